@@ -1,0 +1,134 @@
+//! Walks an `agents` folder as Claude Code does: every `*.md`, at any depth, through symlinks.
+
+use std::collections::{HashSet, VecDeque};
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::agent_file::{self, Flaw, Reading};
+use crate::sys::clock::{self, Millis};
+use crate::sys::files;
+
+const MAX_AGENT_FILE: u64 = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub path: PathBuf,
+    pub reading: Reading,
+    pub modified: Millis,
+    /// The file behind a symlink, or under a symlinked folder.
+    pub real_path: Option<PathBuf>,
+    pub is_under_link: bool,
+}
+
+pub struct Walked {
+    pub path: PathBuf,
+    pub is_under_link: bool,
+    /// Why a folder could not be entered.
+    pub flaw: Option<Flaw>,
+}
+
+pub fn read(folder: &Path) -> Vec<Entry> {
+    read_with(folder, agent_file::read)
+}
+
+/// `root` may also be a single file.
+pub fn read_with(root: &Path, interpret: impl Fn(&str, &str) -> Reading) -> Vec<Entry> {
+    let is_markdown =
+        |found: &Walked| found.flaw.is_some() || found.path.extension().is_some_and(|ending| ending == "md");
+    let entry = |Walked { path, is_under_link, flaw }| {
+        let modified = fs::metadata(&path).and_then(|meta| meta.modified()).map_or(0, clock::from_system);
+        let real_path = (is_under_link || path.is_symlink()).then(|| path.canonicalize().ok()).flatten();
+        let reading = flaw.map_or_else(|| read_file(&path, &interpret), Reading::PassedOver);
+        Entry { path, reading, modified, real_path, is_under_link }
+    };
+    walk(root).into_iter().filter(is_markdown).map(entry).collect()
+}
+
+fn read_file(path: &Path, interpret: impl Fn(&str, &str) -> Reading) -> Reading {
+    let passed_over = |rule, message: String, fix| Reading::PassedOver(Flaw::new(rule, 1, message, fix));
+    let bytes = match files::read_bounded(path, MAX_AGENT_FILE) {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == ErrorKind::FileTooLarge => {
+            return passed_over(
+                "oversized",
+                format!("it was not read: {error}"),
+                "move long material out of the agent's file",
+            );
+        }
+        Err(error) => {
+            return passed_over(
+                "unreadable",
+                format!("it cannot be read: {error}"),
+                "mend its link or permissions, or remove it",
+            );
+        }
+    };
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    match interpret(&files::decode(&bytes), &stem) {
+        Reading::Loads(agent) if files::is_utf16(&bytes) => Reading::Broken(Flaw {
+            name: Some(agent.name),
+            ..Flaw::new("not-utf8", 1, "it is saved as UTF-16", "save it as UTF-8")
+        }),
+        Reading::NoAgent if bytes.contains(&0) && !files::is_utf16(&bytes) => {
+            passed_over("binary", "it is not a text file".into(), "remove it from the agents folder")
+        }
+        reading => reading,
+    }
+}
+
+/// Every file under `root`, in order, each folder once.
+pub fn walk(root: &Path) -> Vec<Walked> {
+    let (mut found, mut visited) = (Vec::new(), HashSet::new());
+    if root.is_file() {
+        return vec![Walked { path: root.into(), is_under_link: false, flaw: None }];
+    }
+    // Linked folders wait their turn, so that a file reachable both ways is known by its real path.
+    let mut waiting = VecDeque::from([(root.to_path_buf(), root.is_symlink())]);
+    while let Some((folder, is_under_link)) = waiting.pop_front() {
+        let mut refuse = |flaw| found.push(Walked { path: folder.clone(), is_under_link, flaw: Some(flaw) });
+        let (real, entries) =
+            match fs::read_dir(&folder).and_then(|entries| Ok((folder.canonicalize()?, entries))) {
+                Ok(opened) => opened,
+                Err(error) if files::is_absent(&error) => continue,
+                Err(error) => {
+                    refuse(Flaw::new(
+                        "unreadable",
+                        1,
+                        format!("the folder cannot be read: {error}"),
+                        "mend its permissions",
+                    ));
+                    continue;
+                }
+            };
+        let leads_up = || {
+            folder
+                .parent()
+                .and_then(|above| above.canonicalize().ok())
+                .is_some_and(|above| above.starts_with(&real))
+        };
+        if !visited.insert(real.clone()) {
+            if leads_up() {
+                refuse(Flaw::new(
+                    "symlink-loop",
+                    1,
+                    "the link leads back to a folder above it",
+                    "remove the link",
+                ));
+            }
+            continue;
+        }
+        let mut entries: Vec<fs::DirEntry> =
+            entries.flatten().filter(|entry| entry.file_name() != ".git").collect();
+        entries.sort_by_key(fs::DirEntry::file_name);
+        for entry in entries.into_iter().rev() {
+            match (entry.file_type(), entry.path()) {
+                (Ok(kind), path) if kind.is_dir() => waiting.push_front((path, is_under_link)),
+                (Ok(kind), path) if kind.is_symlink() && path.is_dir() => waiting.push_back((path, true)),
+                (_, path) => found.push(Walked { path, is_under_link, flaw: None }),
+            }
+        }
+    }
+    found.sort_by(|a, b| a.path.cmp(&b.path));
+    found
+}

@@ -1,0 +1,126 @@
+//! Finds where settings, skills, commands, workflows, hooks and CLAUDE.md name an agent.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use aho_corasick::AhoCorasick;
+
+use super::{Catalog, Definition, folder};
+use crate::sys::files;
+use crate::sys::places::Places;
+
+const IN_CLAUDE_FOLDER: [&str; 9] = [
+    "settings.json",
+    "settings.local.json",
+    "CLAUDE.md",
+    "rules",
+    "skills",
+    "commands",
+    "workflows",
+    "hooks",
+    "output-styles",
+];
+const IN_PROJECT: [&str; 3] = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"];
+
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Reference {
+    #[serde(serialize_with = "crate::sys::text::path_as_text")]
+    pub path: PathBuf,
+    pub line: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Owner<'a> {
+    Everyone,
+    Project(&'a Path),
+    Plugin(usize),
+}
+
+/// The places that name each of the catalog's agents, at most one a file.
+pub fn find(catalog: &Catalog, places: &Places) -> Vec<Vec<Reference>> {
+    let mut by_word: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+    for (at, own) in catalog.agents.iter().enumerate() {
+        by_word.entry(own.name()).or_default().push(at);
+        own.name()
+            .rsplit_once(':')
+            .into_iter()
+            .for_each(|(_, bare)| by_word.entry(bare).or_default().push(at));
+    }
+    by_word.remove("");
+    let words: Vec<(&str, Vec<usize>)> = by_word.into_iter().collect();
+    let mut found = vec![Vec::<Reference>::new(); catalog.agents.len()];
+    let Ok(finder) =
+        AhoCorasick::builder().ascii_case_insensitive(true).build(words.iter().map(|(word, _)| word))
+    else {
+        return found;
+    };
+
+    for (owner, path) in sources(catalog, places) {
+        let Ok(bytes) = files::read_bounded(&path, 4 << 20) else { continue };
+        // In JSON and scripts a name may follow an escaped line break.
+        let text = files::decode(&bytes).replace("\\n", "  ");
+        for hit in finder.find_overlapping_iter(&text).filter(|hit| stands_alone(&text, hit.range())) {
+            let (word, meanings) = &words[hit.pattern()];
+            for &at in meanings.iter().filter(|at| may_mean(catalog, owner, word, &catalog.agents[**at])) {
+                if found[at].last().is_none_or(|last| last.path != path) {
+                    found[at].push(Reference {
+                        path: path.clone(),
+                        line: text[..hit.start()].matches('\n').count() + 1,
+                    });
+                }
+            }
+        }
+    }
+    found
+}
+
+fn sources<'a>(catalog: &'a Catalog, places: &Places) -> Vec<(Owner<'a>, PathBuf)> {
+    let inside = |folder: &Path| IN_CLAUDE_FOLDER.map(|name| folder.join(name));
+    let managed = ["managed-settings.json", "CLAUDE.md"].map(|name| places.managed.join(name));
+    let shared =
+        inside(&places.claude).into_iter().chain(managed).chain(inside(&places.managed.join(".claude")));
+    let mut roots: Vec<(Owner, PathBuf)> = shared.map(|root| (Owner::Everyone, root)).collect();
+    for base in &catalog.project_folders {
+        let own = inside(&base.join(".claude")).into_iter().chain(IN_PROJECT.map(|name| base.join(name)));
+        roots.extend(own.map(|root| (Owner::Project(base), root)));
+    }
+    for (at, plugin) in catalog.plugins.iter().enumerate() {
+        roots.extend(inside(&plugin.folder).map(|root| (Owner::Plugin(at), root)));
+    }
+    let is_vendored = |path: &Path| {
+        path.components()
+            .any(|part| ["node_modules", ".venv", "__pycache__"].iter().any(|name| part.as_os_str() == *name))
+    };
+    let files = |(owner, root): (Owner<'a>, PathBuf)| {
+        let own = folder::walk(&root)
+            .into_iter()
+            .filter(move |file| !file.path.strip_prefix(&root).is_ok_and(is_vendored));
+        own.map(move |file| (owner, file.path))
+    };
+    roots.into_iter().flat_map(files).collect()
+}
+
+fn stands_alone(text: &str, word: std::ops::Range<usize>) -> bool {
+    let joins = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    let before = &text[..word.start];
+    (!before.ends_with(joins) || before.ends_with("@agent-")) && !text[word.end..].starts_with(joins)
+}
+
+fn may_mean(catalog: &Catalog, owner: Owner<'_>, word: &str, agent: &Definition) -> bool {
+    let is_full_name = word == agent.name();
+    match owner {
+        Owner::Everyone => is_full_name,
+        Owner::Project(folder) => {
+            is_full_name
+                && (agent.is_loaded_in(folder)
+                    || agent.home.base.as_ref().is_some_and(|base| base.starts_with(folder)))
+        }
+        // A plugin that has an agent of that name means its own.
+        Owner::Plugin(at) => {
+            let is_own = |other: &Definition| {
+                other.home.plugin == Some(at) && other.name().rsplit(':').next() == Some(word)
+            };
+            agent.home.plugin == Some(at) || is_full_name && !catalog.agents.iter().any(is_own)
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! What every command shares: the global flags, and the way to settings, history and the catalog.
+
+use std::cell::{OnceCell, RefCell};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use super::{environment, output};
+use crate::catalog::Catalog;
+use crate::history::sync::Synced;
+use crate::history::{History, Patience, Setting};
+use crate::render::View;
+use crate::sys::clock::Millis;
+use crate::sys::config::Config;
+use crate::sys::fault::fault;
+use crate::sys::places::Places;
+use crate::sys::project::{Reach, normalize};
+use crate::usage::prices::Prices;
+
+#[derive(Default, clap::Args)]
+#[command(next_display_order = 100)]
+pub struct Globals {
+    /// Claude Code's folder [default: $CLAUDE_CONFIG_DIR, or ~/.claude]
+    #[arg(long, global = true, value_name = "DIR")]
+    claude_dir: Option<PathBuf>,
+    /// Where history is kept [default: $AGENTCTL_DATA_DIR, or agentctl in the Claude folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// Set the clock (RFC 3339) [default: $AGENTCTL_NOW, or now]
+    #[arg(long, global = true, value_name = "TIME", value_parser = environment::parse_time)]
+    now: Option<Millis>,
+    /// Use a bundled sample instead of your data
+    #[arg(long, global = true)]
+    pub demo: bool,
+    /// Answer from stored history, without reading transcripts
+    #[arg(long, global = true)]
+    no_sync: bool,
+}
+
+pub struct Context {
+    pub places: Places,
+    pub now: Millis,
+    pub cwd: PathBuf,
+    pub no_sync: bool,
+    pub is_demo: bool,
+    demo_folder: RefCell<Option<TempDir>>,
+    settings: OnceCell<(Config, Prices)>,
+}
+
+impl Globals {
+    pub fn places(&self) -> Result<Places> {
+        let defaults = Places::under(&environment::home()?);
+        let absolute =
+            |path: PathBuf| std::path::absolute(defaults.expand(path)).map(|path| normalize(&path));
+        let claude = self
+            .claude_dir
+            .clone()
+            .or_else(environment::claude_folder)
+            .map_or(Ok(defaults.claude.clone()), absolute)?;
+        let data = self
+            .data_dir
+            .clone()
+            .or_else(environment::data_folder)
+            .map_or(Ok(claude.join("agentctl")), absolute)?;
+        Ok(Places { claude, data, managed: environment::managed_folder(), ..defaults })
+    }
+}
+
+impl Context {
+    pub fn new(globals: &Globals) -> Result<Self> {
+        let now = globals.now.map_or_else(environment::now, Ok)?;
+        let demo_folder =
+            globals.demo.then(|| tempfile::Builder::new().prefix("agentctl-demo-").tempdir()).transpose()?;
+        let (places, cwd) = match &demo_folder {
+            Some(folder) => crate::demo::write(folder.path(), now)?,
+            None => (globals.places()?, std::env::current_dir().unwrap_or_default()),
+        };
+        let no_sync = globals.no_sync && !globals.demo;
+        Ok(Self {
+            places,
+            now,
+            cwd,
+            no_sync,
+            is_demo: globals.demo,
+            demo_folder: demo_folder.into(),
+            settings: OnceCell::new(),
+        })
+    }
+
+    /// For a command that has written a file into the demo's folder, for the person to open.
+    pub fn keep_demo_folder(&self) {
+        drop(self.demo_folder.take().map(TempDir::keep));
+    }
+
+    pub fn refuse_demo(&self, command: &str) -> Result<()> {
+        if self.is_demo {
+            Err(fault(format!("`{command}` does not work on the demo"), "run it without --demo"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn setting(&self, reach: Reach) -> Result<Setting<'_>> {
+        if self.settings.get().is_none() {
+            self.use_config(Config::load(&self.places.config())?)?;
+        }
+        let (config, prices) = self.settings.get().expect("just set");
+        Ok(Setting { places: &self.places, config, prices, now: self.now, reach })
+    }
+
+    pub fn use_config(&self, config: Config) -> Result<()> {
+        let prices = Prices::with_overrides(&config.prices)?;
+        self.settings.get_or_init(|| (config, prices));
+        Ok(())
+    }
+
+    pub fn view(&self) -> View<'_> {
+        let width = environment::terminal_width();
+        View { places: &self.places, now: self.now, width: width.unwrap_or(80), is_terminal: width.is_some() }
+    }
+
+    /// History that is up to date, and free for others to write again.
+    pub fn history(&self, setting: Setting<'_>) -> Result<History> {
+        // A mistyped folder, or a machine without Claude Code, should not gain a folder.
+        if !self.places.claude.exists() && !self.places.data.exists() {
+            return History::in_memory(&self.places);
+        }
+        let mut history = History::open(&self.places, Patience::Unlimited)?;
+        if history.is_read_only {
+            output::warning(&format!(
+                "{} is read-only; answering from what is stored",
+                self.places.data.display()
+            ));
+        } else if self.no_sync {
+            output::report_sync(&history.mend(setting)?);
+        } else {
+            self.sync(&history, setting)?;
+        }
+        history.unlock();
+        Ok(history)
+    }
+
+    /// History that is locked and can be changed.
+    pub fn writable_history(&self) -> Result<History> {
+        let history = History::open(&self.places, Patience::Unlimited)?;
+        if history.is_read_only {
+            let cause = format!("the data folder {} is read-only", self.places.data.display());
+            return Err(fault(cause, "make it writable, or choose another with --data-dir"));
+        }
+        Ok(history)
+    }
+
+    pub fn sync(&self, history: &History, setting: Setting<'_>) -> Result<Synced> {
+        let progress = output::Progress::new("Reading transcripts");
+        let synced = history.sync(setting, &|done, total| progress.show(done, total));
+        drop(progress);
+        let synced = anyhow::Context::with_context(synced, || {
+            format!("cannot update history in {}", self.places.data.display())
+        })?;
+        output::report_sync(&synced);
+        Ok(synced)
+    }
+
+    /// The agents of the user, of the current project and of every project in history.
+    pub fn catalog(&self, history: &History, reach: Reach) -> Result<Catalog> {
+        let seen = history.working_folders()?.into_iter().map(|folder| self.places.expand(folder));
+        let catalog = Catalog::load(&self.places, seen.chain([self.cwd.clone()]), reach);
+        for (_, entry) in &catalog.others {
+            if let crate::catalog::agent_file::Reading::PassedOver(flaw) = &entry.reading {
+                output::warning(&format!("{}: passed over: {}", entry.path.display(), flaw.message));
+            }
+        }
+        Ok(catalog)
+    }
+
+    /// A path that a person typed.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        let path = self.places.expand(path);
+        normalize(&std::path::absolute(&path).unwrap_or(path))
+    }
+}

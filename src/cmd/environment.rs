@@ -1,0 +1,67 @@
+//! Everything that agentctl learns from its surroundings.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::sys::clock::{self, Millis};
+use crate::sys::fault::fault;
+
+/// An empty variable counts as unset.
+fn variable(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+pub fn home() -> Result<PathBuf> {
+    let folders = directories::BaseDirs::new().ok_or_else(|| fault("there is no home folder", "set HOME"))?;
+    Ok(folders.home_dir().into())
+}
+
+pub fn claude_folder() -> Option<PathBuf> {
+    variable("CLAUDE_CONFIG_DIR").map(Into::into)
+}
+
+pub fn data_folder() -> Option<PathBuf> {
+    variable("AGENTCTL_DATA_DIR").map(Into::into)
+}
+
+pub fn managed_folder() -> PathBuf {
+    let usual = match std::env::consts::OS {
+        "macos" => "/Library/Application Support/ClaudeCode",
+        "windows" => r"C:\Program Files\ClaudeCode",
+        _ => "/etc/claude-code",
+    };
+    variable("AGENTCTL_MANAGED_DIR").map_or(usual.into(), Into::into)
+}
+
+pub fn parse_time(text: &str) -> Result<Millis, String> {
+    clock::parse(text).ok_or_else(|| "a time looks like 2026-12-27T12:00:00Z".into())
+}
+
+pub fn now() -> Result<Millis> {
+    let Some(text) = variable("AGENTCTL_NOW") else {
+        return Ok(clock::from_system(std::time::SystemTime::now()));
+    };
+    parse_time(&text.to_string_lossy())
+        .map_err(|hint| fault(format!("AGENTCTL_NOW is {text:?}, which is not a time"), hint))
+}
+
+/// A shell command, which may have arguments of its own.
+pub fn editor() -> String {
+    variable("VISUAL")
+        .or_else(|| variable("EDITOR"))
+        .map_or("vi".into(), |editor| editor.to_string_lossy().into())
+}
+
+/// The width to write for, if stdout is a terminal.
+pub fn terminal_width() -> Option<usize> {
+    let width =
+        || terminal_size::terminal_size().map_or(80, |(width, _)| usize::from(width.0).clamp(40, 120));
+    std::io::stdout().is_terminal().then(width)
+}
+
+/// Whether there is a person to ask.
+pub fn is_attended() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}

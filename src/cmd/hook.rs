@@ -1,0 +1,144 @@
+//! `agentctl hook`. It runs after every turn, so nothing in it may disturb Claude Code: exit code 2
+//! from a Stop hook would make the model go on, and stdout is parsed.
+
+use std::io::{IsTerminal, Read, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, ensure};
+use clap::FromArgMatches;
+use serde::Deserialize;
+
+use super::context::{Context, Globals};
+use super::{Cli, TASKS, environment, output};
+use crate::history::{History, Patience};
+use crate::sys::config::Config;
+use crate::sys::files::{self, Access};
+use crate::sys::places::Places;
+use crate::sys::project::Reach;
+use crate::sys::raw::Raw;
+use crate::sys::{clock, text};
+
+const MAX_INPUT: u64 = 16 << 20;
+const MAX_LOG: u64 = 64 << 10;
+pub const LAST_RUN: &str = "hook_last_run";
+
+/// Record one session; Claude Code runs this after each turn
+///
+/// Reads a Stop or SessionEnd event on stdin. Always exits 0 and prints nothing; faults go to
+/// hook.log in the data folder.
+#[derive(clap::Args)]
+pub struct Args {}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Event<'a> {
+    session_id: Raw<'a>,
+    transcript_path: Raw<'a>,
+    hook_event_name: Raw<'a>,
+}
+
+/// Decided before clap sees the arguments, because clap exits 2 on a bad one.
+pub fn is_requested() -> bool {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let is_command = |word: &std::ffi::OsString| {
+        word == "help" || TASKS.iter().flat_map(|(_, names)| *names).any(|name| word == name)
+    };
+    let is_value = |flag: &std::ffi::OsString| flag == "--claude-dir" || flag == "--data-dir";
+    let command = arguments.windows(2).find(|pair| !is_value(&pair[0]) && is_command(&pair[1]));
+    command.is_some_and(|pair| pair[1] == "hook")
+        && !arguments.iter().any(|word| word == "--help" || word == "-h")
+}
+
+pub fn run_without_fail() {
+    let parsed = super::definition().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
+    let places = parsed.as_ref().map_or_else(|_| Globals::default().places(), |cli| cli.globals.places());
+    let Ok(places) = places else { return };
+    let for_panics = places.clone();
+    std::panic::set_hook(Box::new(move |panic| log(&for_panics, &panic.to_string())));
+    drop(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        // Read first in any case, so that Claude Code never writes into a closed pipe.
+        let done = read_input().and_then(|input| {
+            let usage = |error: clap::Error| {
+                anyhow::anyhow!("{}", error.to_string().lines().next().unwrap_or_default())
+            };
+            handle(&input, &parsed.map_err(usage)?.globals)
+        });
+        done.unwrap_or_else(|error| log(&places, &format!("{error:#}")));
+    })));
+}
+
+fn read_input() -> Result<Option<String>> {
+    if std::io::stdin().is_terminal() {
+        output::note(
+            "Claude Code runs `agentctl hook`, with an event on stdin. `agentctl install` sets that up.",
+        );
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().take(MAX_INPUT + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_INPUT {
+        std::io::copy(&mut std::io::stdin().take(16 * MAX_INPUT), &mut std::io::sink())?;
+        anyhow::bail!("the event is over 16 MiB");
+    }
+    Ok(Some(files::decode(&bytes)))
+}
+
+fn handle(input: &Option<String>, globals: &Globals) -> Result<()> {
+    let Some(input) = input.as_deref().filter(|_| !globals.demo) else { return Ok(()) };
+    let context = Context::new(globals)?;
+    ensure!(input.trim_start().starts_with('{'), "stdin holds no event");
+    let event: Event = serde_json::from_str(input).context("the event is not valid JSON")?;
+    let path = event.transcript_path.string().map(|path| context.places.expand(path));
+    let stem = |path: &PathBuf| Some(path.file_name()?.to_str()?.strip_suffix(".jsonl")?.to_owned());
+    let by_file = path.as_ref().filter(|path| path.is_file()).and_then(stem);
+    let mut sessions: Vec<String> = event.session_id.string().into_iter().chain(by_file).collect();
+    sessions.extend(path.as_ref().and_then(stem).filter(|_| sessions.is_empty()));
+    sessions.dedup();
+    ensure!(!sessions.is_empty(), "the event names no session");
+
+    // A typo in the config must not stop the recording. The next sync applies the mended one.
+    let setting = context.setting(Reach::Projects).or_else(|error| {
+        log(&context.places, &format!("{error:#}"));
+        context.use_config(Config::default()).and_then(|()| context.setting(Reach::Projects))
+    })?;
+    super::recovering(
+        &context,
+        Patience::OneSecond,
+        |news| log(&context.places, news),
+        || {
+            let history = History::open(&context.places, Patience::OneSecond)?;
+            for session in &sessions {
+                history.record_session(
+                    session,
+                    path.as_deref(),
+                    event.hook_event_name.is("SessionEnd"),
+                    setting,
+                )?;
+            }
+            history.remember(LAST_RUN, context.now)
+        },
+    )
+}
+
+/// Adds a line to `hook.log`, dropping its older half when it is full.
+fn log(places: &Places, fault: &str) {
+    let now = environment::now().unwrap_or_else(|_| clock::from_system(std::time::SystemTime::now()));
+    let (path, line) =
+        (places.hook_log(), format!("{} {}\n", clock::iso(now), text::cut(&text::one_line(fault), 1000)));
+    let attempt = || -> Result<()> {
+        files::create_folder(&places.data, Access::Private)?;
+        if files::Stamp::of(&path).is_some_and(|stamp| stamp.size + line.len() as u64 > MAX_LOG) {
+            let old = files::read_text(&path).ok().flatten().unwrap_or_default();
+            let newer_half = old
+                .get(old.ceil_char_boundary(old.len().saturating_sub(MAX_LOG as usize / 2))..)
+                .and_then(|half| half.split_once('\n'));
+            files::replace(&path, Access::Private, newer_half.map_or("", |(_, whole_lines)| whole_lines))?;
+        }
+        Ok(files::options(Access::Private)
+            .append(true)
+            .create(true)
+            .open(&path)?
+            .write_all(line.as_bytes())?)
+    };
+    drop(attempt());
+}

@@ -1,0 +1,99 @@
+//! `agentctl lint`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Context, Exit, output};
+use crate::catalog::agent_file::Reading;
+use crate::catalog::folder::{self, Entry};
+use crate::catalog::lint::{self, Level, Problem};
+use crate::catalog::{Catalog, Scope};
+use crate::render;
+use crate::sys::fault::fault;
+use crate::sys::project::Reach;
+
+/// Say why an agent does not load or will misbehave
+///
+/// Exits 1 on an error, so it can be a pre-commit or CI step. It reads no history.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  agentctl lint
+  agentctl lint .claude/agents --fail-on warning")]
+pub struct Args {
+    /// Agent files or folders [default: your own, and this project's]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Exit 1 on a problem of this severity or worse
+    #[arg(long, value_name = "SEVERITY", default_value = "error")]
+    fail_on: Level,
+    /// Print the problems as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let prices = context.setting(Reach::Projects)?.prices;
+        let (groups, mut problems) =
+            if self.paths.is_empty() { loaded_here(context) } else { (self.named(context)?, Vec::new()) };
+        problems.extend(groups.iter().flat_map(|entries| lint::check(entries, &|model| prices.knows(model))));
+        problems.sort_by(|a, b| (a.severity, &a.path, a.line).cmp(&(b.severity, &b.path, b.line)));
+        let agents =
+            groups.iter().flatten().filter(|entry| matches!(entry.reading, Reading::Loads(_))).count();
+        if self.json {
+            output::print_json(json!({"agents": agents, "problems": problems}))?;
+        } else {
+            output::print(&render::lint::text(&problems, agents, &context.cwd, context.view()))?;
+        }
+        Ok(if problems.iter().any(|problem| problem.severity >= self.fail_on) {
+            Exit::Findings
+        } else {
+            Exit::Success
+        })
+    }
+
+    /// The named files, in groups that would load together.
+    fn named(&self, context: &Context) -> Result<Vec<Vec<Entry>>> {
+        let mut groups: BTreeMap<PathBuf, BTreeMap<PathBuf, Entry>> = BTreeMap::new();
+        for path in self.paths.iter().map(|path| context.resolve(path)) {
+            if path.symlink_metadata().is_err() {
+                return Err(fault(
+                    format!("there is no file or folder at {}", path.display()),
+                    "check the path",
+                ));
+            }
+            let mut entries = folder::read(&path);
+            // In a whole repository, skills and commands have frontmatter too.
+            if agents_folder(&path.join("x")).is_none()
+                && entries.iter().any(|entry| agents_folder(&entry.path).is_some())
+            {
+                entries.retain(|entry| {
+                    agents_folder(&entry.path).is_some()
+                        && !entry.path.iter().any(|part| part == "node_modules")
+                });
+            }
+            for entry in entries {
+                let group =
+                    agents_folder(&entry.path).unwrap_or(if path.is_dir() { &path } else { Path::new("") });
+                groups.entry(group.into()).or_default().insert(entry.path.clone(), entry);
+            }
+        }
+        Ok(groups.into_values().map(|entries| entries.into_values().collect()).collect())
+    }
+}
+
+fn agents_folder(file: &Path) -> Option<&Path> {
+    file.ancestors().skip(1).find(|folder| folder.ends_with("agents"))
+}
+
+fn loaded_here(context: &Context) -> (Vec<Vec<Entry>>, Vec<Problem>) {
+    let mut catalog = Catalog::load(&context.places, [context.cwd.clone()], Reach::Projects);
+    catalog.agents.retain(|own| own.home.scope != Scope::Plugin);
+    let folders = std::iter::once(context.places.agents())
+        .chain(catalog.project_folders.iter().map(|base| base.join(".claude/agents")));
+    (folders.map(|folder| folder::read(&folder)).collect(), lint::shadowing(&catalog))
+}

@@ -1,0 +1,84 @@
+//! `agentctl log`.
+
+use std::collections::VecDeque;
+use std::io::Write;
+
+use anyhow::Result;
+
+use super::{Context, Exit, output};
+use crate::history::Filter;
+use crate::render::{self, log};
+use crate::sys::clock::Window;
+use crate::sys::project::Reach;
+use crate::usage::invocation::Status;
+
+const AT_A_TERMINAL: usize = 20;
+
+/// List invocations, the newest last
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  agentctl log --status error --since 7d
+  agentctl log --agent code-reviewer --json | jq .cost_usd")]
+pub struct Args {
+    /// Only this agent's; may be repeated
+    #[arg(long, value_name = "NAME")]
+    agent: Vec<String>,
+    /// Only those with this status; may be repeated
+    #[arg(long, value_delimiter = ',')]
+    status: Vec<Status>,
+    /// Only this session's: an id, or the start of one
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// Only this window's (24h, 7d, 12w)
+    #[arg(long, value_name = "WINDOW", default_value = "all")]
+    since: Window,
+    /// Only the newest N [default: 20 at a terminal, all when piped]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+    /// Print ledger lines, running ones too
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let (history, view) = (context.history(context.setting(Reach::Projects)?)?, context.view());
+        let time = self.since.start(context.now)..=context.now;
+        let filter = Filter {
+            agents: &self.agent,
+            statuses: &self.status,
+            session: self.session.as_deref(),
+            ..Filter::during(time)
+        };
+        let limit = self.limit.or(view.is_terminal.then_some(AT_A_TERMINAL));
+        let (mut out, mut kept, mut total) = (output::stream(), VecDeque::new(), 0);
+        let mut write_line = |line: String| writeln!(out, "{}", render::inert_json(line));
+        history.each_invocation(&filter, |run| {
+            total += 1;
+            if self.json && limit.is_none() {
+                return Ok(write_line(run.line())?);
+            }
+            kept.push_back(run);
+            if limit.is_some_and(|limit| kept.len() > limit) {
+                kept.pop_front();
+            }
+            Ok(())
+        })?;
+        if self.json {
+            kept.iter().try_for_each(|run| write_line(run.line()))?;
+        }
+        out.flush()?;
+        if !self.json && !kept.is_empty() {
+            output::print(&log::text(kept.make_contiguous(), view))?;
+        }
+        if total == 0 {
+            output::note("No invocation matches.");
+        } else if self.limit.is_none() && limit.is_some_and(|limit| total > limit) {
+            output::note(&format!(
+                "The newest {AT_A_TERMINAL} of {total}. Pipe it, or pass --limit, for more."
+            ));
+        }
+        super::summary::explain_emptiness(context, &history)
+    }
+}

@@ -1,0 +1,133 @@
+//! The command line: a file for each subcommand, with its arguments, help and handler.
+
+mod context;
+mod environment;
+pub mod hook;
+mod index;
+mod keep;
+mod lint;
+mod log;
+pub mod output;
+mod prune;
+mod restore;
+mod show;
+mod summary;
+mod sync;
+mod verdicts;
+mod walk_through;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::history::{self, Patience};
+use crate::render::BOLD;
+use context::{Context, Globals};
+
+pub enum Exit {
+    Success,
+    /// Something that the caller asked to fail on.
+    Findings,
+}
+
+/// See which Claude Code subagents are used, what they cost, and which can go.
+#[derive(Parser)]
+#[command(
+    name = "agentctl",
+    version,
+    max_term_width = 80,
+    arg_required_else_help = true,
+    disable_help_subcommand = false
+)]
+#[command(after_help = "\
+Examples:
+  agentctl --demo summary    Try it on a bundled sample
+  agentctl install           Record every run from now on
+  agentctl summary 7d 30d    The top agents, and those never called
+  agentctl prune             Which agents can go, with the evidence
+  agentctl report            What went wrong in the latest session here
+
+Exit status: 0 for success, 1 for findings that you asked to fail on, 2 for an
+error.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Summary(summary::Args),
+    Log(log::Args),
+    Show(show::Args),
+    Prune(prune::Args),
+    Keep(keep::Args),
+    Restore(restore::Args),
+    Index(index::Args),
+    Lint(lint::Args),
+    Sync(sync::Args),
+    Hook(hook::Args),
+}
+
+const TASKS: [(&str, &[&str]); 5] = [
+    ("See what is used", &["summary", "log", "show", "dashboard"]),
+    ("Tidy up", &["prune", "keep", "restore", "index", "lint"]),
+    ("Find what went wrong", &["report", "sessions"]),
+    ("Move data", &["sync", "export", "import"]),
+    ("Set up", &["install", "uninstall", "doctor", "daily", "hook", "completions", "man"]),
+];
+
+/// The argument definitions, with the subcommands grouped by task, which clap cannot do itself.
+fn definition() -> clap::Command {
+    let command = Cli::command();
+    let mut listing = String::new();
+    for (task, names) in TASKS {
+        listing += &format!("{BOLD}{task}:{BOLD:#}\n");
+        for subcommand in names.iter().filter_map(|name| command.find_subcommand(name)) {
+            listing +=
+                &format!("  {:13}{}\n", subcommand.get_name(), subcommand.get_about().unwrap_or_default());
+        }
+        listing += "\n";
+    }
+    command.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}{BOLD}Options:{BOLD:#}\n{{options}}{{after-help}}"))
+}
+
+pub fn run() -> Result<Exit> {
+    let Cli { command, globals } = Cli::from_arg_matches(&definition().get_matches())?;
+    let context = Context::new(&globals)?;
+    recovering(&context, Patience::Unlimited, output::warning, || match &command {
+        Command::Summary(args) => args.run(&context),
+        Command::Log(args) => args.run(&context),
+        Command::Show(args) => args.run(&context),
+        Command::Prune(args) => args.run(&context),
+        Command::Keep(args) => args.run(&context),
+        Command::Restore(args) => args.run(&context),
+        Command::Index(args) => args.run(&context),
+        Command::Lint(args) => args.run(&context),
+        Command::Sync(args) => args.run(&context),
+        Command::Hook(_) => Ok(Exit::Success),
+    })
+}
+
+/// Damage can show at any query. The database is then set aside, and the work done again on a new one.
+fn recovering<T>(
+    context: &Context,
+    patience: Patience,
+    tell: impl Fn(&str),
+    work: impl Fn() -> Result<T>,
+) -> Result<T> {
+    let created = std::fs::metadata(context.places.database()).and_then(|meta| meta.created()).ok();
+    match work() {
+        Err(error) if history::is_corruption(&error) => {
+            if let Some(aside) = history::set_aside(&context.places, patience, created)? {
+                tell(&format!(
+                    "history.db was damaged ({}), and is set aside as {}",
+                    error.root_cause(),
+                    aside.display()
+                ));
+            }
+            work()
+        }
+        done => done,
+    }
+}

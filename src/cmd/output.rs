@@ -1,0 +1,142 @@
+//! Results go to stdout; progress, warnings and hints to stderr.
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::Exit;
+use crate::history::sync::Synced;
+use crate::render::{self, BOLD, RED, YELLOW};
+use crate::sys::fault::Fault;
+use crate::sys::jsonl::Skips;
+use crate::sys::text::{counted, printable, wrap};
+
+pub fn print(text: &str) -> Result<Exit> {
+    let mut out = io::stdout().lock();
+    // Styles are the only escapes that reach here, and only for a terminal. This honours NO_COLOR.
+    if text.contains('\x1b') {
+        anstream::AutoStream::auto(out).write_all(text.as_bytes())?
+    } else {
+        out.write_all(text.as_bytes())?
+    }
+    io::stdout().flush()?;
+    Ok(Exit::Success)
+}
+
+pub fn print_json(fields: serde_json::Value) -> Result<Exit> {
+    print(&render::document(fields))
+}
+
+/// For results too long to hold.
+pub fn stream() -> io::BufWriter<io::StdoutLock<'static>> {
+    io::BufWriter::with_capacity(1 << 16, io::stdout().lock())
+}
+
+/// A failure to write to stderr has nowhere to be reported.
+fn tell(text: &str) {
+    drop(anstream::stderr().write_all(text.as_bytes()));
+}
+
+pub fn note(text: &str) {
+    tell(
+        &text
+            .lines()
+            .map(|line| wrap(line, &line[..line.len() - line.trim_start().len()], "", 80))
+            .collect::<String>(),
+    );
+}
+
+pub fn warning(text: &str) {
+    tell(&format!("{YELLOW}warning:{YELLOW:#} {}\n", printable(text)));
+}
+
+pub fn error(error: &anyhow::Error) {
+    tell(&format!("{RED}error:{RED:#} {}\n", printable(&format!("{error:#}"))));
+    if let Some(hint) = hint(error) {
+        tell(&format!("{BOLD}hint:{BOLD:#} {}\n", printable(hint)));
+    }
+}
+
+fn hint(error: &anyhow::Error) -> Option<&str> {
+    let of_cause = |cause: &(dyn std::error::Error + 'static)| {
+        let code = cause.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
+        match (cause.downcast_ref::<io::Error>().map(io::Error::kind), code) {
+            (
+                Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge),
+                _,
+            )
+            | (_, Some(rusqlite::ErrorCode::DiskFull | rusqlite::ErrorCode::SystemIoFailure)) => {
+                Some("check the disk's free space and run it again; nothing was lost")
+            }
+            (Some(io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem), _) => {
+                Some("check the owner and permissions of that path")
+            }
+            (Some(io::ErrorKind::NotFound), _) => Some("check the path"),
+            _ => None,
+        }
+    };
+    error
+        .downcast_ref::<Fault>()
+        .map(|fault| fault.hint.as_str())
+        .or_else(|| error.chain().find_map(of_cause))
+}
+
+pub fn report_skips(skips: &Skips, most: usize) {
+    for skip in skips.first.iter().take(most) {
+        let line = if skip.line > 0 { format!(":{}", skip.line) } else { String::new() };
+        warning(&format!("{}{line}: skipped: {}", skip.file.display(), skip.cause));
+    }
+    if let Some(more @ 1..) = skips.count.checked_sub(most.min(skips.first.len()) as u64) {
+        warning(&format!("{} skipped", counted(more, "more line")));
+    }
+}
+
+pub fn report_sync(synced: &Synced) {
+    report_skips(&synced.skips, 20);
+    if synced.restored > 0 {
+        warning(&format!(
+            "history.db lacked {}, now restored from the ledger",
+            counted(synced.restored, "invocation")
+        ));
+    }
+    if let Some(path) = &synced.damaged_ledger_kept_at {
+        warning(&format!(
+            "the ledger was rewritten from history.db; the damaged one is kept as {}",
+            path.display()
+        ));
+    }
+}
+
+/// A bar that appears at a terminal once the work proves slow, and clears itself.
+pub struct Progress {
+    began: Instant,
+    label: &'static str,
+    bar: std::sync::OnceLock<ProgressBar>,
+}
+
+impl Progress {
+    pub fn new(label: &'static str) -> Self {
+        Self { began: Instant::now(), label, bar: std::sync::OnceLock::new() }
+    }
+
+    pub fn show(&self, done_bytes: u64, total_bytes: u64) {
+        if self.began.elapsed() < Duration::from_millis(300) {
+            return;
+        }
+        let style = || {
+            ProgressStyle::with_template("{msg} {bar:30} {bytes} of {total_bytes}").expect("a fixed template")
+        };
+        let bar = self
+            .bar
+            .get_or_init(|| ProgressBar::new(total_bytes).with_style(style()).with_message(self.label));
+        bar.set_position(done_bytes);
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.get().into_iter().for_each(ProgressBar::finish_and_clear);
+    }
+}

@@ -1,0 +1,67 @@
+//! `agentctl show`.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::{Context, Exit, output, verdicts};
+use crate::history::Filter;
+use crate::render::show::{self, Portrait};
+use crate::review::profile::{self, Profile};
+use crate::review::{Basis, names};
+use crate::sys::clock::Millis;
+use crate::sys::project::Reach;
+
+/// One agent: definition, trend, failures, cost and verdict
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  agentctl show code-reviewer
+  agentctl show .claude/agents/tester.md")]
+pub struct Args {
+    /// The agent, by name or path
+    agent: String,
+    /// Print it as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let setting = context.setting(Reach::Projects)?;
+        let history = context.history(setting)?;
+        let (catalog, view) = (context.catalog(&history, setting.reach)?, context.view());
+        let basis = Basis { history: &history, catalog: &catalog, setting };
+        let defined: BTreeSet<String> =
+            names::files(&catalog).iter().map(|file| file.name(&catalog)).collect();
+        let files = match names::find_files(&self.agent, &catalog, &context.cwd, &context.places) {
+            Err(_) if !defined.contains(&self.agent) => {
+                let mut known = history.agent_names()?;
+                known.extend(crate::catalog::BUILT_IN.map(String::from));
+                if !known.contains(&self.agent) {
+                    return Err(names::unknown(&self.agent, known.union(&defined).map(String::as_str)));
+                }
+                Vec::new()
+            }
+            files => files?,
+        };
+        let judgements = verdicts::judge(basis)?;
+        let items = verdicts::items(basis, &judgements, files, true, view)?;
+        let item = items.first();
+        let name = item.map_or(&self.agent, |item| &item.name);
+        let runs = match item.and_then(|item| item.file.index) {
+            Some(at) => profile::runs_of(basis, at, Millis::MIN)?,
+            None => history.invocations(&Filter {
+                agents: std::slice::from_ref(name),
+                ..Filter::during(Millis::MIN..=context.now)
+            })?,
+        };
+        let agent = item.and_then(|item| item.judgement).map(|judgement| &judgement.definition.agent);
+        let portrait = Portrait { name, item, runs: &runs, profile: &Profile::of(agent, &runs) };
+        if self.json {
+            output::print_json(show::json(&portrait, context.now))
+        } else {
+            output::print(&show::text(&portrait, view))
+        }
+    }
+}

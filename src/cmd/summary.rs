@@ -1,0 +1,160 @@
+//! `agentctl summary`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Context, Exit, output};
+use crate::history::History;
+use crate::render::summary;
+use crate::review::Basis;
+use crate::review::overview::{Selection, overviews};
+use crate::sys::clock::Window;
+use crate::sys::fault::fault;
+use crate::sys::project::{self, Reach};
+use crate::sys::text::some_of;
+use crate::usage::tally::Tally;
+
+/// The most used agents, and those never called
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  agentctl summary 7d 30d
+  agentctl summary all --sort cost --top 5
+  agentctl summary --project . --format markdown")]
+pub struct Args {
+    /// Hours, days or weeks up to now (24h, 7d, 12w), or `all`
+    #[arg(value_name = "WINDOW", default_value = "7d")]
+    windows: Vec<Window>,
+    /// How many agents the table shows
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    top: usize,
+    /// Count only this project's calls: its folder, or its folder's name
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// Count only calls recorded on this machine
+    #[arg(long, value_name = "NAME")]
+    origin: Option<String>,
+    /// What the table is ordered by
+    #[arg(long, value_name = "COLUMN", default_value = "calls")]
+    sort: Sort,
+    /// How to print it
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Sort {
+    Calls,
+    Errors,
+    Duration,
+    Tokens,
+    Cost,
+    Last,
+    Name,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Markdown,
+    Csv,
+    Json,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let setting = context.setting(Reach::Projects)?;
+        let history = context.history(setting)?;
+        let (catalog, view) = (context.catalog(&history, setting.reach)?, context.view());
+        let project =
+            self.project.as_ref().map(|wanted| find_project(wanted, context, &history)).transpose()?;
+        if let Some(wanted) = &self.origin {
+            check_origin(wanted, &history)?;
+        }
+        let selection = Selection { project: project.as_deref(), origin: self.origin.as_deref() };
+        let mut overviews =
+            overviews(Basis { history: &history, catalog: &catalog, setting }, &self.windows, &selection)?;
+        for overview in &mut overviews {
+            match self.sort {
+                Sort::Name => overview.agents.sort_by_cached_key(|(name, _)| name.to_lowercase()),
+                sort => overview.agents.sort_by_cached_key(|(_, tally)| std::cmp::Reverse(rank(sort, tally))),
+            }
+        }
+        match if self.json { Format::Json } else { self.format } {
+            Format::Text => output::print(&summary::text(&overviews, self.top, view)),
+            Format::Markdown => output::print(&summary::markdown(&overviews, self.top, view)),
+            Format::Csv => output::print(&summary::csv(&overviews)?),
+            Format::Json => output::print_json(summary::json(&overviews, view)),
+        }?;
+        explain_emptiness(context, &history)
+    }
+}
+
+fn rank(sort: Sort, tally: &Tally) -> Option<u64> {
+    match sort {
+        Sort::Calls | Sort::Name => Some(tally.calls),
+        Sort::Errors => Some(tally.errors),
+        Sort::Duration => tally.median_ms(),
+        Sort::Tokens => tally.tokens,
+        Sort::Cost => tally.cost_usd().map(|usd| (usd * 1e9) as u64),
+        Sort::Last => tally.last_used.map(|time| time as u64),
+    }
+}
+
+fn find_project(wanted: &std::path::Path, context: &Context, history: &History) -> Result<PathBuf> {
+    let known: Vec<PathBuf> =
+        history.projects()?.iter().map(|project| context.places.expand(project)).collect();
+    let folder = if context.is_demo {
+        project::normalize(&context.cwd.join(context.places.expand(wanted)))
+    } else {
+        context.resolve(wanted)
+    };
+    let root = project::locate(&folder, &context.places.home, Reach::Projects).root;
+    let by_name: Vec<&PathBuf> = known.iter().filter(|project| project.ends_with(wanted)).collect();
+    match by_name[..] {
+        _ if known.contains(&root) && (folder.exists() || by_name.is_empty()) => Ok(root),
+        [only] => Ok(only.clone()),
+        [] if folder.is_dir() => Ok(root),
+        _ => {
+            let (cause, choices) = if by_name.is_empty() {
+                ("no project in history is", known.iter().collect())
+            } else {
+                ("several projects are", by_name)
+            };
+            let choices = some_of(choices.iter().map(|project| context.places.shorten(project)), 10);
+            Err(fault(
+                format!("--project: {cause} called {}", wanted.display()),
+                format!("give a project's folder: {choices}"),
+            ))
+        }
+    }
+}
+
+pub fn check_origin(wanted: &str, history: &History) -> Result<()> {
+    let known = history.origins()?;
+    if known.contains(wanted) {
+        return Ok(());
+    }
+    Err(fault(
+        format!("no invocation has the origin `{wanted}`"),
+        format!("history has these: {}", some_of(known, 20)),
+    ))
+}
+
+/// With no history at all, says where agentctl looked and what to do next.
+pub fn explain_emptiness(context: &Context, history: &History) -> Result<Exit> {
+    if history.reaches_back_to()?.is_none() {
+        output::note(&format!(
+            "\nThere is no history yet: no transcripts were found in {}.\n  \
+             If Claude Code keeps its files elsewhere, pass --claude-dir.\n  \
+             To record runs from now on: agentctl install\n  \
+             To see what this shows: agentctl --demo summary",
+            context.places.projects().display()
+        ));
+    }
+    Ok(Exit::Success)
+}

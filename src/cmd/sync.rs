@@ -1,0 +1,46 @@
+//! `agentctl sync`.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Context, Exit, output};
+use crate::sys::project::Reach;
+use crate::sys::text::counted;
+
+/// Take in every transcript, reading only what is new
+///
+/// Every command that reads history does this first, so it is rarely needed by hand.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the counts as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let setting = context.setting(Reach::Projects)?;
+        let synced = context.sync(&context.writable_history()?, setting)?;
+        if self.json {
+            return output::print_json(json!({
+                "files_found": synced.files_found,
+                "files_read": synced.files_read,
+                "bytes_read": synced.bytes_read,
+                "invocations_added": synced.added,
+                "invocations_updated": synced.updated,
+                "invocations_restored": synced.restored,
+                "lines_skipped": synced.skips.count,
+                "skipped": synced.skips.first,
+            }));
+        }
+        output::print(&format!(
+            "Read {} of {} ({:.1} MB).\nInvocations: {} new, {} updated. Lines skipped: {}.\n",
+            synced.files_read,
+            counted(synced.files_found, "transcript"),
+            synced.bytes_read as f64 / 1e6,
+            synced.added,
+            synced.updated,
+            synced.skips.count,
+        ))
+    }
+}

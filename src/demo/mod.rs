@@ -1,0 +1,73 @@
+//! The sample behind `--demo`: a made-up month of work, written as real transcripts and agent files.
+
+mod month;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use crate::sys::clock::{DAY, Millis};
+use crate::sys::places::Places;
+
+#[derive(Deserialize)]
+struct Sample {
+    agents: Vec<SampleAgent>,
+    /// Other files, by their path under the home folder.
+    files: std::collections::BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SampleAgent {
+    name: String,
+    about: String,
+    model: Option<String>,
+    tools: Option<String>,
+    /// Its file under the home folder, where that is not the user's own. Built-ins have none.
+    file: Option<String>,
+    built_in: bool,
+    age_days: Option<i64>,
+    /// How likely it is to be picked, and the most recent day on which it was.
+    weight: u64,
+    idle_days: i64,
+    fails_one_in: u64,
+    tasks: Vec<String>,
+    /// An agent that it calls in turn.
+    calls: Option<String>,
+}
+
+/// Writes the sample under `home`, and returns its places and a working folder.
+pub fn write(home: &Path, now: Millis) -> Result<(Places, PathBuf)> {
+    let sample: Sample = toml::from_str(include_str!("sample.toml"))?;
+    let put = |relative: &str, text: &str| -> Result<fs::File> {
+        let path = home.join(relative);
+        fs::create_dir_all(path.parent().unwrap_or(home))?;
+        fs::write(&path, text)?;
+        Ok(fs::File::options().write(true).open(path)?)
+    };
+    for agent in sample.agents.iter().filter(|agent| !agent.built_in) {
+        let optional = |key: &str, value: &Option<String>| {
+            value.as_ref().map_or(String::new(), |value| format!("{key}: {value}\n"))
+        };
+        let (name, model, tools) = (
+            agent.name.rsplit(':').next().unwrap_or_default(),
+            optional("model", &agent.model),
+            optional("tools", &agent.tools),
+        );
+        let text = format!(
+            "---\nname: {name}\ndescription: {}\n{model}{tools}---\nDo the task, then report briefly.\n",
+            agent.about
+        );
+        let file = put(&agent.file.clone().unwrap_or(format!(".claude/agents/{name}.md")), &text)?;
+        file.set_modified(
+            UNIX_EPOCH + Duration::from_millis((now - agent.age_days.unwrap_or(120) * DAY).max(0) as u64),
+        )?;
+    }
+    for (path, text) in sample.files.into_iter().chain(month::transcripts(&sample.agents, home, now)) {
+        put(&path, &text)?;
+    }
+    Ok((Places::under(home), home.join(month::PROJECTS[0])))
+}

@@ -1,0 +1,103 @@
+//! What history knows about agents besides their runs. It outlives the transcripts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::{History, json_column};
+use crate::catalog::Catalog;
+use crate::catalog::references::Reference;
+use crate::sys::clock::Millis;
+
+const REFERENCES: &str = "references";
+
+/// An agent at work with no invocation to show for it.
+pub struct Sighting {
+    pub agent: String,
+    pub ts: Millis,
+    pub cwd: Option<String>,
+    pub project: Option<String>,
+    pub is_unclaimed: bool,
+}
+
+/// A session in which the model answered, and so could have called an agent.
+pub struct Occasion {
+    pub began: Millis,
+    pub newest: Millis,
+    pub cwd: Option<String>,
+    pub project: Option<String>,
+    /// A key of [`Occasions::listings`], where the transcript says what was on offer.
+    pub listing: Option<i64>,
+}
+
+pub struct Occasions {
+    pub sessions: Vec<Occasion>,
+    pub listings: BTreeMap<i64, BTreeSet<String>>,
+}
+
+impl History {
+    pub fn sightings(&self, now: Millis) -> Result<Vec<Sighting>> {
+        let sql = "SELECT agent, ts, cwd, project, unclaimed FROM sightings LEFT JOIN sessions ON id = session WHERE ts <= ?";
+        self.select(sql, [now], |row| {
+            let (agent, ts, cwd, project, is_unclaimed) = row.try_into()?;
+            Ok(Sighting { agent, ts, cwd, project, is_unclaimed })
+        })
+    }
+
+    /// The folders that sessions were started in, and their projects.
+    pub fn working_folders(&self) -> Result<BTreeSet<String>> {
+        let sql = "SELECT cwd FROM sessions WHERE cwd IS NOT NULL UNION SELECT project FROM sessions WHERE project IS NOT NULL";
+        self.select(sql, (), |row| row.get(0))
+    }
+
+    pub fn occasions(&self, now: Millis) -> Result<Occasions> {
+        let sql = "SELECT began, min(newest, ?1), cwd, project, listing FROM sessions
+                   WHERE (answered OR listing IS NOT NULL) AND began <= ?1";
+        let sessions = self.select(sql, [now], |row| {
+            let (began, newest, cwd, project, listing) = row.try_into()?;
+            Ok(Occasion { began, newest, cwd, project, listing })
+        })?;
+        let sql = "SELECT id, offers FROM listings WHERE id IN (SELECT listing FROM sessions)";
+        Ok(Occasions {
+            sessions,
+            listings: self.select(sql, (), |row| Ok((row.get(0)?, json_column(row, 1)?)))?,
+        })
+    }
+
+    /// Keeps where agents are named, for a scheduled job that may not look.
+    pub fn remember_references(&self, catalog: &Catalog, references: &[Vec<Reference>]) -> Result<()> {
+        let by_file: BTreeMap<_, _> =
+            catalog.agents.iter().map(|own| own.entry.path.to_string_lossy()).zip(references).collect();
+        if self.is_read_only { Ok(()) } else { self.remember(REFERENCES, serde_json::to_string(&by_file)?) }
+    }
+
+    pub fn remembered_references(&self, catalog: &Catalog) -> Result<Vec<Vec<Reference>>> {
+        let stored = self.remembered::<String>(REFERENCES)?.and_then(|json| serde_json::from_str(&json).ok());
+        let mut by_file: BTreeMap<String, Vec<Reference>> = stored.unwrap_or_default();
+        Ok(catalog
+            .agents
+            .iter()
+            .map(|own| by_file.remove(&*own.entry.path.to_string_lossy()).unwrap_or_default())
+            .collect())
+    }
+
+    /// Notes when agent files (path, name, time) were known to exist, and returns the earliest such
+    /// time of each: editing a file must not make its agent new.
+    pub fn first_seen(&self, files: &[(String, String, Millis)]) -> Result<Vec<Millis>> {
+        let known: BTreeMap<(String, String), Millis> =
+            self.select("SELECT * FROM agent_files", (), |row| {
+                Ok(((row.get(0)?, row.get(1)?), row.get(2)?))
+            })?;
+        let stored =
+            |(path, name, _): &(String, String, Millis)| known.get(&(path.clone(), name.clone())).copied();
+        let news: Vec<_> =
+            files.iter().filter(|file| stored(file).is_none_or(|time| file.2 < time)).collect();
+        if !news.is_empty() && !self.is_read_only {
+            let store = |(path, name, time): &(String, String, Millis)| {
+                self.execute("REPLACE INTO agent_files VALUES (?, ?, ?)", (path, name, time))
+            };
+            self.in_transaction(|| news.into_iter().try_for_each(|file| store(file).map(drop)))?;
+        }
+        Ok(files.iter().map(|file| stored(file).map_or(file.2, |time| time.min(file.2))).collect())
+    }
+}

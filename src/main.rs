@@ -1,0 +1,36 @@
+//! agentctl: which Claude Code subagents are used, what they cost, and which can go.
+
+mod catalog;
+mod cmd;
+mod demo;
+mod history;
+mod render;
+mod review;
+mod sys;
+mod transcript;
+mod usage;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    if cmd::hook::is_requested() {
+        cmd::hook::run_without_fail();
+        return ExitCode::SUCCESS;
+    }
+    match cmd::run() {
+        Ok(cmd::Exit::Success) => ExitCode::SUCCESS,
+        Ok(cmd::Exit::Findings) => ExitCode::from(1),
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            cmd::output::error(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<std::io::Error>())
+        .any(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}

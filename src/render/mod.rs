@@ -1,0 +1,77 @@
+//! Turns results into text, Markdown, CSV, JSON and HTML. Outside text is escaped here and nowhere else.
+
+pub mod csv;
+pub mod index;
+pub mod lint;
+pub mod log;
+pub mod markdown;
+pub mod review;
+pub mod show;
+pub mod summary;
+pub mod table;
+pub mod units;
+
+use anstyle::{AnsiColor, Style};
+
+use crate::sys::clock::Millis;
+use crate::sys::places::Places;
+use crate::sys::text;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default().bold();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+pub const GREEN: Style = AnsiColor::Green.on_default().bold();
+
+/// What text is being written for.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub places: &'a Places,
+    pub now: Millis,
+    pub width: usize,
+    /// Only a terminal gets colour and rules.
+    pub is_terminal: bool,
+}
+
+impl View<'_> {
+    /// For text that goes to a file.
+    pub fn plain(self) -> Self {
+        Self { width: 80, is_terminal: false, ..self }
+    }
+
+    pub fn paint(&self, style: Style, text: &str) -> String {
+        if self.is_terminal { format!("{style}{text}{style:#}") } else { text.into() }
+    }
+
+    pub fn path(&self, path: impl AsRef<std::path::Path>) -> String {
+        text::printable(&self.places.shorten(path)).replace(['\n', '\t'], "\u{fffd}")
+    }
+
+    /// Wrapped text, indented.
+    pub fn paragraph(&self, indent: usize, text: &str) -> String {
+        text::wrap(text, &" ".repeat(indent), &" ".repeat(indent), self.width)
+    }
+
+    /// A label in a margin, and wrapped text beside it.
+    pub fn field(&self, label: &str, margin: usize, text: &str) -> String {
+        text::wrap(text, &format!("{label:margin$}"), &" ".repeat(margin), self.width)
+    }
+}
+
+/// A `--json` document.
+pub fn document(fields: serde_json::Value) -> String {
+    let mut document = serde_json::Map::from_iter([("schema".to_owned(), 1.into())]);
+    if let serde_json::Value::Object(fields) = fields {
+        document.extend(fields);
+    }
+    inert_json(format!("{:#}\n", serde_json::Value::Object(document)))
+}
+
+/// JSON escapes ASCII controls but not the 8-bit ones, which some terminals obey too.
+pub fn inert_json(json: String) -> String {
+    let steers = |c: char| ('\u{7f}'..='\u{9f}').contains(&c);
+    if json.is_ascii() || !json.contains(steers) {
+        return json;
+    }
+    json.chars().map(|c| if steers(c) { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
+}

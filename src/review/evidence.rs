@@ -1,0 +1,136 @@
+//! Gathers what is known about each definition, for the verdicts.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use super::keep::{KeepList, Kept};
+use super::{Basis, caller};
+use crate::catalog::references::{self, Reference};
+use crate::catalog::{Caller, Credit, Definition};
+use crate::history::evidence::Occasion;
+use crate::sys::clock::{DAY, Millis};
+use crate::sys::project::Reach;
+use crate::usage::tally::Tally;
+
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub last_used: Option<Millis>,
+    pub calls_while_active: u64,
+    /// Over the `hold_days`.
+    pub recent: Tally,
+    pub offer: Offer,
+    pub kept: Option<Kept>,
+    pub references: Vec<Reference>,
+}
+
+/// The sessions in which an agent could have been called.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Offer {
+    pub sessions: u32,
+    first_and_last: Option<(Millis, Millis)>,
+}
+
+impl Offer {
+    pub fn add(&mut self, from: Millis, until: Millis, sessions: u32) {
+        self.sessions += sessions;
+        self.first_and_last = Some(
+            self.first_and_last.map_or((from, until), |(first, last)| (first.min(from), last.max(until))),
+        );
+    }
+
+    /// From its first session to its last: a holiday since then is no evidence.
+    pub fn days(&self) -> u32 {
+        self.first_and_last.map_or(0, |(first, last)| ((last - first).max(0) / DAY) as u32)
+    }
+}
+
+/// One entry for each of the catalog's agents.
+pub fn gather(basis: Basis<'_>) -> Result<Vec<Evidence>> {
+    let Basis { history, catalog, setting } = basis;
+    let (now, limits, mut credit) = (setting.now, setting.config.prune, basis.credit());
+    let keep_list = KeepList::load(setting.places)?;
+    // Skills and hooks are often links into a repository, which a scheduled job must not open.
+    let references = match setting.reach {
+        Reach::Projects => references::find(catalog, setting.places),
+        Reach::ClaudeFolderOnly => history.remembered_references(catalog)?,
+    };
+    if setting.reach == Reach::Projects {
+        history.remember_references(catalog, &references)?;
+    }
+    let known = catalog
+        .agents
+        .iter()
+        .zip(references)
+        .zip(basis.last_sighted(&mut credit)?)
+        .zip(offers(basis, &mut credit)?);
+    let mut all: Vec<Evidence> = known
+        .map(|(((own, references), last_used), offer)| Evidence {
+            last_used,
+            offer,
+            references,
+            kept: keep_list.find(own, setting.places, now).cloned(),
+            ..Evidence::default()
+        })
+        .collect();
+    let is_within = |run: Millis, days: u32| run >= now - i64::from(days) * DAY;
+    history.each_use(Millis::MIN..=now, |run| {
+        for at in credit.of(run.agent, caller(run)) {
+            let evidence = &mut all[*at];
+            evidence.last_used = evidence.last_used.max(Some(run.ts));
+            evidence.calls_while_active += u64::from(is_within(run.ts, limits.active_days));
+            if is_within(run.ts, limits.hold_days) {
+                evidence.recent.add(run);
+            }
+        }
+    })?;
+    Ok(all)
+}
+
+/// A session's listing says what it was offered. Without one, scope and the file's age decide.
+fn offers(basis: Basis<'_>, credit: &mut Credit<'_>) -> Result<Vec<Offer>> {
+    let Basis { history, catalog, setting } = basis;
+    let file = |own: &'_ Definition| {
+        (
+            own.entry.path.to_string_lossy().into_owned(),
+            own.name().to_owned(),
+            own.entry.modified.min(setting.now),
+        )
+    };
+    let first_seen = history.first_seen(&catalog.agents.iter().map(file).collect::<Vec<_>>())?;
+    let occasions = history.occasions(setting.now)?;
+    let mut alike: HashMap<_, Vec<&Occasion>> = HashMap::new();
+    for session in &occasions.sessions {
+        alike
+            .entry((session.cwd.as_deref(), session.project.as_deref(), session.listing))
+            .or_default()
+            .push(session);
+    }
+    let mut offers = vec![Offer::default(); catalog.agents.len()];
+    for ((cwd, project, listing), sessions) in alike {
+        let caller = Caller { cwd, project, is_elsewhere: false };
+        let (listing, here) = (listing.and_then(|id| occasions.listings.get(&id)), credit.locate(caller));
+        for (at, own) in catalog.agents.iter().enumerate() {
+            let is_in_scope =
+                here.as_ref().map_or(own.home.base.is_none(), |here| own.is_loaded_in(&here.folder));
+            if !is_in_scope
+                || listing.is_some_and(|names| !names.contains(own.name()))
+                || !credit.of(own.name(), caller).contains(&at)
+            {
+                continue;
+            }
+            for session in
+                sessions.iter().filter(|session| listing.is_some() || session.began >= first_seen[at])
+            {
+                // A listing can grow during a long session, but never before the file was there.
+                let from = if first_seen[at] <= session.newest {
+                    session.began.max(first_seen[at])
+                } else {
+                    session.began
+                };
+                offers[at].add(from, session.newest, 1);
+            }
+        }
+    }
+    Ok(offers)
+}

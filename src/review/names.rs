@@ -1,0 +1,132 @@
+//! Turns what a person typed into the agent that they mean, or a helpful refusal.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::catalog::agent_file::Reading;
+use crate::catalog::folder::Entry;
+use crate::catalog::{Catalog, Home};
+use crate::sys::fault::fault;
+use crate::sys::places::Places;
+use crate::sys::project::normalize;
+
+/// Something that can be named: by its name, or by its path.
+pub struct Candidate<'a> {
+    pub name: String,
+    pub path: &'a Path,
+    /// Files with one name in one folder are one agent.
+    pub folder: &'a Path,
+}
+
+/// Indexes of the candidates that make up the one agent that `wanted` names.
+pub fn resolve(
+    wanted: &str,
+    candidates: &[Candidate<'_>],
+    cwd: &Path,
+    places: &Places,
+) -> Result<Vec<usize>> {
+    let indexes = |fits: &dyn Fn(&Candidate<'_>) -> bool| {
+        (0..candidates.len()).filter(|at| fits(&candidates[*at])).collect::<Vec<_>>()
+    };
+    let mut found = indexes(&|own| own.name == wanted);
+    if found.is_empty() {
+        let path = real_place(&cwd.join(places.expand(wanted)));
+        let is_at_path =
+            |own: &&Candidate<'_>| own.path.file_name() == path.file_name() && real_place(own.path) == path;
+        let Some(named) = candidates.iter().find(is_at_path) else {
+            return Err(unknown(wanted, candidates.iter().map(|own| own.name.as_str())));
+        };
+        found = indexes(&|own| own.name == named.name && own.folder == named.folder);
+    }
+    if found.iter().any(|at| candidates[*at].folder != candidates[found[0]].folder) {
+        let paths: String =
+            found.iter().map(|at| format!("\n  {}", places.shorten(candidates[*at].path))).collect();
+        return Err(fault(
+            format!("`{wanted}` could mean any of these:{paths}"),
+            "give the path instead; nothing was changed",
+        ));
+    }
+    Ok(found)
+}
+
+/// A path with its folder resolved, but not the file, which may be a symlink that is meant itself.
+fn real_place(path: &Path) -> PathBuf {
+    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+    folder.zip(path.file_name()).map_or_else(|| normalize(path), |(folder, name)| folder.join(name))
+}
+
+pub fn unknown<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> anyhow::Error {
+    let likeness = |name: &str| {
+        let (name, wanted) = (name.to_lowercase(), wanted.to_lowercase());
+        strsim::normalized_damerau_levenshtein(&name, &wanted).max(if name.contains(&wanted) {
+            0.7
+        } else {
+            0.0
+        })
+    };
+    let nearest = names
+        .map(|name| (likeness(name), name))
+        .filter(|(score, _)| *score >= 0.55)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    let hint = nearest.map_or(
+        "run the command without a name, or `agentctl prune`, to see the names".into(),
+        |(_, name)| format!("did you mean `{name}`?"),
+    );
+    fault(format!("there is no agent named `{wanted}`"), hint)
+}
+
+/// A file of the catalog, whether or not it loads.
+#[derive(Clone, Copy)]
+pub struct File<'a> {
+    pub home: &'a Home,
+    pub entry: &'a Entry,
+    /// Its place among the catalog's agents, if it loads.
+    pub index: Option<usize>,
+}
+
+impl File<'_> {
+    pub fn name(&self, catalog: &Catalog) -> String {
+        match (self.index, &self.entry.reading) {
+            (Some(at), _) => catalog.agents[at].name().into(),
+            (_, Reading::Broken(flaw)) if flaw.name.is_some() => flaw.name.clone().unwrap_or_default(),
+            _ => self.entry.path.file_stem().unwrap_or_default().to_string_lossy().into(),
+        }
+    }
+}
+
+/// The agents, then the broken files.
+pub fn files(catalog: &Catalog) -> Vec<File<'_>> {
+    let agents = catalog.agents.iter().enumerate().map(|(at, own)| File {
+        home: &own.home,
+        entry: &own.entry,
+        index: Some(at),
+    });
+    let broken = catalog.others.iter().filter(|(_, entry)| matches!(entry.reading, Reading::Broken(_)));
+    agents.chain(broken.map(|(home, entry)| File { home, entry, index: None })).collect()
+}
+
+pub fn find_files<'a>(
+    wanted: &str,
+    catalog: &'a Catalog,
+    cwd: &Path,
+    places: &Places,
+) -> Result<Vec<File<'a>>> {
+    let all = files(catalog);
+    let candidate = |file: &File<'a>| Candidate {
+        name: file.name(catalog),
+        path: &file.entry.path,
+        folder: &file.home.folder,
+    };
+    let found = resolve(wanted, &all.iter().map(candidate).collect::<Vec<_>>(), cwd, places)?;
+    let mut found: Vec<File> = found.into_iter().map(|at| all[at]).collect();
+    // A broken copy and a working agent may share a name. The path picks one; the name, the agent.
+    let is_named_by_path =
+        |file: &File<'_>| real_place(&file.entry.path) == real_place(&cwd.join(places.expand(wanted)));
+    match found.iter().copied().find(|file| file.index.is_none() && is_named_by_path(file)) {
+        Some(broken) => found = vec![broken],
+        None if found.iter().any(|file| file.index.is_some()) => found.retain(|file| file.index.is_some()),
+        None => {}
+    }
+    Ok(found)
+}

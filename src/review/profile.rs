@@ -1,0 +1,83 @@
+//! How one agent has behaved: the material for `show` and for the advice to refine it.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::{Basis, caller};
+use crate::catalog::agent_file::Agent;
+use crate::catalog::lint::tool_name;
+use crate::history::Filter;
+use crate::sys::clock::Millis;
+use crate::usage::invocation::Invocation;
+use crate::usage::tally::Use;
+
+/// The runs since `from` that count for the catalog's agent number `at`.
+pub fn runs_of(basis: Basis<'_>, at: usize, from: Millis) -> Result<Vec<Invocation>> {
+    let (time, mut credit, mut names) = (from..=basis.setting.now, basis.credit(), Vec::new());
+    basis.history.each_use(time.clone(), |run| {
+        if credit.of(run.agent, caller(run)).contains(&at) && !names.iter().any(|name| name == run.agent) {
+            names.push(run.agent.to_owned());
+        }
+    })?;
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut runs = basis.history.invocations(&Filter { agents: &names, ..Filter::during(time) })?;
+    runs.retain(|run| credit.of(&run.subagent_type, caller(&Use::from(run))).contains(&at));
+    Ok(runs)
+}
+
+#[derive(Default)]
+pub struct Profile {
+    /// Runs per model, the most first.
+    pub models: Vec<(String, u64)>,
+    /// Calls per tool, the most first.
+    pub tools_used: Vec<(String, u64)>,
+    /// Empty where no run's transcript was seen, since nothing is then known.
+    pub tools_never_used: Vec<String>,
+}
+
+impl Profile {
+    pub fn of(agent: Option<&Agent>, runs: &[Invocation]) -> Self {
+        let tools_used = ranked(
+            runs.iter()
+                .filter_map(|run| run.tools_used.as_ref())
+                .flatten()
+                .map(|(tool, count)| (tool, *count)),
+        );
+        let was_used = |entry: &&String| tools_used.iter().any(|(tool, _)| grants(entry, tool));
+        let granted = agent
+            .and_then(|agent| agent.tools.as_deref())
+            .filter(|_| runs.iter().any(|run| run.tools_used.is_some()));
+        Self {
+            models: ranked(runs.iter().filter_map(|run| Some((run.model.as_ref()?, 1)))),
+            tools_never_used: granted
+                .unwrap_or_default()
+                .iter()
+                .filter(|entry| !was_used(entry))
+                .cloned()
+                .collect(),
+            tools_used,
+        }
+    }
+}
+
+fn grants(entry: &str, tool: &str) -> bool {
+    let entry = tool_name(entry);
+    let is_agent_tool = |name| ["Agent", "Task"].contains(&name);
+    let whole_server =
+        entry.starts_with("mcp__") && tool.starts_with(&format!("{}__", entry.trim_end_matches("__*")));
+    entry == tool || whole_server || is_agent_tool(entry) && is_agent_tool(tool)
+}
+
+fn ranked<'a>(counts: impl Iterator<Item = (&'a String, u64)>) -> Vec<(String, u64)> {
+    let mut sums: BTreeMap<&String, u64> = BTreeMap::new();
+    for (name, count) in counts {
+        let sum = sums.entry(name).or_default();
+        *sum = sum.saturating_add(count);
+    }
+    let mut ranked: Vec<(String, u64)> = sums.into_iter().map(|(name, sum)| (name.clone(), sum)).collect();
+    ranked.sort_by_key(|(_, sum)| std::cmp::Reverse(*sum));
+    ranked
+}

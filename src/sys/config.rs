@@ -1,0 +1,118 @@
+//! `config.toml`: what a person may change. Unknown keys are refused, since they are typos.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::fault::fault;
+use super::files;
+use super::redact::Redactor;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub version: FormatVersion,
+    /// This machine's name in the ledger.
+    pub origin: Option<String>,
+    pub redact: Vec<String>,
+    pub prices: BTreeMap<String, PriceEntry>,
+    pub prune: PruneLimits,
+    #[serde(skip)]
+    pub redactor: Redactor,
+}
+
+/// The evidence that `prune` needs before it says `remove`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PruneLimits {
+    pub min_days: u32,
+    pub min_sessions: u32,
+    /// An agent used within this many days is `active`.
+    pub active_days: u32,
+    /// An agent used within this many days is at least on `hold`.
+    pub hold_days: u32,
+}
+
+impl Default for PruneLimits {
+    fn default() -> Self {
+        Self { min_days: 14, min_sessions: 10, active_days: 7, hold_days: 30 }
+    }
+}
+
+/// USD per million tokens. A key that is left out keeps the shipped value.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct PriceEntry {
+    pub input: Option<Amount>,
+    pub output: Option<Amount>,
+    pub cache_read: Option<Amount>,
+    pub cache_write_5m: Option<Amount>,
+    pub cache_write_1h: Option<Amount>,
+    /// Multiplies a request made in fast mode.
+    pub fast: Option<Amount>,
+    /// A request with more prompt tokens than this is multiplied by `long_prompt_factor`.
+    pub long_prompt_tokens: Option<u64>,
+    pub long_prompt_factor: Option<Amount>,
+}
+
+/// A number that is finite and not negative.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Amount(pub f64);
+
+impl<'de> Deserialize<'de> for Amount {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match f64::deserialize(input) {
+            Ok(number) if (0.0..1e12).contains(&number) => Ok(Self(number)),
+            _ => Err(serde::de::Error::custom("expected a number that is 0 or more")),
+        }
+    }
+}
+
+/// The `version` key of a TOML file of ours. Only 1 exists.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FormatVersion;
+
+impl Serialize for FormatVersion {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_u32(1)
+    }
+}
+
+impl<'de> Deserialize<'de> for FormatVersion {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match u32::deserialize(input)? {
+            1 => Ok(Self),
+            _ => Err(serde::de::Error::custom(
+                "this agentctl reads version 1; a newer file needs a newer agentctl",
+            )),
+        }
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        let mut config: Self = read_toml(path)?.unwrap_or_default();
+        config.redactor = Redactor::new(&config.redact).map_err(|error| {
+            fault(format!("{}: `redact`: {error}", path.display()), "correct the pattern or remove it")
+        })?;
+        Ok(config)
+    }
+}
+
+/// Reads a TOML file that people edit. An error quotes the line at fault.
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let Some(text) = files::read_text(path)? else { return Ok(None) };
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    toml::from_str(text.trim_end_matches('\u{1a}')).map(Some).map_err(|error| {
+        let line = error
+            .span()
+            .and_then(|span| text.get(..span.start))
+            .map_or(0, |before| before.matches('\n').count());
+        let source = text.lines().nth(line).unwrap_or_default().trim();
+        let cause = format!("{}:{}: `{source}`: {}", path.display(), line + 1, error.message().trim());
+        fault(cause, "correct that line; nothing was changed")
+    })
+}

@@ -1,0 +1,192 @@
+//! Reading files as people save them, and replacing them without a half-written moment.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+/// What a killed replacement leaves behind starts with this.
+pub const PARTIAL_PREFIX: &str = ".agentctl-partial-";
+
+/// Who may read a file that did not exist before. An existing file keeps its permissions.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Private,
+    Shared,
+}
+
+pub fn replace(path: &Path, access: Access, text: &str) -> Result<()> {
+    replace_with(path, access, |out| Ok(out.write_all(text.as_bytes())?))
+}
+
+/// Replaces a file atomically, through its symlink.
+pub fn replace_with(
+    path: &Path,
+    access: Access,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    let attempt = || -> Result<()> {
+        let target = link_target(path);
+        let existing = fs::metadata(&target).ok();
+        if existing.as_ref().is_some_and(|meta| !meta.is_file()) {
+            anyhow::bail!("it is not a regular file");
+        }
+        let folder =
+            target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        create_folder(folder, access)?;
+        let partial = tempfile::Builder::new()
+            .prefix(PARTIAL_PREFIX)
+            .make_in(folder, |path| options(access).write(true).create_new(true).open(path))?;
+        if let Some(meta) = existing {
+            partial.as_file().set_permissions(meta.permissions())?;
+        }
+        let mut out = BufWriter::with_capacity(1 << 16, partial.as_file());
+        fill(&mut out)?;
+        out.into_inner().map_err(io::IntoInnerError::into_error)?.sync_data()?;
+        partial.persist(&target).map_err(|failure| failure.error)?;
+        Ok(())
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Follows symlinks to the file that they name, whether or not it exists yet.
+fn link_target(path: &Path) -> PathBuf {
+    let mut path = path.to_path_buf();
+    for _ in 0..40 {
+        let Ok(next) = fs::read_link(&path) else { break };
+        path = path.parent().unwrap_or(Path::new("")).join(next);
+    }
+    path
+}
+
+#[cfg_attr(not(unix), allow(unused_variables, unused_mut))]
+pub fn options(access: Access) -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    if access == Access::Private {
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    }
+    options
+}
+
+/// Creates a folder and its parents. Only the folder itself is private.
+#[cfg_attr(not(unix), allow(unused_variables, unused_mut))]
+pub fn create_folder(path: &Path, access: Access) -> io::Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    if access == Access::Private {
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    }
+    builder.recursive(true).create(path)
+}
+
+/// Reads a regular file of at most `limit` bytes. Opening a pipe would hang, so it is refused.
+pub fn read_bounded(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let meta = fs::metadata(path)?;
+    if !meta.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    if meta.len() > limit {
+        let cause = format!("it is larger than {} MiB", limit >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
+    }
+    let mut bytes = Vec::with_capacity(meta.len() as usize + 1);
+    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The text of a small file that a person may have saved, or `None` where there is no such file.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    match read_bounded(path, 16 << 20) {
+        Ok(bytes) => Ok(Some(decode(&bytes))),
+        Err(error) if is_absent(&error) => Ok(None),
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// A JSON file that belongs to Claude Code. `Null` where it is missing or invalid.
+pub fn read_json_or_null(path: &Path) -> serde_json::Value {
+    read_text(path).ok().flatten().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+}
+
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+pub fn is_utf16(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+}
+
+/// UTF-8, or the UTF-16 that PowerShell writes, without its byte order mark.
+pub fn decode(bytes: &[u8]) -> String {
+    if !is_utf16(bytes) {
+        return String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)).into_owned();
+    }
+    let unit = if bytes[0] == 0xff { u16::from_le_bytes } else { u16::from_be_bytes };
+    let units: Vec<u16> = bytes[2..].chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
+    String::from_utf16_lossy(&units)
+}
+
+/// A file's size and time: enough to tell that it has not changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stamp {
+    pub size: u64,
+    pub modified_ns: i64,
+}
+
+impl From<&fs::Metadata> for Stamp {
+    fn from(meta: &fs::Metadata) -> Self {
+        let since_epoch =
+            meta.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        Self { size: meta.len(), modified_ns: since_epoch.map_or(0, |since| since.as_nanos() as i64) }
+    }
+}
+
+impl Stamp {
+    /// `None` unless a regular file is there.
+    pub fn of(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|meta| Self::from(&meta))
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    use super::*;
+
+    #[test]
+    fn a_replacement_keeps_the_link_and_the_mode() {
+        let folder = tempfile::tempdir().unwrap();
+        let (real, link) = (folder.path().join("real"), folder.path().join("link"));
+        fs::write(&real, "old").unwrap();
+        fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+        symlink("real", &link).unwrap();
+        replace(&link, Access::Private, "new").unwrap();
+        assert!(link.is_symlink());
+        assert_eq!(fs::read_to_string(&real).unwrap(), "new");
+        assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
+    }
+
+    #[test]
+    fn a_failed_replacement_leaves_only_the_old_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        fs::write(&path, "old").unwrap();
+        assert!(replace_with(&path, Access::Shared, |_| anyhow::bail!("no space")).is_err());
+        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn marks_and_utf16_read_as_plain_text() {
+        for bytes in [&b"\xef\xbb\xbfok"[..], b"\xff\xfeo\0k\0", b"\xfe\xff\0o\0k"] {
+            assert_eq!(decode(bytes), "ok");
+        }
+    }
+}

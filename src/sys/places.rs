@@ -1,0 +1,91 @@
+//! Where everything lives.
+
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct Places {
+    pub home: PathBuf,
+    pub claude: PathBuf,
+    pub data: PathBuf,
+    /// Where an administrator puts agents and settings for every user.
+    pub managed: PathBuf,
+}
+
+impl Places {
+    pub fn under(home: &Path) -> Self {
+        let claude = home.join(".claude");
+        Self { home: home.into(), data: claude.join("agentctl"), claude, managed: home.join("managed") }
+    }
+
+    pub fn projects(&self) -> PathBuf {
+        self.claude.join("projects")
+    }
+
+    pub fn agents(&self) -> PathBuf {
+        self.claude.join("agents")
+    }
+
+    pub fn settings(&self) -> PathBuf {
+        self.claude.join("settings.json")
+    }
+
+    pub fn older_ledger(&self) -> PathBuf {
+        self.claude.join("logs/agent-invocations.jsonl")
+    }
+
+    pub fn ledger(&self) -> PathBuf {
+        self.data.join("agent-invocations.jsonl")
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.data.join("history.db")
+    }
+
+    pub fn config(&self) -> PathBuf {
+        self.data.join("config.toml")
+    }
+
+    pub fn keep_list(&self) -> PathBuf {
+        self.data.join("keep.toml")
+    }
+
+    pub fn archive(&self) -> PathBuf {
+        self.data.join("archive")
+    }
+
+    pub fn hook_log(&self) -> PathBuf {
+        self.data.join("hook.log")
+    }
+
+    /// A path with the home folder as `~`.
+    pub fn shorten(&self, path: impl AsRef<Path>) -> String {
+        let path = path.as_ref();
+        match path.strip_prefix(&self.home) {
+            Ok(_) if self.home.parent().is_none() => path.display().to_string(),
+            Ok(rest) if rest.as_os_str().is_empty() => "~".into(),
+            Ok(rest) => Path::new("~").join(rest).display().to_string(),
+            Err(_) => path.display().to_string(),
+        }
+    }
+
+    pub fn expand(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        path.strip_prefix("~")
+            .map_or_else(|_| path.into(), |rest| self.home.components().chain(rest.components()).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_home_folder_itself_becomes_a_tilde() {
+        let places = Places::under(Path::new("/home/dev"));
+        for (long, short) in [("/home/dev", "~"), ("/home/dev/a", "~/a"), ("/home/devon/a", "/home/devon/a")]
+        {
+            assert_eq!(places.shorten(long), short);
+            assert_eq!(places.expand(short), Path::new(long));
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Keeps other people's text harmless, and words small numbers.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// One line that cannot move the cursor, recolour a terminal or reorder what follows it.
+pub fn one_line(text: &str) -> String {
+    printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// As [`one_line`], for text whose newlines and spacing are meant.
+pub fn printable(text: &str) -> String {
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let steers = |c: char| c.is_control() && !matches!(c, '\n' | '\t') || reorders(c);
+    text.chars().filter(|c| *c != '\r').map(|c| if steers(c) { '\u{fffd}' } else { c }).collect()
+}
+
+/// Cuts text to a display width, marking the cut.
+pub fn cut(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    let mut used = 0;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used < width
+    };
+    text.chars().take_while(fits).collect::<String>().trim_end().to_owned() + "…"
+}
+
+/// Breaks text at spaces to fit a width, with `first` and `rest` before its lines.
+pub fn wrap(text: &str, first: &str, rest: &str, width: usize) -> String {
+    let (mut out, mut used, mut empty) = (first.to_owned(), first.width(), true);
+    for word in one_line(text).split(' ') {
+        if !empty && used + 1 + word.width() > width {
+            out += &format!("\n{rest}");
+            (used, empty) = (rest.width(), true);
+        }
+        out += if empty { "" } else { " " };
+        out += word;
+        used += usize::from(!empty) + word.width();
+        empty = false;
+    }
+    out + "\n"
+}
+
+/// "1 agent", "2 agents".
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(0);
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// "a, b, c and 2 more".
+pub fn some_of(items: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.as_ref().into()).collect();
+    match items.len().checked_sub(most) {
+        Some(more @ 1..) => format!("{} and {more} more", items[..most].join(", ")),
+        _ => items.join(", "),
+    }
+}
+
+/// Quotes a word for a POSIX shell, where it needs that.
+pub fn shell_word(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+:@,".contains(c)) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+/// For serde, which refuses a path that is not UTF-8.
+pub fn path_as_text<S: serde::Serializer>(path: &std::path::Path, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(&path.to_string_lossy())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_never_pass() {
+        assert_eq!(one_line("a\x1b]0;x\x07\r\n\tb\u{9b}\u{202e}"), "a\u{fffd}]0;x\u{fffd} b\u{fffd}\u{fffd}");
+    }
+
+    #[test]
+    fn widths_count_cells() {
+        assert_eq!(cut("レビュー担当", 7), "レビュ…");
+        assert_eq!(cut("short", 5), "short");
+        assert_eq!(wrap("one two three", "- ", "  ", 9), "- one two\n  three\n");
+    }
+
+    #[test]
+    fn shell_words() {
+        assert_eq!(shell_word("/usr/bin/x"), "/usr/bin/x");
+        assert_eq!(shell_word("it's $HOME"), r"'it'\''s $HOME'");
+    }
+}

@@ -1,0 +1,12 @@
+//! Claude Code's transcripts. No other folder knows their format.
+
+pub mod compose;
+mod digest;
+pub mod discover;
+pub mod facts;
+mod outcome;
+mod record;
+pub mod scan;
+mod sniff;
+
+pub use outcome::Outcome;

@@ -1,0 +1,256 @@
+//! Finds each start of a run, and claims the agent transcript that belongs to it.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::{Session, Sighting};
+use crate::sys::clock::Millis;
+use crate::transcript::Outcome;
+use crate::transcript::facts::{Answer, Call, Facts, Meta, Work, is_internal_helper};
+use crate::usage::invocation::Via;
+
+pub struct Start<'a> {
+    /// Made up from the agent's own files where there was no call.
+    pub call: Call,
+    pub via: Via,
+    pub session: &'a str,
+    pub holder: &'a Session,
+    /// The agent whose transcript holds the call.
+    pub caller: Option<&'a str>,
+    pub answers: Vec<&'a Answer>,
+    pub agent_id: Option<&'a str>,
+    pub files: Vec<AgentFile<'a>>,
+    pub inline: Option<Chain>,
+    pub is_orphan: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct AgentFile<'a> {
+    pub id: &'a str,
+    pub session: &'a Session,
+    pub facts: &'a Facts,
+}
+
+/// One subagent's messages in a 1.x main transcript.
+#[derive(Default)]
+pub struct Chain {
+    pub uuids: Vec<u64>,
+    pub work: Work,
+}
+
+/// `sessions` come oldest first.
+pub fn find<'a>(sessions: &[&'a Session]) -> (Vec<Start<'a>>, Vec<Sighting>) {
+    let transcripts = sessions
+        .iter()
+        .flat_map(|session| session.transcripts.iter().map(|(id, facts)| AgentFile { id, session, facts }));
+    let transcripts: Vec<AgentFile> = transcripts.collect();
+    let files: Vec<AgentFile> = transcripts
+        .iter()
+        .copied()
+        .filter(|file| !file.id.is_empty() && !is_internal_helper(file.id))
+        .collect();
+
+    let mut starts = from_calls(&transcripts);
+    claim_files(&mut starts, &files);
+    claim_chains(&mut starts, &transcripts);
+    let sightings = add_uncalled(&mut starts, &files, &transcripts);
+    starts.sort_by(|a, b| (a.call.ts, &a.call.id).cmp(&(b.call.ts, &b.call.id)));
+    (starts, sightings)
+}
+
+fn from_calls<'a>(transcripts: &[AgentFile<'a>]) -> Vec<Start<'a>> {
+    let mut copies: BTreeMap<&str, Vec<(&Call, AgentFile)>> = BTreeMap::new();
+    let mut answers: HashMap<&str, Vec<&Answer>> = HashMap::new();
+    for transcript in transcripts {
+        transcript
+            .facts
+            .calls
+            .iter()
+            .for_each(|call| copies.entry(&call.id).or_default().push((call, *transcript)));
+        transcript
+            .facts
+            .answers
+            .iter()
+            .for_each(|answer| answers.entry(&answer.call).or_default().push(answer));
+    }
+    let start = |(id, copies): (&str, Vec<(&'a Call, AgentFile<'a>)>)| {
+        let named = copies.iter().find_map(|(call, _)| call.copied_from.as_deref());
+        let holder =
+            copies.iter().find(|(_, place)| Some(&*place.session.id) == named).or(copies.first())?.1.session;
+        // Forks and side questions repeat their parent's calls. The parent began before them.
+        let held = copies.iter().filter(|(_, place)| place.session.id == holder.id);
+        let (call, place) = held.min_by_key(|(call, place)| {
+            (is_copy_of_parent(place, id), !place.id.is_empty(), place.facts.work.prompt, call.ts)
+        })?;
+        let mut answers = answers.remove(id).unwrap_or_default();
+        answers.sort();
+        let failed =
+            answers.iter().any(|answer| matches!(answer.outcome, Some(Outcome::Failure | Outcome::Denied)));
+        let named_agent = answers.iter().find_map(|answer| answer.agent_id.as_deref());
+        let agent_id = named_agent.or(call.resumes.as_deref().filter(|_| !failed));
+        (!call.is_message || agent_id.is_some()).then(|| Start {
+            call: (*call).clone(),
+            via: if call.is_message || call.resumes.is_some() { Via::Resume } else { Via::Tool },
+            session: named.unwrap_or(&holder.id),
+            holder,
+            caller: Some(place.id).filter(|agent| !agent.is_empty() && !is_copy_of_parent(place, id)),
+            answers,
+            agent_id,
+            files: Vec::new(),
+            inline: None,
+            is_orphan: false,
+        })
+    };
+    copies.into_iter().filter_map(start).collect()
+}
+
+fn is_copy_of_parent(place: &AgentFile<'_>, call: &str) -> bool {
+    is_internal_helper(place.id)
+        || place.facts.meta.as_ref().is_some_and(|meta| meta.call.as_deref() == Some(call))
+}
+
+fn claim_files<'a>(starts: &mut [Start<'a>], files: &[AgentFile<'a>]) {
+    let mut by_id: HashMap<&str, Vec<AgentFile>> = HashMap::new();
+    let mut by_call: HashMap<&str, &str> = HashMap::new();
+    for file in files {
+        by_id.entry(file.id).or_default().push(*file);
+        by_call.extend(
+            file.facts.meta.as_ref().and_then(|meta| meta.call.as_deref()).map(|call| (call, file.id)),
+        );
+    }
+    for start in starts.iter_mut() {
+        start.agent_id = start.agent_id.or(by_call.get(&*start.call.id).copied());
+        start.files = start.agent_id.and_then(|id| by_id.get(id)).cloned().unwrap_or_default();
+        // Ids from 2.0 are short enough to recur in an unrelated session.
+        let is_own = |file: &AgentFile| file.session.id == start.holder.id;
+        if start.agent_id.is_some_and(|id| id.len() < 12) && start.files.iter().any(is_own) {
+            start.files.retain(is_own);
+        }
+    }
+    // A teammate's files know only its name, and belong to the last call that spawned that name.
+    let claimed: HashSet<&str> = starts.iter().filter_map(|start| start.agent_id).collect();
+    for file in files.iter().filter(|file| !claimed.contains(file.id)) {
+        let Some(Meta { call: None, teammate: Some(name), .. }) = &file.facts.meta else { continue };
+        let began = file.facts.work.began().unwrap_or(Millis::MAX);
+        let spawned = |start: &&mut Start| {
+            let given = start
+                .answers
+                .iter()
+                .find_map(|answer| answer.teammate.as_ref())
+                .or(start.call.teammate.as_ref());
+            given == Some(name) && start.answers.iter().all(|answer| answer.outcome.is_none())
+        };
+        let nearest = |start: &&mut Start| (start.call.ts > began, start.call.ts.abs_diff(began));
+        if let Some(start) = starts.iter_mut().filter(spawned).min_by_key(nearest) {
+            start.agent_id = start.agent_id.or(Some(file.id));
+            start.files.push(*file);
+        }
+    }
+}
+
+/// In 1.x a chain opens with the prompt of its call. Equal prompts are paired off in time order.
+fn claim_chains(starts: &mut [Start<'_>], transcripts: &[AgentFile<'_>]) {
+    let messages = || transcripts.iter().flat_map(|transcript| &transcript.facts.inline);
+    let mut parents: HashMap<u64, u64> =
+        messages().filter_map(|(uuid, message)| Some((*uuid, message.parent?))).collect();
+    let known: HashSet<u64> = messages().map(|(uuid, _)| *uuid).collect();
+    parents.retain(|_, parent| known.contains(parent));
+    let mut chains: BTreeMap<u64, Chain> = BTreeMap::new();
+    for (uuid, message) in messages() {
+        let chain = chains.entry(root(*uuid, &mut parents)).or_default();
+        chain.uuids.push(*uuid);
+        chain.work.merge(&message.work);
+    }
+    let mut chains: Vec<Chain> = chains.into_values().collect();
+    chains.sort_by_key(|chain| chain.work.prompt);
+    for chain in chains {
+        let Some((began, prompt)) = chain.work.prompt else { continue };
+        let fits = |start: &&mut Start| {
+            start.call.prompt == Some(prompt) && start.inline.is_none() && start.files.is_empty()
+        };
+        let order = |start: &&mut Start| {
+            (start.answers.first().is_some_and(|answer| answer.ts < began), start.call.ts)
+        };
+        if let Some(start) = starts.iter_mut().filter(fits).min_by_key(order) {
+            start.inline = Some(chain);
+        }
+    }
+}
+
+/// Follows parents to the top, shortening the way for the next search. A loop ends where it closes.
+fn root(uuid: u64, parents: &mut HashMap<u64, u64>) -> u64 {
+    let (mut top, mut passed) = (uuid, Vec::new());
+    while let Some(parent) = parents.remove(&top) {
+        passed.push(top);
+        top = parent;
+    }
+    parents.extend(passed.into_iter().filter(|uuid| *uuid != top).map(|uuid| (uuid, top)));
+    top
+}
+
+/// Adds the runs that no call started, and returns the named agents that nothing accounts for.
+fn add_uncalled<'a>(
+    starts: &mut Vec<Start<'a>>,
+    files: &[AgentFile<'a>],
+    transcripts: &[AgentFile<'a>],
+) -> Vec<Sighting> {
+    let first_runs = || starts.iter().filter(|start| start.via == Via::Tool);
+    let mut claimed: HashSet<&str> =
+        first_runs().flat_map(|start| &start.files).map(|file| file.id).collect();
+    let called: HashSet<String> = starts.iter().map(|start| start.call.id.clone()).collect();
+    let resumed: HashSet<&str> = starts.iter().filter_map(|start| start.agent_id).collect();
+    let prompts: HashSet<u64> = starts.iter().filter_map(|start| start.call.prompt).collect();
+    let skill_answers =
+        transcripts.iter().flat_map(|place| place.facts.answers.iter().map(move |answer| (answer, place.id)));
+    let skill_answers: HashMap<&str, (&Answer, &str)> = skill_answers
+        .filter_map(|(answer, caller)| {
+            Some((answer.agent_id.as_deref().filter(|_| answer.from_skill)?, (answer, caller)))
+        })
+        .collect();
+
+    let mut sightings = Vec::new();
+    for file in files {
+        let (facts, skill_answer) = (file.facts, skill_answers.get(file.id));
+        let Some(ts) = facts.work.began().filter(|_| claimed.insert(file.id)) else { continue };
+        let meta = facts.meta.clone().unwrap_or_default();
+        // An older version's cancelled or nested agent has a call, but no link to it.
+        let has_call = facts.work.prompt.is_some_and(|(_, prompt)| prompts.contains(&prompt));
+        let (via, id) = match meta.call.clone() {
+            _ if facts.in_workflow => (Via::Workflow, format!("agent-{}", file.id)),
+            _ if skill_answer.is_some() => (Via::Skill, format!("agent-{}", file.id)),
+            Some(call) if !called.contains(&call) => (Via::Tool, call),
+            None if facts.in_skill && facts.meta.is_some() && meta.teammate.is_none() && !has_call => {
+                (Via::Skill, format!("agent-{}", file.id))
+            }
+            _ => {
+                let agent = meta.definition().filter(|_| !has_call && !resumed.contains(file.id));
+                let session = file.session.id.clone();
+                sightings.extend(agent.map(|agent| Sighting {
+                    session,
+                    agent: agent.into(),
+                    ts,
+                    is_unclaimed: true,
+                }));
+                continue;
+            }
+        };
+        starts.push(Start {
+            call: Call {
+                id,
+                ts,
+                description: meta.description,
+                cwd: facts.work.cwd.clone(),
+                ..Call::default()
+            },
+            via,
+            session: &file.session.id,
+            holder: file.session,
+            caller: skill_answer.map(|(_, caller)| *caller).filter(|caller| !caller.is_empty()),
+            answers: skill_answer.map(|(answer, _)| *answer).into_iter().collect(),
+            agent_id: Some(file.id),
+            files: vec![*file],
+            inline: None,
+            is_orphan: via == Via::Tool,
+        });
+    }
+    sightings
+}

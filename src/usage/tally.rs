@@ -1,0 +1,155 @@
+//! Totals over invocations.
+
+use std::collections::BTreeSet;
+
+use super::invocation::{Invocation, Source, Status};
+use super::prices;
+use crate::sys::clock::Millis;
+
+/// The part of an invocation that totals need. History reads a million of these without allocating.
+#[derive(Clone, Copy)]
+pub struct Use<'a> {
+    pub ts: Millis,
+    pub agent: &'a str,
+    /// Where the session was started.
+    pub cwd: Option<&'a str>,
+    pub project: Option<&'a str>,
+    pub origin: Option<&'a str>,
+    pub is_imported: bool,
+    pub status: Status,
+    pub duration_ms: Option<u64>,
+    pub tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+    pub gap: Gap<'a>,
+}
+
+/// What an invocation's tokens and cost leave out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gap<'a> {
+    None,
+    NoTranscript,
+    LowerBound,
+    Unpriced(&'a str),
+}
+
+impl<'a> From<&'a Invocation> for Use<'a> {
+    fn from(run: &'a Invocation) -> Self {
+        let tokens = run.total_tokens();
+        let gap = match (tokens, run.cost_usd) {
+            (None, _) if run.did_work() => Gap::NoTranscript,
+            (Some(_), None) => Gap::Unpriced(
+                run.unpriced_models.first().or(run.model.as_ref()).map_or("(unnamed)", |model| model),
+            ),
+            (Some(_), _) if !run.tokens_complete => Gap::LowerBound,
+            _ => Gap::None,
+        };
+        Self {
+            ts: run.ts,
+            agent: &run.subagent_type,
+            cwd: run.session_cwd.as_deref().or(run.cwd.as_deref()),
+            project: run.project.as_deref(),
+            origin: run.origin.as_deref(),
+            is_imported: run.source == Source::Import,
+            status: run.status,
+            duration_ms: run.true_duration(),
+            tokens,
+            cost_usd: run.cost_usd,
+            gap,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub calls: u64,
+    pub errors: u64,
+    pub running: u64,
+    pub last_used: Option<Millis>,
+    /// `None` until some run's are known.
+    pub tokens: Option<u64>,
+    cost_usd: Option<f64>,
+    durations: Vec<u64>,
+    pub without_transcript: u64,
+    pub lower_bounds: u64,
+    pub unpriced: u64,
+    pub unpriced_models: BTreeSet<String>,
+}
+
+impl Tally {
+    pub fn add(&mut self, run: &Use<'_>) {
+        self.calls += 1;
+        self.errors += u64::from(run.status == Status::Error);
+        self.running += u64::from(run.status == Status::Running);
+        self.last_used = self.last_used.max(Some(run.ts));
+        self.tokens = self.tokens.into_iter().chain(run.tokens).reduce(u64::saturating_add);
+        self.cost_usd = self.cost_usd.into_iter().chain(run.cost_usd).reduce(|sum, cost| sum + cost);
+        self.durations.extend(run.duration_ms);
+        match run.gap {
+            Gap::None => {}
+            Gap::NoTranscript => self.without_transcript += 1,
+            Gap::LowerBound => self.lower_bounds += 1,
+            Gap::Unpriced(model) => {
+                self.unpriced += 1;
+                if !self.unpriced_models.contains(model) {
+                    self.unpriced_models.insert(model.into());
+                }
+            }
+        }
+    }
+
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.cost_usd.map(prices::round)
+    }
+
+    /// Whether the cost leaves nothing out.
+    pub fn is_complete(&self) -> bool {
+        self.without_transcript + self.lower_bounds + self.unpriced == 0
+    }
+
+    pub fn median_ms(&self) -> Option<u64> {
+        let count = self.durations.len();
+        Some(self.ranked(count.checked_sub(1)? / 2).midpoint(self.ranked(count / 2)))
+    }
+
+    /// By the nearest rank.
+    pub fn p95_ms(&self) -> Option<u64> {
+        Some(self.ranked((self.durations.len() * 95).div_ceil(100).checked_sub(1)?))
+    }
+
+    fn ranked(&self, rank: usize) -> u64 {
+        *self.durations.clone().select_nth_unstable(rank).1
+    }
+}
+
+impl<'a> FromIterator<&'a Invocation> for Tally {
+    fn from_iter<I: IntoIterator<Item = &'a Invocation>>(runs: I) -> Self {
+        let mut tally = Self::default();
+        runs.into_iter().for_each(|run| tally.add(&run.into()));
+        tally
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::usage::invocation::Via;
+
+    fn run(duration_ms: u64) -> Invocation {
+        Invocation {
+            duration_ms: Some(duration_ms),
+            status: Status::Ok,
+            via: Some(Via::Tool),
+            ..Invocation::default()
+        }
+    }
+
+    #[test]
+    fn percentiles_leave_out_launch_times_and_refusals() {
+        let mut runs: Vec<Invocation> = (1..=20).map(|n| run(n * 100)).collect();
+        runs.extend([Invocation { via: None, ..run(1) }, Invocation { status: Status::Denied, ..run(1) }]);
+        let tally: Tally = runs.iter().collect();
+        assert_eq!((tally.calls, tally.median_ms(), tally.p95_ms()), (22, Some(1050), Some(1900)));
+        assert_eq!((tally.cost_usd(), tally.without_transcript), (None, 21));
+        assert_eq!(Tally::default().median_ms(), None);
+    }
+}
