@@ -6,7 +6,9 @@ mod demo;
 mod history;
 mod render;
 mod review;
+mod setup;
 mod sys;
+mod trace;
 mod transcript;
 mod usage;
 

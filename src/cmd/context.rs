@@ -11,6 +11,7 @@ use crate::catalog::Catalog;
 use crate::history::sync::Synced;
 use crate::history::{History, Patience, Setting};
 use crate::render::View;
+use crate::setup::Target;
 use crate::sys::clock::Millis;
 use crate::sys::config::Config;
 use crate::sys::fault::fault;
@@ -174,9 +175,22 @@ impl Context {
         Ok(catalog)
     }
 
+    pub fn target(&self) -> Result<Target<'_>> {
+        Ok(Target {
+            places: &self.places,
+            binary: environment::stable_binary()?,
+            config_home: environment::config_home(self),
+        })
+    }
+
+    /// A path for the person to open. The demo's `~` is not theirs.
+    pub fn shown(&self, path: &Path) -> String {
+        if self.is_demo { path.display().to_string() } else { self.view().path(path) }
+    }
+
     /// A path that a person typed.
     pub fn resolve(&self, path: &Path) -> PathBuf {
-        let path = self.places.expand(path);
+        let path = if self.is_demo { path.into() } else { self.places.expand(path) };
         normalize(&std::path::absolute(&path).unwrap_or(path))
     }
 }

@@ -9,8 +9,10 @@ use clap::FromArgMatches;
 use serde::Deserialize;
 
 use super::context::{Context, Globals};
-use super::{Cli, TASKS, environment, output};
+use super::{Cli, TASKS, environment, observe, output};
 use crate::history::{History, Patience};
+use crate::setup::checks::HOOK_LAST_RUN;
+use crate::setup::hooks::OBSERVE_EVENT;
 use crate::sys::config::Config;
 use crate::sys::files::{self, Access};
 use crate::sys::places::Places;
@@ -20,11 +22,10 @@ use crate::sys::{clock, text};
 
 const MAX_INPUT: u64 = 16 << 20;
 const MAX_LOG: u64 = 64 << 10;
-pub const LAST_RUN: &str = "hook_last_run";
 
 /// Record one session; Claude Code runs this after each turn
 ///
-/// Reads a Stop or SessionEnd event on stdin. Always exits 0 and prints nothing; faults go to
+/// Reads a Stop or SessionEnd event on stdin. Always exits 0, and prints only the answer to /observe. Faults go to
 /// hook.log in the data folder.
 #[derive(clap::Args)]
 pub struct Args {}
@@ -35,6 +36,7 @@ struct Event<'a> {
     session_id: Raw<'a>,
     transcript_path: Raw<'a>,
     hook_event_name: Raw<'a>,
+    command_name: Raw<'a>,
 }
 
 /// Decided before clap sees the arguments, because clap exits 2 on a bad one.
@@ -101,6 +103,16 @@ fn handle(input: &Option<String>, globals: &Globals) -> Result<()> {
         log(&context.places, &format!("{error:#}"));
         context.use_config(Config::default()).and_then(|()| context.setting(Reach::Projects))
     })?;
+    if event.hook_event_name.is(OBSERVE_EVENT) {
+        if event.command_name.is_present() && !event.command_name.is("observe") {
+            return Ok(());
+        }
+        let words = observe::report(&sessions[0], path.as_deref(), setting, &context);
+        return output::print(&observe::answer(
+            &words.unwrap_or_else(|error| format!("agentctl: {error:#}")),
+        ))
+        .map(drop);
+    }
     super::recovering(
         &context,
         Patience::OneSecond,
@@ -115,9 +127,10 @@ fn handle(input: &Option<String>, globals: &Globals) -> Result<()> {
                     setting,
                 )?;
             }
-            history.remember(LAST_RUN, context.now)
+            history.remember(HOOK_LAST_RUN, context.now)
         },
-    )
+    )?;
+    if setting.config.auto_report { observe::start_report(&sessions[0], &context) } else { Ok(()) }
 }
 
 /// Adds a line to `hook.log`, dropping its older half when it is full.

@@ -1,6 +1,20 @@
 //! The command line: a file for each subcommand, with its arguments, help and handler.
 
+mod completions;
 mod context;
+mod daily;
+mod dashboard;
+mod doctor;
+mod export;
+mod find_session;
+mod import;
+mod install;
+mod man;
+mod observe;
+mod report;
+mod sessions;
+mod uninstall;
+
 mod environment;
 pub mod hook;
 mod index;
@@ -31,13 +45,7 @@ pub enum Exit {
 
 /// See which Claude Code subagents are used, what they cost, and which can go.
 #[derive(Parser)]
-#[command(
-    name = "agentctl",
-    version,
-    max_term_width = 80,
-    arg_required_else_help = true,
-    disable_help_subcommand = false
-)]
+#[command(name = "agentctl", version, max_term_width = 80, arg_required_else_help = true)]
 #[command(after_help = "\
 Examples:
   agentctl --demo summary    Try it on a bundled sample
@@ -60,13 +68,24 @@ enum Command {
     Summary(summary::Args),
     Log(log::Args),
     Show(show::Args),
+    Dashboard(dashboard::Args),
     Prune(prune::Args),
     Keep(keep::Args),
     Restore(restore::Args),
     Index(index::Args),
     Lint(lint::Args),
+    Report(report::Args),
+    Sessions(sessions::Args),
     Sync(sync::Args),
+    Export(export::Args),
+    Import(import::Args),
+    Install(install::Args),
+    Uninstall(uninstall::Args),
+    Doctor(doctor::Args),
+    Daily(daily::Args),
     Hook(hook::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 const TASKS: [(&str, &[&str]); 5] = [
@@ -105,6 +124,17 @@ pub fn run() -> Result<Exit> {
         Command::Index(args) => args.run(&context),
         Command::Lint(args) => args.run(&context),
         Command::Sync(args) => args.run(&context),
+        Command::Completions(args) => args.run(),
+        Command::Daily(args) => args.run(&context),
+        Command::Dashboard(args) => args.run(&context),
+        Command::Doctor(args) => args.run(&context),
+        Command::Export(args) => args.run(&context),
+        Command::Import(args) => args.run(&context),
+        Command::Install(args) => args.run(&context),
+        Command::Man(args) => args.run(),
+        Command::Report(args) => args.run(&context),
+        Command::Sessions(args) => args.run(&context),
+        Command::Uninstall(args) => args.run(&context),
         Command::Hook(_) => Ok(Exit::Success),
     })
 }

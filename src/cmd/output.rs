@@ -59,7 +59,7 @@ pub fn error(error: &anyhow::Error) {
     }
 }
 
-fn hint(error: &anyhow::Error) -> Option<&str> {
+pub fn hint(error: &anyhow::Error) -> Option<&str> {
     let of_cause = |cause: &(dyn std::error::Error + 'static)| {
         let code = cause.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
         match (cause.downcast_ref::<io::Error>().map(io::Error::kind), code) {

@@ -44,6 +44,18 @@ impl History {
         })
     }
 
+    /// Transcripts of some size in which no record had a time: likely a format that we cannot read.
+    pub fn files_not_understood(&self) -> Result<Vec<String>> {
+        let sql = "SELECT path FROM cursors JOIN sessions ON id = session WHERE newest IS NULL AND size > 50000 AND lines > 50";
+        self.select(sql, (), |row| row.get(0))
+    }
+
+    pub fn files_with_skips(&self) -> Result<u64> {
+        Ok(self
+            .select_one("SELECT count(*) FROM cursors WHERE skipped > 0", (), |row| row.get(0))?
+            .unwrap_or(0))
+    }
+
     /// The folders that sessions were started in, and their projects.
     pub fn working_folders(&self) -> Result<BTreeSet<String>> {
         let sql = "SELECT cwd FROM sessions WHERE cwd IS NOT NULL UNION SELECT project FROM sessions WHERE project IS NOT NULL";

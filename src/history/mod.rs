@@ -3,6 +3,7 @@
 mod carry;
 mod cursors;
 pub mod evidence;
+mod import;
 mod ledger;
 mod query;
 mod rejoin;
@@ -10,6 +11,7 @@ mod rows;
 mod schema;
 mod sessions;
 mod store;
+mod summaries;
 pub mod sync;
 
 use std::fs::File;

@@ -58,8 +58,8 @@ const MIGRATIONS: &[&str] = &[r"
 
     -- A session's report in brief, with a hash of everything that it was made from.
     CREATE TABLE summaries (
-        source TEXT NOT NULL, session TEXT NOT NULL, made_from INTEGER NOT NULL, newest INTEGER, json TEXT NOT NULL,
-        UNIQUE (source, session)
+        source TEXT NOT NULL, session TEXT NOT NULL, made_from INTEGER NOT NULL, bytes INTEGER NOT NULL,
+        newest INTEGER, json TEXT NOT NULL, UNIQUE (source, session)
     );
 "];
 

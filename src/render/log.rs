@@ -2,7 +2,6 @@
 
 use super::table::{Column, table};
 use super::{View, units};
-use crate::sys::clock;
 use crate::usage::invocation::Invocation;
 
 pub fn text(runs: &[Invocation], view: View<'_>) -> String {
@@ -14,11 +13,9 @@ pub fn text(runs: &[Invocation], view: View<'_>) -> String {
         Column::Right("cost"),
         Column::Text("description"),
     ];
-    let this_year = &clock::local_date(view.now)[..5];
     let row = |run: &Invocation| {
-        let time = clock::local_minute(run.ts);
         vec![
-            time.strip_prefix(this_year).unwrap_or(&time).into(),
+            units::moment(run.ts, view.now),
             run.subagent_type.clone(),
             run.status.word().into(),
             units::duration(run.duration_ms),

@@ -1,11 +1,18 @@
 //! Turns results into text, Markdown, CSV, JSON and HTML. Outside text is escaped here and nowhere else.
 
+mod charts;
 pub mod csv;
+pub mod dashboard;
+pub mod doctor;
+mod html;
 pub mod index;
 pub mod lint;
 pub mod log;
 pub mod markdown;
+pub mod otlp;
+pub mod report;
 pub mod review;
+pub mod sessions;
 pub mod show;
 pub mod summary;
 pub mod table;

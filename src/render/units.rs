@@ -1,6 +1,6 @@
 //! Short forms of durations, counts, money and ages. Unknown is a dash, never a zero.
 
-use crate::sys::clock::{DAY, HOUR, MINUTE, Millis};
+use crate::sys::clock::{self, DAY, HOUR, MINUTE, Millis};
 use crate::usage::tally::Tally;
 
 pub const UNKNOWN: &str = "-";
@@ -42,6 +42,12 @@ pub fn money(usd: Option<f64>) -> String {
 /// A cost, with `+` where it leaves something out.
 pub fn cost_of(tally: &Tally) -> String {
     money(tally.cost_usd()) + if tally.is_complete() || tally.cost_usd().is_none() { "" } else { "+" }
+}
+
+/// Local time, without the year if it is this one.
+pub fn moment(time: Millis, now: Millis) -> String {
+    let full = clock::local_minute(time);
+    full.strip_prefix(&clock::local_date(now)[..5]).unwrap_or(&full).into()
 }
 
 pub fn ago(time: Option<Millis>, now: Millis) -> String {

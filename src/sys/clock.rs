@@ -103,6 +103,15 @@ pub fn local_minute(time: Millis) -> String {
     local(time).format("%Y-%m-%d %H:%M").to_string()
 }
 
+/// The local calendar day, as a number that goes up by one a day.
+pub fn local_day(time: Millis) -> i64 {
+    local(time).naive_local().and_utc().timestamp_millis().div_euclid(DAY)
+}
+
+pub fn date_of_day(day: i64) -> String {
+    iso(day * DAY)[..10].into()
+}
+
 /// For serde fields that are a time in code and RFC 3339 text in a file.
 pub mod as_iso {
     pub fn serialize<S: serde::Serializer>(time: &super::Millis, out: S) -> Result<S::Ok, S::Error> {

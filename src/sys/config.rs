@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::fault::fault;
 use super::files;
 use super::redact::Redactor;
+use super::rule_limits::RuleLimits;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,6 +21,9 @@ pub struct Config {
     pub redact: Vec<String>,
     pub prices: BTreeMap<String, PriceEntry>,
     pub prune: PruneLimits,
+    /// Whether the hook has a report written after each turn.
+    pub auto_report: bool,
+    pub rules: RuleLimits,
     #[serde(skip)]
     pub redactor: Redactor,
 }

@@ -10,6 +10,7 @@ pub mod places;
 pub mod project;
 pub mod raw;
 pub mod redact;
+pub mod rule_limits;
 pub mod text;
 
 /// An enum with one lowercase word per variant, the same in JSON, SQL and on the command line.

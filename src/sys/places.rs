@@ -53,6 +53,22 @@ impl Places {
         self.data.join("archive")
     }
 
+    pub fn daily_summary(&self) -> PathBuf {
+        self.claude.join("logs/agent-usage-latest.md")
+    }
+
+    pub fn daily_log(&self) -> PathBuf {
+        self.data.join("daily.log")
+    }
+
+    pub fn dashboard(&self) -> PathBuf {
+        self.data.join("dashboard.html")
+    }
+
+    pub fn reports(&self) -> PathBuf {
+        self.data.join("reports")
+    }
+
     pub fn hook_log(&self) -> PathBuf {
         self.data.join("hook.log")
     }

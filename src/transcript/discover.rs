@@ -73,6 +73,21 @@ pub fn session(projects: &Path, session: &str, hint: Option<&Path>) -> Found {
     found
 }
 
+/// A main transcript under any name, with the agent files in the folder beside it.
+pub fn with_agents(main: &Path, session: &str) -> Vec<Transcript> {
+    let mut found = Found::default();
+    found.add_agents(&main.with_file_name(session).join("subagents"), session, 0);
+    let (session, stamp) = (Some(session.into()), Stamp::of(main).unwrap_or_default());
+    found.transcripts.push(Transcript {
+        path: main.into(),
+        kind: Kind::Main,
+        session,
+        agent: String::new(),
+        stamp,
+    });
+    found.transcripts
+}
+
 /// The file that Claude Code 2.0 would have written for an agent of this main transcript.
 pub fn flat_agent(main: &Path, agent: &str) -> Option<Transcript> {
     file(&main.with_file_name(format!("agent-{agent}.jsonl"))).filter(|_| is_plain_name(agent))

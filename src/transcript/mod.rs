@@ -1,5 +1,6 @@
 //! Claude Code's transcripts. No other folder knows their format.
 
+pub mod beat;
 pub mod compose;
 mod digest;
 pub mod discover;
@@ -8,5 +9,6 @@ mod outcome;
 mod record;
 pub mod scan;
 mod sniff;
+pub mod story;
 
 pub use outcome::Outcome;

@@ -26,7 +26,11 @@ pub struct Record<'a> {
     pub timestamp: Raw<'a>,
     pub cwd: Raw<'a>,
     pub is_sidechain: Raw<'a>,
+    pub is_meta: Raw<'a>,
     pub is_compact_summary: Raw<'a>,
+    pub compact_metadata: Raw<'a>,
+    pub hook_errors: Raw<'a>,
+    pub error: Raw<'a>,
     pub is_api_error_message: Raw<'a>,
     pub agent_setting: Raw<'a>,
     pub attribution_skill: Raw<'a>,
@@ -91,6 +95,8 @@ pub struct Attachment<'a> {
     pub kind: Raw<'a>,
     pub prompt: Raw<'a>,
     pub added_types: Raw<'a>,
+    pub hook_name: Raw<'a>,
+    pub stderr: Raw<'a>,
 }
 
 /// Hands every whole record of a line to `take`.

@@ -1,0 +1,56 @@
+//! `agentctl daily`. It opens no project folder: macOS denies that to a scheduled job, or hangs it.
+
+use anyhow::Result;
+
+use super::{Context, Exit, output};
+use crate::render::{markdown, summary};
+use crate::review::Basis;
+use crate::review::overview::{Selection, overviews};
+use crate::setup::checks::DAILY_OK;
+use crate::sys::clock::{self, Window};
+use crate::sys::files::{self, Access};
+use crate::sys::project::Reach;
+use crate::sys::text::one_line;
+
+/// What the scheduler runs: sync, summary, index and dashboard
+///
+/// Writes the 7d and 30d summary to logs/agent-usage-latest.md in the Claude folder. A failure leaves
+/// the last good summary, and shows up in `agentctl doctor`.
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let done = refresh_everything(context);
+        let outcome = done.as_ref().map_or_else(
+            |error| format!("failed: {}", one_line(&format!("{error:#}"))),
+            |()| DAILY_OK.into(),
+        );
+        // Kept outside the database, which may be what failed.
+        let noted = files::replace(
+            &context.places.daily_log(),
+            Access::Private,
+            &format!("{} {outcome}\n", clock::iso(context.now)),
+        );
+        done.and(noted)?;
+        output::print(&format!("Wrote {}\n", context.view().path(context.places.daily_summary())))
+    }
+}
+
+fn refresh_everything(context: &Context) -> Result<()> {
+    let (places, setting) = (&context.places, context.setting(Reach::ClaudeFolderOnly)?);
+    let mut history = context.writable_history()?;
+    context.sync(&history, setting)?;
+    history.unlock();
+    let catalog = context.catalog(&history, setting.reach)?;
+    let basis = Basis { history: &history, catalog: &catalog, setting };
+    let overviews = overviews(basis, &[Window::days(7), Window::days(30)], &Selection::default())?;
+    let page = format!(
+        "# Agent usage, {}\n\n{}\nAgents defined in projects are not in the 0-call lists; `agentctl summary` has them.\n",
+        clock::local_minute(context.now),
+        markdown::fenced(&summary::text(&overviews, 10, context.view().plain())),
+    );
+    files::replace(&places.daily_summary(), Access::Private, &page)?;
+    super::dashboard::write(basis, &places.dashboard(), Access::Private, context)?;
+    super::index::refresh(&places.agents(), context)
+}

@@ -1,0 +1,75 @@
+//! `agentctl dashboard`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Context, Exit, environment, output, verdicts};
+use crate::history::Filter;
+use crate::render::dashboard::{self, Dashboard};
+use crate::review::overview::{Selection, overviews};
+use crate::review::{Basis, names};
+use crate::sys::clock::{Millis, Window};
+use crate::sys::files::{self, Access};
+use crate::sys::project::Reach;
+use crate::trace::Harness;
+use crate::usage::breakdown::Breakdown;
+
+/// Write one offline HTML page on agents over time
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  agentctl dashboard --open
+  agentctl --demo dashboard --out demo.html")]
+pub struct Args {
+    /// Where the page goes [default: dashboard.html in the data folder]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Open it in the browser
+    #[arg(long)]
+    open: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let setting = context.setting(Reach::Projects)?;
+        let history = context.history(setting)?;
+        let catalog = context.catalog(&history, setting.reach)?;
+        let (path, access) =
+            self.out.as_ref().map_or((context.places.dashboard(), Access::Private), |path| {
+                (context.resolve(path), Access::Shared)
+            });
+        write(Basis { history: &history, catalog: &catalog, setting }, &path, access, context)?;
+        if self.out.is_none() {
+            context.keep_demo_folder();
+        }
+        if self.open {
+            environment::open_in_browser(&path);
+        }
+        output::print(&format!("Wrote {}\n", context.shown(&path)))
+    }
+}
+
+pub fn write(basis: Basis<'_>, path: &Path, access: Access, context: &Context) -> Result<()> {
+    let (history, now, view) = (basis.history, context.now, context.view().plain());
+    let sessions =
+        super::sessions::summaries(Harness::ClaudeCode, &Window::all(), history, basis.setting, context)?;
+    let windows = [Window::days(7), Window::days(30), Window::all()];
+    let first = history.reaches_back_to()?.unwrap_or(now).min(now);
+    let mut breakdowns = windows
+        .each_ref()
+        .map(|window| Breakdown::new(window.length.map_or(first, |_| window.start(now)), now));
+    history.each_invocation(&Filter::during(Millis::MIN..=now), |run| {
+        breakdowns.iter_mut().for_each(|breakdown| breakdown.add(&run));
+        Ok(())
+    })?;
+    let judgements = verdicts::judge(basis)?;
+    let page = Dashboard {
+        overviews: &overviews(basis, &windows, &Selection::default())?,
+        breakdowns: &breakdowns,
+        items: &verdicts::items(basis, &judgements, names::files(basis.catalog), false, view)?,
+        sessions: &sessions,
+        knows_projects: basis.setting.reach == Reach::Projects,
+    };
+    files::replace(path, access, &dashboard::page(&page, view))
+}

@@ -1,0 +1,71 @@
+//! `agentctl doctor`.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Context, Exit, environment, output};
+use crate::history;
+use crate::render::doctor;
+use crate::setup::checks::{self, Check, Health};
+use crate::setup::hooks::Settings;
+use crate::sys::project::Reach;
+
+/// Check the hook, the schedule, history and prices
+///
+/// Gives the fix for whatever is wrong. Exits 1 on a fault; a warning leaves it 0.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the checks as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let (target, now) = (context.target()?, context.now);
+        let settings = Settings::load(&context.places.settings());
+        let mut all = vec![match &settings {
+            Ok(settings) => checks::hook(settings, &target, &environment::can_run),
+            Err(error) => failure("hook", error),
+        }];
+        let cleanup_days =
+            settings.as_ref().ok().and_then(|settings| settings.value["cleanupPeriodDays"].as_i64());
+        let from_history = context
+            .setting(Reach::Projects)
+            .and_then(|setting| context.history(setting))
+            .and_then(|history| {
+                let later = vec![
+                    checks::reach(&history, cleanup_days, now)?,
+                    checks::prices(&history, now)?,
+                    checks::drift(&history, now)?,
+                ];
+                Ok((checks::hook_runs(&history, &target)?, later))
+            });
+        let later = match from_history {
+            Ok((hook_runs, later)) => {
+                all.push(hook_runs);
+                later
+            }
+            Err(error) if history::is_corruption(&error) => return Err(error),
+            Err(error) => vec![failure("history", &error)],
+        };
+        all.extend([checks::schedule(&target, &environment::can_run), checks::daily_runs(&target, now)]);
+        all.extend(settings.ok().and_then(|settings| checks::older_script(&settings, &target)));
+        all.extend(later);
+        if self.json {
+            output::print_json(json!({"checks": all}))
+        } else {
+            output::print(&doctor::text(&all, context.view()))
+        }?;
+        Ok(if all.iter().any(|check| check.status == Health::Fault) { Exit::Findings } else { Exit::Success })
+    }
+}
+
+fn failure(name: &'static str, error: &anyhow::Error) -> Check {
+    checks::flawed(
+        name,
+        Health::Fault,
+        format!("{error:#}"),
+        output::hint(error).unwrap_or("mend that, and run doctor again"),
+    )
+}

@@ -1,0 +1,70 @@
+//! The hook's two extras: the answer to `/observe`, and `auto_report`.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context as _, Result};
+use serde_json::json;
+
+use super::Context;
+use super::find_session::Found;
+use crate::history::{History, Patience, Setting};
+use crate::render::report::{Report, text};
+use crate::sys::clock::{self, Millis};
+use crate::trace::read::claude::Sources;
+use crate::trace::rules;
+use crate::trace::summary::Summary;
+use crate::transcript::beat::Capture;
+
+/// What the hook prints to have Claude Code show `words` and make no model request.
+pub fn answer(words: &str) -> String {
+    json!({"decision": "block", "reason": words}).to_string() + "\n"
+}
+
+pub fn report(
+    session: &str,
+    transcript: Option<&Path>,
+    setting: Setting<'_>,
+    context: &Context,
+) -> Result<String> {
+    let from_history = || -> Result<Option<Sources>> {
+        let history = History::open(setting.places, Patience::OneSecond)?;
+        history.record_session(session, transcript, false, setting)?;
+        let is_known = history
+            .sessions(session, Millis::MIN..=Millis::MAX)?
+            .iter()
+            .any(|known| known.id == session && known.has_transcript);
+        is_known.then(|| history.sources(session)).transpose()
+    };
+    // History may be busy with a long sync, and the transcript alone is enough.
+    let sources = match (from_history(), transcript.filter(|path| path.is_file())) {
+        (Ok(Some(sources)), _) => sources,
+        (_, Some(path)) => Sources::alone(path)?,
+        (found, None) => return found.map(|_| "Nothing has happened in this session yet.".into()),
+    };
+    let trace = Found::Claude(sources).read(setting, Capture::default())?;
+    let summary = Summary::of(&trace, rules::run(&trace, &setting.config.rules));
+    let brief =
+        text::brief(&Report { trace: &trace, summary: &summary, has_content: false }, context.view().plain());
+    Ok(format!(
+        "{brief}\nFor the full report: agentctl report {} --open",
+        session.chars().take(8).collect::<String>()
+    ))
+}
+
+/// Starts a process that writes the session's report, and does not wait for it.
+pub fn start_report(session: &str, context: &Context) -> Result<()> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["report", "--no-sync", "--now", &clock::iso(context.now)]);
+    command
+        .arg("--claude-dir")
+        .arg(&context.places.claude)
+        .arg("--data-dir")
+        .arg(&context.places.data)
+        .args(["--", session]);
+    // Claude Code waits for a hook's pipes to close, and ends its process group on a timeout.
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    command.spawn().map(drop).context("cannot start the automatic report")
+}

@@ -1,0 +1,103 @@
+//! `agentctl report`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Context, Exit, environment, find_session, output};
+use crate::render::report::{self, Report};
+use crate::sys::Severity;
+use crate::sys::files::{self, Access};
+use crate::sys::project::Reach;
+use crate::trace::rules;
+use crate::trace::summary::Summary;
+use crate::transcript::beat::Capture;
+
+/// What went wrong in one session, with the evidence
+///
+/// Writes report.html, report.txt, trace.json, trace.jsonl, summary.json, summary.csv and eval.jsonl.
+/// They hold no prompt, argument or result unless you pass --capture-content.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  agentctl report --open
+  agentctl report 3f2a9c1b --fail-on error
+  agentctl report path/to/session.jsonl --out report/")]
+pub struct Args {
+    /// An id, the start of one, or a log's path [default: the latest here]
+    session: Option<String>,
+    /// Where the files go [default: reports/<session id> in the data folder]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Include prompts, arguments and results, with secrets masked
+    #[arg(long)]
+    capture_content: bool,
+    /// Exit 1 on a finding of this severity or worse
+    #[arg(long, value_name = "SEVERITY")]
+    fail_on: Option<Severity>,
+    /// Open report.html in the browser
+    #[arg(long)]
+    open: bool,
+    /// Print summary.json
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let (setting, view) = (context.setting(Reach::Projects)?, context.view());
+        let history = context.history(setting)?;
+        let found = match &self.session {
+            Some(wanted) => find_session::named(wanted, &history, context)?,
+            None => find_session::latest_here(&history, context)?,
+        };
+        let trace = found.read(setting, Capture(self.capture_content.then_some(&setting.config.redactor)))?;
+        let summary = Summary::of(&trace, rules::run(&trace, &setting.config.rules));
+        let report = Report { trace: &trace, summary: &summary, has_content: self.capture_content };
+
+        let usual = context.places.reports().join(folder_name(&trace.session_id));
+        let folder = self.out.as_ref().map_or(usual, |folder| context.resolve(folder));
+        let can_write = self.out.is_some() || !history.is_read_only || !context.places.data.exists();
+        if can_write {
+            self.write_files(&report, &folder, context)?;
+        }
+        if self.json {
+            output::print_json(serde_json::to_value(&summary)?)
+        } else {
+            output::print(&report::text::brief(&report, view))
+        }?;
+        if !can_write {
+            output::warning("no files were written; pass --out for that");
+        } else if self.open {
+            environment::open_in_browser(&folder.join("report.html"));
+        } else if !self.json {
+            output::note(&format!("\nFull report: {}", context.shown(&folder.join("report.html"))));
+        }
+        let fails = self
+            .fail_on
+            .is_some_and(|limit| summary.findings.iter().any(|finding| finding.severity >= limit));
+        Ok(if fails { Exit::Findings } else { Exit::Success })
+    }
+
+    fn write_files(&self, report: &Report<'_>, folder: &Path, context: &Context) -> Result<()> {
+        if self.out.is_none() {
+            [&context.places.data, &context.places.reports()]
+                .into_iter()
+                .try_for_each(|folder| files::create_folder(folder, Access::Private))?;
+            if self.open || !self.json {
+                context.keep_demo_folder();
+            }
+        }
+        let access =
+            if self.out.is_some() && !self.capture_content { Access::Shared } else { Access::Private };
+        let view = context.view().plain();
+        report::FILES.iter().try_for_each(|(name, write)| {
+            files::replace_with(&folder.join(name), access, |out| write(report, view, out))
+        })
+    }
+}
+
+/// An id comes from a log, and must not lead out of the folder.
+fn folder_name(session: &str) -> String {
+    session.chars().take(100).map(|c| if c.is_alphanumeric() || c == '-' { c } else { '_' }).collect()
+}

@@ -1,0 +1,83 @@
+//! `agentctl sessions`.
+
+use anyhow::Result;
+
+use super::{Context, Exit, environment, output};
+use crate::history::{History, Setting};
+use crate::render::sessions;
+use crate::sys::clock::Window;
+use crate::sys::project::Reach;
+use crate::trace::Harness;
+use crate::trace::read::dsh;
+use crate::trace::summary::Summary;
+
+const AT_A_TERMINAL: usize = 20;
+
+/// Sessions with their findings, and what fails most
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  agentctl sessions --since 30d
+  agentctl sessions --source dsh")]
+pub struct Args {
+    /// Only sessions that were active in this window (24h, 7d, 12w, all)
+    #[arg(long, value_name = "WINDOW", default_value = "7d")]
+    since: Window,
+    /// Claude Code's sessions, or DeepSeek Harness's
+    #[arg(long, default_value = "claude")]
+    source: Harness,
+    /// List only the newest N [default: 20 at a terminal, all when piped]
+    #[arg(short = 'n', long, value_name = "N", conflicts_with = "json")]
+    limit: Option<usize>,
+    /// Print every session's summary as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let (setting, view) = (context.setting(Reach::Projects)?, context.view());
+        let history = context.history(setting)?;
+        let all = summaries(self.source, &self.since, &history, setting, context)?;
+        if self.json {
+            return output::print_json(sessions::json(&all));
+        }
+        output::print(&sessions::text(
+            &all,
+            &self.since,
+            self.limit.or(view.is_terminal.then_some(AT_A_TERMINAL)),
+            view,
+        ))?;
+        if all.is_empty() && self.source == Harness::Dsh {
+            output::note(&format!(
+                "Looked in {}; DSH_HOME names another folder.",
+                environment::dsh_home(context).display()
+            ));
+            return Ok(Exit::Success);
+        }
+        super::summary::explain_emptiness(context, &history)
+    }
+}
+
+/// The summaries of a window, made anew for the sessions that have changed.
+pub fn summaries(
+    source: Harness,
+    window: &Window,
+    history: &History,
+    setting: Setting<'_>,
+    context: &Context,
+) -> Result<Vec<Summary>> {
+    let (time, progress) =
+        (window.start(context.now)..=context.now, output::Progress::new("Checking sessions"));
+    let show = |done, total| progress.show(done, total);
+    let errors = match source {
+        _ if history.is_read_only && context.places.data.exists() => Vec::new(),
+        Harness::ClaudeCode => history.refresh_summaries(time.clone(), setting, &show)?,
+        Harness::Dsh => {
+            history.refresh_dsh_summaries(&dsh::discover(&environment::dsh_home(context)), setting, &show)?
+        }
+    };
+    drop(progress);
+    errors.iter().for_each(|error| output::warning(&format!("{error:#}")));
+    history.summaries(source, time)
+}

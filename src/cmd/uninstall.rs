@@ -1,0 +1,53 @@
+//! `agentctl uninstall`.
+
+use anyhow::Result;
+
+use super::{Context, Exit, output};
+use crate::review::archive;
+use crate::setup::hooks::{self, Settings};
+use crate::setup::schedule::Scheduler;
+use crate::sys::text::counted;
+
+/// Remove the hook and the daily job; history stays
+#[derive(clap::Args)]
+pub struct Args {
+    /// Remove only this scheduler's job [default: any that is installed]
+    #[arg(long)]
+    scheduler: Option<Scheduler>,
+    /// Remove the job's files, but do not tell the scheduler
+    #[arg(long)]
+    no_start: bool,
+    /// Show the changes, and make none
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        context.refuse_demo("uninstall")?;
+        let (places, target, view) = (&context.places, context.target()?, context.view());
+        let mut settings = Settings::load(&places.settings())?;
+        settings.uninstall(&target);
+        let mut changes =
+            Vec::from_iter(settings.change().into_iter().chain(hooks::remove_observe_command(places)?));
+        let schedulers =
+            self.scheduler.map_or(vec![Scheduler::Launchd, Scheduler::Systemd], |only| vec![only]);
+        changes.extend(
+            schedulers.into_iter().flat_map(|scheduler| scheduler.uninstall(&target, !self.no_start)),
+        );
+        super::install::carry_out(&changes, self.dry_run, context)?;
+        if !places.data.exists() {
+            return Ok(Exit::Success);
+        }
+        let archived = match archive::list(places).0.len() {
+            0 => "There are no archived agents.".into(),
+            count => format!(
+                "So does the archive, with {}: `agentctl restore` lists them, so restore what you want before deleting that folder.",
+                counted(count, "archived agent")
+            ),
+        };
+        output::print(
+            &view.paragraph(0, &format!("History remains in {}. {archived}", view.path(&places.data))),
+        )
+    }
+}

@@ -1,0 +1,83 @@
+//! Other machines' ledgers.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::carry::read_ledger;
+use super::rows::LEDGER_IS_STALE;
+use super::sync::Synced;
+use super::{History, Setting};
+use crate::sys::fault::fault;
+use crate::sys::jsonl::Skips;
+use crate::usage::invocation::Source;
+
+#[derive(Default)]
+pub struct Imported {
+    pub lines: u64,
+    pub origins: BTreeSet<String>,
+}
+
+impl History {
+    /// Takes every file or none. `origin` replaces the one that the lines have.
+    pub fn import(
+        &self,
+        files: &[PathBuf],
+        origin: Option<&str>,
+        setting: Setting<'_>,
+    ) -> Result<(Imported, Synced)> {
+        self.amend(setting, |intake| {
+            let mut imported = Imported::default();
+            for path in files {
+                let (mut skips, file_stem) =
+                    (Skips::default(), path.file_stem().unwrap_or_default().to_string_lossy());
+                let lines = read_ledger(path, &mut skips, |mut line| {
+                    let origin = origin
+                        .map(String::from)
+                        .or(line.origin.take())
+                        .unwrap_or_else(|| file_stem.to_string());
+                    if !imported.origins.contains(&origin) {
+                        imported.origins.insert(origin.clone());
+                    }
+                    line.description = setting.config.redactor.mask(&line.description).into_owned();
+                    (line.source, line.origin) = (Source::Import, Some(origin));
+                    self.carry(line, false, intake)
+                })?;
+                if let Some(first) = skips.first.first().filter(|_| lines == 0) {
+                    let cause =
+                        format!("{} is not a ledger: line {}: {}", path.display(), first.line, first.cause);
+                    return Err(fault(
+                        cause,
+                        "give the other machine's agent-invocations.jsonl; nothing was imported",
+                    ));
+                }
+                imported.lines += lines;
+                intake.skips.absorb(skips);
+            }
+            Ok(imported)
+        })
+    }
+
+    /// Removes what was imported from one origin, and returns how much that was.
+    pub fn forget(&self, origin: &str, setting: Setting<'_>) -> Result<(usize, Synced)> {
+        self.amend(setting, |intake| {
+            let removed = self.execute("DELETE FROM invocations WHERE imported AND origin = ?", [origin])?;
+            if removed == 0 {
+                let sql = "SELECT DISTINCT origin FROM invocations WHERE imported ORDER BY 1";
+                let known: Vec<String> = self.select(sql, (), |row| row.get(0))?;
+                let hint = if known.is_empty() {
+                    "nothing has been imported".into()
+                } else {
+                    format!("imported origins: {}", known.join(", "))
+                };
+                return Err(fault(format!("nothing was imported from `{origin}`"), hint));
+            }
+            self.remember(LEDGER_IS_STALE, true)?;
+            // An imported line may have replaced one from the older ledger.
+            self.drop_cursor(&setting.places.older_ledger().to_string_lossy())?;
+            self.carry_older_ledger(setting, intake)?;
+            Ok(removed)
+        })
+    }
+}

@@ -1,0 +1,206 @@
+//! The dashboard: where the calls and the money go, and what to prune. It holds totals only, so its
+//! size does not grow with history.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use maud::{Markup, html};
+
+use super::charts::{self, Share};
+use super::html::{self, badge, cell, number, stat, text};
+use super::review::Item;
+use super::{View, report, summary, units};
+use crate::review::overview::Overview;
+use crate::review::verdict::Verdict;
+use crate::sys::text::counted;
+use crate::sys::{Severity, clock};
+use crate::trace::summary::Summary;
+use crate::usage::breakdown::{Breakdown, Pair};
+use crate::usage::tally::Tally;
+
+const MOST_AGENTS: usize = 1200;
+const MOST_LINES: usize = 8;
+/// The view that the page opens on.
+const FIRST_SHOWN: usize = 1;
+
+pub struct Dashboard<'a> {
+    /// One of each for every view.
+    pub overviews: &'a [Overview<'a>],
+    pub breakdowns: &'a [Breakdown],
+    pub items: &'a [Item<'a>],
+    pub sessions: &'a [Summary],
+    /// False for the scheduled refresh, which may not open project folders.
+    pub knows_projects: bool,
+}
+
+pub fn page(board: &Dashboard<'_>, view: View<'_>) -> String {
+    let is_empty = board.overviews.iter().all(|overview| overview.total.calls == 0)
+        && board.items.is_empty()
+        && board.sessions.is_empty();
+    // Where the last month is silent, the past is what there is to see.
+    let first_shown =
+        if board.overviews[FIRST_SHOWN].total.calls == 0 { board.overviews.len() - 1 } else { FIRST_SHOWN };
+    // An agent keeps its colour in every view.
+    let mut seen = BTreeSet::new();
+    let ranked =
+        board.overviews[FIRST_SHOWN..].iter().flat_map(|overview| &overview.agents).map(|(name, _)| &**name);
+    let coloured: Vec<&str> = ranked.filter(|name| seen.insert(*name)).take(charts::COLOURS).collect();
+    let header = html! {
+        h1 { "Subagent usage" }
+        p.note { "As of " (clock::local_minute(view.now)) ". Costs are at list price." }
+        @if !is_empty {
+            nav aria-label="Period" {
+                @for (at, overview) in board.overviews.iter().enumerate() {
+                    button type="button" aria-controls={ "view-" (overview.window.label) } aria-pressed=(at == first_shown) {
+                        (overview.window.length.map_or("All time", |_| &overview.window.label))
+                    }
+                }
+            }
+        }
+    };
+    let body = html! {
+        @if is_empty {
+            section {
+                h2 { "Nothing to show yet" }
+                p { "No transcripts or agents were found in " code { (view.path(&view.places.claude)) } "." }
+                p { code { "agentctl install" } " records runs from now on, and " code { "agentctl --demo dashboard --open" } " shows this page on a sample." }
+            }
+        } @else {
+            @for (at, (overview, breakdown)) in board.overviews.iter().zip(board.breakdowns).enumerate() {
+                div id={ "view-" (overview.window.label) } hidden[at != first_shown] { (period(board, overview, breakdown, &coloured, view)) }
+            }
+            @if !board.knows_projects { footer.note { "The daily refresh leaves out agents defined in projects; " code { "agentctl dashboard" } " has them." } }
+        }
+    };
+    html::page("Subagent usage", header, body)
+}
+
+fn period(
+    board: &Dashboard<'_>,
+    overview: &Overview<'_>,
+    breakdown: &Breakdown,
+    coloured: &[&str],
+    view: View<'_>,
+) -> Markup {
+    let (total, idle_tokens) = (&overview.total, units::count(Some(overview.idle_context_tokens())));
+    let removable = board.items.iter().filter(|item| item.verdict() == Verdict::Remove).count();
+    let each = if breakdown.days_a_period == 1 {
+        "per day".into()
+    } else {
+        format!("per {} days", breakdown.days_a_period)
+    };
+    html! {
+        .stats {
+            (stat("Calls", &total.calls.to_string(), &format!("by {}", counted(overview.agents.len(), "agent"))))
+            (stat("Cost", &units::cost_of(total), &format!("{} tokens", units::count(total.tokens))))
+            (stat("Failed runs", &total.errors.to_string(), &format!("{:.1}% of calls", 100.0 * total.errors as f64 / total.calls.max(1) as f64)))
+            (stat("Idle agents", &overview.unused.len().to_string(), &format!("about {idle_tokens} tokens a session")))
+            (stat("Ready to prune", &removable.to_string(), "agentctl prune --apply"))
+        }
+        @if let Some(gaps) = summary::gaps(total) { p.note { (text(&gaps)) } }
+        .pair {
+            section { h2 { "Calls " (each) } (charts::stacked(breakdown, coloured, |amounts| amounts.calls as f64, |calls| format!("{calls}"))) }
+            section { h2 { "Cost " (each) } (charts::stacked(breakdown, coloured, |amounts| amounts.cost_usd, |usd| units::money(Some(usd)))) }
+        }
+        section { h2 { "Agents" } (agents(board, overview, breakdown, view)) }
+        .pair {
+            section { h2 { "Context spent on idle agents " span.note { "estimated tokens, every session" } } (idle(overview)) }
+            section { h2 { "Sessions with the worst findings" } (worst_sessions(board.sessions, breakdown)) }
+            section { h2 { "By project" } (split(&breakdown.by_project)) }
+            section { h2 { "By model" } (split(&breakdown.by_model)) }
+            section { h2 { "Used together" } (pairs(&breakdown.used_together(), "+", "session", "No session used two different agents.")) }
+            section { h2 { "Who calls whom" } (pairs(&breakdown.calls_between(), "→", "call", "No agent called another.")) }
+        }
+    }
+}
+
+fn agents(board: &Dashboard<'_>, overview: &Overview<'_>, breakdown: &Breakdown, view: View<'_>) -> Markup {
+    let mut defined: BTreeMap<&str, Vec<&Item>> = BTreeMap::new();
+    board.items.iter().for_each(|item| defined.entry(&item.name).or_default().push(item));
+    let (nothing, mut listed) = (Tally::default(), BTreeSet::new());
+    let used = overview.agents.iter().map(|(name, tally)| (&**name, tally));
+    let all: Vec<(&str, &Tally)> = used
+        .chain(board.items.iter().map(|item| (&*item.name, &nothing)))
+        .filter(|(name, _)| listed.insert(*name))
+        .collect();
+    let row = |(name, tally): &(&str, &Tally)| {
+        let items = defined.get(name).map_or(&[][..], Vec::as_slice);
+        let last_used =
+            items.iter().map(|item| item.judgement?.evidence.last_used).fold(tally.last_used, Option::max);
+        let count = |count: Option<u64>, shown: String| number(count.map(|count| count as f64), &shown);
+        html! {
+            tr {
+                (cell(name))
+                td {
+                    @for item in items { span title={ (item.file.home.scope.word()) ": " (text(&item.reason)) } { (badge(item.verdict().word())) } " " }
+                    @if items.is_empty() { span.note { @if crate::catalog::BUILT_IN.contains(name) { "built-in" } @else { "no file" } } }
+                }
+                (charts::trend(breakdown.by_agent.get(*name)))
+                (count(Some(tally.calls), tally.calls.to_string()))
+                (count(Some(tally.errors), tally.errors.to_string()))
+                (count(tally.median_ms(), units::duration(tally.median_ms())))
+                (count(tally.tokens, units::count(tally.tokens)))
+                (number(tally.cost_usd(), &units::cost_of(tally)))
+                (number(last_used.map(|time| time as f64), &units::ago(last_used, view.now)))
+            }
+        }
+    };
+    let titles =
+        ["Agent", "Verdict", ">Trend", ">Calls", ">Failures", ">Median", ">Tokens", ">Cost", ">Last use"];
+    html! {
+        (html::filterable("Filter by name or verdict", &titles, html! { @for agent in all.iter().take(MOST_AGENTS) { (row(agent)) } }))
+        @if all.len() > MOST_AGENTS { p.note { "The first " (MOST_AGENTS) " of " (all.len()) "." } }
+    }
+}
+
+fn idle(overview: &Overview<'_>) -> Markup {
+    let share = |own: &&crate::catalog::Definition| {
+        let tokens = own.agent.context_tokens();
+        Share { label: own.name().into(), size: tokens as f64, remark: tokens.to_string() }
+    };
+    charts::shares(overview.unused.iter().map(share).collect(), MOST_LINES, "Every defined agent was used.")
+}
+
+fn split(parts: &BTreeMap<String, Tally>) -> Markup {
+    let share = |(label, tally): (&String, &Tally)| {
+        let cost = tally.cost_usd().map_or(String::new(), |_| format!(" · {}", units::cost_of(tally)));
+        Share { label: label.clone(), size: tally.calls as f64, remark: counted(tally.calls, "call") + &cost }
+    };
+    charts::shares(parts.iter().map(share).collect(), MOST_LINES, "No calls in this period.")
+}
+
+fn pairs(pairs: &[Pair<'_>], sign: &str, noun: &str, if_none: &str) -> Markup {
+    let share = |(a, b, count): &Pair<'_>| Share {
+        label: format!("{a} {sign} {b}"),
+        size: *count as f64,
+        remark: counted(*count, noun),
+    };
+    charts::shares(pairs.iter().map(share).collect(), MOST_LINES, if_none)
+}
+
+fn worst_sessions(sessions: &[Summary], breakdown: &Breakdown) -> Markup {
+    let ended = |session: &Summary| session.ended_at.as_deref().and_then(clock::parse).unwrap_or(0);
+    let badness =
+        |session: &Summary| (session.count_of(Severity::Error), session.count_of(Severity::Warning));
+    let mut worst: Vec<&Summary> = sessions
+        .iter()
+        .filter(|session| ended(session) >= breakdown.from && badness(session) > (0, 0))
+        .collect();
+    worst.sort_by_cached_key(|session| std::cmp::Reverse((badness(session), ended(session))));
+    let rows = html! {
+        @for session in worst.iter().take(MOST_LINES - 2) {
+            @let rules: BTreeMap<_, _> = session.findings.iter().rev().filter(|finding| finding.severity > Severity::Info).map(|finding| (finding.failure_type, finding)).collect();
+            tr {
+                td title=[session.project.as_deref().map(text)] { code { (text(&session.session_id.chars().take(8).collect::<String>())) } }
+                td { (clock::local_date(ended(session))) }
+                td { @for (rule, finding) in rules { span class={ "badge " (finding.severity.word()) } title=(text(&finding.message)) { (rule.word()) } " " } }
+                (number(session.cost_usd, &report::cost(session)))
+            }
+        }
+    };
+    html! {
+        @if worst.is_empty() { p.empty { "No session had a warning or an error." } } @else {
+            (html::sortable(&["Session", "Date", "Rules", ">Cost"], rows))
+            p.note { code { "agentctl report SESSION" } " has the evidence." }
+        }
+    }
+}

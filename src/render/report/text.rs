@@ -1,0 +1,183 @@
+//! The report as text: brief for a terminal, whole for report.txt.
+
+use std::collections::BTreeMap;
+
+use super::{Report, cost, folded, headline, integrity_notes};
+use crate::render::table::{Column, table};
+use crate::render::{BOLD, DIM, GREEN, RED, View, YELLOW, units};
+use crate::sys::text::{self, counted, one_line, some_of};
+use crate::sys::{Severity, clock};
+use crate::trace::summary::{AgentRow, FindingRow, Summary};
+use crate::usage::invocation::Status;
+
+const BRIEF_FINDINGS: usize = 7;
+const BRIEF_AGENTS: usize = 8;
+const MARGIN: usize = 15;
+
+/// Fits one screen for an ordinary session.
+pub fn brief(report: &Report<'_>, view: View<'_>) -> String {
+    let (summary, groups) = (report.summary, folded(&report.summary.findings));
+    let mut out = heading(summary, view, clock::local_minute);
+    for group in groups.iter().take(BRIEF_FINDINGS) {
+        let seqs: Vec<String> = group
+            .iter()
+            .flat_map(|finding| &finding.evidence_event_seqs)
+            .map(|seq| format!("#{seq}"))
+            .collect();
+        out += &entry(
+            group[0],
+            &format!(
+                "{} [{}{}]",
+                headline(group),
+                seqs[..seqs.len().min(3)].join(" "),
+                if seqs.len() > 3 { " …" } else { "" }
+            ),
+            view,
+        );
+    }
+    if let Some(more @ 1..) = groups.len().checked_sub(BRIEF_FINDINGS) {
+        out += &format!("  and {more} more in the full report\n");
+    }
+    out + &agents(&summary.agents, BRIEF_AGENTS, view) + &integrity(summary, view)
+}
+
+pub fn full(report: &Report<'_>, view: View<'_>) -> String {
+    let summary = report.summary;
+    let mut out = heading(summary, view, |time| clock::iso(time)[..16].replace('T', " ") + " UTC");
+    for finding in &summary.findings {
+        out += &entry(finding, &finding.message, view);
+        let mut by_file: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        for place in &finding.evidence {
+            by_file
+                .entry(place.file.rsplit(std::path::is_separator).next().unwrap_or_default())
+                .or_default()
+                .push(format!("{} (#{})", place.line, place.seq));
+        }
+        out.extend(
+            by_file
+                .iter()
+                .map(|(file, lines)| view.paragraph(MARGIN, &format!("{file} line {}", some_of(lines, 20)))),
+        );
+    }
+    out += &(agents(&summary.agents, usize::MAX, view) + &integrity(summary, view));
+    out.extend(
+        summary
+            .integrity
+            .skipped
+            .iter()
+            .map(|skip| format!("  {}:{}: {}\n", view.path(&skip.file), skip.line, one_line(&skip.cause))),
+    );
+    out
+}
+
+fn heading(summary: &Summary, view: View<'_>, format_time: fn(clock::Millis) -> String) -> String {
+    let style = match &*summary.completion_status {
+        "completed" => GREEN,
+        "failed" => RED,
+        _ => YELLOW,
+    };
+    let mut out = format!(
+        "{}: {}\n",
+        view.paint(BOLD, &format!("Session {}", one_line(&summary.session_id))),
+        view.paint(style, &summary.completion_status)
+    );
+    let began = summary.started_at.as_deref().and_then(clock::parse).map(format_time);
+    let place = [summary.project.clone(), began, Some(units::duration(Some(summary.session_duration_ms)))];
+    out += &view.paragraph(0, &place.into_iter().flatten().collect::<Vec<_>>().join(", "));
+    let outcomes = [
+        (summary.tool_failure_count, "failed"),
+        (summary.tool_denied_count, "denied"),
+        (summary.tool_cancelled_count, "cancelled"),
+        (summary.tool_pending_count, "pending"),
+    ];
+    let outcomes: Vec<String> = outcomes
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, word)| format!("{count} {word}"))
+        .collect();
+    let calls = counted(summary.tool_call_count, "tool call")
+        + &if outcomes.is_empty() { String::new() } else { format!(" ({})", outcomes.join(", ")) };
+    let spent = format!("{} tokens, {}", units::count(Some(summary.total_tokens)), cost(summary));
+    out += &view.paragraph(
+        0,
+        &format!(
+            "{}, {}, {calls}, {spent}",
+            counted(summary.turn_count, "turn"),
+            counted(summary.step_count, "step")
+        ),
+    );
+    out + &format!("\n{}\n", view.paint(BOLD, &format!("Findings: {}", tally(summary))))
+}
+
+/// "1 error, 2 warnings, 5 info".
+pub fn tally(summary: &Summary) -> String {
+    let parts = [Severity::Error, Severity::Warning, Severity::Info].map(|severity| {
+        match summary.count_of(severity) {
+            0 => None,
+            count if severity == Severity::Info => Some(format!("{count} info")),
+            count => Some(counted(count, severity.word())),
+        }
+    });
+    parts.into_iter().flatten().reduce(|all, part| format!("{all}, {part}")).unwrap_or("none".into())
+}
+
+fn entry(finding: &FindingRow, words: &str, view: View<'_>) -> String {
+    let style = match finding.severity {
+        Severity::Error => RED,
+        Severity::Warning => YELLOW,
+        Severity::Info => DIM,
+    };
+    let word = finding.severity.word();
+    let label = format!("  {word:8}{:5}", finding.failure_type.word());
+    text::wrap(words, &label, &" ".repeat(MARGIN), view.width).replacen(word, &view.paint(style, word), 1)
+}
+
+/// The tree of subagents. Where it is cut, the runs that went wrong stay, with their parents.
+fn agents(all: &[AgentRow], most: usize, view: View<'_>) -> String {
+    if all.is_empty() {
+        return String::new();
+    }
+    let went_wrong = |at: usize| {
+        let descendants = all[at + 1..].iter().take_while(|other| other.depth > all[at].depth);
+        descendants.chain([&all[at]]).any(|run| run.status != Status::Ok)
+    };
+    let mut shown: Vec<usize> = (0..all.len()).collect();
+    shown.sort_by_cached_key(|at| !went_wrong(*at));
+    shown.truncate(most);
+    shown.sort_unstable();
+    let row = |at: &usize| {
+        let run = &all[*at];
+        let name = format!("{}{}", "└ ".repeat(run.depth.saturating_sub(1).min(8)), run.subagent_type);
+        vec![
+            name,
+            run.status.word().into(),
+            units::duration(run.duration_ms),
+            units::count(run.tool_calls),
+            units::count(run.total_tokens),
+            units::money(run.cost_usd),
+        ]
+    };
+    let columns = [
+        Column::Text("subagent"),
+        Column::Left("status"),
+        Column::Right("took"),
+        Column::Right("tools"),
+        Column::Right("tokens"),
+        Column::Right("cost"),
+    ];
+    let more = if all.len() > most {
+        format!("  and {} more in the full report\n", all.len() - most)
+    } else {
+        String::new()
+    };
+    format!("\n{}{more}", table(view, 2, &columns, shown.iter().map(row)))
+}
+
+fn integrity(summary: &Summary, view: View<'_>) -> String {
+    let notes = integrity_notes(summary);
+    if notes.is_empty() {
+        String::new()
+    } else {
+        format!("\n{}", view.paragraph(0, &format!("Integrity: {}.", notes.join("; "))))
+    }
+}

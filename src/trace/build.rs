@@ -1,0 +1,273 @@
+//! Arranges each agent's beats into turns, steps and calls. Pure, and the same for every harness.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Agent, At, Call, Event, Retried, Step, Trace, Turn};
+use crate::sys::clock::Millis;
+use crate::transcript::Outcome;
+use crate::transcript::beat::{Beat, Ending, Kind, bounded};
+use crate::usage::invocation::Invocation;
+use crate::usage::prices::Prices;
+
+/// One agent's beats, in the order of its log.
+#[derive(Default)]
+pub struct Lane {
+    /// `None` for the first lane, which is the session's own.
+    pub run: Option<Invocation>,
+    pub beats: Vec<Beat>,
+}
+
+/// Fills the events and agents of `trace`.
+pub fn build(mut trace: Trace, lanes: Vec<Lane>, prices: &Prices) -> Trace {
+    let mut timed: Vec<(Millis, Event)> = Vec::new();
+    let mut response_ends = Vec::new();
+    for (lane, parent) in in_tree_order(lanes) {
+        let depth = parent.map_or(0, |parent| trace.agents[parent].depth + 1);
+        let (agent, mut clock) = (trace.agents.len(), Millis::MIN);
+        trace.agents.push(Agent { run: lane.run, parent, depth, ..Agent::default() });
+        let (beats, ends) = merge_parts(lane.beats);
+        response_ends.push(ends);
+        // Times can step backwards; an agent's own order never does.
+        timed.extend(beats.into_iter().map(|beat| {
+            clock = clock.max(beat.ts);
+            (clock, Event { beat, agent, turn: None, step: None, call: None })
+        }));
+    }
+    timed.sort_by_key(|(clock, _)| *clock);
+    trace.events = timed.into_iter().map(|(_, event)| event).collect();
+    for (at, event) in trace.events.iter().enumerate() {
+        trace.agents[event.agent].events.push(at);
+    }
+    for (agent, response_ends) in trace.agents.iter_mut().zip(response_ends) {
+        let mut walk =
+            Walk { agent, events: &mut trace.events, prompt: None, retries: Vec::new(), clock: None };
+        for at in walk.agent.events.clone() {
+            walk.take(at, &response_ends, prices);
+        }
+        walk.finish();
+        trace.integrity.results_without_call += walk.attach_results();
+    }
+    link_calls(&mut trace);
+    trace
+}
+
+/// Depth first, each lane with the new index of its parent. A lane whose parent is unknown hangs on the first.
+fn in_tree_order(lanes: Vec<Lane>) -> Vec<(Lane, Option<usize>)> {
+    let by_id: HashMap<&str, usize> = lanes
+        .iter()
+        .enumerate()
+        .filter_map(|(at, lane)| Some((&*lane.run.as_ref()?.tool_use_id, at)))
+        .collect();
+    let mut children = vec![Vec::new(); lanes.len()];
+    for (at, lane) in lanes.iter().enumerate().skip(1) {
+        let parent = lane.run.as_ref().and_then(|run| by_id.get(run.parent_tool_use_id.as_deref()?));
+        children[parent.copied().unwrap_or(0)].push(at);
+    }
+    let mut waiting: Vec<(usize, Option<usize>)> =
+        (0..lanes.len()).rev().map(|at| (at, (at > 0).then_some(0))).collect();
+    let (mut lanes, mut ordered): (Vec<Option<Lane>>, Vec<_>) =
+        (lanes.into_iter().map(Some).collect(), Vec::new());
+    while let Some((at, parent)) = waiting.pop() {
+        let Some(lane) = lanes[at].take() else { continue };
+        waiting.extend(children[at].iter().rev().map(|child| (*child, Some(ordered.len()))));
+        ordered.push((lane, parent));
+    }
+    ordered
+}
+
+/// Folds the lines of one response into its first, and drops a call that was written again.
+/// Also returns when each response's last line was written.
+fn merge_parts(beats: Vec<Beat>) -> (Vec<Beat>, HashMap<u64, Millis>) {
+    let (mut merged, mut calls) = (Vec::<Beat>::with_capacity(beats.len()), HashSet::new());
+    let (mut firsts, mut ends) = (HashMap::new(), HashMap::new());
+    for beat in beats {
+        let first = match &beat.kind {
+            Kind::Call { id, .. } if !calls.insert(id.clone()) => continue,
+            Kind::Response(part) => {
+                ends.insert(part.key, beat.ts);
+                *firsts.entry(part.key).or_insert(merged.len())
+            }
+            _ => merged.len(),
+        };
+        match (merged.get_mut(first), beat) {
+            (
+                Some(Beat { kind: Kind::Response(whole), content, .. }),
+                Beat { kind: Kind::Response(part), content: more, .. },
+            ) => {
+                whole.request.merge(part.request);
+                whole.has_usage |= part.has_usage;
+                whole.has_text |= part.has_text;
+                whole.ending = part.ending.or(whole.ending);
+                *content = content
+                    .take()
+                    .into_iter()
+                    .chain(more)
+                    .reduce(|before, after| bounded(before + "\n" + &after));
+            }
+            (_, beat) => merged.push(beat),
+        }
+    }
+    (merged, ends)
+}
+
+struct Walk<'a> {
+    agent: &'a mut Agent,
+    events: &'a mut [Event],
+    /// A prompt that nothing has answered yet, and whether it may be a local command.
+    prompt: Option<(At, bool)>,
+    retries: Vec<At>,
+    clock: Option<Millis>,
+}
+
+impl Walk<'_> {
+    fn take(&mut self, at: At, response_ends: &HashMap<u64, Millis>, prices: &Prices) {
+        let Beat { ts, kind, .. } = &self.events[at].beat;
+        let (ts, kind) = (*ts, kind.clone());
+        match kind {
+            Kind::Prompt { may_be_local } => {
+                self.end_request(None);
+                self.prompt = self
+                    .prompt
+                    .filter(|(_, was_local)| may_be_local && !was_local)
+                    .or(Some((at, may_be_local)));
+            }
+            Kind::Response(response) => {
+                self.end_request(Some(at));
+                let turn = self.turn(at);
+                // Older versions record no stop reason, so words with no call after them end the turn.
+                self.agent.turns[turn].end = response
+                    .ending
+                    .or(response.has_text.then_some(Ending::Completed))
+                    .map(|ending| (ending, at));
+                let (began, ended) = (
+                    self.clock.map_or(ts, |clock| clock.min(ts)),
+                    response_ends.get(&response.key).map_or(ts, |end| ts.max(*end)),
+                );
+                let cost_usd = prices.cost(&response.request);
+                self.agent.steps.push(Step {
+                    at,
+                    turn,
+                    began,
+                    ended,
+                    response: *response,
+                    cost_usd,
+                    has_calls: false,
+                });
+            }
+            Kind::Call { id, tool, input, sleeps } => {
+                let turn = self.turn(at);
+                self.agent.turns[turn].end.take_if(|(ending, _)| *ending == Ending::Completed);
+                let step = self.step();
+                step.into_iter().for_each(|step| self.agent.steps[step].has_calls = true);
+                self.events[at].call = Some(self.agent.calls.len());
+                let stretch = self.agent.gaps.len();
+                let (results, outcome, body, ended) = (Vec::new(), None, 0, None);
+                self.agent.calls.push(Call {
+                    id,
+                    tool,
+                    at,
+                    turn,
+                    step,
+                    stretch,
+                    input,
+                    sleeps,
+                    results,
+                    outcome,
+                    body,
+                    began: ts,
+                    ended,
+                });
+            }
+            Kind::Result { outcome: Outcome::Cancelled, .. } => {
+                self.agent
+                    .turns
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|turn| turn.end = turn.end.or(Some((Ending::Cancelled, at))));
+            }
+            Kind::Retry => {
+                self.turn(at);
+                self.retries.push(at);
+            }
+            Kind::TurnEnd(ending) => {
+                self.end_request((ending == Ending::Error).then_some(at));
+                let turn = self.turn(at);
+                self.agent.turns[turn].end = Some((ending, at));
+            }
+            Kind::Gap => {
+                self.end_request(None);
+                self.agent.gaps.push(at);
+            }
+            _ => {}
+        }
+        self.clock = Some(ts);
+        if self.prompt.is_none() {
+            (self.events[at].turn, self.events[at].step) =
+                (self.agent.turns.len().checked_sub(1), self.step());
+        }
+    }
+
+    /// The current turn, which starts now if a prompt was waiting.
+    fn turn(&mut self, at: At) -> usize {
+        let start =
+            self.prompt.take().map(|(prompt, _)| prompt).or(self.agent.turns.is_empty().then_some(at));
+        if let Some(start) = start {
+            self.events[start].turn = Some(self.agent.turns.len());
+            self.agent.turns.push(Turn { start, end: None });
+        }
+        self.agent.turns.len() - 1
+    }
+
+    fn step(&self) -> Option<usize> {
+        self.agent
+            .steps
+            .last()
+            .filter(|step| step.turn + 1 == self.agent.turns.len())
+            .map(|_| self.agent.steps.len() - 1)
+    }
+
+    fn end_request(&mut self, last_attempt: Option<At>) {
+        if !self.retries.is_empty() {
+            self.agent.retried.push(Retried { retries: std::mem::take(&mut self.retries), last_attempt });
+        }
+    }
+
+    fn finish(&mut self) {
+        self.end_request(None);
+        if let Some((at, false)) = self.prompt {
+            self.turn(at);
+        }
+    }
+
+    /// A result may be written before its call. Returns how many have none.
+    fn attach_results(&mut self) -> u64 {
+        let by_id: HashMap<String, usize> =
+            self.agent.calls.iter().enumerate().map(|(at, call)| (call.id.clone(), at)).collect();
+        let mut orphans = 0;
+        for &at in &self.agent.events {
+            let event = &mut self.events[at];
+            let Kind::Result { call, outcome, body, .. } = &event.beat.kind else { continue };
+            event.call = by_id.get(call).copied();
+            let Some(call) = event.call.map(|call| &mut self.agent.calls[call]) else {
+                orphans += 1;
+                continue;
+            };
+            if call.results.is_empty() {
+                (call.outcome, call.body, call.ended) = (Some(*outcome), *body, Some(event.beat.ts));
+            }
+            call.results.push(at);
+            (event.turn, event.step) = (Some(call.turn), call.step);
+        }
+        orphans
+    }
+}
+
+fn link_calls(trace: &mut Trace) {
+    let calls = trace.agents.iter().enumerate().flat_map(|(agent, own)| {
+        own.calls.iter().enumerate().map(move |(at, call)| ((agent, &*call.id), at))
+    });
+    let calls: HashMap<(usize, &str), usize> = calls.collect();
+    let call_of = |agent: &Agent| calls.get(&(agent.parent?, &*agent.run.as_ref()?.tool_use_id)).copied();
+    let links: Vec<Option<usize>> = trace.agents.iter().map(call_of).collect();
+    trace.agents.iter_mut().zip(links).for_each(|(agent, call)| agent.parent_call = call);
+}

@@ -1,0 +1,31 @@
+//! Builds a trace from each harness's logs.
+
+pub mod claude;
+pub mod dsh;
+mod dsh_events;
+
+use super::{Harness, Integrity, Trace};
+use crate::sys::clock::Millis;
+use crate::transcript::beat::Capture;
+use crate::usage::prices::Prices;
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub prices: &'a Prices,
+    pub now: Millis,
+    pub capture: Capture<'a>,
+}
+
+pub(super) fn empty_trace(session_id: &str, harness: Harness) -> Trace {
+    let (files, events, agents) = (Vec::new(), Vec::new(), Vec::new());
+    Trace {
+        session_id: session_id.into(),
+        harness,
+        project: None,
+        files,
+        events,
+        agents,
+        is_over: false,
+        integrity: Integrity::default(),
+    }
+}

@@ -1,0 +1,66 @@
+//! Rules about subagents: S01 and S02.
+
+use super::{Case, Finding, finding};
+use crate::sys::Severity;
+use crate::sys::rule_limits::Rule;
+use crate::trace::{Agent, At};
+use crate::transcript::beat::Kind;
+use crate::usage::invocation::Status;
+
+/// Tools through which an agent can hand in its answer instead of saying it.
+const ANSWERING_TOOLS: [&str; 3] = ["StructuredOutput", "SendMessage", "send_message"];
+
+pub fn failed(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+    let Some(run) = &agent.run else { return Vec::new() };
+    let (call, last) = (case.trace.starting_call(agent), agent.events.last().copied());
+    let gap_in_parent = agent
+        .parent
+        .zip(call)
+        .is_some_and(|(parent, call)| case.trace.agents[parent].has_gap(call.at..At::MAX));
+    let gap_at_end = agent.has_gap(agent.steps.last().map_or(0, |step| step.at)..At::MAX);
+    let has_no_answer = || match agent.steps.last() {
+        Some(step) => {
+            !step.response.has_text
+                && !step.has_calls
+                && !agent.calls.iter().any(|call| ANSWERING_TOOLS.contains(&&*call.tool))
+        }
+        None => call.and_then(|call| call.results.first()).is_some_and(|at| {
+            matches!(case.trace.events[*at].beat.kind, Kind::Result { is_empty: true, .. })
+        }),
+    };
+    // A teammate in a session of its own leaves neither a transcript nor an outcome here.
+    let is_out_of_sight = agent.events.is_empty() && run.agent_id.is_none() && run.background == Some(true);
+    let what = match run.status {
+        Status::Error if run.did_work() || last.is_some() => "failed",
+        Status::Error => "failed or could not start",
+        Status::Unfinished if !gap_in_parent && !gap_at_end && !is_out_of_sight => "never finished",
+        Status::Ok if !gap_at_end && has_no_answer() => "finished with no answer",
+        _ => return Vec::new(),
+    };
+    let evidence = call.into_iter().flat_map(|call| call.evidence()).chain(last);
+    vec![finding(
+        Rule::S01,
+        Severity::Error,
+        agent.name(),
+        format!("The subagent {} {what}", agent.name()),
+        evidence,
+    )]
+}
+
+pub fn ran_away(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+    let Some(one_too_many) = agent.calls.get(case.limits.runaway.tool_calls).filter(|_| agent.run.is_some())
+    else {
+        return Vec::new();
+    };
+    let evidence = [case.trace.starting_call(agent), Some(one_too_many), agent.calls.last()]
+        .into_iter()
+        .flatten()
+        .map(|call| call.at);
+    vec![finding(
+        Rule::S02,
+        Severity::Warning,
+        agent.name(),
+        format!("The subagent {} made {} tool calls", agent.name(), agent.calls.len()),
+        evidence,
+    )]
+}
