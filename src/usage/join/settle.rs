@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use super::starts::Start;
+use super::starts::{self, Start};
 use super::{Extent, Run, Session};
 use crate::sys::clock::Millis;
 use crate::transcript::Outcome;
@@ -19,9 +19,7 @@ pub fn all(starts: &[Start<'_>], sessions: &[&Session], prices: &Prices, now: Mi
     for start in starts {
         start.agent_id.into_iter().for_each(|id| index.by_agent.entry(id).or_default().push(start));
     }
-    index.assign(
-        sessions.iter().flat_map(|session| session.transcripts.values()).flat_map(|facts| &facts.notices),
-    );
+    index.assign(sessions);
     starts.iter().map(|start| index.run(start, prices, now)).collect()
 }
 
@@ -34,13 +32,20 @@ struct Index<'a> {
 }
 
 impl<'a> Index<'a> {
-    fn assign(&mut self, notices: impl Iterator<Item = &'a Notice>) {
+    fn assign(&mut self, sessions: &[&'a Session]) {
         let by_call: HashMap<&str, &Start> =
             self.starts.iter().map(|start| (&*start.call.id, start)).collect();
-        let mut notices: Vec<&Notice> = notices.collect();
-        notices.sort_by_key(|notice| (notice.repeated, notice.ts, *notice));
+        let mut notices = Vec::new();
+        for session in sessions {
+            for notice in session.transcripts.values().flat_map(|facts| &facts.notices) {
+                // A copy reports an agent as stopped that is still at work in the original.
+                let run = self.run_at(&notice.task, notice.ts);
+                notices.push((run.is_some_and(|run| run.holder.id != session.id), notice));
+            }
+        }
+        notices.sort_by_key(|&(is_hearsay, notice)| (notice.repeated, is_hearsay, notice.ts, notice));
         let mut first_queued: HashMap<&str, Millis> = HashMap::new();
-        for notice in notices {
+        for (_, notice) in notices {
             let named = notice.call.as_deref().and_then(|call| by_call.get(call)).copied();
             let named = named.filter(|start| start.agent_id.is_none_or(|id| id == notice.task));
             // Late news of one run must not end the next.
@@ -70,7 +75,7 @@ impl<'a> Index<'a> {
         let runs = start.agent_id.and_then(|id| self.by_agent.get(id)).map_or(&[][..], Vec::as_slice);
         let meta = start.files.iter().find_map(|file| file.facts.meta.as_ref());
         let subagent_type = type_that_ran(start, runs, meta);
-        let is_fork = subagent_type == "fork" || meta.is_some_and(|meta| meta.is_fork);
+        let is_fork = subagent_type == "fork" || meta.is_some_and(starts::is_fork);
         let next = runs.iter().map(|other| other.call.ts).find(|ts| *ts > start.call.ts);
         let from = if is_fork || start.via == Via::Resume { start.call.ts } else { Millis::MIN };
         let extent = Extent {

@@ -52,37 +52,45 @@ pub fn find<'a>(sessions: &[&'a Session]) -> (Vec<Start<'a>>, Vec<Sighting>) {
     let mut starts = from_calls(&transcripts);
     claim_files(&mut starts, &files);
     claim_chains(&mut starts, &transcripts);
-    let sightings = add_uncalled(&mut starts, &files, &transcripts);
+    let mut sightings = hidden_calls(&starts, &transcripts);
+    sightings.extend(add_uncalled(&mut starts, &files, &transcripts));
     starts.sort_by(|a, b| (a.call.ts, &a.call.id).cmp(&(b.call.ts, &b.call.id)));
     (starts, sightings)
 }
 
 fn from_calls<'a>(transcripts: &[AgentFile<'a>]) -> Vec<Start<'a>> {
     let mut copies: BTreeMap<&str, Vec<(&Call, AgentFile)>> = BTreeMap::new();
-    let mut answers: HashMap<&str, Vec<&Answer>> = HashMap::new();
-    for transcript in transcripts {
-        transcript
-            .facts
-            .calls
-            .iter()
-            .for_each(|call| copies.entry(&call.id).or_default().push((call, *transcript)));
-        transcript
-            .facts
-            .answers
-            .iter()
-            .for_each(|answer| answers.entry(&answer.call).or_default().push(answer));
+    let mut answers: HashMap<&str, Vec<(&Answer, AgentFile)>> = HashMap::new();
+    for place in transcripts {
+        for call in &place.facts.calls {
+            copies.entry(&call.id).or_default().push((call, *place));
+        }
+        for answer in &place.facts.answers {
+            answers.entry(&answer.call).or_default().push((answer, *place));
+        }
     }
     let start = |(id, copies): (&str, Vec<(&'a Call, AgentFile<'a>)>)| {
+        let mut answers = answers.remove(id).unwrap_or_default();
         let named = copies.iter().find_map(|(call, _)| call.copied_from.as_deref());
-        let holder =
-            copies.iter().find(|(_, place)| Some(&*place.session.id) == named).or(copies.first())?.1.session;
+        // A copy can keep the first time of its original, but the agent's files stay behind.
+        let has_agent = |session: &Session| {
+            let mut agents = answers.iter().filter_map(|(answer, _)| answer.agent_id.as_ref());
+            agents.any(|agent| session.transcripts.contains_key(agent))
+                || session.transcripts.values().any(|facts| is_started_by(facts, id))
+        };
+        let holder = copies.iter().map(|(_, place)| place.session).min_by_key(|session| {
+            let began = session.span.began.unwrap_or(Millis::MAX);
+            (Some(&*session.id) != named, began, copies.len() > 1 && !has_agent(session))
+        })?;
         // Forks and side questions repeat their parent's calls. The parent began before them.
         let held = copies.iter().filter(|(_, place)| place.session.id == holder.id);
         let (call, place) = held.min_by_key(|(call, place)| {
-            (is_copy_of_parent(place, id), !place.id.is_empty(), place.facts.work.prompt, call.ts)
+            let is_fork = place.facts.meta.as_ref().is_some_and(is_fork);
+            (is_copy_of_parent(place, id), !place.id.is_empty(), is_fork, place.facts.work.prompt, call.ts)
         })?;
-        let mut answers = answers.remove(id).unwrap_or_default();
-        answers.sort();
+        // A copy made while the agent ran closes the call with a result of its own.
+        answers.sort_by_key(|(answer, at)| ((&at.session.id, at.id) != (&holder.id, place.id), *answer));
+        let answers: Vec<&Answer> = answers.into_iter().map(|(answer, _)| answer).collect();
         let failed =
             answers.iter().any(|answer| matches!(answer.outcome, Some(Outcome::Failure | Outcome::Denied)));
         let named_agent = answers.iter().find_map(|answer| answer.agent_id.as_deref());
@@ -104,8 +112,29 @@ fn from_calls<'a>(transcripts: &[AgentFile<'a>]) -> Vec<Start<'a>> {
 }
 
 fn is_copy_of_parent(place: &AgentFile<'_>, call: &str) -> bool {
-    is_internal_helper(place.id)
-        || place.facts.meta.as_ref().is_some_and(|meta| meta.call.as_deref() == Some(call))
+    is_internal_helper(place.id) || is_started_by(place.facts, call)
+}
+
+fn is_started_by(agent: &Facts, call: &str) -> bool {
+    agent.meta.as_ref().is_some_and(|meta| meta.call.as_deref() == Some(call))
+}
+
+pub fn is_fork(meta: &Meta) -> bool {
+    meta.is_fork || meta.agent_type.as_deref() == Some("fork")
+}
+
+/// Some gateways give several calls one id. The ledger has room for one, but each is a use.
+fn hidden_calls(starts: &[Start<'_>], transcripts: &[AgentFile<'_>]) -> Vec<Sighting> {
+    let uuids: HashMap<&str, &str> =
+        starts.iter().map(|start| (&*start.call.id, &*start.call.uuid)).collect();
+    let calls = transcripts.iter().flat_map(|place| place.facts.calls.iter().map(move |call| (call, place)));
+    let hidden = calls.filter(|(call, _)| uuids.get(&*call.id) != Some(&&*call.uuid));
+    hidden
+        .filter_map(|(call, place)| {
+            let (session, agent) = (place.session.id.clone(), call.agent_type.clone()?);
+            Some(Sighting { session, agent, ts: call.ts, is_unclaimed: false })
+        })
+        .collect()
 }
 
 fn claim_files<'a>(starts: &mut [Start<'a>], files: &[AgentFile<'a>]) {
@@ -222,7 +251,9 @@ fn add_uncalled<'a>(
                 (Via::Skill, format!("agent-{}", file.id))
             }
             _ => {
-                let agent = meta.definition().filter(|_| !has_call && !resumed.contains(file.id));
+                // A teammate may well be named after its definition.
+                let agent = meta.definition().or(meta.agent_type.as_deref());
+                let agent = agent.filter(|_| !has_call && !resumed.contains(file.id));
                 let session = file.session.id.clone();
                 sightings.extend(agent.map(|agent| Sighting {
                     session,
