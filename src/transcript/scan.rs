@@ -53,8 +53,10 @@ pub fn scan(transcript: &Transcript, before: Option<Cursor>) -> io::Result<Scan>
         stamp.size > cursor.stamp.size
             && check(&file, cursor.position.offset).is_ok_and(|now| now == cursor.check)
     };
+    // An opening is read in one piece, so that a session's first time is that of its first record.
+    let can_resume = |cursor: &Cursor| cursor.past_opening || transcript.kind != Kind::Main;
     let Cursor { position: start, past_opening, wanted, .. } =
-        before.filter(has_only_grown).unwrap_or_default();
+        before.filter(can_resume).filter(has_only_grown).unwrap_or_default();
     let mut digest = Digest { wanted, past_opening, ..digest_for(transcript) };
     let (mut skips, mut unclaimed_results) = (Skips::default(), HashMap::new());
 
@@ -71,7 +73,13 @@ pub fn scan(transcript: &Transcript, before: Option<Cursor>) -> io::Result<Scan>
                     unclaimed_results.entry(call).or_insert(line.offset);
                 }
             }
-            _ => digest_line(&mut digest, &line, path, &mut skips, &mut unclaimed_results),
+            _ => {
+                let has_message = digest_line(&mut digest, &line, path, &mut skips, &mut unclaimed_results);
+                // A message with a spoiled time borrows one from the lines before it.
+                if has_message && digest.span.newest.is_none() && start.offset > 0 {
+                    return scan(transcript, None);
+                }
+            }
         }
     }
     let position = lines.position();
@@ -118,15 +126,18 @@ pub(super) fn digest_for(transcript: &Transcript) -> Digest {
     Digest { facts, is_agent_file: transcript.kind != Kind::Main, ..Digest::default() }
 }
 
+/// Says whether the line held a message.
 fn digest_line(
     digest: &mut Digest,
     line: &Line<'_>,
     path: &Path,
     skips: &mut Skips,
     unclaimed: &mut HashMap<u64, u64>,
-) {
+) -> bool {
+    let mut has_message = false;
     let damage = record::each(line, |record| {
         digest.take(record);
+        has_message |= record.kind.is("assistant") || record.kind.is("user");
         let answered = record.blocks("tool_result").filter_map(|block| block.tool_use_id.text());
         for call in answered.map(|id| stable_hash(&*id)).filter(|call| !digest.wanted.contains(call)) {
             unclaimed.entry(call).or_insert(line.offset);
@@ -136,6 +147,7 @@ fn digest_line(
         digest.facts.damaged |= digest.is_agent_file && damage != Damage::Unended && line.ended;
         skips.add(path, line.number, damage);
     }
+    has_message
 }
 
 /// Digests lines again, now that the calls which they answer are known.
