@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::rejoin::Changes;
-use super::rows::Row;
+use super::rows::{LEDGER_IS_STALE, Row};
 use super::{History, Setting};
 use crate::sys::files::{self, Stamp};
 use crate::sys::jsonl::{self, Skips};
@@ -69,7 +69,14 @@ impl History {
             Some(before) => {
                 let mut extra = before.invocation.extra.clone();
                 extra.append(&mut row.invocation.extra);
-                if before.holder.is_some() || is_written || !outranks(&row.invocation, &before.invocation) {
+                let is_news = outranks(&row.invocation, &before.invocation)
+                    && if is_written {
+                        // Our ledger is ahead of a database put back from a backup, unless it awaits a rewrite.
+                        self.remembered(LEDGER_IS_STALE)? != Some(true)
+                    } else {
+                        before.holder.is_none()
+                    };
+                if !is_news {
                     row = before.clone();
                 }
                 (row.invocation.extra, row.written) = (extra, before.written || is_written);

@@ -85,13 +85,21 @@ impl History {
             return self.append_to_ledger(places).map(|()| None);
         }
         let path = places.ledger();
+        // The ledger is the only backup, and a damaged index can hide or double rows without an error.
+        if path.exists() {
+            store::verify(&self.db, "integrity_check(invocations)")?;
+        }
         let kept = (self.remembered(LEDGER_IS_DAMAGED)? == Some(true) && path.exists())
             .then(|| store::damaged_name(&path));
-        if let Some(kept) = &kept {
-            fs::copy(&path, kept).with_context(|| format!("cannot write {}", kept.display()))?;
-        }
         remove_partial_files(places);
-        files::replace_with(&path, Access::Private, |out| self.write_lines("status != 'running'", out))?;
+        let rewrite = || {
+            if let Some(kept) = &kept {
+                fs::copy(&path, kept).with_context(|| format!("cannot write {}", kept.display()))?;
+            }
+            files::replace_with(&path, Access::Private, |out| self.write_lines("status != 'running'", out))
+        };
+        // On a full disk, every attempt would leave one more copy.
+        rewrite().inspect_err(|_| kept.iter().for_each(|copy| drop(fs::remove_file(copy))))?;
         self.in_transaction(|| {
             self.execute(
                 "UPDATE invocations SET written = NOT written WHERE written = (status = 'running')",

@@ -150,8 +150,13 @@ fn overlay(run: Run, before: Option<&Row>) -> Row {
         holder: Some(holder),
         written: before.written,
     };
+    let line = &mut row.invocation;
+    // A worktree that has been removed no longer leads to its main checkout.
+    let folder = |line: &Invocation| line.session_cwd.clone().or(line.cwd.clone());
+    if known.source == Source::Transcript && folder(known) == folder(line) && line.project == folder(line) {
+        line.project.clone_from(&known.project);
+    }
     if before.holder.is_none() && known.source == Source::Transcript {
-        let line = &mut row.invocation;
         if is_orphan
             || line.status == Status::Running
             || known.status.has_outcome() && !line.status.has_outcome()

@@ -82,7 +82,10 @@ impl History {
                 uri,
                 OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
             )?;
-            Ok(schema::is_current(schema::check_version(&db, &path)?).then_some(db))
+            let is_current = schema::is_current(schema::check_version(&db, &path)?);
+            // Damage that showed later could not be set aside here.
+            verify(&db, "quick_check")?;
+            Ok(is_current.then_some(db))
         };
         // Reading in WAL mode wants to create files. With no journal there, nothing is missed without them.
         let escaped = path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
@@ -156,6 +159,13 @@ pub(super) fn damaged_name(path: &Path) -> PathBuf {
     (1..).map(|n| with_suffix(path, &format!(".damaged-{n}"))).find(|name| !name.exists()).unwrap_or_default()
 }
 
+/// Runs one of SQLite's checks, and fails as a query on a damaged database does.
+pub(super) fn verify(db: &Connection, check: &str) -> rusqlite::Result<()> {
+    let finding: String = db.query_row(&format!("PRAGMA {check}"), (), |row| row.get(0))?;
+    let damaged = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT);
+    if finding == "ok" { Ok(()) } else { Err(rusqlite::Error::SqliteFailure(damaged, Some(finding))) }
+}
+
 /// Whether an error proves the database damaged. A full disk, a lock or a permission does not.
 pub fn is_corruption(error: &anyhow::Error) -> bool {
     error.chain().filter_map(|cause| cause.downcast_ref::<rusqlite::Error>()).any(|error| {
@@ -163,6 +173,7 @@ pub fn is_corruption(error: &anyhow::Error) -> bool {
             error,
             rusqlite::Error::FromSqlConversionFailure(..)
                 | rusqlite::Error::InvalidColumnType(..)
+                | rusqlite::Error::IntegralValueOutOfRange(..)
                 | rusqlite::Error::Utf8Error(..)
         );
         let text = error.to_string();
