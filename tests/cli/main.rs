@@ -9,4 +9,11 @@ mod sys {
     pub use crate::support::clock;
 }
 
+mod common;
+mod damage;
+mod durability;
+mod hook;
+mod ledger;
+mod properties;
+mod runs;
 mod summary;
