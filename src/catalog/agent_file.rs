@@ -63,7 +63,9 @@ pub fn read(text: &str, file_stem: &str) -> Reading {
             .find(|(found, _)| found.trim().eq_ignore_ascii_case(key))
             .map(|(_, value)| value)
     };
-    if is_documentation(file_stem)
+    // `changelog.md` with a name is an agent that writes changelogs.
+    let could_be_agent = value_of("name").is_some() && !is_upper_case(file_stem);
+    if is_documentation(file_stem) && !could_be_agent
         || ["name", "description", "tools", "model"].into_iter().all(|key| value_of(key).is_none())
     {
         return Reading::NoAgent;
@@ -71,7 +73,7 @@ pub fn read(text: &str, file_stem: &str) -> Reading {
     let name = value_of("name")
         .map(|name| name.trim().trim_matches(['"', '\'']).to_owned())
         .filter(|name| !name.is_empty());
-    Reading::Broken(Flaw { name, ..flaw })
+    Reading::Broken(Flaw { name, ..with_invisible_cause(flaw, text) })
 }
 
 /// A plugin's files always load, under their stem if need be.
@@ -80,9 +82,30 @@ pub fn read_in_plugin(text: &str, file_stem: &str) -> Agent {
     Agent { name: if agent.name.is_empty() { file_stem.into() } else { agent.name }, ..agent }
 }
 
+/// `README_CN` is documentation; `readme_writer` is not.
 pub fn is_documentation(file_stem: &str) -> bool {
-    let stem = file_stem.split(['.', '_']).next().unwrap_or_default().to_ascii_lowercase();
+    let separators: &[char] = if is_upper_case(file_stem) { &['.', '_'] } else { &['.'] };
+    let stem = file_stem.split(separators).next().unwrap_or_default().to_ascii_lowercase();
     ["readme", "index", "changelog", "contributing", "license", "claude", "agents"].contains(&stem.as_str())
+}
+
+fn is_upper_case(file_stem: &str) -> bool {
+    !file_stem.split(['.', '_']).next().unwrap_or_default().contains(char::is_lowercase)
+}
+
+/// Names a cause that an editor does not show, in place of its symptom.
+fn with_invisible_cause(flaw: Flaw, text: &str) -> Flaw {
+    let mut block = text.lines().enumerate().skip(1).take_while(|(_, line)| !line.starts_with("---"));
+    let has_hard_space =
+        |line: &str| line.split_once(':').is_some_and(|(_, rest)| rest.starts_with('\u{a0}'));
+    let (line, message, fix) = if text.starts_with("---\r") && !text.starts_with("---\r\n") {
+        (1, "its lines end in a bare carriage return", "save it with LF or CRLF line endings")
+    } else if let Some((at, _)) = block.find(|(_, line)| has_hard_space(line)) {
+        (at + 1, "a no-break space follows the colon", "type an ordinary space in its place")
+    } else {
+        return flaw;
+    };
+    Flaw::new(flaw.rule, line, message, fix)
 }
 
 fn unparsed(failure: Failure, text: &str) -> Flaw {
@@ -157,11 +180,10 @@ fn fields(found: &Frontmatter<'_>, text: &str) -> Agent {
     let string = |key: &str| found.fields.get(key).and_then(|value| value.as_string().ok());
     let list = |key: &str| match found.fields.get(key) {
         Some(Pod::String(text)) => split_tools(text),
-        Some(Pod::Array(items)) => items
-            .iter()
-            .filter_map(|item| item.as_string().ok())
-            .flat_map(|text| split_tools(&text))
-            .collect(),
+        // YAML splits `[Agent(a, b)]` at its comma, so the items are joined first.
+        Some(Pod::Array(items)) => {
+            split_tools(&items.iter().filter_map(|item| item.as_string().ok()).collect::<Vec<_>>().join(", "))
+        }
         _ => Vec::new(),
     };
     let description = string("description").unwrap_or_default();

@@ -1,6 +1,6 @@
-//! Finds where settings, skills, commands, workflows, hooks and CLAUDE.md name an agent.
+//! Finds where settings, skills, commands, workflows, hooks and CLAUDE.md (with its imports) name an agent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use aho_corasick::AhoCorasick;
@@ -29,7 +29,7 @@ pub struct Reference {
     pub line: usize,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Owner<'a> {
     Everyone,
     Project(&'a Path),
@@ -55,14 +55,19 @@ pub fn find(catalog: &Catalog, places: &Places) -> Vec<Vec<Reference>> {
         return found;
     };
 
-    for (owner, path) in sources(catalog, places) {
+    let (mut waiting, mut imported) = (VecDeque::from(sources(catalog, places)), BTreeSet::new());
+    while let Some((owner, path)) = waiting.pop_front() {
         let Ok(bytes) = files::read_bounded(&path, 4 << 20) else { continue };
         // In JSON and scripts a name may follow an escaped line break.
         let text = files::decode(&bytes).replace("\\n", "  ");
+        if is_memory(&path) || imported.contains(&(owner, path.clone())) {
+            let imports = imports(&text, &path, places).map(|import| (owner, import));
+            waiting.extend(imports.filter(|import| imported.insert(import.clone())));
+        }
         for hit in finder.find_overlapping_iter(&text).filter(|hit| stands_alone(&text, hit.range())) {
             let (word, meanings) = &words[hit.pattern()];
             for &at in meanings.iter().filter(|at| may_mean(catalog, owner, word, &catalog.agents[**at])) {
-                if found[at].last().is_none_or(|last| last.path != path) {
+                if found[at].iter().all(|known| known.path != path) {
                     found[at].push(Reference {
                         path: path.clone(),
                         line: text[..hit.start()].matches('\n').count() + 1,
@@ -74,15 +79,19 @@ pub fn find(catalog: &Catalog, places: &Places) -> Vec<Vec<Reference>> {
     found
 }
 
-fn sources<'a>(catalog: &'a Catalog, places: &Places) -> Vec<(Owner<'a>, PathBuf)> {
+fn sources<'a>(catalog: &'a Catalog, places: &'a Places) -> Vec<(Owner<'a>, PathBuf)> {
     let inside = |folder: &Path| IN_CLAUDE_FOLDER.map(|name| folder.join(name));
     let managed = ["managed-settings.json", "CLAUDE.md"].map(|name| places.managed.join(name));
     let shared =
         inside(&places.claude).into_iter().chain(managed).chain(inside(&places.managed.join(".claude")));
     let mut roots: Vec<(Owner, PathBuf)> = shared.map(|root| (Owner::Everyone, root)).collect();
     for base in &catalog.project_folders {
-        let own = inside(&base.join(".claude")).into_iter().chain(IN_PROJECT.map(|name| base.join(name)));
-        roots.extend(own.map(|root| (Owner::Project(base), root)));
+        roots.extend(inside(&base.join(".claude")).map(|root| (Owner::Project(base), root)));
+    }
+    // Unlike agents, CLAUDE.md is also read from above the repository's root.
+    let folders = catalog.project_folders.iter().chain([&places.home]).flat_map(|base| base.ancestors());
+    for folder in folders.collect::<BTreeSet<_>>() {
+        roots.extend(IN_PROJECT.map(|name| (Owner::Project(folder), folder.join(name))));
     }
     for (at, plugin) in catalog.plugins.iter().enumerate() {
         roots.extend(inside(&plugin.folder).map(|root| (Owner::Plugin(at), root)));
@@ -98,6 +107,19 @@ fn sources<'a>(catalog: &'a Catalog, places: &Places) -> Vec<(Owner<'a>, PathBuf
         own.map(move |file| (owner, file.path))
     };
     roots.into_iter().flat_map(files).collect()
+}
+
+fn is_memory(path: &Path) -> bool {
+    IN_PROJECT.iter().any(|name| path.ends_with(name))
+}
+
+/// The files that `@path` pulls into a CLAUDE.md.
+fn imports(text: &str, path: &Path, places: &Places) -> impl Iterator<Item = PathBuf> {
+    let folder = path.parent().unwrap_or(path);
+    text.split_whitespace()
+        .filter_map(|word| word.strip_prefix('@'))
+        .map(|word| word.trim_end_matches(['.', ',', ';', ':', ')']))
+        .filter_map(move |word| folder.join(places.expand(word)).canonicalize().ok())
 }
 
 fn stands_alone(text: &str, word: std::ops::Range<usize>) -> bool {

@@ -12,7 +12,7 @@ use crate::sys::clock;
 use crate::sys::fault::fault;
 use crate::sys::files::{self, Access};
 use crate::sys::project::Reach;
-use crate::sys::text::counted;
+use crate::sys::text::{counted, printable, shell_word};
 
 const MARKDOWN: &str = "INDEX.md";
 const JSON: &str = ".index.json";
@@ -59,7 +59,14 @@ impl Args {
         let Indexed { was_stale, counts, json } = self.update(&folder, context)?;
         let path = context.view().path(folder.join(MARKDOWN));
         let news = match (was_stale, self.check) {
-            (true, true) => format!("{path} is out of date; `agentctl index` renews it.\n"),
+            (true, true) => {
+                let named =
+                    self.folder.iter().map(|folder| format!(" {}", shell_word(&folder.to_string_lossy())));
+                format!(
+                    "{path} is out of date; `agentctl index{}` renews it.\n",
+                    printable(&named.collect::<String>())
+                )
+            }
             (true, false) => format!("Wrote {path}: {counts}.\n"),
             (false, _) => format!("{path} is up to date: {counts}.\n"),
         };

@@ -36,16 +36,20 @@ impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let (places, list) = (&context.places, KeepList::load(&context.places)?);
         let Some(wanted) = &self.name else { return print_list(&list, context) };
-        let is_kept = |name: &str| list.keep.iter().any(|kept| kept.name == name);
-        if self.forget && is_kept(wanted) {
-            return forget(wanted, context);
+        if self.forget && list.keep.iter().any(|kept| kept.name == *wanted) {
+            keep::forget(places, wanted)?;
+            return say_forgotten(wanted);
         }
         let setting = context.setting(Reach::Projects)?;
         let catalog = context.catalog(&context.history(setting)?, setting.reach)?;
         let file = names::find_files(wanted, &catalog, &context.cwd, places)?[0];
         let name = file.name(&catalog);
+        let old = list.keep.iter().find(|kept| kept.covers(&name, &file.home.folder, places));
         let reason = match self.reason.as_deref().map(str::trim) {
-            _ if self.forget && is_kept(&name) => return forget(&name, context),
+            _ if self.forget && old.is_some() => {
+                keep::forget_in(places, &name, &file.home.folder)?;
+                return say_forgotten(&name);
+            }
             _ if self.forget => {
                 return Err(fault(
                     format!("`{name}` is not being kept"),
@@ -62,16 +66,15 @@ impl Args {
             one_line(&name),
             until.as_ref().map_or(String::new(), |day| format!(" until {day}"))
         );
-        keep::add(
-            places,
-            &Kept { name, reason, until, folder: is_ambiguous.then(|| places.shorten(&file.home.folder)) },
-        )?;
+        let folder = old
+            .and_then(|old| old.folder.clone())
+            .or(is_ambiguous.then(|| places.shorten(&file.home.folder)));
+        keep::add(places, &Kept { name, reason, until, folder })?;
         output::print(&news)
     }
 }
 
-fn forget(name: &str, context: &Context) -> Result<Exit> {
-    keep::forget(&context.places, name)?;
+fn say_forgotten(name: &str) -> Result<Exit> {
     output::print(&format!("No longer keeping {}.\n", one_line(name)))
 }
 
@@ -95,8 +98,11 @@ fn print_list(list: &KeepList, context: &Context) -> Result<Exit> {
     if list.keep.is_empty() {
         return output::print("No agent is being kept.\n");
     }
-    let row =
-        |kept: &Kept| vec![kept.name.clone(), kept.until.clone().unwrap_or("-".into()), kept.reason.clone()];
+    let row = |kept: &Kept| {
+        let until = kept.until.as_deref().unwrap_or("-");
+        let expired = if kept.has_expired(context.now) { " (expired)" } else { "" };
+        vec![kept.name.clone(), format!("{until}{expired}"), kept.reason.clone()]
+    };
     output::print(&table(
         context.view(),
         0,

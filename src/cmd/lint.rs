@@ -13,7 +13,7 @@ use crate::catalog::lint::{self, Level, Problem};
 use crate::catalog::{Catalog, Scope};
 use crate::render;
 use crate::sys::fault::fault;
-use crate::sys::project::Reach;
+use crate::sys::project::{self, Reach};
 
 /// Say why an agent does not load or will misbehave
 ///
@@ -67,13 +67,13 @@ impl Args {
                 ));
             }
             let mut entries = folder::read(&path);
-            // In a whole repository, skills and commands have frontmatter too.
-            if agents_folder(&path.join("x")).is_none()
-                && entries.iter().any(|entry| agents_folder(&entry.path).is_some())
-            {
+            // A whole repository has skills and commands with frontmatter too, and may itself be called `agents`.
+            let is_in_inner_folder =
+                |entry: &Entry| agents_folder(&entry.path).is_some_and(|folder| !path.starts_with(folder));
+            let is_repository = path.join(".git").exists() || agents_folder(&path.join("x")).is_none();
+            if is_repository && entries.iter().any(is_in_inner_folder) {
                 entries.retain(|entry| {
-                    agents_folder(&entry.path).is_some()
-                        && !entry.path.iter().any(|part| part == "node_modules")
+                    is_in_inner_folder(entry) && !entry.path.iter().any(|part| part == "node_modules")
                 });
             }
             for entry in entries {
@@ -87,13 +87,20 @@ impl Args {
 }
 
 fn agents_folder(file: &Path) -> Option<&Path> {
-    file.ancestors().skip(1).find(|folder| folder.ends_with("agents"))
+    let nearest = |name: &str| file.ancestors().skip(1).find(|folder| folder.ends_with(name));
+    nearest(".claude/agents").or_else(|| nearest("agents"))
 }
 
 fn loaded_here(context: &Context) -> (Vec<Vec<Entry>>, Vec<Problem>) {
     let mut catalog = Catalog::load(&context.places, [context.cwd.clone()], Reach::Projects);
     catalog.agents.retain(|own| own.home.scope != Scope::Plugin);
-    let folders = std::iter::once(context.places.agents())
-        .chain(catalog.project_folders.iter().map(|base| base.join(".claude/agents")));
+    // The catalog folds a worktree into its main checkout, but the files being edited are the worktree's.
+    let folded = project::locate(&context.cwd, &context.places.home, Reach::Projects).folder;
+    let bases = folded
+        .ancestors()
+        .zip(context.cwd.ancestors())
+        .filter(|(base, _)| catalog.project_folders.contains(*base));
+    let folders =
+        std::iter::once(context.places.agents()).chain(bases.map(|(_, here)| here.join(".claude/agents")));
     (folders.map(|folder| folder::read(&folder)).collect(), lint::shadowing(&catalog))
 }

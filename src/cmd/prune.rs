@@ -74,8 +74,10 @@ impl Args {
                 "No agents are defined in {}, a project or a plugin.\n",
                 view.path(context.places.agents())
             ))
-        } else {
+        } else if self.names.is_empty() {
             output::print(&review::text(&items, &plugins, setting.config.prune, view))
+        } else {
+            output::print(&review::named_text(&items, &plugins, setting.config.prune, view))
         }
     }
 

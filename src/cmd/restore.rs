@@ -125,7 +125,6 @@ fn find(wanted: &str, entries: &[Archived], context: &Context) -> Result<Vec<usi
         .iter()
         .map(|(at, path, folder)| Candidate { name: entries[*at].manifest.name.clone(), path, folder })
         .collect();
-    let found = names::resolve(wanted, &candidates, &context.cwd, places)
-        .map_err(|error| error.context("in the archive"))?;
+    let found = names::resolve_among(names::ARCHIVED, wanted, &candidates, &context.cwd, places)?;
     Ok(found.into_iter().map(|at| known[at].0).collect())
 }

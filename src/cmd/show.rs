@@ -8,9 +8,10 @@ use super::{Context, Exit, output, verdicts};
 use crate::history::Filter;
 use crate::render::show::{self, Portrait};
 use crate::review::profile::{self, Profile};
-use crate::review::{Basis, names};
+use crate::review::{Basis, archive, names};
 use crate::sys::clock::Millis;
 use crate::sys::project::Reach;
+use crate::sys::text::shell_word;
 
 /// One agent: definition, trend, failures, cost and verdict
 #[derive(clap::Args)]
@@ -38,7 +39,12 @@ impl Args {
             Err(_) if !defined.contains(&self.agent) => {
                 let mut known = history.agent_names()?;
                 known.extend(crate::catalog::BUILT_IN.map(String::from));
-                if !known.contains(&self.agent) {
+                let is_archived =
+                    archive::list(&context.places).0.iter().any(|entry| entry.manifest.name == self.agent);
+                if is_archived {
+                    let command = format!("agentctl restore {}", shell_word(&self.agent));
+                    output::note(&format!("It is archived; `{command}` puts it back."));
+                } else if !known.contains(&self.agent) {
                     return Err(names::unknown(&self.agent, known.union(&defined).map(String::as_str)));
                 }
                 Vec::new()

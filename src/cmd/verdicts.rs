@@ -63,7 +63,11 @@ pub fn items<'a>(
         let notes = may_go(&file).then(|| {
             review::removal_notes(judgement, basis.catalog, tracked.contains(&file.entry.path), view)
         });
-        Ok(Item { file, name, judgement: Some(judgement), reason, notes: notes.unwrap_or_default() })
+        let mut notes = notes.unwrap_or_default();
+        if are_named || judgement.verdict == Verdict::TooEarly {
+            notes.extend(review::shadow_notes(judgement, basis.catalog, view));
+        }
+        Ok(Item { file, name, judgement: Some(judgement), reason, notes })
     };
     let mut items: Vec<Item> = files.into_iter().map(item).collect::<Result<_>>()?;
     items.sort_by_key(|item| {

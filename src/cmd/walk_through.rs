@@ -1,5 +1,6 @@
 //! The interactive part of `prune --apply`: one decision for each candidate.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
@@ -31,6 +32,12 @@ pub fn run(
             terminal.write_str(CHOICES)?;
             let key = terminal.read_key_raw()?;
             terminal.clear_line()?;
+            if matches!(key, Key::Char('k' | 'e')) {
+                // Ctrl-C at the question or in the editor ends the process there and then.
+                let folders: BTreeSet<_> =
+                    agents[..at].iter().map(|files| &files[0].file.home.folder).collect();
+                folders.into_iter().try_for_each(|folder| super::index::refresh(folder, context))?;
+            }
             match key {
                 Key::Char('a') => archive(files)?,
                 Key::Char('A') => return agents[at..].iter().try_for_each(|files| archive(files)),
@@ -65,8 +72,10 @@ fn card(files: &[&Item<'_>], view: View<'_>) -> String {
 
 /// Says whether it was kept. An empty reason goes back to the choices.
 fn ask_to_keep(item: &Item<'_>, context: &Context) -> Result<bool> {
-    let reason: String =
-        dialoguer::Input::new().with_prompt("Why keep it").allow_empty(true).interact_text()?;
+    let reason: String = dialoguer::Input::new()
+        .with_prompt("Why keep it (Enter to go back)")
+        .allow_empty(true)
+        .interact_text()?;
     if reason.trim().is_empty() {
         return Ok(false);
     }

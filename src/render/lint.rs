@@ -1,14 +1,26 @@
 //! Lint problems, in the `file:line:` form that editors and CI logs link.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{DIM, RED, View, YELLOW};
 use crate::catalog::lint::{Level, Problem};
 use crate::sys::text::counted;
 
+/// A collection with a key of its own would otherwise get a note on every file.
+const NOTES_PER_RULE: usize = 5;
+
 pub fn text(problems: &[Problem], agents: usize, cwd: &Path, view: View<'_>) -> String {
     let mut out = String::new();
+    let mut notes: BTreeMap<&str, usize> = BTreeMap::new();
     for problem in problems {
+        if problem.severity == Level::Note {
+            let seen = notes.entry(problem.rule).or_default();
+            *seen += 1;
+            if *seen > NOTES_PER_RULE {
+                continue;
+            }
+        }
         let style = match problem.severity {
             Level::Error => RED,
             Level::Warning => YELLOW,
@@ -23,6 +35,12 @@ pub fn text(problems: &[Problem], agents: usize, cwd: &Path, view: View<'_>) -> 
         );
         out += &view.paragraph(2, &problem.message);
         out += &view.field("  fix:", 7, &problem.fix);
+    }
+    for (rule, seen) in notes.into_iter().filter(|(_, seen)| *seen > NOTES_PER_RULE) {
+        out += &format!(
+            "{} [{rule}] not shown; --json has them all.\n",
+            counted(seen - NOTES_PER_RULE, "more note")
+        );
     }
     let count = |level: Level| {
         counted(problems.iter().filter(|problem| problem.severity == level).count(), level.word())

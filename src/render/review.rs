@@ -1,5 +1,7 @@
 //! The prune review: each verdict with its evidence, what to act on first at the top.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
@@ -76,7 +78,13 @@ pub fn reason(judgement: &Judgement<'_>, profile: &Profile, limits: PruneLimits,
             let files =
                 evidence.references.iter().map(|place| format!("{}:{}", view.path(&place.path), place.line));
             let callers = judgement.callers.iter().map(|caller| format!("the tools of {}", caller.name()));
-            vec![format!("named in {}", some_of(files.chain(callers), 2))]
+            let links = evidence.links.iter().map(|link| view.path(link));
+            let places = [("named in", some_of(files.chain(callers), 2)), ("linked from", some_of(links, 2))];
+            places
+                .iter()
+                .filter(|(_, list)| !list.is_empty())
+                .map(|(how, list)| format!("{how} {list}"))
+                .collect()
         }
         Verdict::TooEarly => {
             let missing = [
@@ -124,7 +132,18 @@ pub fn removal_notes(
         Scope::User | Scope::Plugin => None,
     };
     let fixed = is_tracked.then_some("git tracks it").into_iter().chain(why_it_stays).map(String::from);
-    fixed.chain(uncovered).chain(built_in).collect()
+    let twins = catalog.agents.iter().filter(|other| {
+        other.name() == own.name() && other.home == own.home && other.entry.path != own.entry.path
+    });
+    let twins =
+        twins.map(|other| format!("{} has the same name and moves with it", view.path(&other.entry.path)));
+    fixed.chain(twins).chain(uncovered).chain(built_in).collect()
+}
+
+/// Why an agent may never gather the sessions that a verdict needs.
+pub fn shadow_notes(judgement: &Judgement<'_>, catalog: &Catalog, view: View<'_>) -> Vec<String> {
+    let winners = catalog.agents.iter().filter(|other| other.hides(judgement.definition));
+    winners.map(|other| format!("shadowed by {}", view.path(&other.entry.path))).collect()
 }
 
 /// For each plugin whose agents can all go: how to switch it off, and what else would go with it.
@@ -148,7 +167,7 @@ fn advice(verdict: Verdict, limits: PruneLimits) -> String {
         }
         Verdict::TooEarly => "not on offer long enough to judge".into(),
         Verdict::Needed => "not called, but something names them".into(),
-        Verdict::Kept => "say in each description when to use it".into(),
+        Verdict::Kept => "you chose to keep them; say in each description when to use it".into(),
         Verdict::Active => format!("used in the last {}d", limits.active_days),
     }
 }
@@ -165,6 +184,19 @@ pub fn painted_verdict(verdict: Verdict, view: View<'_>) -> String {
 
 /// `items` come sorted by verdict.
 pub fn text(items: &[Item<'_>], plugins: &[Value], limits: PruneLimits, view: View<'_>) -> String {
+    verdicts(items, plugins, limits, view) + &view.paragraph(0, &what_apply_does(items))
+}
+
+/// For agents that were named, which `--apply` takes whatever their verdict.
+pub fn named_text(items: &[Item<'_>], plugins: &[Value], limits: PruneLimits, view: View<'_>) -> String {
+    let out = verdicts(items, plugins, limits, view);
+    if items.iter().any(|item| matches!(item.file.home.scope, Scope::Managed | Scope::Plugin)) {
+        return out + &view.paragraph(0, "Managed and plugin agents cannot be archived.");
+    }
+    out + &view.paragraph(0, "Add --apply to archive what you named, whatever its verdict.")
+}
+
+fn verdicts(items: &[Item<'_>], plugins: &[Value], limits: PruneLimits, view: View<'_>) -> String {
     let margin =
         items.iter().map(|item| item.name.width()).filter(|width| *width <= 24).max().unwrap_or(0) + 4;
     let mut out = String::new();
@@ -213,18 +245,29 @@ pub fn text(items: &[Item<'_>], plugins: &[Value], limits: PruneLimits, view: Vi
         );
         out += &format!("  {}\n\n", one_line(plugin["command"].as_str().unwrap_or_default()));
     }
-    let going =
-        || items.iter().filter_map(|item| item.judgement).filter(|judgement| judgement.goes_unasked());
-    let tokens =
-        units::count(Some(going().map(|judgement| judgement.definition.agent.context_tokens()).sum()));
-    let closing = match going().count() {
-        0 => "Nothing to archive unasked.".into(),
-        count => format!(
-            "`agentctl prune --apply` archives {}, saving an estimated {tokens} tokens of context in every session. `agentctl restore` undoes it.",
-            counted(count, "agent")
-        ),
+    out
+}
+
+fn what_apply_does(items: &[Item<'_>]) -> String {
+    let going = items.iter().filter_map(|item| item.judgement).filter(|judgement| judgement.goes_unasked());
+    // Of two files with one name only one is loaded, so they count once.
+    let tokens: BTreeMap<&str, u64> =
+        going.map(|own| (own.definition.name(), own.definition.agent.context_tokens())).collect();
+    let can_be_named = |item: &Item<'_>| {
+        item.verdict() == Verdict::Remove && matches!(item.file.home.scope, Scope::Project | Scope::User)
     };
-    out + &view.paragraph(0, &closing)
+    match tokens.len() {
+        0 if items.iter().any(can_be_named) => {
+            "To archive one, name it: `agentctl prune NAME --apply`.".into()
+        }
+        0 => "Nothing to archive.".into(),
+        count => format!(
+            "`agentctl prune --apply` archives {}, saving an estimated {} tokens of context in every session. \
+             `agentctl restore NAME` puts one back.",
+            counted(count, "agent"),
+            units::count(Some(tokens.values().sum()))
+        ),
+    }
 }
 
 pub fn item_json(item: &Item<'_>) -> Value {

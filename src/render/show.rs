@@ -11,7 +11,7 @@ use crate::usage::invocation::{Invocation, Status};
 use crate::usage::tally::Tally;
 
 const WEEKS: usize = 12;
-const MARGIN: usize = 13;
+const MARGIN: usize = 14;
 
 pub struct Portrait<'a> {
     pub name: &'a str,
@@ -92,7 +92,7 @@ fn usage(
     );
     out += &field(
         "by week",
-        &format!("{} ({} in the last 7d, of {WEEKS} weeks shown)", sparkline(&weeks), weeks[WEEKS - 1]),
+        &format!("{} over {WEEKS} weeks; {} in the last 7d", sparkline(&weeks), weeks[WEEKS - 1]),
     );
     out += &field(
         "duration",
@@ -113,7 +113,7 @@ fn usage(
     let optional = [
         ("", summary::gaps(&tally).unwrap_or_default()),
         ("ran on", counts(&profile.models)),
-        ("used", counts(&profile.tools_used)),
+        ("tools used", counts(&profile.tools_used)),
         ("never used", profile.tools_never_used.join(", ")),
     ];
     out.extend(optional.iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| field(label, text)));

@@ -66,6 +66,13 @@ pub fn list(places: &Places) -> (Vec<Archived>, Vec<anyhow::Error>) {
 }
 
 pub fn archive(places: &Places, name: &str, folder: &Path, paths: &[&Path], now: Millis) -> Result<()> {
+    if places.archive().starts_with(folder) {
+        let cause = format!(
+            "the archive {} is inside the agents folder, where it would load",
+            places.archive().display()
+        );
+        return Err(fault(cause, "choose a --data-dir outside it; nothing was changed"));
+    }
     let describe = |(at, path): (usize, &&Path)| -> Result<ArchivedFile> {
         anyhow::ensure!(
             path.to_str().is_some(),
@@ -103,17 +110,38 @@ pub fn archive(places: &Places, name: &str, folder: &Path, paths: &[&Path], now:
         .collect();
     files::create_folder(&places.data, Access::Private)?;
     files::create_folder(&places.archive(), Access::Private)?;
-    let entry = (1..)
-        .map(|n| places.archive().join(format!("{stem}-{n}")))
-        .find(|entry| !is_there(entry))
-        .unwrap_or_default();
+    let entry = claim_folder(&places.archive(), &stem)
+        .with_context(|| format!("cannot write to {}", places.archive().display()))?;
     files::replace(&entry.join(MANIFEST), Access::Private, &toml::to_string(&manifest)?)?;
     for (path, file) in paths.iter().zip(&manifest.files) {
         let private = ArchivedFile { mode: None, ..file.clone() };
-        transfer(path, &entry.join(&file.stored_as), &private)
-            .with_context(|| format!("cannot archive {}", path.display()))?;
+        if let Err(error) = transfer(path, &entry.join(&file.stored_as), &private) {
+            // Or an agent that is still in place would be listed as archived.
+            drop_leftovers(places, paths);
+            return Err(error).with_context(|| format!("cannot archive {}", path.display()));
+        }
     }
     Ok(())
+}
+
+/// Creating the folder is the claim, so two runs at once never share one.
+fn claim_folder(archive: &Path, stem: &str) -> io::Result<PathBuf> {
+    let mut number = 1;
+    loop {
+        let folder = archive.join(format!("{stem}-{number}"));
+        match private_folder().create(&folder) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            created => return created.map(|()| folder),
+        }
+    }
+}
+
+#[cfg_attr(not(unix), allow(unused_mut))]
+fn private_folder() -> fs::DirBuilder {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder
 }
 
 /// A killed move leaves a file in both places. The archive's copy is then spare.

@@ -1,6 +1,7 @@
 //! Gathers what is known about each definition, for the verdicts.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -22,6 +23,8 @@ pub struct Evidence {
     pub offer: Offer,
     pub kept: Option<Kept>,
     pub references: Vec<Reference>,
+    /// Symlinks in other agents folders that its removal would leave dangling.
+    pub links: Vec<PathBuf>,
 }
 
 /// The sessions in which an agent could have been called.
@@ -69,6 +72,7 @@ pub fn gather(basis: Basis<'_>) -> Result<Vec<Evidence>> {
             last_used,
             offer,
             references,
+            links: links_to(own, &catalog.agents),
             kept: keep_list.find(own, setting.places, now).cloned(),
             ..Evidence::default()
         })
@@ -85,6 +89,15 @@ pub fn gather(basis: Basis<'_>) -> Result<Vec<Evidence>> {
         }
     })?;
     Ok(all)
+}
+
+fn links_to(own: &Definition, agents: &[Definition]) -> Vec<PathBuf> {
+    let is_link = |other: &&Definition| {
+        other.entry.real_path.is_some() && other.home != own.home && other.entry.path.is_symlink()
+    };
+    let leads_here = |other: &&Definition| other.entry.real_path == own.entry.path.canonicalize().ok();
+    let namesakes = agents.iter().filter(|other| other.name() == own.name() && !own.entry.path.is_symlink());
+    namesakes.filter(is_link).filter(leads_here).map(|other| other.entry.path.clone()).collect()
 }
 
 /// A session's listing says what it was offered. Without one, scope and the file's age decide.

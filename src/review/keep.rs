@@ -1,5 +1,7 @@
 //! `keep.toml`: the agents that a person wants left alone. Their comments in it are kept.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde::{Deserialize, Deserializer};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
@@ -46,31 +48,50 @@ impl KeepList {
     }
 
     pub fn find(&self, agent: &Definition, places: &Places, now: Millis) -> Option<&Kept> {
-        self.keep.iter().find(|kept| {
-            kept.name == agent.name()
-                && kept.folder.as_ref().is_none_or(|folder| places.expand(folder) == agent.home.folder)
-                && kept.until.as_ref().is_none_or(|until| clock::local_date(now) <= *until)
-        })
+        self.keep
+            .iter()
+            .find(|kept| kept.covers(agent.name(), &agent.home.folder, places) && !kept.has_expired(now))
+    }
+}
+
+impl Kept {
+    pub fn covers(&self, name: &str, folder: &Path, places: &Places) -> bool {
+        self.name == name && self.folder.as_ref().is_none_or(|own| places.expand(own) == folder)
+    }
+
+    pub fn has_expired(&self, now: Millis) -> bool {
+        self.until.as_ref().is_some_and(|until| *until < clock::local_date(now))
     }
 }
 
 pub fn add(places: &Places, kept: &Kept) -> Result<()> {
     edit(places, |entries| {
-        entries.retain(|entry| {
-            !(field(entry, "name") == Some(&kept.name) && field(entry, "folder") == kept.folder.as_deref())
-        });
+        let is_same = |entry: &Table| {
+            field(entry, "name") == Some(&kept.name) && field(entry, "folder") == kept.folder.as_deref()
+        };
+        let comment = entries.iter().find(|entry| is_same(entry)).map(|entry| entry.decor().clone());
+        entries.retain(|entry| !is_same(entry));
         let fields = [
             ("name", Some(&kept.name)),
             ("reason", Some(&kept.reason)),
             ("until", kept.until.as_ref()),
             ("folder", kept.folder.as_ref()),
         ];
-        entries.push(fields.into_iter().filter_map(|(key, text)| Some((key, value(text?)))).collect());
+        let mut entry: Table =
+            fields.into_iter().filter_map(|(key, text)| Some((key, value(text?)))).collect();
+        *entry.decor_mut() = comment.unwrap_or_default();
+        entries.push(entry);
     })
 }
 
 pub fn forget(places: &Places, name: &str) -> Result<()> {
     edit(places, |entries| entries.retain(|entry| field(entry, "name") != Some(name)))
+}
+
+/// Leaves the entries for agents of that name in other folders.
+pub fn forget_in(places: &Places, name: &str, folder: &Path) -> Result<()> {
+    let is_elsewhere = |entry: &Table| field(entry, "folder").is_some_and(|own| places.expand(own) != folder);
+    edit(places, |entries| entries.retain(|entry| field(entry, "name") != Some(name) || is_elsewhere(entry)))
 }
 
 fn field<'a>(entry: &'a Table, key: &str) -> Option<&'a str> {
@@ -80,7 +101,9 @@ fn field<'a>(entry: &'a Table, key: &str) -> Option<&'a str> {
 fn edit(places: &Places, change: impl FnOnce(&mut ArrayOfTables)) -> Result<()> {
     let path = places.keep_list();
     KeepList::load(places)?;
-    let mut document: DocumentMut = files::read_text(&path)?.unwrap_or("version = 1\n".into()).parse()?;
+    let text = files::read_text(&path)?.unwrap_or("version = 1\n".into());
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let mut document: DocumentMut = text.trim_end_matches('\u{1a}').parse()?;
     let mut entries = match document.remove("keep") {
         Some(item) if item.as_array().is_none_or(|list| !list.is_empty()) => {
             item.into_array_of_tables().map_err(|_| {

@@ -26,6 +26,26 @@ pub fn resolve(
     cwd: &Path,
     places: &Places,
 ) -> Result<Vec<usize>> {
+    resolve_among(DEFINED, wanted, candidates, cwd, places)
+}
+
+/// What the candidates are, for a refusal.
+#[derive(Clone, Copy)]
+pub struct Among {
+    noun: &'static str,
+    listed_by: &'static str,
+}
+
+const DEFINED: Among = Among { noun: "agent", listed_by: "prune" };
+pub const ARCHIVED: Among = Among { noun: "archived agent", listed_by: "restore" };
+
+pub fn resolve_among(
+    among: Among,
+    wanted: &str,
+    candidates: &[Candidate<'_>],
+    cwd: &Path,
+    places: &Places,
+) -> Result<Vec<usize>> {
     let indexes = |fits: &dyn Fn(&Candidate<'_>) -> bool| {
         (0..candidates.len()).filter(|at| fits(&candidates[*at])).collect::<Vec<_>>()
     };
@@ -35,7 +55,7 @@ pub fn resolve(
         let is_at_path =
             |own: &&Candidate<'_>| own.path.file_name() == path.file_name() && real_place(own.path) == path;
         let Some(named) = candidates.iter().find(is_at_path) else {
-            return Err(unknown(wanted, candidates.iter().map(|own| own.name.as_str())));
+            return Err(unknown_among(among, wanted, candidates.iter().map(|own| own.name.as_str())));
         };
         found = indexes(&|own| own.name == named.name && own.folder == named.folder);
     }
@@ -57,6 +77,10 @@ fn real_place(path: &Path) -> PathBuf {
 }
 
 pub fn unknown<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> anyhow::Error {
+    unknown_among(DEFINED, wanted, names)
+}
+
+fn unknown_among<'a>(among: Among, wanted: &str, names: impl Iterator<Item = &'a str>) -> anyhow::Error {
     let likeness = |name: &str| {
         let (name, wanted) = (name.to_lowercase(), wanted.to_lowercase());
         strsim::normalized_damerau_levenshtein(&name, &wanted).max(if name.contains(&wanted) {
@@ -69,11 +93,10 @@ pub fn unknown<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> anyhow
         .map(|name| (likeness(name), name))
         .filter(|(score, _)| *score >= 0.55)
         .max_by(|a, b| a.0.total_cmp(&b.0));
-    let hint = nearest.map_or(
-        "run the command without a name, or `agentctl prune`, to see the names".into(),
-        |(_, name)| format!("did you mean `{name}`?"),
-    );
-    fault(format!("there is no agent named `{wanted}`"), hint)
+    let hint = nearest.map_or(format!("`agentctl {}` lists them all", among.listed_by), |(_, name)| {
+        format!("did you mean `{name}`?")
+    });
+    fault(format!("there is no {} named `{wanted}`", among.noun), hint)
 }
 
 /// A file of the catalog, whether or not it loads.

@@ -71,7 +71,7 @@ fn on_its_own(evidence: &Evidence, is_most_called: bool, limits: PruneLimits, no
         () if is_used_within(limits.active_days) => Verdict::Active,
         () if is_used_within(limits.hold_days) => Verdict::Hold,
         () if evidence.kept.is_some() => Verdict::Kept,
-        () if !evidence.references.is_empty() => Verdict::Needed,
+        () if !evidence.references.is_empty() || !evidence.links.is_empty() => Verdict::Needed,
         () if evidence.offer.days() < limits.min_days || evidence.offer.sessions < limits.min_sessions => {
             Verdict::TooEarly
         }
