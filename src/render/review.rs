@@ -231,10 +231,12 @@ fn verdicts(items: &[Item<'_>], plugins: &[Value], limits: PruneLimits, view: Vi
     for plugin in plugins {
         let parts: Vec<&str> =
             plugin["also_brings"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-        let rest = if parts.is_empty() {
-            "It brings nothing else.".into()
-        } else {
-            format!("It also brings {}, which would go too.", parts.join(", "))
+        let rest = match parts.split_last() {
+            None => "It brings nothing else.".into(),
+            Some((only, [])) => format!("It also brings {only}, which would go too."),
+            Some((last, others)) => {
+                format!("It also brings {} and {last}, which would go too.", others.join(", "))
+            }
         };
         out += &view.paragraph(
             0,
