@@ -9,11 +9,18 @@ mod sys {
     pub use crate::support::clock;
 }
 
+mod agents;
+mod archive;
+mod catalog;
 mod common;
 mod damage;
 mod durability;
 mod hook;
+mod index;
 mod ledger;
+mod lint;
 mod properties;
+mod prune;
 mod runs;
+mod show;
 mod summary;
