@@ -169,7 +169,7 @@ impl Context {
         let catalog = Catalog::load(&self.places, seen.chain([self.cwd.clone()]), reach);
         for (_, entry) in &catalog.others {
             if let crate::catalog::agent_file::Reading::PassedOver(flaw) = &entry.reading {
-                output::warning(&format!("{}: passed over: {}", entry.path.display(), flaw.message));
+                output::warning(&format!("{}: passed over: {}", self.view().path(&entry.path), flaw.message));
             }
         }
         Ok(catalog)

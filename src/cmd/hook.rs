@@ -53,7 +53,12 @@ pub fn is_requested() -> bool {
 
 pub fn run_without_fail() {
     let parsed = super::definition().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
-    let places = parsed.as_ref().map_or_else(|_| Globals::default().places(), |cli| cli.globals.places());
+    // The folder flags say where to log even the fault of another flag.
+    let despite_errors = |_| {
+        let matches = super::definition().ignore_errors(true).try_get_matches();
+        matches.and_then(|matches| Globals::from_arg_matches(&matches)).unwrap_or_default().places()
+    };
+    let places = parsed.as_ref().map_or_else(despite_errors, |cli| cli.globals.places());
     let Ok(places) = places else { return };
     let for_panics = places.clone();
     std::panic::set_hook(Box::new(move |panic| log(&for_panics, &panic.to_string())));

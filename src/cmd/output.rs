@@ -1,6 +1,7 @@
 //! Results go to stdout; progress, warnings and hints to stderr.
 
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -30,8 +31,32 @@ pub fn print_json(fields: serde_json::Value) -> Result<Exit> {
 }
 
 /// For results too long to hold.
-pub fn stream() -> io::BufWriter<io::StdoutLock<'static>> {
-    io::BufWriter::with_capacity(1 << 16, io::stdout().lock())
+pub fn stream() -> io::BufWriter<Resuming> {
+    io::BufWriter::with_capacity(1 << 16, Resuming { lines_to_skip: LINES_STREAMED.load(Ordering::Relaxed) })
+}
+
+static LINES_STREAMED: AtomicUsize = AtomicUsize::new(0);
+
+/// Stdout, less the lines already printed: a command starts again if it meets damage in history.
+pub struct Resuming {
+    lines_to_skip: usize,
+}
+
+impl Write for Resuming {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.lines_to_skip > 0 {
+            let end = memchr::memchr(b'\n', bytes);
+            self.lines_to_skip -= usize::from(end.is_some());
+            return Ok(end.map_or(bytes.len(), |end| end + 1));
+        }
+        io::stdout().write_all(bytes)?;
+        LINES_STREAMED.fetch_add(memchr::memchr_iter(b'\n', bytes).count(), Ordering::Relaxed);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
 }
 
 /// A failure to write to stderr has nowhere to be reported.

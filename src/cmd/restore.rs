@@ -25,6 +25,9 @@ pub struct Args {
     /// Agents by name, by their old path, or by their folder in the archive
     #[arg(value_name = "NAME")]
     names: Vec<String>,
+    /// Put every archived agent back
+    #[arg(long, conflicts_with = "names")]
+    all: bool,
     /// Print the list, or what was restored, as JSON
     #[arg(long)]
     json: bool,
@@ -35,11 +38,12 @@ impl Args {
         let (places, view) = (&context.places, context.view());
         let (entries, errors) = archive::list(places);
         errors.iter().for_each(|error| output::warning(&format!("{error:#}")));
-        if self.names.is_empty() {
+        if self.names.is_empty() && !self.all || self.all && entries.is_empty() {
             return self.list(&entries, context);
         }
         let mut chosen = BTreeSet::new();
-        for name in &self.names {
+        let everyone = entries.iter().filter(|_| self.all).map(|entry| &entry.manifest.name);
+        for name in self.names.iter().chain(everyone.collect::<BTreeSet<_>>()) {
             chosen.extend(find(name, &entries, context)?);
         }
         let chosen: Vec<&Archived> = chosen.into_iter().map(|at| &entries[at]).collect();

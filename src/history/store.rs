@@ -21,7 +21,6 @@ const GITIGNORE: &str = "\
 /dashboard.html
 /*.log
 /lock
-/backups/
 .agentctl-partial-*
 ";
 

@@ -100,7 +100,7 @@ impl History {
             setting,
             progress,
             |job| self.sources(&job.id),
-            |sources, options| claude::read(sources, options),
+            claude::read,
         )
     }
 

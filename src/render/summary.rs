@@ -142,13 +142,9 @@ fn totals(overview: &Overview<'_>) -> String {
 
 fn remarks(overview: &Overview<'_>, view: View<'_>) -> Vec<String> {
     let total = &overview.total;
-    let running =
-        if total.running > 0 { format!("  still running: {}", total.running) } else { String::new() };
-    let spent = format!(
-        "cost: {} at list price, for {} tokens{running}",
-        units::cost_of(total),
-        units::count(total.tokens)
-    );
+    let running = (total.running > 0).then(|| format!("still running: {}", total.running));
+    let spent =
+        format!("cost: {} at list price, for {} tokens", units::cost_of(total), units::count(total.tokens));
     let reach = overview.history_starts.map(|first| {
         format!(
             "History reaches back only to {} ({}).",
@@ -158,7 +154,7 @@ fn remarks(overview: &Overview<'_>, view: View<'_>) -> Vec<String> {
     });
     let reach =
         reach.map(|text| if overview.window.length.is_some() { text } else { text.replace("only ", "") });
-    total.tokens.map(|_| spent).into_iter().chain(gaps(total)).chain(reach).collect()
+    total.tokens.map(|_| spent).into_iter().chain(running).chain(gaps(total)).chain(reach).collect()
 }
 
 /// What a total leaves out.

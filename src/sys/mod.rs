@@ -24,6 +24,7 @@ macro_rules! words {
         }
 
         impl $name {
+            #[allow(dead_code, reason = "some are only ever serialised")]
             pub fn word(self) -> &'static str {
                 match self { $(Self::$variant => $word),+ }
             }

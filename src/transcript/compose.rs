@@ -121,6 +121,7 @@ impl Script {
     }
 
     /// The result of an agent that ran in the foreground.
+    #[allow(dead_code, reason = "the demo's agents all run in the background")]
     pub fn finished(&mut self, call: &str, agent: &str) {
         self.result(call, "Done.")["toolUseResult"] = json!({"status": "completed", "agentId": agent});
     }

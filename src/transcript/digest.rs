@@ -199,7 +199,9 @@ impl Digest {
     }
 
     fn take_notification(&mut self, text: &str, ts: Millis, repeated: bool) {
-        if let Some(outcome::Notification { task, call, outcome }) = outcome::notification(text) {
+        // Each is queued on its own, so in the queue a second one can only be quoted text.
+        let most = if repeated { usize::MAX } else { 1 };
+        for outcome::Notification { task, call, outcome } in outcome::notifications(text).take(most) {
             self.facts.notices.insert(Notice {
                 task: task.into(),
                 ts,

@@ -107,7 +107,12 @@ pub struct Notification<'a> {
     pub outcome: Outcome,
 }
 
-pub fn notification(text: &str) -> Option<Notification<'_>> {
+/// Several can be delivered in one text.
+pub fn notifications(text: &str) -> impl Iterator<Item = Notification<'_>> {
+    text.split("</task-notification>").filter_map(notification)
+}
+
+fn notification(text: &str) -> Option<Notification<'_>> {
     let (_, body) = text.split_once("<task-notification>")?;
     // From here on it is free text, which may hold tags of its own.
     let head = body.split("<result>").next()?;

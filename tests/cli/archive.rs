@@ -199,3 +199,12 @@ fn a_damaged_manifest_is_reported_and_its_file_left_alone() {
     assert!(ran.stderr.contains("manifest.toml:1") && ran.stderr.contains("no archived agent"), "{ran}");
     assert_eq!(home.read(STORED), text);
 }
+
+#[test]
+fn everything_can_be_put_back_at_once() {
+    let home = Home::new();
+    user_agents(&home, &["old", "older"]);
+    apply(&home, &["old", "older"]).exits(0);
+    home.ok(&["restore", "--all"]);
+    assert!(archived(&home).is_empty() && home.path(OLD).exists());
+}

@@ -6,7 +6,7 @@ use super::{Session, Sighting};
 use crate::sys::clock::Millis;
 use crate::transcript::Outcome;
 use crate::transcript::facts::{Answer, Call, Facts, Meta, Work, is_internal_helper};
-use crate::usage::invocation::Via;
+use crate::usage::invocation::{DEFAULT_AGENT, Via};
 
 pub struct Start<'a> {
     /// Made up from the agent's own files where there was no call.
@@ -241,6 +241,12 @@ fn add_uncalled<'a>(
         let (facts, skill_answer) = (file.facts, skill_answers.get(file.id));
         let Some(ts) = facts.work.began().filter(|_| claimed.insert(file.id)) else { continue };
         let meta = facts.meta.clone().unwrap_or_default();
+        let unclaimed = |agent: &str| Sighting {
+            session: file.session.id.clone(),
+            agent: agent.into(),
+            ts,
+            is_unclaimed: true,
+        };
         // An older version's cancelled or nested agent has a call, but no link to it.
         let has_call = facts.work.prompt.is_some_and(|(_, prompt)| prompts.contains(&prompt));
         let (via, id) = match meta.call.clone() {
@@ -254,16 +260,14 @@ fn add_uncalled<'a>(
                 // A teammate may well be named after its definition.
                 let agent = meta.definition().or(meta.agent_type.as_deref());
                 let agent = agent.filter(|_| !has_call && !resumed.contains(file.id));
-                let session = file.session.id.clone();
-                sightings.extend(agent.map(|agent| Sighting {
-                    session,
-                    agent: agent.into(),
-                    ts,
-                    is_unclaimed: true,
-                }));
+                sightings.extend(agent.map(unclaimed));
                 continue;
             }
         };
+        if via == Via::Tool && file.session.span.began.is_some() {
+            // Its session's transcript is there and lacks the call, as it would if the tool were renamed.
+            sightings.push(unclaimed(meta.definition().unwrap_or(DEFAULT_AGENT)));
+        }
         starts.push(Start {
             call: Call {
                 id,
