@@ -1,6 +1,6 @@
 //! A scratch home with the real program in it, a fixed clock and an empty environment.
 //! Each test binary and the benchmark use a different part of it.
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
 
 #[path = "../../src/sys/clock.rs"]
 pub mod clock;
