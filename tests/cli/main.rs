@@ -21,6 +21,7 @@ mod ledger;
 mod lint;
 mod properties;
 mod prune;
+mod reference;
 mod runs;
 mod show;
 mod summary;
