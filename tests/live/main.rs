@@ -1,0 +1,139 @@
+//! The real Claude Code, with agentctl installed, against a scripted model in a scratch home.
+//!
+//!     CLAUDE_BIN=/path/to/claude cargo test --test live -- --ignored
+#![cfg(unix)]
+
+mod model;
+#[path = "../support/mod.rs"]
+mod support;
+
+/// Where the transcript writer looks for the clock.
+mod sys {
+    pub use crate::support::clock;
+}
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use model::{Model, Move, cue};
+use serde_json::{Value, json};
+use support::{Home, clock};
+
+const SESSION: &str = "5c0ffee5-0000-4000-8000-000000000001";
+/// Only so that a client that hangs cannot hang the test.
+const GIVE_UP: Duration = Duration::from_secs(300);
+
+struct Client {
+    program: PathBuf,
+    home: Home,
+    model: Model,
+}
+
+impl Client {
+    fn with_agentctl(parts: Vec<model::Part>) -> Self {
+        let program = std::env::var_os("CLAUDE_BIN")
+            .expect("set CLAUDE_BIN to the `claude` program of the npm package @anthropic-ai/claude-code");
+        let program = std::fs::canonicalize(&program)
+            .unwrap_or_else(|error| panic!("CLAUDE_BIN is {program:?}: {error}"));
+        let home = Home::new();
+        home.write("shop/notes.md", "Notes.\n");
+        for (agent, _) in parts.iter().filter(|(part, _)| *part != "main") {
+            home.define(agent);
+        }
+        home.ok(&["install", "--scheduler", "none", "--observe"]);
+        Self { program, home, model: Model::start(parts) }
+    }
+
+    /// Runs the client to its end, and returns what it printed.
+    fn run(&mut self, args: &[&str]) -> String {
+        let mut command = self.home.command(&self.program);
+        command.args(args).current_dir(self.home.path("shop")).env_remove("AGENTCTL_NOW").envs([
+            ("ANTHROPIC_BASE_URL", &*self.model.url),
+            ("ANTHROPIC_API_KEY", "placeholder"),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("DISABLE_AUTOUPDATER", "1"),
+        ]);
+        command.env("TMPDIR", &self.home.root);
+        let ran = assert_cmd::Command::from_std(command).timeout(GIVE_UP).assert().success();
+        self.home.now = clock::from_system(SystemTime::now());
+        String::from_utf8_lossy(&ran.get_output().stdout).into_owned()
+    }
+}
+
+fn delegate(call: &'static str, agent: &str, in_background: bool) -> Move {
+    let input = json!({
+        "subagent_type": agent, "description": format!("Ask the {agent}"), "prompt": cue(agent),
+        "run_in_background": in_background,
+    });
+    Move::Call(call, "Agent", input)
+}
+
+fn read(call: &'static str, file: &str) -> Move {
+    Move::Call(call, "Read", json!({"file_path": file}))
+}
+
+#[test]
+#[ignore = "needs Claude Code: set CLAUDE_BIN"]
+fn the_hook_records_what_the_model_served() {
+    let main = vec![
+        delegate("toolu_reader", "reader", false),
+        delegate("toolu_lead", "lead", false),
+        delegate("toolu_quitter", "quitter", false),
+        delegate("toolu_nobody", "nobody", false),
+        delegate("toolu_scout", "scout", true),
+    ];
+    let mut client = Client::with_agentctl(vec![
+        ("main", main),
+        ("reader", vec![read("toolu_1", "notes.md"), read("toolu_2", "absent.md")]),
+        ("lead", vec![delegate("toolu_helper", "helper", false)]),
+        ("helper", vec![read("toolu_3", "notes.md")]),
+        ("quitter", vec![read("toolu_4", "notes.md"), Move::Reject]),
+        ("scout", vec![read("toolu_5", "notes.md")]),
+    ]);
+    client.run(&["-p", &cue("main"), "--session-id", SESSION]);
+
+    let ledger = client.home.ledger();
+    let keys = ["tool_use_id", "subagent_type", "status", "background", "parent_tool_use_id", "tool_calls"];
+    let mut runs: Vec<Value> = ledger.iter().map(|run| keys.map(|key| run[key].clone()).into()).collect();
+    runs.sort_by_key(Value::to_string);
+    let expected = json!([
+        ["toolu_helper", "helper", "ok", false, "toolu_lead", 1],
+        ["toolu_lead", "lead", "ok", false, null, 1],
+        ["toolu_nobody", "nobody", "error", false, null, null],
+        ["toolu_quitter", "quitter", "error", false, null, 1],
+        ["toolu_reader", "reader", "ok", false, null, 2],
+        ["toolu_scout", "scout", "ok", true, null, 1],
+    ]);
+    assert_eq!(Value::from(runs), expected);
+    for run in &ledger {
+        let agent = run["subagent_type"].as_str().unwrap();
+        let served = client.model.tokens(agent).map(|count| (agent != "nobody").then_some(count));
+        let keys = ["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"];
+        assert_eq!(keys.map(|key| run[key].as_u64()), served, "{run}");
+        assert_eq!((&run["session_id"], &run["cwd"]), (&json!(SESSION), &json!("~/shop")));
+    }
+
+    let doctor = client.home.json(&["doctor"]);
+    let checks = doctor["checks"].as_array().unwrap().iter();
+    let flawed: Vec<_> = checks.filter(|check| check["status"] != "ok").map(|check| &check["name"]).collect();
+    assert_eq!(flawed, ["schedule"], "{doctor:#}");
+    assert_eq!(client.home.ledger().len(), ledger.len(), "a sync found a run that the hook had missed");
+    assert!(!client.home.path(".claude/agentctl/hook.log").exists());
+}
+
+#[test]
+#[ignore = "needs Claude Code: set CLAUDE_BIN"]
+fn observe_shows_the_report_without_a_model_request() {
+    let mut client = Client::with_agentctl(vec![
+        ("main", vec![delegate("toolu_quitter", "quitter", false)]),
+        ("quitter", vec![Move::Reject]),
+    ]);
+    client.run(&["-p", &cue("main"), "--session-id", SESSION]);
+    let requests = client.model.requests();
+
+    let shown = client.run(&["-p", "/observe", "--resume", SESSION]);
+    for part in ["S01", "quitter", "agentctl report 5c0ffee5"] {
+        assert!(shown.contains(part), "no {part:?} in:\n{shown}");
+    }
+    assert_eq!(client.model.requests(), requests);
+}
