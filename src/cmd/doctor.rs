@@ -49,8 +49,11 @@ impl Args {
             Err(error) if history::is_corruption(&error) => return Err(error),
             Err(error) => vec![failure("history", &error)],
         };
-        all.extend([checks::schedule(&target, &environment::can_run), checks::daily_runs(&target, now)]);
-        all.extend(settings.ok().and_then(|settings| checks::older_script(&settings, &target)));
+        all.extend([checks::schedule(&target, now, &environment::can_run), checks::daily_runs(&target, now)]);
+        if let Ok(settings) = &settings {
+            all.extend(checks::observe(settings, &target, &environment::can_run));
+            all.extend(checks::older_script(settings, &target));
+        }
         all.extend(later);
         if self.json {
             output::print_json(json!({"checks": all}))

@@ -24,7 +24,7 @@ Examples:
   agentctl install --observe --at 08:30
   agentctl install --replace-legacy")]
 pub struct Args {
-    /// What runs the daily job [default: this machine's own]
+    /// What runs the daily job [default: as before, else this machine's own]
     #[arg(long)]
     scheduler: Option<Scheduler>,
     /// When the daily job runs [default: as before, else 10:15]
@@ -58,6 +58,7 @@ impl Args {
         let at = self.at.or(before.as_ref().and_then(|job| job.at)).unwrap_or_default();
 
         let observe = self.observe || settings.our_program(hooks::OBSERVE_EVENT, &target).is_some();
+        let data_before = settings.our_data_folder(hooks::EVENTS[0], &target);
         settings.install(&target, observe)?;
         let retiring = if self.replace_legacy { legacy.retire(&mut settings, starts) } else { Vec::new() };
         let mut changes = Vec::from_iter(settings.change());
@@ -74,6 +75,12 @@ impl Args {
 
         if let Some(found) = legacy.describe().filter(|_| !self.replace_legacy) {
             output::warning(&format!("{found}. `agentctl install --replace-legacy` retires it"));
+        }
+        if let Some(folder) = data_before.filter(|folder| *folder != context.places.data) {
+            output::warning(&format!(
+                "history so far is in {}; to go on recording there, install with that as --data-dir",
+                context.view().path(folder)
+            ));
         }
         if settings.value["disableAllHooks"] == true {
             output::warning("`disableAllHooks` in settings.json keeps the hook from running");

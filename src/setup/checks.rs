@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Target;
-use super::hooks::{EVENTS, Settings};
+use super::hooks::{self, EVENTS, OBSERVE_EVENT, Settings};
 use super::legacy::Legacy;
 use super::schedule;
 use crate::history::History;
@@ -20,6 +20,7 @@ pub const HOOK_LAST_RUN: &str = "hook_last_run";
 /// How `daily.log` starts the line of a run that went well.
 pub const DAILY_OK: &str = "ok";
 const DEFAULT_CLEANUP_DAYS: i64 = 30;
+const OVERDUE: Millis = 3 * DAY;
 const INSTALL: &str = "agentctl install";
 
 words!(Health { Ok = "ok", Warning = "warning", Fault = "fault" });
@@ -71,9 +72,33 @@ pub fn hook(settings: &Settings, target: &Target<'_>, can_run: &dyn Fn(&Path) ->
         )
     } else if settings.value["disableAllHooks"] == true {
         fault("`disableAllHooks` in settings.json switches it off".into(), "remove that key")
+    } else if let Some(other) = settings.our_data_folder(EVENTS[0], target).filter(|own| *own != places.data)
+    {
+        let (other, here) = (places.shorten(other), places.shorten(&places.data));
+        flawed(
+            "hook",
+            Health::Warning,
+            format!("it records in {other}, but this command reads {here}"),
+            "set AGENTCTL_DATA_DIR to the first, or run `agentctl install` to use the second",
+        )
     } else {
         fine("hook", format!("registered for {}", EVENTS.join(" and ")))
     }
+}
+
+/// `/observe` needs its command file and its hook. With neither, nobody has asked for it.
+pub fn observe(settings: &Settings, target: &Target<'_>, can_run: &dyn Fn(&Path) -> bool) -> Option<Check> {
+    let missing =
+        match (hooks::has_observe_command(target.places), settings.our_program(OBSERVE_EVENT, target)) {
+            (false, None) => return None,
+            (false, Some(_)) => "its hook is registered, but commands/observe.md is not agentctl's".into(),
+            (true, None) => format!("it has no {OBSERVE_EVENT} hook, so the model would answer it"),
+            (true, Some(program)) if !can_run(&program) => {
+                format!("it runs {}, which is missing or not executable", target.places.shorten(program))
+            }
+            (true, Some(_)) => return Some(fine("/observe", "its command and hook are in place".into())),
+        };
+    Some(flawed("/observe", Health::Warning, missing, "agentctl install --observe"))
 }
 
 /// The time and text of a log's last line.
@@ -101,14 +126,12 @@ pub fn hook_runs(history: &History, target: &Target<'_>) -> Result<Check> {
     })
 }
 
-pub fn schedule(target: &Target<'_>, can_run: &dyn Fn(&Path) -> bool) -> Check {
+pub fn schedule(target: &Target<'_>, now: Millis, can_run: &dyn Fn(&Path) -> bool) -> Check {
     let Some(job) = schedule::installed(target) else {
-        return flawed(
-            "schedule",
-            Health::Warning,
-            "no launchd or systemd job is installed".into(),
-            "agentctl install, unless cron runs `agentctl daily`",
-        );
+        if last_entry(&target.places.daily_log()).is_some_and(|(time, _)| now - time <= OVERDUE) {
+            return fine("schedule", "no launchd or systemd job, but cron or you ran `daily` lately".into());
+        }
+        return flawed("schedule", Health::Warning, "no launchd or systemd job is installed".into(), INSTALL);
     };
     let name = job.scheduler.word();
     if let Some(program) = job.program.filter(|program| !can_run(program)) {
@@ -137,7 +160,7 @@ pub fn daily_runs(target: &Target<'_>, now: Millis) -> Check {
             format!("the run of {when} {outcome}"),
             "mend that, then run `agentctl daily`",
         )
-    } else if now - time > 3 * DAY {
+    } else if now - time > OVERDUE {
         flawed(
             "daily runs",
             Health::Warning,
@@ -160,8 +183,9 @@ pub fn older_script(settings: &Settings, target: &Target<'_>) -> Option<Check> {
 
 pub fn reach(history: &History, cleanup_days: Option<i64>, now: Millis) -> Result<Check> {
     let cleanup = cleanup_days.unwrap_or(DEFAULT_CLEANUP_DAYS);
-    let reach = history.reaches_back_to()?.map_or("it is empty".into(), |first| {
-        format!("it reaches back {}, to {}", counted((now - first) / DAY, "day"), clock::local_date(first))
+    let reach = history.reaches_back_to()?.map_or("it is empty".into(), |first| match (now - first) / DAY {
+        ..=0 => "it reaches back less than a day".into(),
+        days => format!("it reaches back {}, to {}", counted(days, "day"), clock::local_date(first)),
     });
     let message =
         format!("{reach}; Claude Code keeps transcripts for {} (cleanupPeriodDays)", counted(cleanup, "day"));

@@ -35,7 +35,9 @@ impl Settings {
         };
         let value: Value =
             serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text }).map_err(|error| {
-                refuse(format!(":{}:{}: not valid JSON: {error}", error.line(), error.column()))
+                let (line, column) = (error.line(), error.column());
+                let cause = error.to_string().replace(&format!(" at line {line} column {column}"), "");
+                refuse(format!(":{line}:{column}: not valid JSON: {cause}"))
             })?;
         let bytes = files::read_bounded(path, 16 << 20).unwrap_or_default();
         let is_list = |event: &&str| value["hooks"].get(event).is_none_or(Value::is_array);
@@ -70,6 +72,14 @@ impl Settings {
     /// The program that our hook for an event runs.
     pub fn our_program(&self, event: &str, target: &Target<'_>) -> Option<PathBuf> {
         self.commands().filter(|(own, _)| *own == event).find_map(|(_, command)| our_program(command, target))
+    }
+
+    /// The data folder that our hook for an event names, if it names one.
+    pub fn our_data_folder(&self, event: &str, target: &Target<'_>) -> Option<PathBuf> {
+        let (_, command) =
+            self.commands().find(|(own, command)| *own == event && our_program(command, target).is_some())?;
+        let folder = shlex::split(command)?.into_iter().skip_while(|word| word != "--data-dir").nth(1)?;
+        Some(expand(&folder, target))
     }
 
     /// Adds our hooks, or points the ones that are there at this binary.
@@ -166,8 +176,11 @@ fn our_program(command: &str, target: &Target<'_>) -> Option<PathBuf> {
     let is_agentctl =
         name.to_string_lossy().starts_with("agentctl") || Some(name) == target.binary.file_name();
     let is_plain = flags.chunks(2).all(|pair| ["--claude-dir", "--data-dir"].contains(&&*pair[0]));
-    (is_agentctl && subcommand == "hook" && is_plain)
-        .then(|| target.places.expand(program.replacen("$HOME", "~", 1)))
+    (is_agentctl && subcommand == "hook" && is_plain).then(|| expand(program, target))
+}
+
+fn expand(word: &str, target: &Target<'_>) -> PathBuf {
+    target.places.expand(word.replacen("${HOME}", "~", 1).replacen("$HOME", "~", 1))
 }
 
 fn observe_path(places: &Places) -> PathBuf {
@@ -176,6 +189,10 @@ fn observe_path(places: &Places) -> PathBuf {
 
 fn is_our_command(text: &str) -> bool {
     text.contains("The agentctl hook should have answered")
+}
+
+pub fn has_observe_command(places: &Places) -> bool {
+    files::read_text(&observe_path(places)).ok().flatten().is_some_and(|text| is_our_command(&text))
 }
 
 pub fn add_observe_command(places: &Places) -> Result<Option<Change>> {
