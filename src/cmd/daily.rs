@@ -21,6 +21,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
+        context.refuse_demo("daily")?;
         let done = refresh_everything(context);
         let outcome = done.as_ref().map_or_else(
             |error| format!("failed: {}", one_line(&format!("{error:#}"))),
@@ -51,6 +52,7 @@ fn refresh_everything(context: &Context) -> Result<()> {
         markdown::fenced(&summary::text(&overviews, 10, context.view().plain())),
     );
     files::replace(&places.daily_summary(), Access::Private, &page)?;
+    // This also refreshes the session summaries, which the dashboard lists.
     super::dashboard::write(basis, &places.dashboard(), Access::Private, context)?;
     super::index::refresh(&places.agents(), context)
 }

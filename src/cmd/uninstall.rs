@@ -9,7 +9,12 @@ use crate::setup::schedule::Scheduler;
 use crate::sys::text::counted;
 
 /// Remove the hook and the daily job; history stays
+///
+/// A line that you added to your crontab is yours to remove.
 #[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  agentctl uninstall --dry-run")]
 pub struct Args {
     /// Remove only this scheduler's job [default: any that is installed]
     #[arg(long)]
@@ -42,7 +47,7 @@ impl Args {
         let archived = match archive::list(places).0.len() {
             0 => "There are no archived agents.".into(),
             count => format!(
-                "So does the archive, with {}: `agentctl restore` lists them, so restore what you want before deleting that folder.",
+                "That folder also holds {}; see `agentctl restore` before you delete it.",
                 counted(count, "archived agent")
             ),
         };

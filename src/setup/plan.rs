@@ -80,10 +80,10 @@ impl Change {
                     .with_context(|| cannot("rename", path))?
             }
             Self::Run { words, may_fail } => match ask(words) {
-                _ if *may_fail => return Ok(None),
                 Ok(()) => format!("ran {}", command_line(words)),
+                Err(_) if *may_fail => return Ok(None),
                 Err(cause) => {
-                    let hint = "the files are in place; run that command in a login session, or install with --scheduler none";
+                    let hint = "the hook and the job's files are in place; run install again in a login session, or with --scheduler none";
                     return Err(fault(format!("`{}` failed: {cause}", command_line(words)), hint));
                 }
             },
