@@ -6,6 +6,28 @@ use clap_mangen::Man;
 
 use super::{Cli, Exit, output};
 
+const APPENDIX: &str = r".SH ENVIRONMENT
+.TP
+.B CLAUDE_CONFIG_DIR
+Claude Code's folder, instead of ~/.claude.
+.TP
+.B AGENTCTL_DATA_DIR
+The data folder, instead of agentctl in the Claude folder.
+.TP
+.B AGENTCTL_NOW
+The clock, as an RFC 3339 time.
+.SH FILES
+.TP
+.I ~/.claude/agentctl/agent\-invocations.jsonl
+The ledger: one JSON line for each run of an agent.
+.TP
+.I ~/.claude/agentctl/config.toml
+Settings.
+.TP
+.I ~/.claude/logs/agent\-usage\-latest.md
+The daily summary.
+";
+
 /// Print the manual page
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -26,7 +48,7 @@ impl Args {
         ]
         .into_iter()
         .try_for_each(|section| section(&top, &mut page))?;
-        let mut page = String::from_utf8_lossy(&page).into_owned();
+        let mut page = String::from_utf8_lossy(&page).into_owned() + ".SH USAGE\n" + &examples(&command);
         for subcommand in command.get_subcommands() {
             let (name, mut part) = (subcommand.get_name(), Vec::new());
             let own =
@@ -41,7 +63,15 @@ impl Args {
                     .lines()
                     .map(|line| if line.starts_with(".SH") { ".PP\n".into() } else { format!("{line}\n") }),
             );
+            page += &examples(subcommand);
         }
-        output::print(&page)
+        output::print(&(page + APPENDIX))
     }
+}
+
+/// The text that ends a command's help, with its lines kept as they are.
+fn examples(command: &clap::Command) -> String {
+    let Some(text) = command.get_after_help() else { return String::new() };
+    let text = text.to_string().replace('\\', r"\e").replace('-', r"\-").replace('\'', r"\(aq");
+    format!(".PP\n.nf\n{}.fi\n", text.lines().map(|line| format!("\\&{line}\n")).collect::<String>())
 }
