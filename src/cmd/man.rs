@@ -69,9 +69,13 @@ impl Args {
     }
 }
 
-/// The text that ends a command's help, with its lines kept as they are.
+/// The text that ends a command's help. Indented lines are kept as they are.
 fn examples(command: &clap::Command) -> String {
     let Some(text) = command.get_after_help() else { return String::new() };
     let text = text.to_string().replace('\\', r"\e").replace('-', r"\-").replace('\'', r"\(aq");
-    format!(".PP\n.nf\n{}.fi\n", text.lines().map(|line| format!("\\&{line}\n")).collect::<String>())
+    let paragraph = |text: &str| {
+        let lines: String = text.lines().map(|line| format!("\\&{line}\n")).collect();
+        if text.contains("\n ") { format!(".PP\n.nf\n{lines}.fi\n") } else { format!(".PP\n{lines}") }
+    };
+    text.split("\n\n").map(paragraph).collect()
 }
