@@ -154,7 +154,7 @@ impl Walk<'_> {
                     has_calls: false,
                 });
             }
-            Kind::Call { id, tool, input, sleeps } => {
+            Kind::Call { id, tool, input, sleeps, timeout } => {
                 let turn = self.turn(at);
                 self.agent.turns[turn].end.take_if(|(ending, _)| *ending == Ending::Completed);
                 let step = self.step();
@@ -171,6 +171,7 @@ impl Walk<'_> {
                     stretch,
                     input,
                     sleeps,
+                    timeout,
                     results,
                     outcome,
                     body,

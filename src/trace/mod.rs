@@ -97,6 +97,7 @@ pub struct Call {
     pub stretch: usize,
     pub input: u64,
     pub sleeps: bool,
+    pub timeout: Option<Millis>,
     pub results: Vec<At>,
     /// Of the first result.
     pub outcome: Option<Outcome>,

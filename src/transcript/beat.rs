@@ -6,11 +6,12 @@ use serde_json::Value;
 
 use super::Outcome;
 use super::facts::Request;
-use crate::sys::clock::Millis;
+use crate::sys::clock::{MINUTE, Millis};
 use crate::sys::redact::Redactor;
 use crate::sys::words;
 
 const MAX_CONTENT: usize = 16 << 10;
+const DEFAULT_BASH_TIMEOUT: Millis = 2 * MINUTE;
 
 #[derive(Clone, Debug)]
 pub struct Beat {
@@ -36,6 +37,8 @@ pub enum Kind {
         tool: String,
         input: u64,
         sleeps: bool,
+        /// How long the harness lets it run, where that is known.
+        timeout: Option<Millis>,
     },
     /// `body` is equal for equal results. It is never exported.
     Result {
@@ -125,9 +128,10 @@ impl Kind {
         let is_shell = tool.eq_ignore_ascii_case("bash") || tool == "PowerShell";
         let sleeps = is_shell
             && input["command"].as_str().is_some_and(|command| command.trim_start().starts_with("sleep "));
+        let timeout = (tool == "Bash").then(|| input["timeout"].as_i64().unwrap_or(DEFAULT_BASH_TIMEOUT));
         let input = fingerprint(input, if is_shell { "description" } else { "" })
             .wrapping_add(crate::sys::stable_hash(&tool));
-        Self::Call { id, tool, input, sleeps }
+        Self::Call { id, tool, input, sleeps, timeout }
     }
 }
 

@@ -169,7 +169,7 @@ impl Teller<'_> {
             }
             "hook/result" => match (text("point"), text("decision"), data["exitCode"].as_i64()) {
                 ("Stop", "block", _) => self.add(Kind::StopBlocked, None),
-                ("PreToolUse" | "PostToolUse", "block" | "deny", _) => {
+                ("PreToolUse", "block" | "deny", _) => {
                     self.refused.extend(self.last_call.clone().map(|call| (call, Outcome::Denied)))
                 }
                 (point, _, Some(code)) if code != 0 && code != 2 => {

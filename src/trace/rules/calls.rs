@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::{Case, Finding, edits, finding, within};
+use super::{Case, Finding, asks_person, edits, finding, within};
 use crate::sys::Severity;
-use crate::sys::clock::SECOND;
+use crate::sys::clock::{Millis, SECOND};
 use crate::sys::rule_limits::Rule;
 use crate::sys::text::counted;
 use crate::trace::{Agent, At, Call};
 use crate::transcript::Outcome;
 use crate::transcript::beat::{Ending, Kind};
 use crate::usage::invocation::Status;
+
+/// What stopping a command that timed out may add to its duration.
+const TIME_TO_STOP: Millis = 10 * SECOND;
 
 pub fn unanswered(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     let compactions: Vec<At> =
@@ -28,7 +31,8 @@ pub fn unanswered(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
             .map_or(At::MAX, |step| step.at);
         let may_be_in_gap = agent.has_gap(from.saturating_sub(1)..until)
             || compactions.iter().any(|at| (from..until).contains(at));
-        (!is_last_turn || case.trace.is_over) && !was_cancelled && !may_be_in_gap
+        let was_left_open = is_last_turn && (!case.trace.is_over || asks_person(call));
+        !was_left_open && !was_cancelled && !may_be_in_gap
     };
     let report = |call: &Call| {
         finding(
@@ -90,12 +94,16 @@ pub fn slow(case: Case<'_>) -> Vec<Finding> {
         let longest = calls.iter().map(|(_, took)| *took).max().unwrap_or(0);
         let is_file_tool = edits(calls[0].0)
             || ["Read", "Glob", "Grep", "LS"].iter().any(|name| tool.eq_ignore_ascii_case(name));
-        let severity = if longest > i64::from(limits.warn_seconds) * SECOND && !is_file_tool {
-            Severity::Warning
-        } else {
-            Severity::Info
+        // A command is stopped at its timeout, so one that took far longer spent the time waiting.
+        let waited = |call: &Call, took: i64| {
+            is_file_tool || call.timeout.is_some_and(|timeout| took - TIME_TO_STOP > timeout)
         };
-        let remark = if is_file_tool { "; likely a permission prompt" } else { "" };
+        let is_serious = calls
+            .iter()
+            .any(|(call, took)| *took > i64::from(limits.warn_seconds) * SECOND && !waited(call, *took));
+        let severity = if is_serious { Severity::Warning } else { Severity::Info };
+        let longest_waited = calls.iter().any(|(call, took)| *took == longest && waited(call, *took));
+        let remark = if longest_waited { " (likely a permission prompt)" } else { "" };
         let message = format!(
             "{} of {tool} took over {} s, the longest {} s{remark}",
             counted(calls.len(), "call"),

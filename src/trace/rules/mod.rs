@@ -10,7 +10,7 @@ use crate::sys::Severity;
 use crate::sys::rule_limits::{Rule, RuleLimits};
 
 /// Raise this when a rule or a count changes, and cached summaries are made again.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 #[derive(Debug)]
 pub struct Finding {
@@ -123,20 +123,10 @@ impl Case<'_> {
     }
 
     fn waits(&self, call: &Call) -> bool {
-        const KNOWN: [&str; 10] = [
-            "Agent",
-            "Task",
-            "Skill",
-            "Workflow",
-            "SendMessage",
-            "AskUserQuestion",
-            "EnterPlanMode",
-            "ExitPlanMode",
-            "ask_user_question",
-            "workflow",
-        ];
+        const KNOWN: [&str; 6] = ["Agent", "Task", "Skill", "Workflow", "SendMessage", "workflow"];
         let tool = &call.tool;
         KNOWN.contains(&&**tool)
+            || asks_person(call)
             || tool.starts_with("subagent")
             || self.limits.waiting_tools.contains(tool)
             || self.is_polling_tool(call)
@@ -145,4 +135,8 @@ impl Case<'_> {
 
 fn edits(call: &Call) -> bool {
     ["Edit", "MultiEdit", "Write", "NotebookEdit"].iter().any(|tool| call.tool.eq_ignore_ascii_case(tool))
+}
+
+fn asks_person(call: &Call) -> bool {
+    ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ask_user_question"].contains(&&*call.tool)
 }
