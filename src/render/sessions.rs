@@ -131,11 +131,11 @@ fn row(session: &Summary, view: View<'_>) -> Vec<String> {
         .findings
         .iter()
         .filter(|finding| finding.severity > Severity::Info && named.insert(finding.failure_type));
-    let info = Some(session.count_of(Severity::Info))
-        .filter(|count| *count > 0)
-        .map(|count| format!("({count} info)"));
-    let findings: Vec<String> =
-        serious.map(|finding| finding.failure_type.word().into()).chain(info).collect();
+    let serious: Vec<&str> = serious.map(|finding| finding.failure_type.word()).collect();
+    let findings = match session.count_of(Severity::Info) {
+        info @ 1.. if serious.is_empty() => format!("({info} info)"),
+        _ => serious.join(" "),
+    };
     vec![
         session.session_id.chars().take(8).collect(),
         session
@@ -146,6 +146,6 @@ fn row(session: &Summary, view: View<'_>) -> Vec<String> {
         project.into(),
         session.completion_status.clone(),
         report::cost(session),
-        findings.join(" "),
+        findings,
     ]
 }

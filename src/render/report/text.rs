@@ -1,6 +1,6 @@
 //! The report as text: brief for a terminal, whole for report.txt.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Report, cost, folded, headline, integrity_notes};
 use crate::render::table::{Column, table};
@@ -19,21 +19,11 @@ pub fn brief(report: &Report<'_>, view: View<'_>) -> String {
     let (summary, groups) = (report.summary, folded(&report.summary.findings));
     let mut out = heading(summary, view, clock::local_minute);
     for group in groups.iter().take(BRIEF_FINDINGS) {
-        let seqs: Vec<String> = group
-            .iter()
-            .flat_map(|finding| &finding.evidence_event_seqs)
-            .map(|seq| format!("#{seq}"))
-            .collect();
-        out += &entry(
-            group[0],
-            &format!(
-                "{} [{}{}]",
-                headline(group),
-                seqs[..seqs.len().min(3)].join(" "),
-                if seqs.len() > 3 { " …" } else { "" }
-            ),
-            view,
-        );
+        let seqs: BTreeSet<&usize> = group.iter().flat_map(|finding| &finding.evidence_event_seqs).collect();
+        // With no space in it, the list is never wrapped in two.
+        let cited: Vec<String> = seqs.iter().take(3).map(|seq| format!("#{seq}")).collect();
+        let more = if seqs.len() > cited.len() { "…" } else { "" };
+        out += &entry(group[0], &format!("{} [{}{more}]", headline(group), cited.join(",")), view);
     }
     if let Some(more @ 1..) = groups.len().checked_sub(BRIEF_FINDINGS) {
         out += &format!("  and {more} more in the full report\n");

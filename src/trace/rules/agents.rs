@@ -38,13 +38,7 @@ pub fn failed(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
         _ => return Vec::new(),
     };
     let evidence = call.into_iter().flat_map(|call| call.evidence()).chain(last);
-    vec![finding(
-        Rule::S01,
-        Severity::Error,
-        agent.name(),
-        format!("The subagent {} {what}", agent.name()),
-        evidence,
-    )]
+    vec![finding(Rule::S01, Severity::Error, agent.name(), format!("{} {what}", named(agent)), evidence)]
 }
 
 pub fn ran_away(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
@@ -60,7 +54,15 @@ pub fn ran_away(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
         Rule::S02,
         Severity::Warning,
         agent.name(),
-        format!("The subagent {} made {} tool calls", agent.name(), agent.calls.len()),
+        format!("{} made {} tool calls", named(agent), agent.calls.len()),
         evidence,
     )]
+}
+
+/// DeepSeek Harness gives its subagents no names.
+fn named(agent: &Agent) -> String {
+    match agent.name() {
+        "subagent" => "A subagent".into(),
+        name => format!("The subagent {name}"),
+    }
 }
