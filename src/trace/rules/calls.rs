@@ -98,12 +98,15 @@ pub fn slow(case: Case<'_>) -> Vec<Finding> {
         let waited = |call: &Call, took: i64| {
             is_file_tool || call.timeout.is_some_and(|timeout| took - TIME_TO_STOP > timeout)
         };
-        let is_serious = calls
-            .iter()
-            .any(|(call, took)| *took > i64::from(limits.warn_seconds) * SECOND && !waited(call, *took));
-        let severity = if is_serious { Severity::Warning } else { Severity::Info };
-        let longest_waited = calls.iter().any(|(call, took)| *took == longest && waited(call, *took));
-        let remark = if longest_waited { " (likely a permission prompt)" } else { "" };
+        let longest_run =
+            calls.iter().filter(|(call, took)| !waited(call, *took)).map(|(_, took)| *took).max();
+        let too_long = longest_run.filter(|took| *took > i64::from(limits.warn_seconds) * SECOND);
+        let severity = if too_long.is_some() { Severity::Warning } else { Severity::Info };
+        let remark = match too_long {
+            _ if longest_run == Some(longest) => String::new(),
+            Some(took) => format!(" (likely a permission prompt); one ran for {} s", took / SECOND),
+            None => " (likely a permission prompt)".into(),
+        };
         let message = format!(
             "{} of {tool} took over {} s, the longest {} s{remark}",
             counted(calls.len(), "call"),
