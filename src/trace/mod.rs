@@ -1,8 +1,6 @@
 //! One session as turns, steps and calls, whatever harness wrote it, and the rules that judge it.
 
 mod build;
-#[cfg(test)]
-mod conformance;
 pub mod read;
 pub mod rules;
 pub mod summary;

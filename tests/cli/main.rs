@@ -13,6 +13,7 @@ mod agents;
 mod archive;
 mod catalog;
 mod common;
+mod conformance;
 mod damage;
 mod doctor;
 mod durability;
