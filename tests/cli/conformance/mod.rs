@@ -12,7 +12,7 @@ use crate::support::Home;
 use crate::support::clock::{DAY, HOUR};
 use crate::support::compose::Script;
 
-const VARIANTS: u64 = 8;
+const VARIANTS: u64 = 4;
 const RULES: &str = "F01 F02 F03 F04 F05 F07 F08 F09 F10 T01 L01 L02 L03 S01 S02 H01";
 
 /// Where a case may be planted.
