@@ -36,7 +36,7 @@ pub fn stacked(
                     div title=(about(period)) { @for (series, size) in parts(*bar) { i class={ "s" (series) } style=(format!("height:{:.1}%", 100.0 * size / highest)) {} } }
                 }
             }
-            .axis { span { (breakdown.date(0)) } span { (breakdown.date(breakdown.periods - 1)) } }
+            .axis { span { (breakdown.date(0)) } span { (breakdown.last_date()) } }
             ul.legend { @for series in (0..=COLOURS).filter(|series| bars.iter().any(|bar| bar[*series] > 0.0)) { li { i class={ "s" (series) } {} (name(series)) } } }
         }
     }
@@ -73,7 +73,7 @@ pub fn shares(mut all: Vec<Share>, most: usize, if_none: &str) -> Markup {
         @if all.is_empty() { p.empty { (if_none) } }
         .shares {
             @for share in all.iter().take(most) {
-                span.name title=(text(&share.label)) { (text(&share.label)) }
+                span { (text(&share.label)) }
                 span { i style=(format!("width:{:.1}%", 100.0 * share.size / all[0].size.max(1.0))) {} }
                 span.note.number { (share.remark) }
             }

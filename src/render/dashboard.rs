@@ -13,7 +13,8 @@ use crate::review::overview::Overview;
 use crate::review::verdict::Verdict;
 use crate::sys::text::counted;
 use crate::sys::{Severity, clock};
-use crate::trace::summary::Summary;
+use crate::trace::rules;
+use crate::trace::summary::{FindingRow, Summary};
 use crate::usage::breakdown::{Breakdown, Pair};
 use crate::usage::tally::Tally;
 
@@ -83,18 +84,22 @@ fn period(
 ) -> Markup {
     let (total, idle_tokens) = (&overview.total, units::count(Some(overview.idle_context_tokens())));
     let removable = board.items.iter().filter(|item| item.verdict() == Verdict::Remove).count();
-    let each = if breakdown.days_a_period == 1 {
-        "per day".into()
-    } else {
-        format!("per {} days", breakdown.days_a_period)
+    let each = match breakdown.days_a_period {
+        1 => "per day".into(),
+        7 => "per week".into(),
+        days => format!("per {} weeks", days / 7),
+    };
+    let idle_remark = match overview.unused.len() {
+        0 => "defined, but not called".into(),
+        _ => format!("about {idle_tokens} tokens a session"),
     };
     html! {
         .stats {
             (stat("Calls", &total.calls.to_string(), &format!("by {}", counted(overview.agents.len(), "agent"))))
             (stat("Cost", &units::cost_of(total), &format!("{} tokens", units::count(total.tokens))))
             (stat("Failed runs", &total.errors.to_string(), &format!("{:.1}% of calls", 100.0 * total.errors as f64 / total.calls.max(1) as f64)))
-            (stat("Idle agents", &overview.unused.len().to_string(), &format!("about {idle_tokens} tokens a session")))
-            (stat("Ready to prune", &removable.to_string(), "agentctl prune --apply"))
+            (stat("Idle agents", &overview.unused.len().to_string(), &idle_remark))
+            (stat("Ready to prune", &removable.to_string(), "see agentctl prune"))
         }
         @if let Some(gaps) = summary::gaps(total) { p.note { (text(&gaps)) } }
         .pair {
@@ -134,21 +139,45 @@ fn agents(board: &Dashboard<'_>, overview: &Overview<'_>, breakdown: &Breakdown,
                     @for item in items { span title={ (item.file.home.scope.word()) ": " (text(&item.reason)) } { (badge(item.verdict().word())) } " " }
                     @if items.is_empty() { span.note { @if crate::catalog::BUILT_IN.contains(name) { "built-in" } @else { "no file" } } }
                 }
-                (charts::trend(breakdown.by_agent.get(*name)))
                 (count(Some(tally.calls), tally.calls.to_string()))
+                (number(tally.cost_usd(), &units::cost_of(tally)))
                 (count(Some(tally.errors), tally.errors.to_string()))
                 (count(tally.median_ms(), units::duration(tally.median_ms())))
                 (count(tally.tokens, units::count(tally.tokens)))
-                (number(tally.cost_usd(), &units::cost_of(tally)))
+                (charts::trend(breakdown.by_agent.get(*name)))
                 (number(last_used.map(|time| time as f64), &units::ago(last_used, view.now)))
             }
         }
     };
-    let titles =
-        ["Agent", "Verdict", ">Trend", ">Calls", ">Failures", ">Median", ">Tokens", ">Cost", ">Last use"];
+    let titles = [
+        "Agent",
+        "Verdict",
+        ">Calls",
+        ">Cost",
+        ">Failures",
+        ">Median time",
+        ">Tokens",
+        ">Trend",
+        ">Last use",
+    ];
     html! {
-        (html::filterable("Filter by name or verdict", &titles, html! { @for agent in all.iter().take(MOST_AGENTS) { (row(agent)) } }))
+        (html::filterable("Filter: name, verdict", &titles, html! { @for agent in all.iter().take(MOST_AGENTS) { (row(agent)) } }))
         @if all.len() > MOST_AGENTS { p.note { "The first " (MOST_AGENTS) " of " (all.len()) "." } }
+        @let verdicts: BTreeMap<_, _> = board.items.iter().map(|item| (item.verdict().word(), meaning(item.verdict()))).collect();
+        ul.legend.note.verdicts { @for (word, meaning) in verdicts { li { (badge(word)) " " (meaning) } } }
+    }
+}
+
+fn meaning(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Broken => "does not load",
+        Verdict::Refine => "most used, worth tuning",
+        Verdict::Active => "in use",
+        Verdict::Hold => "not used lately",
+        Verdict::Kept => "you chose to keep it",
+        Verdict::Needed => "named elsewhere",
+        Verdict::TooEarly => "too new to judge",
+        Verdict::Remove => "on offer and unused",
     }
 }
 
@@ -157,7 +186,7 @@ fn idle(overview: &Overview<'_>) -> Markup {
         let tokens = own.agent.context_tokens();
         Share { label: own.name().into(), size: tokens as f64, remark: tokens.to_string() }
     };
-    charts::shares(overview.unused.iter().map(share).collect(), MOST_LINES, "Every defined agent was used.")
+    charts::shares(overview.unused.iter().map(share).collect(), MOST_LINES, "No agent file went unused.")
 }
 
 fn split(parts: &BTreeMap<String, Tally>) -> Markup {
@@ -188,19 +217,31 @@ fn worst_sessions(sessions: &[Summary], breakdown: &Breakdown) -> Markup {
     worst.sort_by_cached_key(|session| std::cmp::Reverse((badness(session), ended(session))));
     let rows = html! {
         @for session in worst.iter().take(MOST_LINES - 2) {
-            @let rules: BTreeMap<_, _> = session.findings.iter().rev().filter(|finding| finding.severity > Severity::Info).map(|finding| (finding.failure_type, finding)).collect();
             tr {
                 td title=[session.project.as_deref().map(text)] { code { (text(&session.session_id.chars().take(8).collect::<String>())) } }
                 td { (clock::local_date(ended(session))) }
-                td { @for (rule, finding) in rules { span class={ "badge " (finding.severity.word()) } title=(text(&finding.message)) { (rule.word()) } " " } }
+                td.badges { (worst_rules(&session.findings)) }
                 (number(session.cost_usd, &report::cost(session)))
             }
         }
     };
     html! {
         @if worst.is_empty() { p.empty { "No session had a warning or an error." } } @else {
-            (html::sortable(&["Session", "Date", "Rules", ">Cost"], rows))
+            (html::sortable(&["Session", "Date", "Findings", ">Cost"], rows))
             p.note { code { "agentctl report SESSION" } " has the evidence." }
+        }
+    }
+}
+
+/// A badge for each rule behind a warning or an error. Findings come worst first.
+fn worst_rules(findings: &[FindingRow]) -> Markup {
+    let mut seen = BTreeSet::new();
+    let firsts = findings
+        .iter()
+        .filter(|finding| finding.severity > Severity::Info && seen.insert(finding.failure_type));
+    html! {
+        @for finding in firsts {
+            span class={ "badge " (finding.severity.word()) } title={ (finding.failure_type.word()) ": " (text(&finding.message)) } { (rules::title(finding.failure_type)) } " "
         }
     }
 }

@@ -22,6 +22,7 @@ pub struct Amounts {
 pub struct Breakdown {
     pub from: Millis,
     first_day: i64,
+    days: i64,
     pub days_a_period: i64,
     pub periods: usize,
     /// Each agent's amounts in each period.
@@ -46,6 +47,7 @@ impl Breakdown {
         Self {
             from,
             first_day,
+            days,
             days_a_period,
             periods: ((days - 1) / days_a_period + 1) as usize,
             by_agent: BTreeMap::new(),
@@ -88,6 +90,11 @@ impl Breakdown {
     /// The first day of a period.
     pub fn date(&self, period: usize) -> String {
         clock::date_of_day(self.first_day + period as i64 * self.days_a_period)
+    }
+
+    /// The day of the clock, which may be in the middle of the last period.
+    pub fn last_date(&self) -> String {
+        clock::date_of_day(self.first_day + self.days - 1)
     }
 
     /// Agents that ran in the same session, with the number of sessions.

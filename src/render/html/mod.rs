@@ -52,7 +52,7 @@ pub fn number(value: Option<f64>, shown: &str) -> Markup {
 /// A title that starts with `>` is for a column of numbers.
 pub fn sortable(titles: &[&str], rows: Markup) -> Markup {
     html! {
-        .scroll {
+        .scroll tabindex="0" {
             table {
                 thead { tr { @for title in titles { th.number[title.starts_with('>')] scope="col" { button type="button" { (title.trim_start_matches('>')) } } } } }
                 tbody { (rows) }
@@ -62,7 +62,7 @@ pub fn sortable(titles: &[&str], rows: Markup) -> Markup {
 }
 
 pub fn filterable(label: &str, titles: &[&str], rows: Markup) -> Markup {
-    html! { .filterable { input type="search" placeholder=(label) aria-label=(label); (sortable(titles, rows)) } }
+    html! { .filterable { input type="search" placeholder=(label) aria-label=(label); output.note {} (sortable(titles, rows)) } }
 }
 
 pub fn time_of_day(time: Millis) -> String {

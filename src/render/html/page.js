@@ -22,13 +22,20 @@ for (const button of all("th button")) {
 }
 
 for (const input of all(".filterable input")) {
+  const rows = all("tbody tr", input.parentElement);
+  const count = () => {
+    const shown = rows.filter((row) => !row.hidden).length;
+    input.nextElementSibling.value = `${shown < rows.length ? `${shown} of ` : ""}${rows.length} ${rows.length === 1 ? "row" : "rows"}`;
+  };
   const filter = () => {
     const words = input.value.toLowerCase().split(/\s+/);
-    for (const row of all("tbody tr", input.parentElement)) {
+    for (const row of rows) {
       const text = [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase();
       row.hidden = !words.every((word) => text.includes(word));
     }
+    count();
   };
+  count();
   input.addEventListener("input", filter);
   // A link must be able to reach a row that the filter hides.
   for (const link of all('a[href^="#e"]')) link.addEventListener("click", () => input.value && ((input.value = ""), filter()));

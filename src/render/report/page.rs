@@ -85,6 +85,7 @@ fn finding(group: &[&FindingRow]) -> Markup {
             div { (badge(first.severity.word())) " " b { (first.failure_type.word()) " " (rules::title(first.failure_type)) } }
             div { (text(&headline(group))) }
             .links {
+                span.note { (if cited == 1 { "Event " } else { "Events " }) }
                 @for seq in links(group).take(MOST_LINKS) { a href={ "#e" (seq) } { "#" (seq) } " " }
                 @if cited > MOST_LINKS { span.note { "and " (cited - MOST_LINKS) " more" } }
             }

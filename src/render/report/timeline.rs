@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use crate::render::html::{text, time_of_day};
 use crate::render::units;
-use crate::sys::clock::{Millis, SECOND};
+use crate::sys::clock::{self, DAY, Millis, SECOND};
 use crate::trace::{Agent, At, Trace, outcome_word};
 
 const WIDTH: f64 = 1000.0;
@@ -61,6 +61,14 @@ impl Scale {
 /// `is_listed` says which events the page can link to.
 pub fn timeline(trace: &Trace, is_listed: &dyn Fn(At) -> bool) -> Markup {
     let scale = Scale::of(trace);
+    let crosses_midnight = scale.time_at(0.0) / DAY != scale.time_at(1.0) / DAY;
+    let label = |time| {
+        if crosses_midnight {
+            clock::iso(time).get(5..16).unwrap_or_default().replace('T', " ")
+        } else {
+            time_of_day(time)
+        }
+    };
     html! {
         ul.legend {
             @for (class, label) in [("model", "model"), ("success", "tool"), ("failure", "failed"), ("denied", "denied or cancelled"), ("pending", "no result")] {
@@ -70,7 +78,7 @@ pub fn timeline(trace: &Trace, is_listed: &dyn Fn(At) -> bool) -> Markup {
         .lanes {
             @for agent in trace.agents.iter().take(MOST_LANES) { (lane(trace, agent, &scale, is_listed)) }
             span {}
-            .axis { @for share in [0.0, 0.25, 0.5, 0.75, 1.0] { span { (time_of_day(scale.time_at(share))) } } }
+            .axis { @for share in [0.0, 0.25, 0.5, 0.75, 1.0] { span { (label(scale.time_at(share))) } } }
         }
         p.note {
             "Times are UTC. Pauses over 45 s are shortened."
