@@ -85,7 +85,16 @@ impl Args {
             ..Filter::during(self.since.start(context.now)..=context.now)
         };
         let mut sheet = Sheet::new(output::stream(), &CSV_COLUMNS)?;
-        history.each_invocation(&filter, |run| Ok(sheet.add(&serde_json::to_value(run)?)?))?;
+        let mut is_empty = true;
+        history.each_invocation(&filter, |run| {
+            is_empty = false;
+            Ok(sheet.add(&serde_json::to_value(run)?)?)
+        })?;
+        if let Some(wanted) = self.session.as_ref().filter(|_| is_empty) {
+            output::note(&format!(
+                "No invocation in a session `{wanted}`; `agentctl sessions` lists the ids."
+            ));
+        }
         Ok(sheet.finish()?)
     }
 

@@ -44,6 +44,9 @@ impl Args {
         } else {
             let (imported, synced) = history.import(&self.files, self.origin.as_deref(), setting)?;
             output::report_sync(&synced);
+            for path in &imported.empty {
+                output::note(&format!("{} is empty.", context.shown(path)));
+            }
             let (added, updated, skipped) = (synced.added, synced.updated, synced.skips.count);
             let known = imported.lines.saturating_sub(added + updated);
             let from = if imported.origins.is_empty() {

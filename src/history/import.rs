@@ -17,6 +17,8 @@ use crate::usage::invocation::Source;
 pub struct Imported {
     pub lines: u64,
     pub origins: BTreeSet<String>,
+    /// Files with no line, as a new machine has and a failed copy leaves.
+    pub empty: Vec<PathBuf>,
 }
 
 impl History {
@@ -49,9 +51,10 @@ impl History {
                         format!("{} is not a ledger: line {}: {}", path.display(), first.line, first.cause);
                     return Err(fault(
                         cause,
-                        "give the other machine's agent-invocations.jsonl; nothing was imported",
+                        "give the other machine's agent-invocations.jsonl, one JSON object a line; nothing was imported",
                     ));
                 }
+                imported.empty.extend((lines == 0).then(|| path.clone()));
                 imported.lines += lines;
                 intake.skips.absorb(skips);
             }

@@ -117,6 +117,11 @@ pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
             .map_or(0, |before| before.matches('\n').count());
         let source = text.lines().nth(line).unwrap_or_default().trim();
         let cause = format!("{}:{}: `{source}`: {}", path.display(), line + 1, error.message().trim());
-        fault(cause, "correct that line; nothing was changed")
+        // Text pasted from a web page has spaces that look right and are not.
+        let step = match source.chars().find(|c| c.is_whitespace() && !c.is_ascii()) {
+            Some(space) => format!("correct that line, which has U+{:04X} for a space", u32::from(space)),
+            None => "correct that line".into(),
+        };
+        fault(cause, format!("{step}; nothing was changed"))
     })
 }

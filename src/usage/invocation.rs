@@ -101,6 +101,7 @@ impl Invocation {
                 return Err(Error::custom(format!("no `{key}`, so it is not a ledger line")));
             }
         }
+        fields.iter_mut().for_each(|(key, value)| respell(key, value));
         if fields.get("schema").and_then(Value::as_u64).is_some_and(|schema| schema > SCHEMA.into()) {
             return Err(Error::custom("its `schema` is newer than this agentctl reads"));
         }
@@ -109,11 +110,6 @@ impl Invocation {
             && fields.get("status").is_some_and(|word| Status::deserialize(word).is_err())
         {
             fields.remove("status");
-        }
-        for (_, value) in fields.iter_mut().filter(|(key, _)| COUNTS.contains(&key.as_str())) {
-            if let Some(number) = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()) {
-                *value = if number >= 0.0 { (number.min(1e15).round() as u64).into() } else { Value::Null };
-            }
         }
         let mut invocation = Self::deserialize(&fields).map_err(|error| name_the_field(&fields, error))?;
         invocation.schema = SCHEMA;
@@ -169,6 +165,22 @@ const NEVER_NULL: [&str; 7] =
 const COUNTS: [&str; 6] =
     ["duration_ms", "tool_calls", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"];
 
+/// Undoes what a data frame or a spreadsheet does to a value: `12.0`, `"12"`, `" OK"`.
+fn respell(key: &str, value: &mut Value) {
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    match (key, number, &mut *value) {
+        ("cost_usd", Some(usd), _) => *value = (0.0..1e12).contains(&usd).then_some(usd).into(),
+        (_, Some(count), _) if key == "schema" || COUNTS.contains(&key) => {
+            *value = (count >= 0.0).then(|| count.min(1e15).round() as u64).into();
+        }
+        ("tools_used", _, Value::Object(tools)) => {
+            tools.values_mut().for_each(|calls| respell("tool_calls", calls));
+        }
+        ("status" | "via" | "source", _, Value::String(word)) => *word = word.trim().to_ascii_lowercase(),
+        _ => {}
+    }
+}
+
 fn name_the_field(fields: &serde_json::Map<String, Value>, error: serde_json::Error) -> serde_json::Error {
     let fails_alone =
         |(key, value): &(&String, &Value)| Invocation::deserialize(serde_json::json!({*key: value})).is_err();
@@ -198,6 +210,15 @@ mod tests {
         assert_eq!(line.true_duration(), None);
         assert!(line.line().ends_with(r#""team":{"b":1}}"#));
         assert_eq!(Invocation::from_outside(&line.line()).unwrap(), line);
+    }
+
+    #[test]
+    fn respelled_values_read_like_clean_ones() {
+        let clean = read(r#""schema":1,"status":"ok","cost_usd":0.5,"tools_used":{"Read":2}"#).unwrap();
+        let respelled = read(r#""schema":1.0,"status":" OK","cost_usd":"0.5","tools_used":{"Read":2.0}"#);
+        assert_eq!(respelled, Ok(clean));
+        assert_eq!(read(r#""cost_usd":-3"#).unwrap().cost_usd, None);
+        assert!(read(r#""schema":"2""#).unwrap_err().contains("newer"));
     }
 
     #[test]
