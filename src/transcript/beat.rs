@@ -11,7 +11,8 @@ use crate::sys::redact::Redactor;
 use crate::sys::words;
 
 const MAX_CONTENT: usize = 16 << 10;
-const DEFAULT_BASH_TIMEOUT: Millis = 2 * MINUTE;
+/// The default can be configured, so a call that names no timeout is given the usual upper limit.
+const LONGEST_BASH_TIMEOUT: Millis = 10 * MINUTE;
 
 #[derive(Clone, Debug)]
 pub struct Beat {
@@ -128,7 +129,7 @@ impl Kind {
         let is_shell = tool.eq_ignore_ascii_case("bash") || tool == "PowerShell";
         let sleeps = is_shell
             && input["command"].as_str().is_some_and(|command| command.trim_start().starts_with("sleep "));
-        let timeout = (tool == "Bash").then(|| input["timeout"].as_i64().unwrap_or(DEFAULT_BASH_TIMEOUT));
+        let timeout = (tool == "Bash").then(|| input["timeout"].as_i64().unwrap_or(LONGEST_BASH_TIMEOUT));
         let input = fingerprint(input, if is_shell { "description" } else { "" })
             .wrapping_add(crate::sys::stable_hash(&tool));
         Self::Call { id, tool, input, sleeps, timeout }

@@ -60,6 +60,7 @@ pub const ALL: &[Case] = &[
     ("F08", "299 s", Anywhere, "F08i", |s| s.slow("WebFetch", 299, None)),
     ("F08", "301 s", Anywhere, "F08w", |s| s.slow("WebFetch", 301, None)),
     ("F08", "a command up to its timeout", Anywhere, "F08w", |s| s.slow("Bash", 601, Some(600_000))),
+    ("F08", "a long command with no timeout", Anywhere, "F08w", |s| s.slow("Bash", 301, None)),
     ("F08", "a command long past its timeout", Anywhere, "F08i", |s| s.slow("Bash", 900, None)),
     ("F08", "a file tool", Anywhere, "F08i", |s| s.slow("Edit", 900, None)),
     ("F08", "29 s", Anywhere, "", |s| s.slow("Bash", 29, None)),
