@@ -1,5 +1,6 @@
 //! Claude Code's transcripts. No other folder knows their format.
 
+mod abridge;
 pub mod beat;
 pub mod compose;
 mod digest;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
+use super::abridge::abridge;
 use super::facts::Tokens;
 use crate::sys::clock::{self, Millis};
 use crate::sys::jsonl::{self, Damage};
@@ -102,6 +103,23 @@ pub struct Attachment<'a> {
 /// Hands every whole record of a line to `take`.
 pub fn each(line: &Line<'_>, mut take: impl FnMut(&Record<'_>)) -> Option<Damage> {
     jsonl::read(line, "sessionId", &mut |text| serde_json::from_str(text).map(|record| take(&record)))
+}
+
+/// As [`each`], but faster, for a reader that needs no more of a long text than its opening and
+/// whether it equals another. `scratch` is only a buffer.
+pub fn each_abridged(
+    line: &Line<'_>,
+    scratch: &mut Vec<u8>,
+    mut take: impl FnMut(&Record<'_>),
+) -> Option<Damage> {
+    let is_shorter = line.bytes.is_some_and(|bytes| bytes.starts_with(b"{") && abridge(bytes, scratch));
+    match is_shorter.then(|| serde_json::from_str(str::from_utf8(scratch).ok()?).ok()).flatten() {
+        Some(record) => {
+            take(&record);
+            None
+        }
+        None => each(line, take),
+    }
 }
 
 impl<'a> Record<'a> {

@@ -58,11 +58,17 @@ pub fn read(path: &Path, file: usize, session: &str, capture: Capture<'_>) -> io
         stop_failure: None,
         stop_was_blocked: false,
     };
-    let mut lines = Lines::new(File::open(path)?);
+    let (mut lines, mut scratch) = (Lines::new(File::open(path)?), Vec::new());
     while let Some(line) = lines.next()? {
         let first_beat = teller.story.beats.len();
         teller.place.3 = line.number;
-        if let Some(damage) = record::each(&line, |record| teller.take(record)) {
+        let take = |record: &Record<'_>| teller.take(record);
+        let damage = if capture.0.is_some() {
+            record::each(&line, take)
+        } else {
+            record::each_abridged(&line, &mut scratch, take)
+        };
+        if let Some(damage) = damage {
             teller.story.skips.add(path, line.number, damage);
             teller.place.0 = Origin::default();
             teller.add(Kind::Gap, None);

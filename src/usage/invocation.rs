@@ -222,6 +222,11 @@ mod tests {
     }
 
     #[test]
+    fn a_cost_that_would_overflow_a_total_is_unknown() {
+        assert_eq!(read(r#""cost_usd":1e300"#).unwrap().cost_usd, None);
+    }
+
+    #[test]
     fn a_bad_line_names_its_field() {
         assert!(read(r#""schema":1,"status":"fine""#).unwrap_err().starts_with("`status`"));
         assert!(read(r#""ts":"05/06/2026""#).unwrap_err().starts_with("`ts`"));
