@@ -13,6 +13,7 @@ mod agents;
 mod archive;
 mod catalog;
 mod common;
+mod compatibility;
 mod conformance;
 mod damage;
 mod dashboard;

@@ -1,0 +1,86 @@
+//! What a release stored must open whole in every later one. The fixtures are never rewritten.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::support::{Home, clock, json_lines};
+
+const V1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/data-v1");
+const DATA: &str = ".claude/agentctl";
+
+fn copy(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let target = to.join(entry.file_name());
+        if entry.path().is_dir() {
+            copy(&entry.path(), &target)
+        } else {
+            fs::write(target, fs::read(entry.path()).unwrap()).unwrap()
+        }
+    }
+}
+
+/// A home with the data folder, less one file, and none of the transcripts that it was made from.
+fn restored_from_backup(without: Option<&str>) -> Home {
+    let mut home = Home::new();
+    home.now = clock::parse("2026-06-15T12:00:00Z").unwrap();
+    copy(V1.as_ref(), &home.path(DATA));
+    without.into_iter().for_each(|file| fs::remove_file(home.path(DATA).join(file)).unwrap());
+    home
+}
+
+#[test]
+fn version_1_keeps_every_field_of_every_invocation() {
+    let stored = json_lines(&fs::read_to_string(Path::new(V1).join("agent-invocations.jsonl")).unwrap());
+    assert_eq!(stored.len(), 21);
+    for without in [None, Some("history.db"), Some("agent-invocations.jsonl")] {
+        let home = restored_from_backup(without);
+        let read = home.synced();
+        assert_eq!(read.len(), stored.len(), "without {without:?}");
+        for old in &stored {
+            let new = read.iter().find(|new| new["tool_use_id"] == old["tool_use_id"]).unwrap();
+            for (key, value) in old.as_object().unwrap() {
+                assert_eq!(new[key], *value, "`{key}` without {without:?}");
+            }
+        }
+        assert!(!home.path(DATA).join("history.db.damaged-1").exists());
+    }
+}
+
+#[test]
+fn version_1_keeps_its_facts_for_repricing() {
+    let home = restored_from_backup(None);
+    let models = ["claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-4-5"];
+    home.write(
+        ".claude/agentctl/config.toml",
+        models
+            .map(|model| format!("prices.{model} = {{ input = 0, output = 0, cache_read = 0 }}\n"))
+            .concat(),
+    );
+    let costs: Vec<Value> = home
+        .synced()
+        .iter()
+        .filter(|run| run["source"] == "transcript")
+        .map(|run| run["cost_usd"].clone())
+        .collect();
+    assert_eq!(costs, vec![json!(0.0); 19]);
+}
+
+#[test]
+fn version_1_keeps_summaries_evidence_and_decisions() {
+    let home = restored_from_backup(None);
+    assert_eq!(home.json(&["sessions", "--since", "all"])["sessions"].as_array().unwrap().len(), 3);
+    home.ok(&["restore", "game-designer"]);
+    assert!(home.read(".claude/agents/game-designer.md").contains("name: game-designer"));
+    home.define("tax-report-helper");
+    let agents = home.json(&["prune"])["agents"].clone();
+    let verdicts: Vec<Value> = agents
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|own| json!([own["name"], own["verdict"], own["sessions_on_offer"]]))
+        .collect();
+    assert_eq!(verdicts, [json!(["game-designer", "remove", 3]), json!(["tax-report-helper", "kept", 3])]);
+}
