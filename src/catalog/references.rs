@@ -57,9 +57,13 @@ pub fn find(catalog: &Catalog, places: &Places) -> Vec<Vec<Reference>> {
 
     let (mut waiting, mut imported) = (VecDeque::from(sources(catalog, places)), BTreeSet::new());
     while let Some((owner, path)) = waiting.pop_front() {
-        let Ok(bytes) = files::read_bounded(&path, 4 << 20) else { continue };
-        // In JSON and scripts a name may follow an escaped line break.
-        let text = files::decode(&bytes).replace("\\n", "  ");
+        let is_text =
+            |bytes: &Vec<u8>| files::is_utf16(bytes) || !bytes.iter().take(1024).any(|byte| *byte == 0);
+        let Some(bytes) = files::read_bounded(&path, 64 << 20).ok().filter(is_text) else { continue };
+        // In JSON and scripts a name may follow an escaped line break or tab.
+        let text = ["\\n", "\\r", "\\t"]
+            .iter()
+            .fold(files::decode(&bytes), |text, escape| text.replace(escape, "  "));
         if is_memory(&path) || imported.contains(&(owner, path.clone())) {
             let imports = imports(&text, &path, places).map(|import| (owner, import));
             waiting.extend(imports.filter(|import| imported.insert(import.clone())));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tempfile::TempDir;
 
-use super::{environment, output};
+use super::{Exit, environment, output};
 use crate::catalog::Catalog;
 use crate::history::sync::Synced;
 use crate::history::{History, Patience, Setting};
@@ -42,6 +42,7 @@ pub struct Globals {
 pub struct Context {
     pub places: Places,
     pub now: Millis,
+    horizon: Millis,
     pub cwd: PathBuf,
     pub no_sync: bool,
     pub is_demo: bool,
@@ -70,7 +71,8 @@ impl Globals {
 
 impl Context {
     pub fn new(globals: &Globals) -> Result<Self> {
-        let now = globals.now.map_or_else(environment::now, Ok)?;
+        let set = globals.now.map_or_else(environment::set_clock, |now| Ok(Some(now)))?;
+        let now = set.unwrap_or_else(environment::real_clock);
         let demo_folder =
             globals.demo.then(|| tempfile::Builder::new().prefix("agentctl-demo-").tempdir()).transpose()?;
         let (places, cwd) = match &demo_folder {
@@ -81,6 +83,7 @@ impl Context {
         Ok(Self {
             places,
             now,
+            horizon: set.unwrap_or(Millis::MAX),
             cwd,
             no_sync,
             is_demo: globals.demo,
@@ -107,7 +110,7 @@ impl Context {
             self.use_config(Config::load(&self.places.config())?)?;
         }
         let (config, prices) = self.settings.get().expect("just set");
-        Ok(Setting { places: &self.places, config, prices, now: self.now, reach })
+        Ok(Setting { places: &self.places, config, prices, now: self.now, horizon: self.horizon, reach })
     }
 
     pub fn use_config(&self, config: Config) -> Result<()> {
@@ -173,6 +176,20 @@ impl Context {
             }
         }
         Ok(catalog)
+    }
+
+    /// With no history at all, says where agentctl looked and what to do next.
+    pub fn explain_emptiness(&self, history: &History) -> Result<Exit> {
+        if history.reaches_back_to()?.is_none() {
+            output::note(&format!(
+                "\nThere is no history yet: no transcripts were found in {}.\n  \
+             If Claude Code keeps its files elsewhere, pass --claude-dir.\n  \
+             To record runs from now on: agentctl install\n  \
+             To see what this shows: agentctl --demo summary",
+                self.places.projects().display()
+            ));
+        }
+        Ok(Exit::Success)
     }
 
     pub fn target(&self) -> Result<Target<'_>> {

@@ -107,11 +107,14 @@ pub fn parse_time(text: &str) -> Result<Millis, String> {
     clock::parse(text).ok_or_else(|| "a time looks like 2026-12-27T12:00:00Z".into())
 }
 
-pub fn now() -> Result<Millis> {
-    let Some(text) = variable("AGENTCTL_NOW") else {
-        return Ok(clock::from_system(std::time::SystemTime::now()));
-    };
+pub fn real_clock() -> Millis {
+    clock::from_system(std::time::SystemTime::now())
+}
+
+pub fn set_clock() -> Result<Option<Millis>> {
+    let Some(text) = variable("AGENTCTL_NOW") else { return Ok(None) };
     parse_time(&text.to_string_lossy())
+        .map(Some)
         .map_err(|hint| fault(format!("AGENTCTL_NOW is {text:?}, which is not a time"), hint))
 }
 

@@ -12,7 +12,7 @@ use crate::render::otlp;
 use crate::sys::clock::Window;
 use crate::sys::project::Reach;
 use crate::sys::text::counted;
-use crate::trace::rules;
+use crate::trace::{Trace, rules};
 use crate::transcript::beat::Capture;
 
 const CSV_COLUMNS: [&str; 25] = [
@@ -101,20 +101,27 @@ impl Args {
     fn otlp(&self, history: &History, context: &Context) -> Result<()> {
         let (setting, mut out) = (context.setting(Reach::Projects)?, output::stream());
         let origin = history.origin(setting)?;
-        let mut export = |found: Found| -> Result<()> {
-            let trace = found.read(setting, Capture::default())?;
+        let mut export = |trace: Trace| -> Result<()> {
             let findings = rules::run(&trace, &setting.config.rules);
             Ok(otlp::requests(&trace, &findings, &origin)
                 .try_for_each(|request| writeln!(out, "{request}"))?)
         };
         if let Some(wanted) = &self.session {
-            export(find_session::named(wanted, history, context)?)?;
+            let trace = find_session::named(wanted, history, context)?.read(setting, Capture::default())?;
+            if trace.time_span().is_none_or(|(_, last)| last >= self.since.start(context.now)) {
+                export(trace)?;
+            }
         } else {
             let (present, gone): (Vec<_>, Vec<_>) = history
                 .sessions("", self.since.start(context.now)..=context.now)?
                 .into_iter()
                 .partition(|session| session.has_transcript);
-            present.iter().try_for_each(|session| export(Found::Claude(history.sources(&session.id)?)))?;
+            for session in present {
+                match Found::Claude(history.sources(&session.id)?).read(setting, Capture::default()) {
+                    Ok(trace) => export(trace)?,
+                    Err(error) => output::warning(&format!("{error:#}")),
+                }
+            }
             if !gone.is_empty() {
                 output::note(&format!(
                     "Left out: {} whose transcript is gone.",

@@ -140,7 +140,7 @@ fn handle(input: &Option<String>, globals: &Globals) -> Result<()> {
 
 /// Adds a line to `hook.log`, dropping its older half when it is full.
 fn log(places: &Places, fault: &str) {
-    let now = environment::now().unwrap_or_else(|_| clock::from_system(std::time::SystemTime::now()));
+    let now = environment::set_clock().ok().flatten().unwrap_or_else(environment::real_clock);
     let (path, line) =
         (places.hook_log(), format!("{} {}\n", clock::iso(now), text::cut(&text::one_line(fault), 1000)));
     let attempt = || -> Result<()> {

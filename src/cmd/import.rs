@@ -42,7 +42,8 @@ impl Args {
             output::report_sync(&synced);
             (json!({"removed": removed}), format!("Forgot {} from {origin}.", counted(removed, "invocation")))
         } else {
-            let (imported, synced) = history.import(&self.files, self.origin.as_deref(), setting)?;
+            let files: Vec<PathBuf> = self.files.iter().map(|file| context.resolve(file)).collect();
+            let (imported, synced) = history.import(&files, self.origin.as_deref(), setting)?;
             output::report_sync(&synced);
             for path in &imported.empty {
                 output::note(&format!("{} is empty.", context.shown(path)));

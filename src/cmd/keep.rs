@@ -30,11 +30,17 @@ pub struct Args {
     /// Let it be pruned again
     #[arg(long, requires = "name", conflicts_with = "reason")]
     forget: bool,
+    /// Print the list as JSON
+    #[arg(long, conflicts_with = "name")]
+    json: bool,
 }
 
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let (places, list) = (&context.places, KeepList::load(&context.places)?);
+        if self.json {
+            return output::print_json(serde_json::json!({"agents": list.keep}));
+        }
         let Some(wanted) = &self.name else { return print_list(&list, context) };
         if self.forget && list.keep.iter().any(|kept| kept.name == *wanted) {
             keep::forget(places, wanted)?;

@@ -5,14 +5,14 @@ use std::io::Write;
 
 use anyhow::Result;
 
+use super::output::AT_A_TERMINAL;
 use super::{Context, Exit, output};
 use crate::history::Filter;
 use crate::render::{self, log};
+use crate::review::names;
 use crate::sys::clock::Window;
 use crate::sys::project::Reach;
 use crate::usage::invocation::Status;
-
-const AT_A_TERMINAL: usize = 20;
 
 /// List invocations, the newest last
 #[derive(clap::Args)]
@@ -30,6 +30,9 @@ pub struct Args {
     /// Only this session's: an id, or the start of one
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+    /// Only those from the machine of this name
+    #[arg(long, value_name = "NAME")]
+    origin: Option<String>,
     /// Only this window's (24h, 7d, 12w)
     #[arg(long, value_name = "WINDOW", default_value = "all")]
     since: Window,
@@ -44,11 +47,13 @@ pub struct Args {
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let (history, view) = (context.history(context.setting(Reach::Projects)?)?, context.view());
+        self.origin.iter().try_for_each(|origin| super::summary::check_origin(origin, &history))?;
         let time = self.since.start(context.now)..=context.now;
         let filter = Filter {
             agents: &self.agent,
             statuses: &self.status,
             session: self.session.as_deref(),
+            origin: self.origin.as_deref(),
             ..Filter::during(time)
         };
         let limit = self.limit.or(view.is_terminal.then_some(AT_A_TERMINAL));
@@ -73,12 +78,22 @@ impl Args {
             output::print(&log::text(kept.make_contiguous(), view))?;
         }
         if total == 0 {
-            output::note("No invocation matches.");
+            let known = history.agent_names()?;
+            let unknown = self
+                .agent
+                .iter()
+                .find(|name| !known.contains(*name))
+                .map(|name| names::unknown(name, known.iter().map(String::as_str)));
+            let guess = unknown.as_ref().and_then(output::hint).and_then(|hint| hint.strip_prefix("did"));
+            output::note(&format!(
+                "No invocation matches.{}",
+                guess.map_or(String::new(), |rest| format!(" Did{rest}"))
+            ));
         } else if self.limit.is_none() && limit.is_some_and(|limit| total > limit) {
             output::note(&format!(
                 "The newest {AT_A_TERMINAL} of {total}. Pipe it, or pass --limit, for more."
             ));
         }
-        super::summary::explain_emptiness(context, &history)
+        context.explain_emptiness(&history)
     }
 }

@@ -12,7 +12,6 @@ use crate::history::{History, Patience, Setting};
 use crate::render::report::{Report, text};
 use crate::sys::clock::{self, Millis};
 use crate::trace::read::claude::Sources;
-use crate::trace::rules;
 use crate::trace::summary::Summary;
 use crate::transcript::beat::Capture;
 
@@ -43,7 +42,7 @@ pub fn report(
         (found, None) => return found.map(|_| "Nothing has happened in this session yet.".into()),
     };
     let trace = Found::Claude(sources).read(setting, Capture::default())?;
-    let summary = Summary::of(&trace, rules::run(&trace, &setting.config.rules));
+    let summary = Summary::of(&trace, &setting.config.rules);
     let brief =
         text::brief(&Report { trace: &trace, summary: &summary, has_content: false }, context.view().plain());
     Ok(format!(

@@ -14,6 +14,9 @@ use crate::sys::fault::Fault;
 use crate::sys::jsonl::Skips;
 use crate::sys::text::{counted, printable, wrap};
 
+/// How many rows a list shows at a terminal.
+pub const AT_A_TERMINAL: usize = 20;
+
 pub fn print(text: &str) -> Result<Exit> {
     let mut out = io::stdout().lock();
     // Styles are the only escapes that reach here, and only for a terminal. This honours NO_COLOR.

@@ -133,7 +133,7 @@ impl Args {
             let remarks: String = remarks
                 .iter()
                 .chain(&first.notes)
-                .filter(|note| !note.ends_with("when named"))
+                .filter(|note| !review::STAYS_UNLESS_NAMED.contains(&note.as_str()))
                 .map(|note| format!("; {note}"))
                 .collect();
             if !self.json {

@@ -9,7 +9,6 @@ use crate::render::report::{self, Report};
 use crate::sys::Severity;
 use crate::sys::files::{self, Access};
 use crate::sys::project::Reach;
-use crate::trace::rules;
 use crate::trace::summary::Summary;
 use crate::transcript::beat::Capture;
 
@@ -52,7 +51,7 @@ impl Args {
             None => find_session::latest_here(&history, context)?,
         };
         let trace = found.read(setting, Capture(self.capture_content.then_some(&setting.config.redactor)))?;
-        let summary = Summary::of(&trace, rules::run(&trace, &setting.config.rules));
+        let summary = Summary::of(&trace, &setting.config.rules);
         let report = Report { trace: &trace, summary: &summary, has_content: self.capture_content };
 
         let usual = context.places.reports().join(folder_name(&trace.session_id));
@@ -88,8 +87,11 @@ impl Args {
                 context.keep_demo_folder();
             }
         }
-        let access =
-            if self.out.is_some() && !self.capture_content { Access::Shared } else { Access::Private };
+        let access = match self.out {
+            _ if self.capture_content => Access::Secret,
+            Some(_) => Access::Shared,
+            None => Access::Private,
+        };
         let view = context.view().plain();
         report::FILES.iter().try_for_each(|(name, write)| {
             files::replace_with(&folder.join(name), access, |out| write(report, view, out))

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::output::AT_A_TERMINAL;
 use super::{Context, Exit, environment, output};
 use crate::history::{History, Setting};
 use crate::render::sessions;
@@ -10,8 +11,6 @@ use crate::sys::project::Reach;
 use crate::trace::Harness;
 use crate::trace::read::dsh;
 use crate::trace::summary::Summary;
-
-const AT_A_TERMINAL: usize = 20;
 
 /// Sessions with their findings, and what fails most
 #[derive(clap::Args)]
@@ -27,7 +26,7 @@ pub struct Args {
     #[arg(long, default_value = "claude")]
     source: Harness,
     /// List only the newest N [default: 20 at a terminal, all when piped]
-    #[arg(short = 'n', long, value_name = "N", conflicts_with = "json")]
+    #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
     /// Print every session's summary as JSON
     #[arg(long)]
@@ -40,7 +39,9 @@ impl Args {
         let history = context.history(setting)?;
         let all = summaries(self.source, &self.since, &history, setting, context)?;
         if self.json {
-            return output::print_json(sessions::json(&all));
+            return output::print_json(sessions::json(
+                &all[all.len().saturating_sub(self.limit.unwrap_or(usize::MAX))..],
+            ));
         }
         output::print(&sessions::text(
             &all,
@@ -55,7 +56,7 @@ impl Args {
             ));
             return Ok(Exit::Success);
         }
-        super::summary::explain_emptiness(context, &history)
+        context.explain_emptiness(&history)
     }
 }
 

@@ -32,7 +32,7 @@ pub struct Args {
     /// Count only this project's calls: its folder, or its folder's name
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
-    /// Count only calls recorded on this machine
+    /// Count only calls from the machine of this name
     #[arg(long, value_name = "NAME")]
     origin: Option<String>,
     /// What the table is ordered by
@@ -90,7 +90,7 @@ impl Args {
             Format::Csv => output::print(&summary::csv(&overviews)?),
             Format::Json => output::print_json(summary::json(&overviews, view)),
         }?;
-        explain_emptiness(context, &history)
+        context.explain_emptiness(&history)
     }
 }
 
@@ -143,18 +143,4 @@ pub fn check_origin(wanted: &str, history: &History) -> Result<()> {
         format!("no invocation has the origin `{wanted}`"),
         format!("history has these: {}", some_of(known, 20)),
     ))
-}
-
-/// With no history at all, says where agentctl looked and what to do next.
-pub fn explain_emptiness(context: &Context, history: &History) -> Result<Exit> {
-    if history.reaches_back_to()?.is_none() {
-        output::note(&format!(
-            "\nThere is no history yet: no transcripts were found in {}.\n  \
-             If Claude Code keeps its files elsewhere, pass --claude-dir.\n  \
-             To record runs from now on: agentctl install\n  \
-             To see what this shows: agentctl --demo summary",
-            context.places.projects().display()
-        ));
-    }
-    Ok(Exit::Success)
 }

@@ -43,6 +43,8 @@ pub struct Setting<'a> {
     pub config: &'a Config,
     pub prices: &'a Prices,
     pub now: Millis,
+    /// The latest time that counts as use. Under the real clock there is none, since another may be fast.
+    pub horizon: Millis,
     pub reach: Reach,
 }
 

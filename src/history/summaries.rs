@@ -160,8 +160,7 @@ impl History {
         for batch in jobs.chunks(BATCH) {
             let sources: Vec<S> = batch.iter().map(&prepare).collect::<Result<_>>()?;
             let summarise = |(at, source): (usize, S)| {
-                let summary = read(&source, options)
-                    .map(|trace| Summary::of(&trace, rules::run(&trace, &setting.config.rules)));
+                let summary = read(&source, options).map(|trace| Summary::of(&trace, &setting.config.rules));
                 (
                     at,
                     summary.and_then(|summary| {

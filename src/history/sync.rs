@@ -15,6 +15,7 @@ use crate::sys::jsonl::{Damage, Skips};
 use crate::sys::project::Reach;
 use crate::sys::stable_hash;
 use crate::transcript::discover::{self, Kind, Transcript};
+use crate::transcript::facts;
 use crate::transcript::scan::{self, Scan};
 
 /// Restoring from a larger ledger would hold up a turn, so the hook leaves that to a sync.
@@ -98,8 +99,11 @@ impl History {
                 .map(|file| file.path.clone())
                 .collect();
             let mut stamps = self.stamps(Some(id))?;
+            let has_agent_folder = found.transcripts.len() > mains.len();
             pass.read(found.transcripts, &mut stamps, &|_, _| ())?;
-            pass.read(pass.flat_agents(id, &mains, &stamps)?, &mut stamps, &|_, _| ())?;
+            if !has_agent_folder {
+                pass.read(pass.flat_agents(id, &mains, &stamps)?, &mut stamps, &|_, _| ())?;
+            }
             if has_ended && self.end_session(id)? {
                 pass.intake.touched.insert(id.into());
             }
@@ -227,7 +231,9 @@ impl Pass<'_> {
             known.keys().filter_map(|path| discover::flat_agent_id(Path::new(path))).collect();
         if self.intake.touched.contains(id) {
             let answers = self.history.facts(id, "")?.answers.into_iter();
-            agents.extend(answers.filter_map(|answer| answer.agent_id).filter(|agent| agent.len() < 12));
+            agents.extend(
+                answers.filter_map(|answer| answer.agent_id).filter(|agent| facts::is_short_id(agent)),
+            );
         }
         Ok(mains
             .iter()

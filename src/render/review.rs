@@ -15,6 +15,12 @@ use crate::sys::clock;
 use crate::sys::config::PruneLimits;
 use crate::sys::text::{self, counted, one_line, shell_word, some_of};
 
+/// Notes that have nothing to say once the agent has been named.
+pub const STAYS_UNLESS_NAMED: [&str; 2] = [
+    "others may use it, so it moves only when named",
+    "its folder is a symlink, so it moves only when named",
+];
+
 /// One file of the review.
 pub struct Item<'a> {
     pub file: File<'a>,
@@ -125,10 +131,8 @@ pub fn removal_notes(
         .then(|| "removing it uncovers the built-in agent".into());
     let why_it_stays = match own.home.scope {
         Scope::Managed => Some("your administrator manages it"),
-        Scope::Project => Some("others may use it, so it moves only when named"),
-        Scope::User if own.entry.is_under_link => {
-            Some("its folder is a symlink, so it moves only when named")
-        }
+        Scope::Project => Some(STAYS_UNLESS_NAMED[0]),
+        Scope::User if own.entry.is_under_link => Some(STAYS_UNLESS_NAMED[1]),
         Scope::User | Scope::Plugin => None,
     };
     let fixed = is_tracked.then_some("git tracks it").into_iter().chain(why_it_stays).map(String::from);

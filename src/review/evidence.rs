@@ -78,10 +78,10 @@ pub fn gather(basis: Basis<'_>) -> Result<Vec<Evidence>> {
         })
         .collect();
     let is_within = |run: Millis, days: u32| run >= now - i64::from(days) * DAY;
-    history.each_use(Millis::MIN..=now, |run| {
+    history.each_use(Millis::MIN..=setting.horizon, |run| {
         for at in credit.of(run.agent, caller(run)) {
             let evidence = &mut all[*at];
-            evidence.last_used = evidence.last_used.max(Some(run.ts));
+            evidence.last_used = evidence.last_used.max(Some(run.ts.min(now)));
             evidence.calls_while_active += u64::from(is_within(run.ts, limits.active_days));
             if is_within(run.ts, limits.hold_days) {
                 evidence.recent.add(run);

@@ -20,7 +20,7 @@ pub struct KeepList {
     pub keep: Vec<Kept>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, serde::Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Kept {
     pub name: String,

@@ -31,7 +31,7 @@ impl<'a> Basis<'a> {
     /// When each definition was last seen at work with no invocation to show for it.
     fn last_sighted(&self, credit: &mut Credit<'_>) -> Result<Vec<Option<Millis>>> {
         let mut last = vec![None; self.catalog.agents.len()];
-        for seen in self.history.sightings(self.setting.now)? {
+        for seen in self.history.sightings(self.setting.horizon)? {
             let caller =
                 Caller { cwd: seen.cwd.as_deref(), project: seen.project.as_deref(), is_elsewhere: false };
             credit.of(&seen.agent, caller).iter().for_each(|at| last[*at] = last[*at].max(Some(seen.ts)));

@@ -45,12 +45,13 @@ pub fn overviews<'a>(
     let mut last_used = basis.last_sighted(&mut credit)?;
     let mut tallies = vec![(Tally::default(), HashMap::<String, Tally>::new()); windows.len()];
     let earliest = windows.iter().map(|window| window.start(now)).min().unwrap_or(now);
-    basis.history.each_use(earliest..=now, |run| {
+    basis.history.each_use(earliest..=basis.setting.horizon, |run| {
         credit
             .of(run.agent, caller(run))
             .iter()
             .for_each(|at| last_used[*at] = last_used[*at].max(Some(run.ts)));
-        let counts = |(window, _): &(&Window, _)| run.ts >= window.start(now) && is_selected(run);
+        let counts =
+            |(window, _): &(&Window, _)| (window.start(now)..=now).contains(&run.ts) && is_selected(run);
         for (_, (total, agents)) in windows.iter().zip(&mut tallies).filter(counts) {
             total.add(run);
             match agents.get_mut(run.agent) {

@@ -14,6 +14,8 @@ pub const PARTIAL_PREFIX: &str = ".agentctl-partial-";
 pub enum Access {
     Private,
     Shared,
+    /// Private, even where the file that it replaces was not.
+    Secret,
 }
 
 pub fn replace(path: &Path, access: Access, text: &str) -> Result<()> {
@@ -38,7 +40,7 @@ pub fn replace_with(
         let partial = tempfile::Builder::new()
             .prefix(PARTIAL_PREFIX)
             .make_in(folder, |path| options(access).write(true).create_new(true).open(path))?;
-        if let Some(meta) = existing {
+        if let Some(meta) = existing.filter(|_| access != Access::Secret) {
             partial.as_file().set_permissions(meta.permissions())?;
         }
         let mut out = BufWriter::with_capacity(1 << 16, partial.as_file());
@@ -64,7 +66,7 @@ fn link_target(path: &Path) -> PathBuf {
 pub fn options(access: Access) -> OpenOptions {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
-    if access == Access::Private {
+    if access != Access::Shared {
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     }
     options
@@ -79,7 +81,7 @@ pub fn create_folder(path: &Path, access: Access) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
-    if access == Access::Private {
+    if access != Access::Shared {
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     }
     builder.recursive(true).create(path)

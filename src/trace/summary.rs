@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::rules::Finding;
+use super::rules::{self, Finding};
 use super::{Agent, Call, Step, Trace};
 use crate::sys::jsonl::Skip;
+use crate::sys::rule_limits::{Rule, RuleLimits};
 use crate::sys::{Severity, clock};
 use crate::transcript::Outcome;
 use crate::transcript::beat::{Ending, Kind};
@@ -99,7 +100,7 @@ pub struct IntegrityRow {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FindingRow {
     pub failure_id: String,
-    pub failure_type: crate::sys::rule_limits::Rule,
+    pub failure_type: Rule,
     pub severity: Severity,
     pub subject: String,
     pub message: String,
@@ -115,7 +116,7 @@ pub struct Place {
 }
 
 impl Summary {
-    pub fn of(trace: &Trace, findings: Vec<Finding>) -> Self {
+    pub fn of(trace: &Trace, limits: &RuleLimits) -> Self {
         let count = |outcome| trace.calls().filter(|call| call.outcome == outcome).count();
         let events = |is_wanted: fn(&Kind) -> bool| {
             trace.events.iter().filter(|event| is_wanted(&event.beat.kind)).count()
@@ -178,7 +179,10 @@ impl Summary {
                 results_without_call: integrity.results_without_call,
                 agents_without_transcript: unseen,
             },
-            findings: findings.into_iter().map(|finding| finding_row(trace, finding)).collect(),
+            findings: rules::run(trace, limits)
+                .into_iter()
+                .map(|finding| finding_row(trace, finding))
+                .collect(),
         }
     }
 

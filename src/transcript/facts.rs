@@ -274,6 +274,11 @@ impl Span {
     }
 }
 
+/// Claude Code 2.0's agent ids, which are short enough to recur in an unrelated session.
+pub fn is_short_id(agent_id: &str) -> bool {
+    agent_id.len() < 12
+}
+
 /// Compaction, side questions and suggestions run in agent files named `a<purpose>-<hex>`.
 pub fn is_internal_helper(agent_id: &str) -> bool {
     ["acompact-", "aside_question", "aprompt_suggestion"].iter().any(|prefix| agent_id.starts_with(prefix))

@@ -18,6 +18,7 @@ mod conformance;
 mod damage;
 mod dashboard;
 mod doctor;
+mod doubt;
 mod dsh;
 mod durability;
 mod export;

@@ -127,3 +127,14 @@ fn captured_content_is_cut_and_cannot_become_markup() {
     assert!((16_000..=16 << 10).contains(&kept.len()) && kept.ends_with('…'));
     assert!(!home.read("out/report.html").contains("<img src=x>"));
 }
+
+#[test]
+fn captured_content_is_private_even_where_it_replaces_a_shared_report() {
+    let home = Home::new();
+    let mut main = home.session("s1", 1000);
+    main.say("Done.");
+    home.save(&main);
+    let shared = home.write("out/trace.json", "{}");
+    home.ok(&["report", "s1", "--out", "out", "--capture-content"]);
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&shared.metadata().unwrap()) & 0o077, 0);
+}

@@ -237,3 +237,12 @@ fn a_keep_list_with_a_typo_stops_the_pruning() {
     assert!(home.run(&["prune", "--apply", "--yes"]).exits(2).stderr.contains("keep.toml:2"));
     assert!(home.path(".claude/agents/tax.md").exists());
 }
+
+#[test]
+fn the_keep_list_prints_as_json() {
+    let home = Home::new();
+    home.define("pet");
+    home.ok(&["keep", "pet", "--reason", "Mine"]);
+    let kept = &home.json(&["keep"])["agents"][0];
+    assert_eq!([&kept["name"], &kept["reason"]], ["pet", "Mine"]);
+}

@@ -158,3 +158,14 @@ fn a_closed_pipe_is_a_quiet_success() {
         assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]), "{args:?}");
     }
 }
+
+#[test]
+fn the_log_filters_by_origin_and_guesses_at_a_misspelled_name() {
+    let home = Home::new();
+    let mut main = home.session("s1", HOUR);
+    home.delegate(&mut main, "helper");
+    home.save(&main);
+    assert_eq!(home.ok(&["log", "--origin", "test", "--json"]).lines().count(), 1);
+    home.run(&["log", "--origin", "elsewhere"]).exits(2);
+    assert!(home.run(&["log", "--agent", "Helper"]).exits(0).stderr.contains("Did you mean `helper`?"));
+}

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{Session, Sighting};
 use crate::sys::clock::Millis;
 use crate::transcript::Outcome;
-use crate::transcript::facts::{Answer, Call, Facts, Meta, Work, is_internal_helper};
+use crate::transcript::facts::{Answer, Call, Facts, Meta, Work, is_internal_helper, is_short_id};
 use crate::usage::invocation::{DEFAULT_AGENT, Via};
 
 pub struct Start<'a> {
@@ -149,9 +149,8 @@ fn claim_files<'a>(starts: &mut [Start<'a>], files: &[AgentFile<'a>]) {
     for start in starts.iter_mut() {
         start.agent_id = start.agent_id.or(by_call.get(&*start.call.id).copied());
         start.files = start.agent_id.and_then(|id| by_id.get(id)).cloned().unwrap_or_default();
-        // Ids from 2.0 are short enough to recur in an unrelated session.
         let is_own = |file: &AgentFile| file.session.id == start.holder.id;
-        if start.agent_id.is_some_and(|id| id.len() < 12) && start.files.iter().any(is_own) {
+        if start.agent_id.is_some_and(is_short_id) && start.files.iter().any(is_own) {
             start.files.retain(is_own);
         }
     }

@@ -1,0 +1,33 @@
+//! Where the evidence is odd, an agent counts as used.
+
+use serde_json::json;
+
+use crate::support::clock::{self, DAY, HOUR};
+use crate::support::{BINARY, Home};
+
+#[test]
+fn a_call_from_a_fast_clock_is_still_use() {
+    let mut home = Home::new();
+    home.now = clock::from_system(std::time::SystemTime::now()) + DAY;
+    let mut main = home.session("s1", HOUR);
+    home.define("helper");
+    home.delegate(&mut main, "helper");
+    home.save(&main);
+    let under_the_real_clock = |args: &[&str]| {
+        let mut command = home.command(BINARY);
+        command.env_remove("AGENTCTL_NOW").args(args).arg("--json");
+        serde_json::from_str::<serde_json::Value>(&home.finish(command, "").exits(0).stdout).unwrap()
+    };
+    assert_eq!(under_the_real_clock(&["summary"])["windows"][0]["unused"], json!([]));
+    assert_eq!(under_the_real_clock(&["prune"])["agents"][0]["verdict"], "refine");
+}
+
+#[test]
+fn a_name_is_found_in_a_large_file_and_after_an_escape() {
+    let home = Home::new();
+    ["padded", "tabbed"].into_iter().for_each(|name| drop(home.define(name)));
+    home.write(".claude/skills/big/SKILL.md", "words\n".repeat(800_000) + "padded");
+    home.write(".claude/settings.json", json!({"statusLine": "run\ttabbed"}).to_string());
+    let agents = &home.json(&["prune"])["agents"];
+    assert_eq!([&agents[0]["verdict"], &agents[1]["verdict"]], ["needed"; 2]);
+}
