@@ -219,9 +219,12 @@ fn verdicts(items: &[Item<'_>], plugins: &[Value], limits: PruneLimits, view: Vi
             };
             out += &text::wrap(&item.reason, &first, &indent, view.width);
             let scope = item.judgement.and_then(|judgement| summary::scope_note(judgement.definition, view));
+            let is_twin = |other: &&Item<'_>| other.name == item.name && other.file.home == item.file.home;
+            let has_twin = item.judgement.is_some() && group.iter().filter(is_twin).count() > 1;
             let notes: Vec<String> = scope
                 .filter(|scope| scope != "plugin")
                 .into_iter()
+                .chain(has_twin.then(|| view.path(&item.file.entry.path)))
                 .chain(item.notes.iter().cloned())
                 .collect();
             if !notes.is_empty() {

@@ -246,3 +246,12 @@ fn the_keep_list_prints_as_json() {
     let kept = &home.json(&["keep"])["agents"][0];
     assert_eq!([&kept["name"], &kept["reason"]], ["pet", "Mine"]);
 }
+
+#[test]
+fn two_files_with_one_name_are_told_apart_by_their_paths() {
+    let home = Home::new();
+    home.define("twin");
+    home.write(".claude/agents/copy.md", home.read(".claude/agents/twin.md"));
+    let review = home.ok(&["prune"]);
+    assert!(review.contains("agents/copy.md") && review.contains("agents/twin.md"), "{review}");
+}
