@@ -1,13 +1,13 @@
 //! `agentctl log`.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::io::Write;
 
 use anyhow::Result;
 
 use super::output::AT_A_TERMINAL;
 use super::{Context, Exit, output};
-use crate::history::Filter;
+use crate::history::{Filter, History};
 use crate::render::{self, log};
 use crate::review::names;
 use crate::sys::clock::Window;
@@ -78,22 +78,20 @@ impl Args {
             output::print(&log::text(kept.make_contiguous(), view))?;
         }
         if total == 0 {
-            let known = history.agent_names()?;
-            let unknown = self
-                .agent
-                .iter()
-                .find(|name| !known.contains(*name))
-                .map(|name| names::unknown(name, known.iter().map(String::as_str)));
-            let guess = unknown.as_ref().and_then(output::hint).and_then(|hint| hint.strip_prefix("did"));
-            output::note(&format!(
-                "No invocation matches.{}",
-                guess.map_or(String::new(), |rest| format!(" Did{rest}"))
-            ));
+            output::note(&format!("No invocation matches.{}", self.suggestion(&history)?));
         } else if self.limit.is_none() && limit.is_some_and(|limit| total > limit) {
             output::note(&format!(
                 "The newest {AT_A_TERMINAL} of {total}. Pipe it, or pass --limit, for more."
             ));
         }
         context.explain_emptiness(&history)
+    }
+
+    /// For an agent's name that history has never seen.
+    fn suggestion(&self, history: &History) -> Result<String> {
+        let known = if self.agent.is_empty() { BTreeSet::new() } else { history.agent_names()? };
+        let unknown = self.agent.iter().find(|name| !known.contains(*name));
+        let nearest = unknown.and_then(|name| names::nearest(name, known.iter().map(String::as_str)));
+        Ok(nearest.map_or(String::new(), |name| format!(" Did you mean `{name}`?")))
     }
 }

@@ -11,6 +11,7 @@ use super::find_session::Found;
 use crate::history::{History, Patience, Setting};
 use crate::render::report::{Report, text};
 use crate::sys::clock::{self, Millis};
+use crate::sys::text::short_id;
 use crate::trace::read::claude::Sources;
 use crate::trace::summary::Summary;
 use crate::transcript::beat::Capture;
@@ -45,10 +46,7 @@ pub fn report(
     let summary = Summary::of(&trace, &setting.config.rules);
     let brief =
         text::brief(&Report { trace: &trace, summary: &summary, has_content: false }, context.view().plain());
-    Ok(format!(
-        "{brief}\nFor the full report: agentctl report {} --open",
-        session.chars().take(8).collect::<String>()
-    ))
+    Ok(format!("{brief}\nFor the full report: agentctl report {} --open", short_id(session)))
 }
 
 /// Starts a process that writes the session's report, and does not wait for it.

@@ -161,24 +161,9 @@ impl History {
             let sources: Vec<S> = batch.iter().map(&prepare).collect::<Result<_>>()?;
             let summarise = |(at, source): (usize, S)| {
                 let summary = read(&source, options).map(|trace| Summary::of(&trace, &setting.config.rules));
-                (
-                    at,
-                    summary.and_then(|summary| {
-                        Ok((
-                            summary.ended_at.as_deref().and_then(clock::parse),
-                            serde_json::to_string(&summary)?,
-                        ))
-                    }),
-                )
+                (at, summary.and_then(|summary| Ok((summary.ended(), serde_json::to_string(&summary)?))))
             };
-            let made: Vec<_> = sources
-                .into_iter()
-                .enumerate()
-                .collect::<Vec<_>>()
-                .into_iter()
-                .par_bridge()
-                .map(summarise)
-                .collect();
+            let made: Vec<_> = sources.into_iter().enumerate().par_bridge().map(summarise).collect();
             self.in_transaction(|| {
                 for (at, summary) in made {
                     let Job { id, made_from, bytes, .. } = &batch[at];
@@ -203,9 +188,7 @@ impl History {
         let sql = "SELECT json FROM summaries WHERE source = ? AND coalesce(newest, 0) >= ? ORDER BY newest, session";
         let mut all: Vec<Summary> =
             self.select(sql, (harness.word(), time.start()), |row| json_column(row, 0))?;
-        let has_begun = |summary: &Summary| {
-            summary.started_at.as_deref().and_then(clock::parse).is_none_or(|began| began <= *time.end())
-        };
+        let has_begun = |summary: &Summary| summary.began().is_none_or(|began| began <= *time.end());
         all.retain(|summary| {
             has_begun(summary) && (summary.model_request_count > 0 || !summary.findings.is_empty())
         });

@@ -11,7 +11,7 @@ use super::review::Item;
 use super::{View, report, summary, units};
 use crate::review::overview::Overview;
 use crate::review::verdict::Verdict;
-use crate::sys::text::counted;
+use crate::sys::text::{counted, short_id};
 use crate::sys::{Severity, clock};
 use crate::trace::rules;
 use crate::trace::summary::{FindingRow, Summary};
@@ -207,7 +207,7 @@ fn pairs(pairs: &[Pair<'_>], sign: &str, noun: &str, if_none: &str) -> Markup {
 }
 
 fn worst_sessions(sessions: &[Summary], breakdown: &Breakdown) -> Markup {
-    let ended = |session: &Summary| session.ended_at.as_deref().and_then(clock::parse).unwrap_or(0);
+    let ended = |session: &Summary| session.ended().unwrap_or(0);
     let badness =
         |session: &Summary| (session.count_of(Severity::Error), session.count_of(Severity::Warning));
     let mut worst: Vec<&Summary> = sessions
@@ -218,7 +218,7 @@ fn worst_sessions(sessions: &[Summary], breakdown: &Breakdown) -> Markup {
     let rows = html! {
         @for session in worst.iter().take(MOST_LINES - 2) {
             tr {
-                td title=[session.project.as_deref().map(text)] { code { (text(&session.session_id.chars().take(8).collect::<String>())) } }
+                td title=[session.project.as_deref().map(text)] { code { (text(&short_id(&session.session_id))) } }
                 td { (clock::local_date(ended(session))) }
                 td.badges { (worst_rules(&session.findings)) }
                 (number(session.cost_usd, &report::cost(session)))

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::table::{Column, table};
 use super::{BOLD, View, report, units};
 use crate::sys::Severity;
-use crate::sys::clock::{self, Window};
+use crate::sys::clock::Window;
 use crate::sys::rule_limits::Rule;
-use crate::sys::text::counted;
+use crate::sys::text::{counted, last_part, short_id};
 use crate::trace::rules;
 use crate::trace::summary::Summary;
 
@@ -121,11 +121,7 @@ pub fn text(all: &[Summary], window: &Window, most: Option<usize>, view: View<'_
 }
 
 fn row(session: &Summary, view: View<'_>) -> Vec<String> {
-    let project = session
-        .project
-        .as_deref()
-        .and_then(|path| path.rsplit(std::path::is_separator).next())
-        .unwrap_or(units::UNKNOWN);
+    let project = session.project.as_deref().map(last_part).unwrap_or(units::UNKNOWN);
     let mut named = BTreeSet::new();
     let serious = session
         .findings
@@ -137,12 +133,8 @@ fn row(session: &Summary, view: View<'_>) -> Vec<String> {
         _ => serious.join(" "),
     };
     vec![
-        session.session_id.chars().take(8).collect(),
-        session
-            .ended_at
-            .as_deref()
-            .and_then(clock::parse)
-            .map_or(units::UNKNOWN.into(), |time| units::moment(time, view.now)),
+        short_id(&session.session_id),
+        session.ended().map_or(units::UNKNOWN.into(), |time| units::moment(time, view.now)),
         project.into(),
         session.completion_status.clone(),
         report::cost(session),

@@ -129,19 +129,11 @@ fn claim_folder(archive: &Path, stem: &str) -> io::Result<PathBuf> {
     let mut number = 1;
     loop {
         let folder = archive.join(format!("{stem}-{number}"));
-        match private_folder().create(&folder) {
+        match files::folder_builder(Access::Private).create(&folder) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
             created => return created.map(|()| folder),
         }
     }
-}
-
-#[cfg_attr(not(unix), allow(unused_mut))]
-fn private_folder() -> fs::DirBuilder {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder
 }
 
 /// A killed move leaves a file in both places. The archive's copy is then spare.

@@ -8,7 +8,7 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
 use crate::catalog::Definition;
 use crate::sys::clock::{self, Millis};
-use crate::sys::config::{FormatVersion, read_toml};
+use crate::sys::config::{FormatVersion, read_toml, toml_text};
 use crate::sys::fault::fault;
 use crate::sys::files::{self, Access};
 use crate::sys::places::Places;
@@ -101,9 +101,7 @@ fn field<'a>(entry: &'a Table, key: &str) -> Option<&'a str> {
 fn edit(places: &Places, change: impl FnOnce(&mut ArrayOfTables)) -> Result<()> {
     let path = places.keep_list();
     KeepList::load(places)?;
-    let text = files::read_text(&path)?.unwrap_or("version = 1\n".into());
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let mut document: DocumentMut = text.trim_end_matches('\u{1a}').parse()?;
+    let mut document: DocumentMut = toml_text(&path)?.unwrap_or("version = 1\n".into()).parse()?;
     let mut entries = match document.remove("keep") {
         Some(item) if item.as_array().is_none_or(|list| !list.is_empty()) => {
             item.into_array_of_tables().map_err(|_| {

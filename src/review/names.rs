@@ -81,6 +81,15 @@ pub fn unknown<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> anyhow
 }
 
 fn unknown_among<'a>(among: Among, wanted: &str, names: impl Iterator<Item = &'a str>) -> anyhow::Error {
+    let hint = nearest(wanted, names)
+        .map_or(format!("`agentctl {}` lists them all", among.listed_by), |name| {
+            format!("did you mean `{name}`?")
+        });
+    fault(format!("there is no {} named `{wanted}`", among.noun), hint)
+}
+
+/// The name that `wanted` is most likely a misspelling of.
+pub fn nearest<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let likeness = |name: &str| {
         let (name, wanted) = (name.to_lowercase(), wanted.to_lowercase());
         strsim::normalized_damerau_levenshtein(&name, &wanted).max(if name.contains(&wanted) {
@@ -89,14 +98,11 @@ fn unknown_among<'a>(among: Among, wanted: &str, names: impl Iterator<Item = &'a
             0.0
         })
     };
-    let nearest = names
+    names
         .map(|name| (likeness(name), name))
         .filter(|(score, _)| *score >= 0.55)
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    let hint = nearest.map_or(format!("`agentctl {}` lists them all", among.listed_by), |(_, name)| {
-        format!("did you mean `{name}`?")
-    });
-    fault(format!("there is no {} named `{wanted}`", among.noun), hint)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
 }
 
 /// A file of the catalog, whether or not it loads.

@@ -106,11 +106,16 @@ impl Config {
     }
 }
 
+/// A TOML file's text, without the line endings and end mark that a TOML parser refuses.
+pub fn toml_text(path: &Path) -> Result<Option<String>> {
+    Ok(files::read_text(path)?
+        .map(|text| text.trim_end_matches('\u{1a}').replace("\r\n", "\n").replace('\r', "\n")))
+}
+
 /// Reads a TOML file that people edit. An error quotes the line at fault.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let Some(text) = files::read_text(path)? else { return Ok(None) };
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    toml::from_str(text.trim_end_matches('\u{1a}')).map(Some).map_err(|error| {
+    let Some(text) = toml_text(path)? else { return Ok(None) };
+    toml::from_str(&text).map(Some).map_err(|error| {
         let line = error
             .span()
             .and_then(|span| text.get(..span.start))

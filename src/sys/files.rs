@@ -73,18 +73,22 @@ pub fn options(access: Access) -> OpenOptions {
 }
 
 /// Creates a folder and its parents. Only the folder itself is private.
-#[cfg_attr(not(unix), allow(unused_variables, unused_mut))]
 pub fn create_folder(path: &Path, access: Access) -> io::Result<()> {
     if path.is_dir() {
         return Ok(());
     }
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    folder_builder(access).recursive(true).create(path)
+}
+
+#[cfg_attr(not(unix), allow(unused_variables, unused_mut))]
+pub fn folder_builder(access: Access) -> fs::DirBuilder {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     if access != Access::Shared {
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     }
-    builder.recursive(true).create(path)
+    builder
 }
 
 /// Reads a regular file of at most `limit` bytes. Opening a pipe would hang, so it is refused.

@@ -43,6 +43,16 @@ pub fn wrap(text: &str, first: &str, rest: &str, width: usize) -> String {
     out + "\n"
 }
 
+/// Enough of a session's id to name it to `report`.
+pub fn short_id(id: &str) -> String {
+    id.chars().take(8).collect()
+}
+
+/// What follows the last separator of a path.
+pub fn last_part(path: &str) -> &str {
+    path.rsplit(std::path::is_separator).next().unwrap_or_default()
+}
+
 /// "1 agent", "2 agents".
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(0);

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::rules::{self, Finding};
 use super::{Agent, Call, Step, Trace};
+use crate::sys::Severity;
+use crate::sys::clock::{self, Millis};
 use crate::sys::jsonl::Skip;
 use crate::sys::rule_limits::{Rule, RuleLimits};
-use crate::sys::{Severity, clock};
 use crate::transcript::Outcome;
 use crate::transcript::beat::{Ending, Kind};
 use crate::transcript::facts::Tokens;
@@ -158,7 +159,7 @@ impl Summary {
             output_tokens: tokens.output,
             cache_read_tokens: tokens.cache_read,
             cache_write_tokens: tokens.cache_write,
-            total_tokens: tokens.prompt().saturating_add(tokens.output),
+            total_tokens: tokens.total(),
             tokens_complete: unseen == 0
                 && integrity.skips.count == 0
                 && trace.steps().all(|step| step.response.request.counted),
@@ -184,6 +185,14 @@ impl Summary {
                 .map(|finding| finding_row(trace, finding))
                 .collect(),
         }
+    }
+
+    pub fn began(&self) -> Option<Millis> {
+        clock::parse(self.started_at.as_deref()?)
+    }
+
+    pub fn ended(&self) -> Option<Millis> {
+        clock::parse(self.ended_at.as_deref()?)
     }
 
     pub fn count_of(&self, severity: Severity) -> usize {

@@ -231,6 +231,10 @@ impl Tokens {
         std::array::from_fn(|at| by(own[at], other[at])).into()
     }
 
+    pub fn total(&self) -> u64 {
+        self.prompt().saturating_add(self.output)
+    }
+
     pub fn prompt(&self) -> u64 {
         self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
     }

@@ -108,8 +108,7 @@ impl<'a> EventRow<'a> {
             call_id: call.map(|call| &*call.id),
             status: status.or(response.and_then(|response| Some(response.ending?.word()))),
             duration_ms: call.filter(|call| call.results.first() == Some(&at)).and_then(Call::duration_ms),
-            tokens: response
-                .map(|response| response.request.tokens.prompt() + response.request.tokens.output),
+            tokens: response.map(|response| response.request.tokens.total()),
             file: trace.files[beat.file].to_string_lossy(),
             line: beat.line,
             content: beat.content.as_deref(),

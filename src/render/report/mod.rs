@@ -13,7 +13,7 @@ use anyhow::Result;
 use super::{View, units};
 use crate::sys::text::counted;
 use crate::trace::Trace;
-use crate::trace::summary::{FindingRow, Summary};
+use crate::trace::summary::{AgentRow, FindingRow, Summary};
 
 pub struct Report<'a> {
     pub trace: &'a Trace,
@@ -59,6 +59,11 @@ fn headline(group: &[&FindingRow]) -> String {
         }
         _ => format!("{} (and {} more like it)", group[0].message, group.len() - 1),
     }
+}
+
+/// A subagent's name, marked with how deep in the tree it ran.
+fn tree_name(run: &AgentRow) -> String {
+    format!("{}{}", "└ ".repeat(run.depth.saturating_sub(1).min(8)), run.subagent_type)
 }
 
 /// A session's cost, with `+` where it leaves something out.

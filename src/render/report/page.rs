@@ -6,10 +6,10 @@ use maud::{Markup, html};
 
 use super::data::{EventRow, window};
 use super::timeline::timeline;
-use super::{Report, cost, folded, headline, integrity_notes};
+use super::{Report, cost, folded, headline, integrity_notes, tree_name};
 use crate::render::html::{self, badge, cell, number, sortable, stat, text, time_of_day};
 use crate::render::{View, units};
-use crate::sys::text::counted;
+use crate::sys::text::{counted, last_part, short_id};
 use crate::sys::{Severity, clock};
 use crate::trace::summary::{FindingRow, Summary, cost_of, tokens_of};
 use crate::trace::{At, rules};
@@ -34,7 +34,7 @@ pub fn page(report: &Report<'_>, view: View<'_>) -> String {
             summary.findings.iter().flat_map(|finding| window(trace, finding, 12)).take(MOST_EVENTS / 2);
         linked.chain(around).collect()
     };
-    let short_id: String = summary.session_id.chars().take(8).collect();
+    let short_id = short_id(&summary.session_id);
     let header = html! {
         h1 { "Session " (text(&short_id)) " " (badge(&summary.completion_status)) }
         p.note {
@@ -117,9 +117,9 @@ fn agents(report: &Report<'_>) -> Markup {
     };
     let tokens = tokens_of(&main.steps);
     let rows = html! {
-        (row("main", &summary.completion_status, Some(summary.session_duration_ms), Some(main.calls.len() as u64), Some(tokens.prompt() + tokens.output), cost_of(&main.steps)))
+        (row("main", &summary.completion_status, Some(summary.session_duration_ms), Some(main.calls.len() as u64), Some(tokens.total()), cost_of(&main.steps)))
         @for run in &summary.agents {
-            (row(&format!("{}{}", "└ ".repeat(run.depth.saturating_sub(1).min(8)), run.subagent_type), run.status.word(), run.duration_ms, run.tool_calls, run.total_tokens, run.cost_usd))
+            (row(&tree_name(run), run.status.word(), run.duration_ms, run.tool_calls, run.total_tokens, run.cost_usd))
         }
     };
     sortable(&["Agent", "Status", ">Took", ">Tools", ">Tokens", ">Cost"], rows)
@@ -152,7 +152,7 @@ fn events(report: &Report<'_>, listed: &BTreeSet<At>) -> Markup {
                     @if let Some(content) = row.content { details { summary { "content" } pre { (crate::sys::text::printable(content)) } } }
                 }
                 td { @if let Some((_, rules)) = finding { a href="#findings" { (rules.iter().copied().collect::<Vec<_>>().join(" ")) } } }
-                td.note { (text(row.file.rsplit(std::path::is_separator).next().unwrap_or_default())) ":" (row.line) }
+                td.note { (text(last_part(&row.file))) ":" (row.line) }
             }
         }
     };

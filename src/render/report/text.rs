@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Report, cost, folded, headline, integrity_notes};
+use super::{Report, cost, folded, headline, integrity_notes, tree_name};
 use crate::render::table::{Column, table};
 use crate::render::{BOLD, DIM, GREEN, RED, View, YELLOW, units};
 use crate::sys::text::{self, counted, one_line, some_of};
@@ -39,7 +39,7 @@ pub fn full(report: &Report<'_>, view: View<'_>) -> String {
         let mut by_file: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         for place in &finding.evidence {
             by_file
-                .entry(place.file.rsplit(std::path::is_separator).next().unwrap_or_default())
+                .entry(text::last_part(&place.file))
                 .or_default()
                 .push(format!("{} (#{})", place.line, place.seq));
         }
@@ -71,7 +71,7 @@ fn heading(summary: &Summary, view: View<'_>, format_time: fn(clock::Millis) -> 
         view.paint(BOLD, &format!("Session {}", one_line(&summary.session_id))),
         view.paint(style, &summary.completion_status)
     );
-    let began = summary.started_at.as_deref().and_then(clock::parse).map(format_time);
+    let began = summary.began().map(format_time);
     let place = [summary.project.clone(), began, Some(units::duration(Some(summary.session_duration_ms)))];
     out += &view.paragraph(0, &place.into_iter().flatten().collect::<Vec<_>>().join(", "));
     let outcomes = [
@@ -137,7 +137,7 @@ fn agents(all: &[AgentRow], most: usize, view: View<'_>) -> String {
     shown.sort_unstable();
     let row = |at: &usize| {
         let run = &all[*at];
-        let name = format!("{}{}", "└ ".repeat(run.depth.saturating_sub(1).min(8)), run.subagent_type);
+        let name = tree_name(run);
         vec![
             name,
             run.status.word().into(),
