@@ -21,18 +21,6 @@ mod sys;
 #[path = "../../src/change"]
 mod change {
     pub mod json_file;
-
-    /// The steps that an edit plans. The real type can also apply them, which takes most of the program.
-    pub mod step {
-        use std::path::PathBuf;
-
-        use crate::sys::files::Access;
-
-        pub enum Step {
-            Write { path: PathBuf, old: Option<Vec<u8>>, text: String, access: Access },
-            BackUp { path: PathBuf, bytes: Vec<u8> },
-        }
-    }
 }
 
 #[path = "../../src/inventory"]

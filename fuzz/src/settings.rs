@@ -6,7 +6,6 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::change::json_file::JsonFile;
-use crate::change::step::Step;
 use crate::scratch::Scratch;
 
 /// serde_json refuses JSON that is nested 128 deep, which an edit must not reach.
@@ -53,13 +52,10 @@ pub fn check(input: &[u8]) {
 fn edit(before: &str, change: impl FnOnce(&mut JsonFile) -> Result<()>) -> Option<String> {
     let mut file = JsonFile::load(Scratch::new(before).0.path()).unwrap();
     if change(&mut file).is_err() {
-        assert!(file.save().is_empty(), "a refused edit would be saved");
+        assert!(file.edited_text().is_none(), "a refused edit would be saved");
         return None;
     }
-    match file.save().pop() {
-        Some(Step::Write { text, .. }) => Some(text),
-        _ => Some(before.into()),
-    }
+    Some(file.edited_text().unwrap_or(before.into()))
 }
 
 /// Removing the outermost thing that an edit added gives the same bytes. What it replaced is gone.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::Draft;
 use super::step::Step;
 use crate::config::places::Places;
 use crate::config::{FormatVersion, read_toml};
@@ -20,7 +21,7 @@ use crate::sys::moving::Attributes;
 
 pub(super) const MANIFEST: &str = "manifest.toml";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Manifest {
     version: FormatVersion,
     pub name: String,
@@ -31,7 +32,7 @@ pub struct Manifest {
     pub files: Vec<ArchivedFile>,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct ArchivedFile {
     pub path: String,
     /// Its name beside the manifest.
@@ -40,6 +41,7 @@ pub struct ArchivedFile {
     attributes: Attributes,
 }
 
+#[derive(Clone)]
 pub struct Archived {
     pub folder: PathBuf,
     /// Lists only the files that are really in the archive.
@@ -70,6 +72,10 @@ impl Archived {
         folder::read(&self.folder).iter().map(tokens).max().unwrap_or(0)
     }
 
+    pub(super) fn folder_name(&self) -> String {
+        self.folder.file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
     pub(super) fn stored(&self, file: &ArchivedFile) -> PathBuf {
         self.folder.join(&file.stored_as)
     }
@@ -98,58 +104,78 @@ pub fn check_folder(places: &Places) -> Result<()> {
     Ok(())
 }
 
-/// Returns the requests that were carried out. One whose files have gone meanwhile is left out.
-pub fn archive<'a>(places: &Places, requests: &'a [Request], now: Millis) -> Result<Vec<&'a Request>> {
-    if requests.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut planned = Vec::new();
-    super::apply(places, || {
-        check_folder(places)?;
-        let mut steps = Vec::new();
-        if !places.archive().exists() {
-            steps.push(Step::CreateFolder(places.archive()));
-        }
+/// Whether a folder of the archive has more than its manifest.
+pub(super) fn holds_a_file(folder: &Path) -> bool {
+    files::paths_in(folder).iter().any(|path| !path.ends_with(MANIFEST) && !files::is_partial(path))
+}
+
+impl Draft<'_> {
+    /// Returns each request's folder in the archive. That exists afterwards unless the files had gone.
+    pub fn archive(&mut self, requests: &[Request]) -> Result<Vec<PathBuf>> {
+        let places = self.places;
+        let mut folders = Vec::new();
         let mut last_numbers = HashMap::new();
-        for request in requests {
-            let paths: Vec<&PathBuf> = request.paths.iter().filter(|path| is_there(path)).collect();
-            let Some(first) = paths.first() else { continue };
-            let folder = free_folder(places, first, &mut last_numbers);
-            let mut manifest = Manifest {
-                version: FormatVersion,
-                name: request.name.clone(),
-                archived_at: now,
-                folder: places.shorten(&request.folder),
-                files: Vec::new(),
-            };
-            let mut moves = Vec::new();
-            for (at, path) in paths.iter().enumerate() {
-                check_may_move(places, &request.folder, path)?;
-                let Ok(meta) = fs::symlink_metadata(path) else { continue };
-                let attributes = Attributes::of(&meta)?;
-                let name = path.file_name().unwrap_or_default().display();
-                let stored_as =
-                    if paths.len() == 1 { name.to_string() } else { format!("{}-{name}", at + 1) };
-                let to = folder.join(&stored_as);
-                moves.push(Step::Move {
-                    from: path.into(),
-                    to,
-                    before: attributes,
-                    after: attributes.private(),
-                });
-                manifest.files.push(ArchivedFile { path: places.shorten(path), stored_as, attributes });
-            }
-            let text = toml::to_string(&manifest)?;
-            steps.push(Step::CreateFolder(folder.clone()));
-            steps.push(Step::Write { path: folder.join(MANIFEST), old: None, text, access: Access::Private });
-            steps.append(&mut moves);
-            steps.push(Step::CloseEntry(folder.clone()));
-            planned.push((request, folder));
+        if !requests.is_empty() {
+            check_folder(places)?;
+            self.steps.push(Step::CreateFolder(places.archive(), Access::Private));
+            self.affects_journal = true;
         }
-        Ok(steps)
-    })?;
-    // A program with another data folder may have been quicker, which leaves no entry here.
-    Ok(planned.into_iter().filter(|(_, folder)| folder.exists()).map(|(request, _)| request).collect())
+        for request in requests {
+            let folder = free_folder(places, &request.paths[0], &mut last_numbers);
+            self.archive_one(request, &folder)?;
+            folders.push(folder);
+        }
+        Ok(folders)
+    }
+
+    fn archive_one(&mut self, request: &Request, folder: &Path) -> Result<()> {
+        let places = self.places;
+        let mut manifest = Manifest {
+            version: FormatVersion,
+            name: request.name.clone(),
+            archived_at: self.entry.at,
+            folder: places.shorten(&request.folder),
+            files: Vec::new(),
+        };
+        let mut moves = Vec::new();
+        for (at, path) in request.paths.iter().enumerate() {
+            let Ok(meta) = fs::symlink_metadata(path) else { continue };
+            check_may_move(places, &request.folder, path)?;
+            let attributes = Attributes::of(&meta)?;
+            let name = path.file_name().unwrap_or_default().display();
+            let stored_as =
+                if request.paths.len() == 1 { name.to_string() } else { format!("{}-{name}", at + 1) };
+            let to = folder.join(&stored_as);
+            moves.push(Step::Move { from: path.into(), to, before: attributes, after: attributes.private() });
+            manifest.files.push(ArchivedFile { path: places.shorten(path), stored_as, attributes });
+        }
+        if !moves.is_empty() {
+            self.steps.push(Step::CreateFolder(folder.into(), Access::Private));
+            self.steps.extend(Step::record(folder.join(MANIFEST), toml::to_string(&manifest)?, false)?);
+            self.steps.append(&mut moves);
+            self.entry.archived.push(Archived { folder: folder.into(), manifest }.folder_name());
+        }
+        Ok(())
+    }
+
+    /// Puts entries back, or none of them if a file is in the way.
+    pub fn restore(&mut self, chosen: &[Archived]) -> Result<()> {
+        let mut taken = HashSet::new();
+        for entry in chosen {
+            let Some(current) = Archived::read(&entry.folder)? else { continue };
+            for file in current.manifest.files.iter().filter(|file| entry.manifest.files.contains(file)) {
+                let to = self.places.expand(&file.path);
+                if is_there(&to) || !taken.insert(real_path(&to)) {
+                    let name = &entry.manifest.name;
+                    let cause = format!("cannot restore `{name}`: another file is at {}", file.path);
+                    return Err(fault(cause, "move that file away first; nothing was changed"));
+                }
+                let after = file.attributes;
+                self.steps.push(Step::Move { from: entry.stored(file), to, before: after.private(), after });
+            }
+        }
+        Ok(())
+    }
 }
 
 fn check_may_move(places: &Places, agents_folder: &Path, path: &Path) -> Result<()> {
@@ -183,33 +209,6 @@ fn free_folder(places: &Places, file: &Path, last_numbers: &mut HashMap<String, 
             return folder;
         }
     }
-}
-
-/// Puts entries back, or none of them if a file is in the way. Returns those that are now in place.
-pub fn restore<'a>(places: &Places, chosen: Vec<&'a Archived>) -> Result<Vec<&'a Archived>> {
-    super::apply(places, || {
-        let mut steps = Vec::new();
-        let mut taken = HashSet::new();
-        for entry in &chosen {
-            let Some(current) = Archived::read(&entry.folder)? else { continue };
-            for file in current.manifest.files.iter().filter(|file| entry.manifest.files.contains(file)) {
-                let to = places.expand(&file.path);
-                if is_there(&to) || !taken.insert(real_path(&to)) {
-                    let name = &entry.manifest.name;
-                    let cause = format!("cannot restore `{name}`: another file is at {}", file.path);
-                    return Err(fault(cause, "move that file away first; nothing was changed"));
-                }
-                let after = file.attributes;
-                steps.push(Step::Move { from: entry.stored(file), to, before: after.private(), after });
-            }
-        }
-        // Last, because undoing a move needs the manifest.
-        steps.extend(chosen.iter().map(|entry| Step::CloseEntry(entry.folder.clone())));
-        Ok(steps)
-    })?;
-    let is_back =
-        |entry: &&Archived| entry.manifest.files.iter().all(|file| is_there(&places.expand(&file.path)));
-    Ok(chosen.into_iter().filter(is_back).collect())
 }
 
 /// The entries that these names, old paths or folders of the archive stand for.

@@ -1,7 +1,9 @@
 //! Edits a person's JSON file by splicing its text. Removing what was added gives the same bytes again.
 //!
-//! A place in the file is a list of keys, where a number stands for an item of a list.
+//! A place in the file is a list of keys, where a number stands for an item of a list. Each edit parses
+//! the whole file, so many children of one list or object are edited in one call.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -10,9 +12,8 @@ use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
 use serde_json::{Value, json};
 
-use super::step::Step;
 use crate::sys::fault::fault;
-use crate::sys::files::{self, Access};
+use crate::sys::files;
 
 const MARK: &str = "\u{feff}";
 
@@ -22,13 +23,33 @@ pub struct JsonFile {
     /// Without its byte order mark.
     text: String,
     value: Value,
-    is_edited: bool,
+    /// A line for each value that was added or removed.
+    edits: Vec<String>,
 }
 
 /// Where a value is in the text, and where each of its items or properties is.
 struct Span {
     whole: Range<usize>,
-    parts: Vec<Range<usize>>,
+    parts: Vec<Part>,
+}
+
+struct Part {
+    /// A property's name, or an item's index.
+    key: String,
+    whole: Range<usize>,
+    value: Range<usize>,
+}
+
+/// An item or a property's value, as the file spells it.
+pub struct Child {
+    pub text: String,
+    pub line: usize,
+}
+
+/// How the file ends its lines, and what it indents by.
+struct Layout<'a> {
+    line_end: &'static str,
+    unit: &'a str,
 }
 
 impl JsonFile {
@@ -43,7 +64,7 @@ impl JsonFile {
             let cause = cause.split(" at line ").next().unwrap_or_default();
             refusal(path, &format!(":{}:{}: not valid JSON: {cause}", error.line(), error.column()))
         })?;
-        Ok(Self { path: path.into(), on_disk, text, value, is_edited: false })
+        Ok(Self { path: path.into(), on_disk, text, value, edits: Vec::new() })
     }
 
     /// `Null` where there is nothing.
@@ -52,6 +73,10 @@ impl JsonFile {
             (Value::Array(_), Ok(index)) => &value[index],
             _ => &value[key],
         })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn on_disk(&self) -> Option<&[u8]> {
@@ -63,10 +88,16 @@ impl JsonFile {
         self.span(keys).map(|span| &self.text[span.whole])
     }
 
-    /// Replaces a value that is there with what [`Self::text_of`] once gave.
-    pub fn set_text(&mut self, keys: &[&str], text: &str) -> Result<()> {
-        let span = self.span(keys).context("there is nothing to replace")?;
-        self.splice(span.whole, text)
+    /// By key. Of two properties with one name, the last counts.
+    pub fn children(&self, keys: &[&str]) -> HashMap<String, Child> {
+        let mut children = HashMap::new();
+        let (mut line, mut counted_to) = (1, 0);
+        for part in self.span(keys).map_or(Vec::new(), |span| span.parts) {
+            line += self.text[counted_to..part.value.start].matches('\n').count();
+            counted_to = part.value.start;
+            children.insert(part.key, Child { text: self.text[part.value].into(), line });
+        }
+        children
     }
 
     /// The line and column where a value starts.
@@ -87,90 +118,136 @@ impl JsonFile {
         if self.get(keys) == value {
             return Ok(());
         }
-        if let Some(span) = self.span(keys) {
-            let text = self.format(value, Some(self.indent_at(span.whole.start)));
-            return self.splice(span.whole, &text);
-        }
         let (key, parent) = keys.split_last().context("the file has no value")?;
-        if self.get(parent).is_null() {
-            return self.set(parent, &json!({*key: value}));
+        match self.span(keys) {
+            Some(span) => {
+                let text = self.format(value, Some(self.indent_at(span.whole.start)), &self.layout());
+                self.replace_all(parent, &[(key.to_string(), text)].into())
+            }
+            None => self.append_all(parent, vec![(Some(key.to_string()), value.clone())]),
         }
-        self.append(parent, &format!("{}: ", json!(key)), value)
     }
 
     /// Adds an item to a list, which is created as needed.
     pub fn push(&mut self, keys: &[&str], item: &Value) -> Result<()> {
-        if self.get(keys).is_null() { self.set(keys, &json!([item])) } else { self.append(keys, "", item) }
+        self.append_all(keys, vec![(None, item.clone())])
     }
 
     /// Removes an item or a property, if it is there.
     pub fn remove(&mut self, keys: &[&str]) -> Result<()> {
-        let parent = &keys[..keys.len().saturating_sub(1)];
-        let (Some(property), Some(Span { whole, parts })) = (self.span(keys), self.span(parent)) else {
-            return Ok(());
-        };
-        let Some(at) = parts.iter().position(|part| part.end == property.whole.end) else { return Ok(()) };
-        let range = if at > 0 {
-            parts[at - 1].end..parts[at].end
-        } else if parts.len() > 1 {
-            parts[0].start..parts[1].start
-        } else {
-            // What is before the part's own line was there when the list or object was empty.
-            let space = &self.text[whole.start + 1..parts[0].start];
-            let ends_in_lf = self.text[parts[0].end..].starts_with('\n');
-            let kept = if ends_in_lf { space.rfind('\n') } else { space.rfind(&self.line_break("")) };
-            whole.start + 1 + kept.unwrap_or(0)..whole.end - 1
-        };
-        self.splice(range, "")?;
-        // An earlier property of the same name would count now.
-        if self.get(parent).is_object() { self.remove(keys) } else { Ok(()) }
+        let Some((key, parent)) = keys.split_last() else { return Ok(()) };
+        self.remove_all(parent, &[key.to_string()].into())
     }
 
-    /// The steps that save the edits, with a backup. There are none if nothing was edited.
-    pub fn save(&self) -> Vec<Step> {
-        let Some(write) = self.write() else { return Vec::new() };
-        match self.on_disk.clone() {
-            Some(bytes) => vec![Step::BackUp { path: self.path.clone(), bytes }, write],
-            None => vec![write],
+    /// Adds properties to an object, or items without a key to a list, laid out like the one before them.
+    pub fn append_all(&mut self, keys: &[&str], children: Vec<(Option<String>, Value)>) -> Result<()> {
+        let Some((first_key, _)) = children.first() else { return Ok(()) };
+        if self.get(keys).is_null() {
+            let whole: Value = if first_key.is_some() {
+                children.into_iter().map(|(key, value)| (key.unwrap_or_default(), value)).collect()
+            } else {
+                children.into_iter().map(|(_, value)| value).collect()
+            };
+            return self.set(keys, &whole);
         }
+        let Span { whole, parts } = self.span(keys).context("there is nothing to add to")?;
+        let layout = self.layout();
+        let outer = self.indent_at(whole.start);
+        let (space, indent) = match parts.last() {
+            Some(last) => {
+                let before = &self.text[..last.whole.start];
+                let space = &before[before.trim_end().len()..];
+                (space.to_owned(), space.contains('\n').then(|| self.indent_at(last.whole.start).to_owned()))
+            }
+            None => (
+                format!("{}{outer}{}", layout.line_end, layout.unit),
+                Some(format!("{outer}{}", layout.unit)),
+            ),
+        };
+        let mut texts = Vec::new();
+        let mut edits = Vec::new();
+        for (key, value) in &children {
+            let label = key.as_ref().map_or(String::new(), |key| format!("{}: ", json!(key)));
+            texts.push(format!("{space}{label}{}", self.format(value, indent.as_deref(), &layout)));
+            edits.push(edit_line('+', keys, key.as_deref(), &value.to_string()));
+        }
+        let (at, text) = match parts.last() {
+            Some(last) => (last.whole.end, format!(",{}", texts.join(","))),
+            None => (whole.end - 1, format!("{}{}{outer}", texts.join(","), layout.line_end)),
+        };
+        self.splice(vec![(at..at, text)], edits)
     }
 
-    /// As [`Self::save`], without the backup.
-    pub fn write(&self) -> Option<Step> {
-        if !self.is_edited {
-            return None;
+    /// Gives children that are there these JSON texts.
+    pub fn replace_all(&mut self, keys: &[&str], texts: &HashMap<String, String>) -> Result<()> {
+        let mut splices = Vec::new();
+        let mut edits = Vec::new();
+        let mut seen = HashSet::new();
+        for part in self.span(keys).map_or(Vec::new(), |span| span.parts).into_iter().rev() {
+            if let Some(text) = texts.get(&part.key).filter(|_| seen.insert(part.key.clone())) {
+                edits.push(edit_line('+', keys, Some(&part.key), text));
+                edits.push(edit_line('-', keys, Some(&part.key), &self.text[part.value.clone()]));
+                splices.push((part.value, text.clone()));
+            }
         }
+        splices.reverse();
+        edits.reverse();
+        self.splice(splices, edits)
+    }
+
+    /// Removes the children with these keys. A repeated property goes every time, or an earlier one would count.
+    pub fn remove_all(&mut self, keys: &[&str], removed: &HashSet<String>) -> Result<()> {
+        let Some(Span { whole, parts }) = self.span(keys) else { return Ok(()) };
+        let is_object = self.get(keys).is_object();
+        let mut splices = Vec::new();
+        let mut edits = Vec::new();
+        let first_kept = parts.iter().position(|part| !removed.contains(&part.key));
+        for (at, part) in parts.iter().enumerate().filter(|(_, part)| removed.contains(&part.key)) {
+            edits.push(edit_line('-', keys, is_object.then_some(&part.key), &self.text[part.value.clone()]));
+            match first_kept {
+                Some(kept) if at > kept => {
+                    splices.push((parts[at - 1].whole.end..part.whole.end, String::new()))
+                }
+                Some(_) => splices.push((part.whole.start..parts[at + 1].whole.start, String::new())),
+                None => {}
+            }
+        }
+        if let (None, Some(first), Some(last)) = (first_kept, parts.first(), parts.last()) {
+            // What is before the first child's own line was there when the list or object was empty.
+            let space = &self.text[whole.start + 1..first.whole.start];
+            let ends_in_lf = self.text[last.whole.end..].starts_with('\n');
+            let kept = if ends_in_lf { space.rfind('\n') } else { space.rfind(self.layout().line_end) };
+            splices.push((whole.start + 1 + kept.unwrap_or(0)..whole.end - 1, String::new()));
+        }
+        self.splice(splices, edits)
+    }
+
+    /// The text to save. `None` if nothing was edited.
+    pub fn edited_text(&self) -> Option<String> {
         let chunks = self.on_disk().unwrap_or_default().chunks(MARK.len());
         let marks = chunks.take_while(|chunk| *chunk == MARK.as_bytes()).count();
-        let text = MARK.repeat(marks) + &self.text;
-        Some(Step::Write { path: self.path.clone(), old: self.on_disk.clone(), text, access: Access::Shared })
+        (!self.edits.is_empty()).then(|| MARK.repeat(marks) + &self.text)
     }
 
-    /// Lays the new part out like the one before it.
-    fn append(&mut self, keys: &[&str], label: &str, value: &Value) -> Result<()> {
-        let Span { whole, parts } = self.span(keys).context("there is nothing to add to")?;
-        if let Some(last) = parts.last() {
-            let before = &self.text[..last.start];
-            let space = &before[before.trim_end().len()..];
-            let indent = space.contains('\n').then(|| self.indent_at(last.start));
-            let text = format!(",{space}{label}{}", self.format(value, indent));
-            return self.splice(last.end..last.end, &text);
+    /// The values that were added and removed, and nothing else of the file.
+    pub fn summary_of_edits(&self) -> String {
+        self.edits.join("\n")
+    }
+
+    /// The ranges must be in order. The result is parsed again, so that no edit can leave the file invalid.
+    fn splice(&mut self, splices: Vec<(Range<usize>, String)>, mut edits: Vec<String>) -> Result<()> {
+        let mut edited = String::new();
+        let mut copied_to = 0;
+        for (range, text) in splices {
+            edited += &self.text[copied_to..range.start];
+            edited += &text;
+            copied_to = range.end;
         }
-        let outer = self.indent_at(whole.start);
-        let inner = format!("{outer}{}", self.indent_unit());
-        let value = self.format(value, Some(&inner));
-        let text = format!("{}{label}{value}{}", self.line_break(&inner), self.line_break(outer));
-        self.splice(whole.end - 1..whole.end - 1, &text)
-    }
-
-    /// Parses the result again, so that no edit can leave the file invalid.
-    fn splice(&mut self, range: Range<usize>, text: &str) -> Result<()> {
-        let mut edited = self.text.clone();
-        edited.replace_range(range, text);
+        edited += &self.text[copied_to..];
         self.value =
             serde_json::from_str(&edited).map_err(|_| refusal(&self.path, " has an unexpected shape"))?;
         self.text = edited;
-        self.is_edited = true;
+        self.edits.append(&mut edits);
         Ok(())
     }
 
@@ -188,39 +265,52 @@ impl JsonFile {
                 _ => return None,
             };
         }
-        let parts = match node {
+        let range = |node: &dyn Ranged| node.start()..node.end();
+        let mut parts = Vec::new();
+        match node {
             ast::Value::Object(object) => {
-                object.properties.iter().map(|property| property.start()..property.end()).collect()
+                for property in &object.properties {
+                    let key = property.name.as_str().into();
+                    parts.push(Part { key, whole: range(property), value: range(&property.value) });
+                }
             }
             ast::Value::Array(list) => {
-                list.elements.iter().map(|element| element.start()..element.end()).collect()
+                for (at, item) in list.elements.iter().enumerate() {
+                    parts.push(Part { key: at.to_string(), whole: range(item), value: range(item) });
+                }
             }
-            _ => Vec::new(),
-        };
+            _ => {}
+        }
         Some(Span { whole: node.start()..node.end(), parts })
     }
 
     /// With no indent, all on one line.
-    fn format(&self, value: &Value, indent: Option<&str>) -> String {
+    fn format(&self, value: &Value, indent: Option<&str>, layout: &Layout<'_>) -> String {
         let Some(indent) = indent else { return value.to_string() };
         let mut lines = Vec::new();
         for line in format!("{value:#}").lines() {
-            lines.push(self.indent_unit().repeat(indent_of(line).len() / 2) + line.trim_start());
+            lines.push(layout.unit.repeat(indent_of(line).len() / 2) + line.trim_start());
         }
-        lines.join(&self.line_break(indent))
+        lines.join(&format!("{}{indent}", layout.line_end))
     }
 
-    fn line_break(&self, indent: &str) -> String {
-        format!("{}{indent}", if self.text.contains("\r\n") { "\r\n" } else { "\n" })
-    }
-
-    fn indent_unit(&self) -> &str {
-        self.text.trim().lines().map(indent_of).find(|indent| !indent.is_empty()).unwrap_or("  ")
+    fn layout(&self) -> Layout<'_> {
+        Layout {
+            line_end: if self.text.contains("\r\n") { "\r\n" } else { "\n" },
+            unit: self.text.trim().lines().map(indent_of).find(|indent| !indent.is_empty()).unwrap_or("  "),
+        }
     }
 
     fn indent_at(&self, offset: usize) -> &str {
         indent_of(self.text[..offset].rsplit('\n').next().unwrap_or_default())
     }
+}
+
+/// Such as `+ skillOverrides.rare: "off"`. A list or object takes several lines.
+fn edit_line(sign: char, parent: &[&str], key: Option<&str>, json: &str) -> String {
+    let place = parent.iter().copied().chain(key).collect::<Vec<_>>().join(".");
+    let value = serde_json::from_str::<Value>(json).map_or(json.into(), |value| format!("{value:#}"));
+    format!("{sign} {place}: {}", value.replace('\n', &format!("\n{sign} ")))
 }
 
 fn indent_of(line: &str) -> &str {
@@ -241,8 +331,7 @@ mod tests {
         std::fs::write(&scratch, before).unwrap();
         let mut file = JsonFile::load(scratch.path()).unwrap();
         edit(&mut file).unwrap();
-        let Some(Step::Write { text, .. }) = file.write() else { panic!("nothing is saved") };
-        text
+        file.edited_text().unwrap()
     }
 
     #[test]

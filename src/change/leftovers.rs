@@ -3,66 +3,43 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::archive::{self, MANIFEST};
 use crate::config::places::Places;
 use crate::sys::files;
 
-/// Release 0.1 takes no lock, and its moves look like leftovers while they last.
-const TIME_FOR_A_MOVE: Duration = Duration::from_secs(1);
-
+/// Removes half-written files, spare copies of files that are in their place, and the folders of the
+/// archive that hold no agent any more. The lock must be held.
 pub fn clear(places: &Places) {
-    let suspects = find(places);
-    if !suspects.is_empty() {
-        std::thread::sleep(TIME_FOR_A_MOVE);
-        for (folder, spare) in find(places).intersection(&suspects) {
-            if let Some(spare) = spare {
-                let _ = fs::remove_file(spare);
-            }
-            files::clear_partials(folder);
-            remove_if_empty(folder);
-        }
-    }
-    for folder in [&places.data, &places.claude, &places.agents()] {
-        files::clear_partials(folder);
-    }
-}
-
-/// Removes half-written files from the folders of these paths.
-pub fn clear_beside<'a>(paths: impl Iterator<Item = &'a Path>) {
-    for folder in paths.filter_map(Path::parent).collect::<BTreeSet<_>>() {
-        files::clear_partials(folder);
-    }
-}
-
-/// Folders of the archive that hold no agent, and those with a spare copy of a file that is in its place.
-fn find(places: &Places) -> BTreeSet<(PathBuf, Option<PathBuf>)> {
-    let mut found = BTreeSet::new();
-    for folder in files::paths_in(&places.archive()) {
-        if holds_no_agent(&folder) {
-            found.insert((folder, None));
-        }
-    }
     for entry in archive::list(places).0 {
         for file in &entry.manifest.files {
             if is_copy(&entry.stored(file), &places.expand(&file.path)) {
-                found.insert((entry.folder.clone(), Some(entry.stored(file))));
+                drop(fs::remove_file(entry.stored(file)));
             }
         }
     }
-    found
+    for folder in files::paths_in(&places.archive()) {
+        if !folder.is_symlink() && fs::read_dir(&folder).is_ok() && !archive::holds_a_file(&folder) {
+            files::clear_partials(&folder);
+            drop(fs::remove_file(folder.join(MANIFEST)));
+            drop(fs::remove_dir(&folder));
+        }
+    }
+    for folder in [&places.data, &places.agents()] {
+        files::clear_partials(folder);
+    }
+    clear_beside([&*places.settings()].into_iter());
 }
 
-fn holds_no_agent(folder: &Path) -> bool {
-    let is_ours = |path: &PathBuf| path.ends_with(MANIFEST) || files::is_partial(path);
-    !folder.is_symlink() && fs::read_dir(folder).is_ok() && files::paths_in(folder).iter().all(is_ours)
-}
-
-pub fn remove_if_empty(folder: &Path) {
-    if holds_no_agent(folder) {
-        let _ = fs::remove_file(folder.join(MANIFEST));
-        let _ = fs::remove_dir(folder);
+/// Removes half-written files from the folders of these paths, and from those that they link to.
+pub fn clear_beside<'a>(paths: impl Iterator<Item = &'a Path>) {
+    let mut folders = BTreeSet::new();
+    for path in paths {
+        folders.extend(path.parent().map(PathBuf::from));
+        folders.extend(files::link_target(path).parent().map(PathBuf::from));
+    }
+    for folder in folders {
+        files::clear_partials(&folder);
     }
 }
 

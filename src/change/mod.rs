@@ -1,56 +1,167 @@
-//! Every change to a person's files: take the lock, plan against the disk, then carry the whole plan out.
-//! Nothing here prints, so a reader that goes away cannot stop a change half-way.
+//! Every change to a user's files. A [`Change`] takes the lock, plans against the disk, and carries the
+//! whole plan out or none of it. Nothing here prints, so a reader that goes away cannot stop it half-way.
 
 pub mod archive;
+mod client_lock;
+pub mod file_edit;
 pub mod index;
+mod journal;
 pub mod json_file;
 pub mod keep;
 mod leftovers;
 pub mod settings_file;
 pub mod step;
 pub mod switches;
+pub mod undo;
 
+use std::cell::OnceCell;
 use std::fs::File;
 
 use anyhow::Result;
 
 use crate::config::places::Places;
+use crate::sys::clock::Millis;
 use crate::sys::fault::fault_from;
 use crate::sys::files::{self, Access};
+use file_edit::ChangedMeanwhile;
+use journal::{Entry, Journal};
 use step::Step;
 
-/// Calls `plan` under the lock, and applies its steps. Returns a line for each that is worth reporting.
-/// If a step on a file fails, the moves and writes before it are undone.
-pub fn apply(places: &Places, plan: impl FnOnce() -> Result<Vec<Step>>) -> Result<Vec<String>> {
-    let _lock = lock(places).map_err(|error| {
-        let message = format!("cannot lock the data folder {}", places.data.display());
-        fault_from(error, message, "correct that, or choose another with --data-dir; nothing was changed")
-    })?;
-    leftovers::clear(places);
-    let steps = plan()?;
-    leftovers::clear_beside(steps.iter().filter_map(Step::destination));
+/// How often a plan is made anew because another program saved one of its files first.
+const ATTEMPTS: usize = 3;
+const LOCK: &str = "change.lock";
 
+pub struct Change<'a> {
+    places: &'a Places,
+    /// The command's name, for the journal.
+    command: &'static str,
+    now: Millis,
+    is_dry_run: bool,
+    lock: OnceCell<File>,
+}
+
+/// A change while it is being planned. Each kind of edit adds its methods in its own file.
+pub struct Draft<'a> {
+    places: &'a Places,
+    steps: Vec<Step>,
+    /// What `restore --last` would have to take back.
+    entry: Entry,
+    /// Whether the plan touches anything that the journal can refer to.
+    affects_journal: bool,
+}
+
+pub struct Made<T> {
+    /// What the planning returned.
+    pub value: T,
+    /// A line for each step that was taken, or in a dry run for each that would be.
+    pub report: Vec<String>,
+}
+
+impl<'a> Change<'a> {
+    pub fn new(places: &'a Places, command: &'static str, now: Millis, is_dry_run: bool) -> Self {
+        Self { places, command, now, is_dry_run, lock: OnceCell::new() }
+    }
+
+    /// [`Self::make`] does this too. Call it first where what to change is decided from other files.
+    pub fn lock(&self) -> Result<()> {
+        if self.lock.get().is_some() {
+            return Ok(());
+        }
+        // Not history's lock, which a long sync may hold.
+        let take = || -> std::io::Result<File> {
+            files::create_folder(&self.places.data, Access::Private)?;
+            let file = files::open_to_append(&self.places.data.join(LOCK))?;
+            file.lock()?;
+            Ok(file)
+        };
+        let file = take().map_err(|error| {
+            let message = format!("cannot lock the data folder {}", self.places.data.display());
+            fault_from(
+                error,
+                message,
+                "if it is read-only, make it writable or choose another with --data-dir; nothing was changed",
+            )
+        })?;
+        self.lock.get_or_init(|| file);
+        Ok(())
+    }
+
+    /// Calls `plan`, perhaps more than once, and carries out what it drafts.
+    pub fn make<T>(&self, plan: impl Fn(&mut Draft<'a>) -> Result<T>) -> Result<Made<T>> {
+        // A change that is refused, or has nothing to do, should leave no trace, not even the lock.
+        if self.is_dry_run || !self.places.data.join(LOCK).exists() {
+            let (value, steps) = self.draft(&plan)?;
+            if self.is_dry_run || steps.is_empty() {
+                let report = steps.iter().filter_map(|step| step.preview(self.places)).collect();
+                return Ok(Made { value, report });
+            }
+        }
+        self.lock()?;
+        let mut attempt = 1;
+        loop {
+            leftovers::clear(self.places);
+            let (value, steps) = self.draft(&plan)?;
+            leftovers::clear_beside(steps.iter().filter_map(Step::destination));
+            let done = carry_out(&steps, self.places);
+            leftovers::clear(self.places);
+            match done {
+                Err(error) if error.is::<ChangedMeanwhile>() && attempt < ATTEMPTS => attempt += 1,
+                done => return done.map(|report| Made { value, report }),
+            }
+        }
+    }
+
+    fn draft<T>(&self, plan: impl Fn(&mut Draft<'a>) -> Result<T>) -> Result<(T, Vec<Step>)> {
+        let entry = Entry::new(self.command, self.now);
+        let mut draft = Draft { places: self.places, steps: Vec::new(), entry, affects_journal: false };
+        let value = plan(&mut draft)?;
+        let Draft { mut steps, entry, affects_journal, .. } = draft;
+        // The journal comes first, so that whatever a kill leaves done can be taken back.
+        if affects_journal {
+            let mut journal = Journal::load(self.places)?;
+            journal.add(entry);
+            steps.splice(0..0, journal.save(self.places)?);
+        }
+        for step in &steps {
+            step.check()?;
+        }
+        Ok((value, steps))
+    }
+}
+
+impl Draft<'_> {
+    /// For steps that have an undo of their own, as `install` has `uninstall`.
+    pub fn add(&mut self, steps: impl IntoIterator<Item = Step>) {
+        self.steps.extend(steps);
+    }
+}
+
+/// If a step on a file fails, those before it are taken back.
+fn carry_out(steps: &[Step], places: &Places) -> Result<Vec<String>> {
     let mut report = Vec::new();
-    for (at, step) in steps.iter().enumerate() {
-        match step.apply(places) {
+    let mut inverses = Vec::new();
+    for step in steps {
+        match step.apply(places, &mut inverses) {
             Ok(line) => report.extend(line),
             // The files are right even though the scheduler refused them.
             Err(error) if matches!(step, Step::Run { .. }) => return Err(error),
-            Err(error) => {
-                // Stop at a step that cannot be undone: a file still in the archive needs its manifest.
-                let _ = steps[..at].iter().rev().try_for_each(Step::undo);
-                return Err(error);
-            }
+            Err(error) => return Err(roll_back(&inverses, error, places)),
         }
     }
     Ok(report)
 }
 
-/// Not history's lock, which a long sync may hold.
-fn lock(places: &Places) -> std::io::Result<File> {
-    files::create_folder(&places.data, Access::Private)?;
-    let path = places.data.join("change.lock");
-    let file = files::open_regular(&path, files::options(Access::Private).append(true).create(true))?;
-    file.lock()?;
-    Ok(file)
+/// Stops at a step that cannot be taken back, so that the journal and the manifests stay to tell of it.
+fn roll_back(inverses: &[Step], first_error: anyhow::Error, places: &Places) -> anyhow::Error {
+    for inverse in inverses.iter().rev() {
+        if let Err(error) = inverse.apply(places, &mut Vec::new()) {
+            let message = format!("{first_error:#}\nPart of the change was made, and stays: {error:#}");
+            let undo = places.command("restore --last --dry-run");
+            return crate::sys::fault::fault(
+                message,
+                format!("no file was lost; once that is corrected, see `{undo}`"),
+            );
+        }
+    }
+    first_error
 }

@@ -1,15 +1,19 @@
-//! Puts one switch into a settings file, and takes it out again.
+//! Puts switches into a settings file, and takes them out again.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
 
+use super::file_edit::FileEdit;
 use super::json_file::JsonFile;
 use super::step::Step;
-use crate::config::switched::{Created, Setting};
+use super::switches::SwitchedOff;
+use crate::config::switched::{Created, Setting, Switched};
 use crate::config::voiding::voiding_value;
-use crate::sys::files::{self, Access};
+use crate::sys::fault::fault;
+use crate::sys::files;
 
 pub struct SettingsEdit {
     pub path: PathBuf,
@@ -22,27 +26,42 @@ impl SettingsEdit {
         Ok(Self { path: path.into(), json: JsonFile::load(path)?, created })
     }
 
-    /// The line that holds this setting.
-    pub fn line_of(&self, setting: &Setting) -> Option<usize> {
-        let key = setting.find_in(self.json.get(&[]))?;
-        Some(self.json.position(&[setting.parent(), vec![&key]].concat()).0)
-    }
-
-    /// Returns the text of the value that it replaces.
-    pub fn add(&mut self, setting: &Setting) -> Result<Option<String>> {
-        check(&self.json)?;
-        self.note_what_is_missing(&setting.parent());
-        match setting {
-            Setting::Item { list, item } => {
-                self.json.push(list, item)?;
-                Ok(None)
+    /// Adds each to `done`, with the text of the value that it replaces.
+    pub fn add(&mut self, switches: &[&Switched], done: &mut SwitchedOff) -> Result<()> {
+        let mut seen = HashSet::new();
+        let present = Setting::all_in(self.json.get(&[]));
+        for (parent, switches) in by_parent(switches) {
+            let children = self.json.children(&parent);
+            let mut added = Vec::new();
+            let mut replaced = HashMap::new();
+            for switch in switches.into_iter().filter(|switch| seen.insert(switch.id().in_namespace())) {
+                if let Some(child) =
+                    present.get(&switch.id().in_namespace()).and_then(|key| children.get(key))
+                {
+                    done.already_off.push((switch.clone(), child.line));
+                    continue;
+                }
+                let mut entry = switch.clone();
+                match switch.setting() {
+                    Setting::Item { item, .. } => added.push((None, item)),
+                    Setting::Property { key, value, .. } => match children.get(&key) {
+                        Some(child) => {
+                            entry.replaced = Some(child.text.clone());
+                            replaced.insert(key, value.to_string());
+                        }
+                        None => added.push((Some(key), value)),
+                    },
+                }
+                done.changed.push(entry);
             }
-            Setting::Property { object, key, value } => {
-                let replaced = self.json.text_of(&[object, key]).map(String::from);
-                self.json.set(&[object, key], value)?;
-                Ok(replaced)
+            if !added.is_empty() || !replaced.is_empty() {
+                check(&self.json)?;
+                self.note_what_is_missing(&parent);
+                self.json.replace_all(&parent, &replaced)?;
+                self.json.append_all(&parent, added)?;
             }
         }
+        Ok(())
     }
 
     fn note_what_is_missing(&mut self, parent: &[&str]) {
@@ -65,14 +84,29 @@ impl SettingsEdit {
         }
     }
 
-    pub fn remove(&mut self, setting: &Setting, replaced: Option<&str>) -> Result<()> {
-        let Some(key) = setting.find_in(self.json.get(&[])) else { return Ok(()) };
-        let parent = setting.parent();
-        let keys = [parent.clone(), vec![&key]].concat();
-        match replaced {
-            Some(text) => self.json.set_text(&keys, text)?,
-            None => self.json.remove(&keys)?,
+    pub fn remove(&mut self, switches: &[&Switched]) -> Result<()> {
+        if self.json.on_disk().is_none_or(|bytes| bytes.trim_ascii().is_empty()) {
+            let cause = format!("{} is empty or not there", self.path.display());
+            return Err(fault(cause, "try again when it is back; nothing was changed"));
         }
+        let present = Setting::all_in(self.json.get(&[]));
+        for (parent, switches) in by_parent(switches) {
+            let mut removed = HashSet::new();
+            let mut replaced = HashMap::new();
+            for switch in switches {
+                match (present.get(&switch.id().in_namespace()).cloned(), switch.replaced.clone()) {
+                    (Some(key), Some(text)) => drop(replaced.insert(key, text)),
+                    (key, _) => removed.extend(key),
+                }
+            }
+            self.json.replace_all(&parent, &replaced)?;
+            self.json.remove_all(&parent, &removed)?;
+            self.remove_created_keys(&parent)?;
+        }
+        Ok(())
+    }
+
+    fn remove_created_keys(&mut self, parent: &[&str]) -> Result<()> {
         for depth in (1..=parent.len()).rev() {
             let keys = &parent[..depth];
             let is_empty = *self.json.get(keys) == json!([]) || *self.json.get(keys) == json!({});
@@ -86,24 +120,34 @@ impl SettingsEdit {
 
     /// No backup is made: in a project it would be a copy of private settings that git does not ignore.
     pub fn steps(&self) -> Vec<Step> {
-        let Some(write) = self.json.write() else { return Vec::new() };
-        let path = self.path.clone();
-        let old = self.json.on_disk().map(Vec::from);
-        if *self.json.get(&[]) != json!({}) {
-            return vec![write];
-        }
-        if self.created.created_file && !path.is_symlink() {
-            let mut steps = vec![Step::Discard { path, old: old.unwrap_or_default() }];
-            if let Some(folder) = self.path.parent().filter(|_| self.created.created_folder) {
-                steps.push(Step::RemoveIfEmpty(folder.into()));
+        let Some(mut edit) = FileEdit::of_settings(&self.json) else { return Vec::new() };
+        let mut folder = None;
+        if *self.json.get(&[]) == json!({}) {
+            if self.created.created_file && !self.path.is_symlink() {
+                edit.new = None;
+                folder = self.path.parent().filter(|_| self.created.created_folder);
+            } else if let Some(text) = &self.created.blank_text {
+                edit.new = Some(text.clone().into());
             }
-            return steps;
         }
-        match self.created.blank_text.clone() {
-            Some(text) => vec![Step::Write { path, old, text, access: Access::Shared }],
-            None => vec![write],
+        [Step::Edit(edit)]
+            .into_iter()
+            .chain(folder.map(|folder| Step::RemoveIfEmpty(folder.into())))
+            .collect()
+    }
+}
+
+/// By the list or object that holds them, since each of those is edited in one pass.
+fn by_parent<'a>(switches: &[&'a Switched]) -> Vec<(Vec<&'static str>, Vec<&'a Switched>)> {
+    let mut groups: Vec<(Vec<&str>, Vec<&Switched>)> = Vec::new();
+    for &switch in switches {
+        let parent = switch.setting().parent();
+        match groups.iter_mut().find(|(known, _)| *known == parent) {
+            Some((_, group)) => group.push(switch),
+            None => groups.push((parent, vec![switch])),
         }
     }
+    groups
 }
 
 /// Refuses settings that Claude Code would skip whole, or whose switches have no place to go.

@@ -1,24 +1,20 @@
-//! The steps that a plan is made of. Each can be shown, applied and undone.
+//! The steps that a change is made of. Each can be shown, and gives its inverse when it is applied.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::file_edit::{FileEdit, FileKind};
+use super::json_file::JsonFile;
 use crate::config::places::Places;
 use crate::sys::fault::fault;
 use crate::sys::files::{self, Access};
 use crate::sys::moving::{self, Attributes};
-use crate::sys::program;
+use crate::sys::{program, redact, shell};
 
 pub enum Step {
-    /// `old` is what the plan saw there. The write is refused if another program has changed it since.
-    Write {
-        path: PathBuf,
-        old: Option<Vec<u8>>,
-        text: String,
-        access: Access,
-    },
+    Edit(FileEdit),
     /// Keeps a private copy of a file's bytes beside it.
     BackUp {
         path: PathBuf,
@@ -31,17 +27,10 @@ pub enum Step {
     },
     /// Renames a file to a backup.
     Retire(PathBuf),
+    /// For a file that agentctl installed, whatever it holds by now.
     Remove(PathBuf),
-    /// Removes a file, unless another program has changed it since the plan saw `old` there.
-    Discard {
-        path: PathBuf,
-        old: Vec<u8>,
-    },
+    CreateFolder(PathBuf, Access),
     RemoveIfEmpty(PathBuf),
-    /// A private folder that must be new.
-    CreateFolder(PathBuf),
-    /// Removes a folder of the archive, if it holds nothing but its manifest.
-    CloseEntry(PathBuf),
     /// Never overwrites. A source that has gone is passed over.
     Move {
         from: PathBuf,
@@ -65,11 +54,22 @@ pub enum OnFailure {
 }
 
 impl Step {
-    /// `None` if the file has this text already.
+    /// For a file of the user's. `None` if it has this text already.
     pub fn write(path: PathBuf, text: String, access: Access) -> Result<Option<Self>> {
-        let old = files::read_bytes(&path)?;
-        let is_new = old.as_deref().is_none_or(|old| files::decode(old) != text);
-        Ok(is_new.then_some(Self::Write { path, old, text, access }))
+        Ok(FileEdit::to(path, Some(text), FileKind::Users(access))?.map(Self::Edit))
+    }
+
+    /// Saves edited settings after a backup of them.
+    pub fn save_with_backup(json: &JsonFile) -> Vec<Self> {
+        let Some(edit) = FileEdit::of_settings(json) else { return Vec::new() };
+        let backup = edit.old.clone().map(|bytes| Self::BackUp { path: edit.path.clone(), bytes });
+        backup.into_iter().chain([Self::Edit(edit)]).collect()
+    }
+
+    /// Saves one of agentctl's own records, or removes it if there is no text. A link stays.
+    pub(super) fn record(path: PathBuf, text: String, is_empty: bool) -> Result<Option<Self>> {
+        let text = Some(text).filter(|_| !is_empty || path.is_symlink());
+        Ok(FileEdit::to(path, text, FileKind::Record)?.map(Self::Edit))
     }
 
     pub fn run(words: &[&str], on_failure: OnFailure) -> Self {
@@ -78,109 +78,122 @@ impl Step {
 
     pub(super) fn destination(&self) -> Option<&Path> {
         match self {
-            Self::Write { path, .. } | Self::Move { to: path, .. } | Self::CopyProgram { to: path, .. } => {
-                Some(path)
+            Self::Edit(FileEdit { path: to, .. }) | Self::Move { to, .. } | Self::CopyProgram { to, .. } => {
+                Some(to)
             }
             _ => None,
         }
     }
 
+    /// Fails for a step that is bound to be refused, so that a dry run says so too.
+    pub(super) fn check(&self) -> Result<()> {
+        if let Self::Edit(edit) = self { edit.check() } else { Ok(()) }
+    }
+
     /// What a dry run shows.
-    pub fn preview(&self, places: &Places) -> Option<String> {
+    pub(super) fn preview(&self, places: &Places) -> Option<String> {
         Some(match self {
-            Self::Write { path, old, text, .. } => {
-                let old = files::decode(old.as_deref().unwrap_or_default());
-                let diff = similar::TextDiff::from_lines(old.as_str(), text.trim_start_matches('\u{feff}'));
-                let diff = diff.unified_diff().context_radius(2).to_string();
-                format!("would write {}\n{}", places.shorten(path), diff.trim_end())
+            Self::Edit(edit) if edit.kind == FileKind::Record => return None,
+            Self::Edit(FileEdit { path, new: None, .. }) | Self::Remove(path) => {
+                format!("would remove {}", places.shorten(path))
+            }
+            Self::Edit(edit) => {
+                let lines = edit.preview();
+                format!(
+                    "would write {}\n{}",
+                    places.shorten(&edit.path),
+                    redact::current().mask_text(lines.trim_end())
+                )
             }
             Self::CopyProgram { to, .. } => format!("would copy this program to {}", places.shorten(to)),
             Self::Retire(path) => format!("would rename {} to a backup", places.shorten(path)),
-            Self::Remove(path) | Self::Discard { path, .. } => {
-                format!("would remove {}", places.shorten(path))
+            Self::Move { from, to, .. } => {
+                format!("would move {}\n  to {}", places.shorten(from), places.shorten(to))
             }
-            Self::Run { words, .. } => format!("would run {}", program::command_line(words)),
-            _ => return None,
+            Self::Run { words, .. } => format!("would run {}", shell::join(words)),
+            Self::BackUp { .. } | Self::CreateFolder(..) | Self::RemoveIfEmpty(_) => return None,
         })
     }
 
-    pub(super) fn apply(&self, places: &Places) -> Result<Option<String>> {
+    /// Adds to `inverses` the steps that take back what it did. Returns a line that reports it.
+    pub(super) fn apply(&self, places: &Places, inverses: &mut Vec<Self>) -> Result<Option<String>> {
         let cannot = |verb: &str, path: &Path| format!("cannot {verb} {}", path.display());
+        let did = |words: &str, path: &Path| Ok(Some(format!("{words} {}", places.shorten(path))));
+        if let Some(folder) = self.destination().and_then(Path::parent) {
+            create_folders(folder, Access::Shared, inverses)?;
+        }
         match self {
-            Self::Write { path, old, text, access } => {
-                check_unchanged(path, old.as_deref())?;
-                files::replace(path, *access, text)?;
-                return Ok(Some(format!("wrote {}", places.shorten(path))));
+            Self::Edit(edit) => {
+                edit.apply(&places.data)?;
+                inverses.push(Self::Edit(edit.inverse()));
+                did(if edit.new.is_some() { "wrote" } else { "removed" }, &edit.path)
             }
             Self::BackUp { path, bytes } => {
-                let backup = backup_path(path, backups(path).len() + 1);
+                let backup = next_backup(path);
                 files::replace(&backup, Access::Private, bytes)?;
-                return Ok(Some(format!("saved a backup as {}", places.shorten(backup))));
+                inverses.push(Self::Remove(backup.clone()));
+                did("saved a backup as", &backup)
             }
             Self::CopyProgram { from, to } => {
+                let is_new = !files::is_there(to);
                 copy_program(from, to).with_context(|| cannot("copy this program to", to))?;
-                return Ok(Some(format!("copied this program to {}", places.shorten(to))));
+                inverses.extend(is_new.then(|| Self::Remove(to.clone())));
+                did("copied this program to", to)
             }
             Self::Retire(path) => {
-                let backup = backup_path(path, backups(path).len() + 1);
-                fs::rename(path, &backup).with_context(|| cannot("rename", path))?;
-                return Ok(Some(format!("retired {}", places.shorten(backup))));
+                let backup = next_backup(path);
+                let same = Attributes::of(&fs::symlink_metadata(path)?)?;
+                Self::Move { from: path.clone(), to: backup.clone(), before: same, after: same }
+                    .apply(places, inverses)?;
+                did("retired", &backup)
             }
             Self::Remove(path) => {
+                // The copy of the program is too large to hold, and `install` makes it again.
+                let bytes = files::read_bounded(path, 1 << 20).ok();
                 fs::remove_file(path).with_context(|| cannot("remove", path))?;
-                return Ok(Some(format!("removed {}", places.shorten(path))));
+                let kind = FileKind::Users(Access::Shared);
+                let inverse = FileEdit { path: path.clone(), old: None, new: bytes, kind, summary: None };
+                inverses.extend(inverse.new.is_some().then_some(Self::Edit(inverse)));
+                did("removed", path)
             }
-            Self::Discard { path, old } => {
-                check_unchanged(path, Some(old))?;
-                fs::remove_file(path).with_context(|| cannot("remove", path))?;
-            }
-            Self::RemoveIfEmpty(folder) => drop(fs::remove_dir(folder)),
-            Self::CreateFolder(path) => {
-                files::folder_builder(Access::Private)
-                    .create(path)
-                    .with_context(|| cannot("create", path))?;
-            }
-            Self::CloseEntry(folder) => super::leftovers::remove_if_empty(folder),
-            Self::Move { from, to, after, .. } => moving::move_file(from, to, *after)
-                .with_context(|| format!("{} to {}", cannot("move", from), to.display()))?,
-            Self::Run { words, on_failure } => match run(words, *on_failure) {
-                Ok(()) => return Ok(Some(format!("ran {}", program::command_line(words)))),
-                Err(_) if *on_failure == OnFailure::Ignore => {}
-                Err(cause) => {
-                    let hint = "the hook and the job's files are in place; run install again in a login \
-                                session, or with --scheduler none";
-                    return Err(fault(format!("`{}` failed: {cause}", program::command_line(words)), hint));
+            Self::CreateFolder(folder, access) => create_folders(folder, *access, inverses).map(|()| None),
+            Self::RemoveIfEmpty(folder) => {
+                if fs::remove_dir(folder).is_ok() {
+                    inverses.push(Self::CreateFolder(folder.clone(), Access::Shared));
                 }
-            },
+                Ok(None)
+            }
+            Self::Move { from, to, before, after } => {
+                moving::move_file(from, to, *after)
+                    .with_context(|| format!("{} to {}", cannot("move", from), to.display()))?;
+                inverses.push(Self::Move {
+                    from: to.clone(),
+                    to: from.clone(),
+                    before: *after,
+                    after: *before,
+                });
+                Ok(None)
+            }
+            Self::Run { words, on_failure } => run(words, *on_failure),
         }
-        Ok(None)
-    }
-
-    pub(super) fn undo(&self) -> Result<()> {
-        match self {
-            Self::Write { path, old: Some(old), access, .. } => files::replace(path, *access, old)?,
-            Self::Write { path, old: None, .. } => fs::remove_file(path)?,
-            Self::Discard { path, old } => files::replace(path, Access::Shared, old)?,
-            Self::CreateFolder(path) => fs::remove_dir(path)?,
-            Self::Move { from, to, before, .. } => moving::move_file(to, from, *before)?,
-            _ => {}
-        }
-        Ok(())
     }
 }
 
-fn check_unchanged(path: &Path, old: Option<&[u8]>) -> Result<()> {
-    if files::read_bytes(path)?.as_deref() != old {
-        let cause = format!("another program has just changed {}", path.display());
-        return Err(fault(cause, "run the command again"));
+/// Creates a folder and those above it, each with its inverse.
+fn create_folders(folder: &Path, access: Access, inverses: &mut Vec<Step>) -> Result<()> {
+    if files::is_there(folder) {
+        return Ok(());
     }
+    if let Some(parent) = folder.parent() {
+        create_folders(parent, Access::Shared, inverses)?;
+    }
+    files::create_folder(folder, access).with_context(|| format!("cannot create {}", folder.display()))?;
+    inverses.push(Step::RemoveIfEmpty(folder.into()));
     Ok(())
 }
 
 fn copy_program(from: &Path, to: &Path) -> std::io::Result<()> {
-    let folder = to.parent().unwrap_or(to);
-    files::create_folder(folder, Access::Private)?;
-    let mut partial = files::partial_in(folder, Access::Private)?;
+    let mut partial = files::partial_in(to.parent().unwrap_or(to), Access::Private)?;
     std::io::copy(&mut fs::File::open(from)?, &mut partial)?;
     #[cfg(unix)]
     partial.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
@@ -189,20 +202,31 @@ fn copy_program(from: &Path, to: &Path) -> std::io::Result<()> {
     Ok(())
 }
 
-fn run(words: &[String], on_failure: OnFailure) -> Result<(), String> {
-    if on_failure == OnFailure::Retry {
-        for pause in [100, 200, 400, 800, 1600] {
-            if program::run(words).is_ok() {
-                return Ok(());
-            }
+fn run(words: &[String], on_failure: OnFailure) -> Result<Option<String>> {
+    let mut ran = program::run(words);
+    for pause in [100, 200, 400, 800, 1600] {
+        if ran.is_err() && on_failure == OnFailure::Retry {
             std::thread::sleep(std::time::Duration::from_millis(pause));
+            ran = program::run(words);
         }
     }
-    program::run(words)
+    match ran {
+        Ok(()) => Ok(Some(format!("ran {}", shell::join(words)))),
+        Err(_) if on_failure == OnFailure::Ignore => Ok(None),
+        Err(cause) => {
+            let hint = "the hook and the job's files are in place; run install again in a login session, or \
+                        with --scheduler none";
+            Err(fault(format!("`{}` failed: {cause}", shell::join(words)), hint))
+        }
+    }
 }
 
 fn backup_path(path: &Path, number: usize) -> PathBuf {
     path.with_added_extension(format!("agentctl-backup-{number}"))
+}
+
+fn next_backup(path: &Path) -> PathBuf {
+    backup_path(path, backups(path).len() + 1)
 }
 
 /// The backups of a file, oldest first.

@@ -1,110 +1,109 @@
-//! Switching things off and on: the edits to settings, and to the list of what was edited.
+//! Switching items off and on: the edits to settings, and to the list of what was edited.
+//!
+//! Whichever write a kill prevents, no switch is left without its entry in the list.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::Draft;
 use super::settings_file::SettingsEdit;
 use super::step::Step;
 use crate::config::places::Places;
 use crate::config::project::Reach;
-use crate::config::switched::{Created, SwitchList, Switched};
-use crate::sys::files::{self, Access, real_path};
+use crate::config::switched::{Created, SwitchKey, SwitchList, Switched};
+use crate::sys::files::real_path;
 
 #[derive(Default)]
-pub struct Plan {
-    /// The steps on settings files alone, which is what a dry run shows.
-    pub edits: Vec<Step>,
+pub struct SwitchedOff {
     pub changed: Vec<Switched>,
     /// Those that their file switches off already, with the line.
     pub already_off: Vec<(Switched, usize)>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Turn {
-    Off,
-    On,
-}
-
-/// Changes all of `wanted`, or none. A plan that is refused or empty leaves no trace, not even the lock.
-pub fn turn(places: &Places, turn: Turn, wanted: &[Switched], is_dry_run: bool) -> Result<Plan> {
-    if wanted.is_empty() {
-        return Ok(Plan::default());
-    }
-    let mut done = plan(places, turn, wanted)?.0;
-    if is_dry_run || done.changed.is_empty() {
-        return Ok(done);
-    }
-    super::apply(places, || {
-        let list_step;
-        (done, list_step) = plan(places, turn, wanted)?;
-        let mut steps = std::mem::take(&mut done.edits);
-        // Whichever write a kill prevents, no switch is left without its entry.
-        let at = if turn == Turn::Off { 0 } else { steps.len() };
-        steps.splice(at..at, list_step);
-        Ok(steps)
-    })?;
-    Ok(done)
-}
-
-/// Also returns the step that saves the list.
-fn plan(places: &Places, turn: Turn, wanted: &[Switched]) -> Result<(Plan, Option<Step>)> {
-    let mut list = SwitchList::load(places)?;
-    list.drop_lapsed(places, Reach::Projects);
-    forget_unused_files(&mut list, places);
-    let mut plan = Plan::default();
-    // By real path, since projects can share one file through a link.
-    let mut open: BTreeMap<PathBuf, SettingsEdit> = BTreeMap::new();
-    for switch in wanted {
-        let path = places.expand(&switch.file);
-        let file = match open.entry(real_path(&path)) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                let known =
-                    list.files.iter().position(|file| real_path(&places.expand(&file.path)) == *entry.key());
-                let created = match known {
-                    Some(at) => list.files.remove(at),
-                    None => Created { path: switch.file.clone(), ..Created::default() },
-                };
-                entry.insert(SettingsEdit::load(&path, created)?)
-            }
-        };
-        let setting = switch.setting();
-        if turn == Turn::On {
-            let is_same = |known: &Switched| known.file == switch.file && known.setting() == setting;
-            if let Some(at) = list.switches.iter().position(is_same) {
-                let known = list.switches.remove(at);
-                file.remove(&setting, known.replaced.as_deref())?;
-                plan.changed.push(known);
-            }
-        } else if let Some(line) = file.line_of(&setting) {
-            plan.already_off.push((switch.clone(), line));
-        } else {
-            let entry = Switched { replaced: file.add(&setting)?, ..switch.clone() };
-            list.switches.push(entry.clone());
-            plan.changed.push(entry);
+impl Draft<'_> {
+    pub fn switch_off(&mut self, wanted: &[Switched]) -> Result<SwitchedOff> {
+        let mut done = SwitchedOff::default();
+        if wanted.is_empty() {
+            return Ok(done);
         }
+        let mut list = load(self.places)?;
+        let mut edits = Vec::new();
+        for (path, switches) in by_file(wanted, self.places) {
+            let mut file = open(&path, switches[0], &mut list, self.places)?;
+            file.add(&switches, &mut done)?;
+            edits.extend(file.steps());
+            list.files.push(file.created);
+        }
+        let keys: HashSet<SwitchKey> = done.changed.iter().map(Switched::key).collect();
+        list.switches.retain(|known| !keys.contains(&known.key()));
+        list.switches.extend(done.changed.iter().cloned());
+
+        self.steps.extend(save(list, self.places)?);
+        self.steps.append(&mut edits);
+        self.entry.switched.extend(done.changed.iter().map(Switched::key));
+        self.affects_journal = true;
+        Ok(done)
     }
-    for file in open.into_values() {
-        plan.edits.extend(file.steps());
-        list.files.push(file.created);
+
+    /// Returns those that were still off. One whose project has gone is only forgotten. Even with none
+    /// wanted, the list forgets the switches that the user has taken out, so that one which they later
+    /// write themselves is theirs.
+    pub fn switch_on(&mut self, wanted: &[Switched]) -> Result<Vec<Switched>> {
+        let places = self.places;
+        let mut list = load(places)?;
+        let keys: HashSet<SwitchKey> = wanted.iter().map(Switched::key).collect();
+        let found: Vec<Switched> =
+            list.switches.extract_if(.., |known| keys.contains(&known.key())).collect();
+        for (path, switches) in by_file(&found, places) {
+            if !switches[0].is_out_of_reach(places) {
+                let mut file = open(&path, switches[0], &mut list, places)?;
+                file.remove(&switches)?;
+                self.steps.extend(file.steps());
+                list.files.push(file.created);
+            }
+        }
+        if !found.is_empty() || list.switches.len() < SwitchList::load(places)?.switches.len() {
+            self.steps.extend(save(list, places)?);
+        }
+        Ok(found)
     }
+}
+
+fn load(places: &Places) -> Result<SwitchList> {
+    let mut list = SwitchList::load(places)?;
+    list.drop_those_taken_out(places, Reach::Projects);
     forget_unused_files(&mut list, places);
-    Ok((plan, save(&list, places)?))
+    Ok(list)
+}
+
+/// By real path, since projects can share one file through a link.
+fn by_file<'a>(switches: &'a [Switched], places: &Places) -> BTreeMap<PathBuf, Vec<&'a Switched>> {
+    let mut real: HashMap<&str, PathBuf> = HashMap::new();
+    let mut groups: BTreeMap<PathBuf, Vec<&Switched>> = BTreeMap::new();
+    for switch in switches {
+        let path = real.entry(&switch.file).or_insert_with(|| real_path(&places.expand(&switch.file)));
+        groups.entry(path.clone()).or_default().push(switch);
+    }
+    groups
+}
+
+/// Takes out of the list what it says was created for this file.
+fn open(real: &Path, switch: &Switched, list: &mut SwitchList, places: &Places) -> Result<SettingsEdit> {
+    let created = match list.files.iter().position(|file| real_path(&places.expand(&file.path)) == real) {
+        Some(at) => list.files.remove(at),
+        None => Created { path: switch.file.clone(), ..Created::default() },
+    };
+    SettingsEdit::load(&places.expand(&switch.file), created)
 }
 
 fn forget_unused_files(list: &mut SwitchList, places: &Places) {
-    let in_use: Vec<PathBuf> =
-        list.switches.iter().map(|switch| real_path(&places.expand(&switch.file))).collect();
-    list.files.retain(|file| in_use.contains(&real_path(&places.expand(&file.path))));
+    let in_use = by_file(&list.switches, places);
+    list.files.retain(|file| in_use.contains_key(&real_path(&places.expand(&file.path))));
 }
 
-fn save(list: &SwitchList, places: &Places) -> Result<Option<Step>> {
-    let path = places.switch_list();
-    if list.switches.is_empty() && !path.is_symlink() {
-        return Ok(files::read_bytes(&path)?.map(|old| Step::Discard { path, old }));
-    }
-    Step::write(path, toml::to_string(list)?, Access::Private)
+fn save(mut list: SwitchList, places: &Places) -> Result<Option<Step>> {
+    forget_unused_files(&mut list, places);
+    Step::record(places.switch_list(), toml::to_string(&list)?, list.switches.is_empty())
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 use super::{Exit, environment, output};
+use crate::change::Change;
 use crate::config::Config;
 use crate::config::Env;
 use crate::config::places::Places;
@@ -20,6 +21,7 @@ use crate::setup::{Target, lasting};
 use crate::store::{LockWait, Store};
 use crate::sys::clock::Millis;
 use crate::sys::fault::fault;
+use crate::sys::{redact, shell};
 
 #[derive(Default, clap::Args)]
 #[command(next_display_order = 100)]
@@ -84,7 +86,16 @@ impl Globals {
         let is_beside = claude.ends_with(".claude") && environment::claude_folder().is_none();
         let client_state =
             if is_beside { claude.with_file_name(".claude.json") } else { claude.join(".claude.json") };
-        Ok(Places { claude, data, plugins, client_state, managed: environment::managed_folder(), ..defaults })
+        let mut flags = String::new();
+        for (flag, given, folder) in
+            [("--claude-dir", &self.claude_dir, &claude), ("--data-dir", &self.data_dir, &data)]
+        {
+            if given.is_some() {
+                flags += &format!(" {flag} {}", shell::quote(&folder.to_string_lossy()));
+            }
+        }
+        let managed = environment::managed_folder();
+        Ok(Places { claude, data, plugins, client_state, managed, flags, ..defaults })
     }
 }
 
@@ -133,9 +144,14 @@ impl Context {
     }
 
     pub fn use_config(&self, config: Config) -> Result<()> {
+        redact::set_current(&config.redactor);
         let prices = Prices::with_overrides(&config.prices)?;
         self.settings.get_or_init(|| (config, prices));
         Ok(())
+    }
+
+    pub fn change(&self, command: &'static str, is_dry_run: bool) -> Change<'_> {
+        Change::new(&self.places, command, self.now, is_dry_run)
     }
 
     pub fn view(&self) -> View<'_> {
@@ -184,7 +200,7 @@ impl Context {
     }
 
     /// A mistyped folder, or a machine without Claude Code, should not gain a folder.
-    fn has_no_folders(&self) -> bool {
+    pub fn has_no_folders(&self) -> bool {
         !self.places.claude.exists() && !self.places.data.exists()
     }
 

@@ -8,7 +8,7 @@ use super::{Context, Exit, environment, output, verdicts};
 use crate::change::archive;
 use crate::config::project::Reach;
 use crate::ingest::EventsByFile;
-use crate::model::Kind;
+use crate::model::{Id, Kind};
 use crate::render::context_chart;
 use crate::render::dashboard::{self, Dashboard};
 use crate::render::taken_out;
@@ -48,7 +48,7 @@ impl Args {
             None if self.anonymous => context.places.data.join("dashboard-anonymous.html"),
             None => context.places.dashboard(),
         };
-        let access = if self.out.is_some() { Access::Shared } else { Access::Private };
+        let access = if self.out.is_some() && self.anonymous { Access::Shared } else { Access::Private };
         write(loaded.sources(), &path, access, self.anonymous, context)?;
         if self.out.is_none() {
             context.keep_demo_folder();
@@ -82,7 +82,23 @@ pub fn write(
     let mut breakdowns = windows
         .each_ref()
         .map(|window| Breakdown::new(window.length.map_or(first, |_| window.start(now)), now));
-    store.each_invocation(&Filter::during(Millis::MIN..=now), |run| {
+    let mut paths = Vec::new();
+    // A model sometimes gives a file's path in place of an agent's name.
+    let mut hide_path = |name: &mut String| {
+        let is_defined = || sources.inventory.named(&Id::new(Kind::Agent, &*name)).next().is_some();
+        if is_anonymous && name.contains(['/', '\\', '~']) && !is_defined() {
+            if !paths.contains(name) {
+                paths.push(name.clone());
+            }
+            *name = format!("path {}", paths.iter().position(|path| path == name).unwrap_or(0) + 1);
+        }
+    };
+    let mut overviews = sources.overviews(&windows, &Selection::default())?;
+    for (name, _) in overviews.iter_mut().flat_map(|overview| &mut overview.agents) {
+        hide_path(name);
+    }
+    store.each_invocation(&Filter::during(Millis::MIN..=now), |mut run| {
+        hide_path(&mut run.subagent_type);
         breakdowns.iter_mut().for_each(|breakdown| breakdown.add(&run));
         Ok(())
     })?;
@@ -104,7 +120,7 @@ pub fn write(
         taken_out: &taken_out::list(&archived, &proofs, &places.shorten(places.agents())),
         is_anonymous,
         context_chart,
-        overviews: &sources.overviews(&windows, &Selection::default())?,
+        overviews: &overviews,
         breakdowns: &breakdowns,
         totals: &sources.totals(&windows)?,
         sessions: &sessions,

@@ -1,21 +1,21 @@
 //! `agentctl disable`.
 
 use std::collections::BTreeSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::{Context, Exit, output, project};
-use crate::change::switches::{self, Plan, Turn};
+use crate::change::switches::SwitchedOff;
 use crate::config::project::{Reach, would_track};
 use crate::config::switched::Switched;
+use crate::inventory::Key;
 use crate::model::{Id, Kind};
 use crate::render;
 use crate::render::json::switches::{Switch, Switches};
-use crate::review::cautions::Caution;
-use crate::review::switching::Setup;
+use crate::review::switching::{Order, Setup};
 use crate::review::{Item, gather, proof};
-use crate::sys::text::printable;
 
 /// Switch something off, everywhere or in one project
 ///
@@ -45,18 +45,16 @@ pub struct Args {
     json: bool,
 }
 
-/// A switch to set, with the reviewed definitions that it reaches.
-pub struct Order<'a> {
-    pub switch: Switched,
-    pub items: Vec<&'a Item<'a>>,
-}
-
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let project = self.project.as_ref().map(|folder| project::existing(folder, context)).transpose()?;
         let env = context.env(Reach::Projects)?;
         let store = context.store(env)?;
         if self.names.is_empty() {
+            // Else a switch that the user takes out now, and later writes themselves, would pass for ours.
+            if context.places.switch_list().exists() && !store.is_read_only {
+                context.change("disable", false).make(|draft| draft.switch_on(&[]))?;
+            }
             return self.list(
                 gather::proofs(&store, &context.places, env.reach, context.now)?,
                 project,
@@ -69,24 +67,23 @@ impl Args {
         let setup = sources.setup(&Kind::ALL)?;
         let mut ids = Vec::new();
         for name in &self.names {
-            let id = setup.find(name, self.kind)?;
-            if !ids.contains(&id) {
-                ids.push(id);
-            }
+            ids.push(setup.find(name, self.kind)?);
         }
+        let mut seen = HashSet::new();
+        ids.retain(|id| seen.insert(id.clone()));
         let named: Vec<_> = ids.iter().flat_map(|id| inventory.named(id)).collect();
         let review = sources.review(sources.search()?, &Kind::ALL, Some(&named))?;
+        let by_key: HashMap<&Key, &Item> =
+            review.items.iter().map(|item| (&item.definition.key, item)).collect();
         let mut orders = Vec::new();
         for id in &ids {
-            let is_its_own = |item: &&Item<'_>| {
-                inventory.named(id).any(|definition| definition.key == item.definition.key)
-            };
-            let items = review.items.iter().filter(is_its_own).collect();
-            orders.push(Order { switch: setup.switch(id, project.as_deref()), items });
+            let items = inventory.named(id).map(|definition| by_key[&definition.key]).collect();
+            orders.push(setup.order(id, project.as_deref(), items)?);
         }
-        let plan = switch_off(&orders, &setup, self.dry_run)?;
-        warn(&orders, &ids, &plan, &setup, context);
-        self.tell(&plan, context)?;
+        let switches: Vec<Switched> = orders.iter().map(|order| order.switch.clone()).collect();
+        let made = context.change("disable", self.dry_run).make(|draft| draft.switch_off(&switches))?;
+        warn(&orders, &ids, &made.value.changed, &setup, context);
+        self.tell(&made.value, &made.report, context)?;
         if !self.dry_run {
             context.note_change_to_demo();
         }
@@ -111,48 +108,28 @@ impl Args {
         output::print(&render::switches::list(&proofs, context.view()))
     }
 
-    fn tell(&self, plan: &Plan, context: &Context) -> Result<Exit> {
+    fn tell(&self, done: &SwitchedOff, report: &[String], context: &Context) -> Result<Exit> {
         let view = context.view();
         if self.json {
-            let changed = plan.changed.iter().map(|switch| Switch::new(switch, &context.places));
+            let changed = done.changed.iter().map(|switch| Switch::new(switch, &context.places));
             return output::print_json(Switches::Disabled(changed.collect()));
         }
-        for (switch, line) in &plan.already_off {
+        for (switch, line) in &done.already_off {
             output::print(&render::switches::already_off(switch, *line, view))?;
         }
-        if self.dry_run && !plan.changed.is_empty() {
-            return preview(plan, context);
+        if self.dry_run && !done.changed.is_empty() {
+            return output::print_steps(report);
         }
-        output::print(&render::switches::disabled(&plan.changed, view))
+        output::print(&render::switches::disabled(&done.changed, view))
     }
-}
-
-/// Sets all of the switches, or none.
-pub fn switch_off(orders: &[Order<'_>], setup: &Setup<'_>, is_dry_run: bool) -> Result<Plan> {
-    let mut wanted = Vec::new();
-    for order in orders {
-        setup.check(&order.switch.id())?;
-        wanted.push(order.switch.clone());
-    }
-    switches::turn(setup.places, Turn::Off, &wanted, is_dry_run)
 }
 
 /// `going` is all that goes in the same change.
-pub fn warn(orders: &[Order<'_>], going: &[Id], plan: &Plan, setup: &Setup<'_>, context: &Context) {
-    let mut cautions: Vec<(Caution, Vec<&str>)> = Vec::new();
-    for order in orders {
-        for caution in setup.cautions(&order.switch, &order.items, going) {
-            match cautions.iter_mut().find(|(known, _)| *known == caution) {
-                Some((_, names)) => names.push(&order.switch.name),
-                None => cautions.push((caution, vec![&order.switch.name])),
-            }
-        }
-    }
-    for (caution, names) in cautions {
+pub fn warn(orders: &[Order<'_>], going: &[Id], changed: &[Switched], setup: &Setup<'_>, context: &Context) {
+    for (caution, names) in setup.cautions(orders, going) {
         output::warning(&render::switches::caution(&caution, &names, &setup.client, context.view()));
     }
-    let projects: BTreeSet<&String> =
-        plan.changed.iter().filter_map(|switch| switch.project.as_ref()).collect();
+    let projects: BTreeSet<&String> = changed.iter().filter_map(|switch| switch.project.as_ref()).collect();
     for project in projects {
         if would_track(&context.places.expand(project), ".claude/settings.local.json") {
             output::warning(&format!(
@@ -160,9 +137,4 @@ pub fn warn(orders: &[Order<'_>], going: &[Id], plan: &Plan, setup: &Setup<'_>, 
             ));
         }
     }
-}
-
-pub fn preview(plan: &Plan, context: &Context) -> Result<Exit> {
-    let lines: Vec<String> = plan.edits.iter().filter_map(|step| step.preview(&context.places)).collect();
-    output::print(&printable(&(lines.join("\n") + "\n")))
 }

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Context, Exit, disable, output, project, verdicts};
-use crate::change::switches::{self, Turn};
+use super::{Context, Exit, output, project, verdicts};
 use crate::config::project::Reach;
-use crate::config::switched::{SwitchList, Switched};
+use crate::config::switched::{Presence, SwitchList, Switched};
 use crate::inventory::{Inventory, names};
 use crate::model::{Id, Kind};
 use crate::render;
@@ -52,40 +51,37 @@ impl Args {
         let places = &context.places;
         let view = context.view();
         let project = self.project.as_ref().map(|folder| project::main_checkout(folder, context));
-        let mut standing = SwitchList::standing(places)?;
-        standing.retain(|switch| self.kind.is_none_or(|kind| switch.kind == kind));
+        let mut list = SwitchList::load(places)?;
+        list.drop_those_taken_out(places, Reach::Projects);
+        list.switches.retain(|switch| self.kind.is_none_or(|kind| switch.kind == kind));
         let mut wanted = Vec::new();
         for name in &self.names {
-            wanted.push(self.find(name, project.as_deref(), &standing, context)?);
+            wanted.push(self.find(name, project.as_deref(), &list.switches, context)?);
         }
         if self.all {
-            standing.retain(|switch| project.is_none() || is_in(switch, project.as_deref(), context));
-            for switch in standing {
-                if switch.is_out_of_reach(places) {
-                    let words = switch.enable_words(places);
-                    output::warning(&format!(
-                        "the project of `{}` has gone; to forget it: agentctl {words}",
-                        switch.name
-                    ));
+            list.switches.retain(|switch| project.is_none() || is_in(switch, project.as_deref(), context));
+            for (switch, presence) in list.with_presence(places, Reach::Projects) {
+                if matches!(presence, Presence::FileAway | Presence::ProjectAway) {
+                    warn_out_of_reach(&switch, context);
                 } else {
                     wanted.push(switch);
                 }
             }
         }
-        let plan = switches::turn(places, Turn::On, &wanted, self.dry_run)?;
+        let made = context.change("enable", self.dry_run).make(|draft| draft.switch_on(&wanted))?;
         if self.json {
-            let enabled = plan.changed.iter().map(|switch| Switch::new(switch, places));
+            let enabled = made.value.iter().map(|switch| Switch::new(switch, places));
             return output::print_json(Switches::Enabled(enabled.collect()));
         }
-        if plan.changed.is_empty() {
+        if made.value.is_empty() {
             return output::print("Nothing that agentctl switched off is still off.\n");
         }
         if self.dry_run {
-            return disable::preview(&plan, context);
+            return output::print_steps(&made.report);
         }
-        output::print(&render::switches::turned("switched on", &plan.changed, view))?;
-        let ids: Vec<Id> = plan.changed.iter().map(Switched::id).collect();
-        verdicts::tell_outlook(&ids, common_project(&plan.changed, context).as_deref(), context);
+        output::print(&render::switches::turned("switched on", &made.value, view))?;
+        let ids: Vec<Id> = made.value.iter().map(Switched::id).collect();
+        verdicts::tell_outlook(&ids, common_project(&made.value, context).as_deref(), context);
         Ok(Exit::Success)
     }
 
@@ -109,7 +105,7 @@ impl Args {
             found.retain(|switch| switch.name == name);
         }
         let commands = |all: &[&Switched]| -> String {
-            all.iter().map(|switch| format!("\n  agentctl {}", switch.enable_words(places))).collect()
+            all.iter().map(|switch| format!("\n  {}", switch.enable_command(places))).collect()
         };
         match found[..] {
             [only] => Ok(only.clone()),
@@ -140,9 +136,9 @@ impl Args {
                 .working()
                 .filter(|definition| definition.name() == name)
                 .filter_map(|definition| definition.source.plugin.as_ref());
-            let all = SwitchList::standing(&context.places).unwrap_or_default();
+            let all = SwitchList::in_effect(&context.places, Reach::Projects).unwrap_or_default();
             if let Some(plugin) = plugins.find_map(|id| all.iter().find(|switch| switch.name == *id)) {
-                let hint = format!("agentctl {}", plugin.enable_words(&context.places));
+                let hint = plugin.enable_command(&context.places);
                 return fault(format!("`{name}` is off with its plugin"), hint);
             }
             return fault(
@@ -156,6 +152,15 @@ impl Args {
         };
         fault(format!("agentctl has not switched off anything named `{name}`"), hint)
     }
+}
+
+pub fn warn_out_of_reach(switch: &Switched, context: &Context) {
+    let name = &switch.name;
+    output::warning(&if switch.is_out_of_reach(&context.places) {
+        format!("the project of `{name}` has gone; to forget it: {}", switch.enable_command(&context.places))
+    } else {
+        format!("{} is empty or not there, so the switch of `{name}` stays on record", switch.file)
+    });
 }
 
 /// The project of these switches, if they all have the same.

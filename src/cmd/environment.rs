@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 
@@ -115,7 +116,7 @@ pub fn set_clock() -> Result<Option<Millis>> {
 }
 
 /// A shell command, which may have arguments of its own.
-pub fn editor() -> String {
+fn editor() -> String {
     variable("VISUAL")
         .or_else(|| variable("EDITOR"))
         .map_or("vi".into(), |editor| editor.to_string_lossy().into())
@@ -131,4 +132,16 @@ pub fn terminal_width() -> Option<usize> {
 /// Whether there is a person to ask.
 pub fn is_attended() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Opens a file in the user's editor, and waits for it.
+pub fn edit(path: &Path) -> Result<()> {
+    let editor = editor();
+    // The editor is a shell command by convention; the path is passed as an argument, never as code.
+    let status = Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(path).status();
+    anyhow::ensure!(
+        status.is_ok_and(|status| status.success()),
+        "The editor `{editor}` failed; set EDITOR to another."
+    );
+    Ok(())
 }

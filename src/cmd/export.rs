@@ -105,7 +105,7 @@ impl Args {
         let mut export = |trace: Trace| -> Result<()> {
             let findings = rules::run(&trace, &env.config.rules);
             for request in otlp::requests(&trace, &findings, &origin) {
-                writeln!(out, "{}", serde_json::to_string(&request)?)?;
+                writeln!(out, "{}", crate::render::inert_json(serde_json::to_string(&request)?))?;
             }
             Ok(())
         };

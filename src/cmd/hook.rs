@@ -210,7 +210,7 @@ fn log(places: &Places, fault: &str) {
                 .and_then(|half| half.split_once('\n'));
             files::replace(&path, Access::Private, newer_half.map_or("", |(_, whole_lines)| whole_lines))?;
         }
-        let mut file = files::open_regular(&path, files::options(Access::Private).append(true).create(true))?;
+        let mut file = files::open_to_append(&path)?;
         Ok(file.write_all(line.as_bytes())?)
     };
     drop(attempt());

@@ -13,7 +13,8 @@ use crate::render::{self, index::Index};
 use crate::sys::clock;
 use crate::sys::fault::fault;
 use crate::sys::files::{self, Access};
-use crate::sys::text::{printable, shell_word};
+use crate::sys::shell;
+use crate::sys::text::printable;
 
 /// Write INDEX.md, a table of a folder's agents
 #[derive(Default, clap::Args)]
@@ -59,12 +60,11 @@ impl Args {
         let news = if !was_stale {
             format!("{path} is up to date: {counts}.\n")
         } else if self.check {
-            let named =
-                self.folder.as_ref().map(|folder| format!(" {}", shell_word(&folder.to_string_lossy())));
-            format!(
-                "{path} is out of date; `agentctl index{}` renews it.\n",
-                printable(&named.unwrap_or_default())
-            )
+            let words = match &self.folder {
+                Some(folder) => shell::with_name("index", &folder.to_string_lossy(), ""),
+                None => "index".into(),
+            };
+            format!("{path} is out of date; `{}` renews it.\n", printable(&context.places.command(&words)))
         } else {
             format!("Wrote {path}: {counts}.\n")
         };

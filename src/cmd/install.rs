@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Context, Exit, output};
-use crate::change::{self, step::Step};
+use crate::change::step::Step;
 use crate::config::project::Reach;
 use crate::render::summary;
 use crate::review::overview::Selection;
@@ -114,14 +114,8 @@ impl Args {
     }
 }
 
-/// Makes the changes, or shows them. A plan that is refused or empty leaves no trace, not even the lock.
+/// Makes the changes, or shows them.
 pub fn carry_out(plan: impl Fn() -> Result<Vec<Step>>, is_dry_run: bool, context: &Context) -> Result<Exit> {
-    let mut lines: Vec<String> = plan()?.iter().filter_map(|step| step.preview(&context.places)).collect();
-    if !is_dry_run && !lines.is_empty() {
-        lines = change::apply(&context.places, plan)?;
-    }
-    if lines.is_empty() {
-        return output::print("No file needs changing.\n");
-    }
-    output::print(&printable(&(lines.join("\n") + "\n")))
+    let made = context.change("install", is_dry_run).make(|draft| plan().map(|steps| draft.add(steps)))?;
+    output::print_steps(&made.report)
 }

@@ -6,7 +6,7 @@ use super::{Context, Exit, output};
 use crate::change::keep;
 use crate::config::keep::{KeepList, Kept};
 use crate::inventory::{Definition, names};
-use crate::model::{Id, Kind};
+use crate::model::Kind;
 use crate::render::json::setup::KeptAgents;
 use crate::render::lists;
 use crate::review::gather::Sources;
@@ -49,11 +49,12 @@ impl Args {
             return output::print_json(KeptAgents { agents, extensions });
         }
         let Some(wanted) = &self.name else { return output::print(&lists::kept(&list, context.view())) };
+        let change = context.change("keep", false);
         let entries = list.keep.iter().filter(|kept| kept.name == *wanted);
         let kinds =
             entries.map(|kept| kept.kind).filter(|listed| self.kind.is_none_or(|kind| kind == *listed));
         if let Some(kind) = kinds.min().filter(|_| self.forget) {
-            keep::forget(places, &Id::new(kind, wanted), None)?;
+            change.make(|draft| draft.remove_keeps(|kept| kept.is_for(kind, wanted)))?;
             return say_forgotten(wanted);
         }
         let loaded = context.load()?;
@@ -67,7 +68,9 @@ impl Args {
                     "`agentctl keep` lists those that are",
                 ));
             }
-            keep::forget(places, &file.key.id, Some(&file.source.folder))?;
+            change.make(|draft| {
+                draft.remove_keeps(|kept| kept.covers(&file.key.id, &file.source.folder, places))
+            })?;
             return say_forgotten(&name);
         }
         let reason = self.reason.as_deref().unwrap_or_default().trim().to_owned();
@@ -86,7 +89,7 @@ impl Args {
         let folder = old.and_then(|old| old.folder.clone());
         let folder = folder.or(is_ambiguous.then(|| places.shorten(&file.source.folder)));
         let kept = Kept { kind: file.kind(), name, reason, until, folder };
-        keep::add(places, &kept)?;
+        change.make(|draft| draft.keep(&kept))?;
         let until = kept.until.map_or(String::new(), |day| format!(" until {day}"));
         output::print(&format!("Keeping {}{until}.\n", one_line(&kept.name)))?;
         context.note_change_to_demo();

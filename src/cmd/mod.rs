@@ -1,6 +1,6 @@
 //! The command line: a file for each subcommand, with its arguments, help and handler.
 
-mod carry_out;
+mod checklist;
 mod completions;
 mod context;
 mod cost;
@@ -28,6 +28,7 @@ mod order;
 pub mod output;
 mod project;
 mod prune;
+mod prune_apply;
 mod report;
 mod restore;
 mod sessions;
@@ -38,13 +39,13 @@ mod summary;
 mod sync;
 mod uninstall;
 mod verdicts;
-mod walk_through;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::config::project::Reach;
 use crate::render::BOLD;
-use crate::store::{self, LockWait};
+use crate::store::{self, LockWait, Store, repair};
 use context::{Context, Globals};
 
 pub enum Exit {
@@ -129,6 +130,8 @@ fn definition() -> clap::Command {
 pub fn run() -> Result<Exit> {
     let Cli { command, globals } = Cli::from_arg_matches(&definition().get_matches())?;
     let context = Context::new(&globals)?;
+    // The user's patterns mask what any command prints. One that needs the config reports a fault in it.
+    drop(context.env(Reach::Projects));
     match (&command, crate::config::budget::check(&context.places.config())) {
         // `doctor` reports it among its checks, and `daily` in its log.
         (Command::Doctor(_) | Command::Daily(_), _) | (_, Ok(())) => {}
@@ -167,7 +170,7 @@ pub fn run() -> Result<Exit> {
     })
 }
 
-/// Damage can show at any query. The database is then set aside, and the work done again on a new one.
+/// Damage can show at any query. The database is then repaired or set aside, and the work done again.
 fn recovering<T>(
     context: &Context,
     wait: LockWait,
@@ -175,17 +178,27 @@ fn recovering<T>(
     work: impl Fn() -> Result<T>,
 ) -> Result<T> {
     let created = std::fs::metadata(context.places.database()).and_then(|meta| meta.created()).ok();
-    match work() {
-        Err(error) if store::is_corruption(&error) => {
-            if let Some(aside) = store::set_aside(&context.places, wait, created)? {
-                tell(&format!(
-                    "history.db was damaged ({}), and is set aside as {}",
-                    error.root_cause(),
-                    aside.display()
-                ));
-            }
-            work()
-        }
-        done => done,
+    let mut done = work();
+    if let Err(error) = &done
+        && repair::is_repairable(error)
+    {
+        tell(&format!("{}; the ledgers and transcripts fill the gap", error.root_cause()));
+        done = Store::open(&context.places, wait).and_then(|store| store.repair()).and_then(|()| work());
     }
+    if let Err(error) = &done
+        && store::is_corruption(error)
+    {
+        if let Some(aside) = store::set_aside(&context.places, wait, created)? {
+            tell(&format!(
+                "history.db was damaged ({}), and is set aside as {}",
+                error.root_cause(),
+                aside.display()
+            ));
+        }
+        done = work();
+    }
+    for table in repair::tables_with_bad_rows() {
+        tell(&format!("history.db has a row of `{table}` that cannot be decoded; it was passed over"));
+    }
+    done
 }

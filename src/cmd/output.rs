@@ -12,6 +12,7 @@ use crate::ingest::Synced;
 use crate::render::{self, BOLD, RED, YELLOW};
 use crate::sys::fault::Fault;
 use crate::sys::jsonl::Skips;
+use crate::sys::shell;
 use crate::sys::text::{counted, printable, wrap};
 
 /// How many rows a list shows at a terminal.
@@ -27,6 +28,14 @@ pub fn print(text: &str) -> Result<Exit> {
     }
     io::stdout().flush()?;
     Ok(Exit::Success)
+}
+
+/// The steps that a change took, or would take.
+pub fn print_steps(lines: &[String]) -> Result<Exit> {
+    if lines.is_empty() {
+        return print("No file needs changing.\n");
+    }
+    print(&printable(&(lines.join("\n") + "\n")))
 }
 
 pub fn print_json(fields: impl serde::Serialize) -> Result<Exit> {
@@ -68,12 +77,17 @@ fn tell(text: &str) {
 }
 
 pub fn note(text: &str) {
-    tell(
-        &text
-            .lines()
-            .map(|line| wrap(line, &line[..line.len() - line.trim_start().len()], "", 80))
-            .collect::<String>(),
-    );
+    let mut out = String::new();
+    for line in text.lines() {
+        let words = line.trim_start();
+        let indent = &line[..line.len() - words.len()];
+        if !indent.is_empty() && shell::is_command(words) {
+            out += &format!("{}\n", printable(line));
+        } else {
+            out += &wrap(words, indent, "", 80);
+        }
+    }
+    tell(&out);
 }
 
 pub fn warning(text: &str) {

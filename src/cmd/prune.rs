@@ -5,16 +5,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::carry_out::carry_out;
-use super::{Context, Exit, environment, output, project, verdicts, walk_through};
+use super::{Context, Exit, environment, output, project, prune_apply, verdicts};
 use crate::config::project::Reach;
 use crate::inventory::{Definition, names};
 use crate::model::Kind;
 use crate::render::{self, json};
-use crate::review::plan::{Action, Asked, Candidate, Plan};
+use crate::review::plan::{Action, Asked, Plan};
 use crate::review::switching::Setup;
 use crate::sys::fault::fault;
-use crate::sys::text::{counted, shell_word};
+use crate::sys::shell;
 
 /// Review what can go, and archive it or switch it off
 ///
@@ -24,7 +23,7 @@ use crate::sys::text::{counted, shell_word};
 #[command(after_help = "\
 Examples:
   agentctl prune                       The review of agents
-  agentctl prune --kind all --apply    Decide on each candidate in turn
+  agentctl prune --kind all --apply    Choose from a checklist
   agentctl prune --project .           What this project never uses
   agentctl prune old-helper --apply    Archive one agent, whatever its verdict")]
 pub struct Args {
@@ -84,6 +83,47 @@ impl Args {
         }
         let project = self.project.as_ref().map(|folder| project::existing(folder, context)).transpose()?;
         let asked = Asked { kinds: self.kind.map(Kinds::each), project: project.as_deref() };
+        if !self.apply {
+            return self.with_plan(asked, context, |plan, setup| self.show(plan, setup, context));
+        }
+        let ask = |plan: &Plan<'_>, setup: &Setup<'_>| {
+            check(plan, setup, context)?;
+            prune_apply::ask(plan, context)
+        };
+        let answers = if self.yes { None } else { Some(self.with_plan(asked, context, ask)?) };
+        // The verdicts that decide are those on fresh history, while nothing can be kept meanwhile.
+        let change = context.change("prune", false);
+        if !context.has_no_folders() {
+            change.lock()?;
+        }
+        self.with_plan(asked, context, |plan, setup| {
+            check(plan, setup, context)?;
+            let (chosen, keeps) = match &answers {
+                Some(answers) => (answers.still_ticked(plan), &answers.keeps[..]),
+                None => (plan.taken_by_yes(), &[][..]),
+            };
+            let done = prune_apply::take(&chosen, keeps, &change, setup, context)?;
+            output::note(&render::applied::left_out(plan, self.yes, context.view()));
+            let view = context.view();
+            if self.json {
+                return output::print_json(json::review::Prune::new(plan, &done, setup.inventory, view));
+            }
+            output::print(
+                &(render::applied::lines(&done, keeps, view)
+                    + &render::applied::total(&done, keeps, asked, view)),
+            )?;
+            context.note_change_to_demo();
+            Ok(Exit::Success)
+        })
+    }
+
+    /// Reviews, and hands the result to `then`.
+    fn with_plan<T>(
+        &self,
+        asked: Asked<'_>,
+        context: &Context,
+        then: impl for<'a> FnOnce(&'a Plan<'a>, &Setup<'_>) -> Result<T>,
+    ) -> Result<T> {
         let env = context.env(Reach::Projects)?;
         // Stored history may lack a use from a minute ago, and a file would go for want of it.
         let store = if self.apply { context.synced_store(env)? } else { context.store(env)? };
@@ -100,56 +140,31 @@ impl Args {
         if let Some(root) = asked.project {
             sources.narrow(&mut review, root)?;
         }
-        let plan = Plan::new(&review, asked, &setup);
-        let done = if self.apply { self.apply(&plan, &setup, context)? } else { Vec::new() };
-        let view = context.view();
-        if self.json {
-            output::print_json(json::review::Prune::new(&plan, &done, sources.inventory, view))
-        } else if self.apply {
-            // The walk has told of each one already.
-            let each = if self.yes { render::applied::lines(&done, view) } else { String::new() };
-            output::print(&(each + &render::applied::total(&done, asked, view)))?;
-            context.note_change_to_demo();
-            Ok(Exit::Success)
-        } else {
-            let is_whole = self.all || !view.is_terminal || review.is_named;
-            output::print(&render::review::text(&plan, is_whole, view))
-        }
+        then(&Plan::new(&review, asked, &setup), &setup)
     }
 
-    /// Returns what was done.
-    fn apply<'a>(
-        &self,
-        plan: &'a Plan<'a>,
-        setup: &Setup<'_>,
-        context: &Context,
-    ) -> Result<Vec<&'a Candidate<'a>>> {
-        for candidate in &plan.candidates {
-            match candidate.action {
-                Action::Archive if !candidate.items[0].can_be_archived() => {
-                    return Err(refusal(candidate.definition()));
-                }
-                Action::Archive => {}
-                Action::SwitchOff(_) => setup.check(candidate.id())?,
-            }
+    fn show<'a>(&self, plan: &'a Plan<'a>, setup: &Setup<'_>, context: &Context) -> Result<Exit> {
+        let view = context.view();
+        if self.json {
+            return output::print_json(json::review::Prune::new(plan, &[], setup.inventory, view));
         }
-        let left_out = plan.count_left_out();
-        if plan.asked.is_plain() && left_out > 0 {
-            output::note(&format!(
-                "Left out: {} in projects, plugins or shared folders; `agentctl prune` lists them.",
-                counted(left_out, "idle agent")
-            ));
-        }
-        if !self.yes {
-            return walk_through::run(plan, setup, context);
-        }
-        let ready = plan.taken_by_yes();
-        if ready.len() < plan.candidates.len() {
-            let count = counted(plan.candidates.len() - ready.len(), "idle thing");
-            output::note(&format!("Left out: {count} to be taken by name, or at the prompt without --yes."));
-        }
-        carry_out(&ready, setup, context)
+        let is_whole = self.all || !view.is_terminal || plan.review.is_named;
+        output::print(&render::review::text(plan, is_whole, view))
     }
+}
+
+/// Fails if something was named that cannot be taken.
+fn check(plan: &Plan<'_>, setup: &Setup<'_>, context: &Context) -> Result<()> {
+    for candidate in &plan.candidates {
+        match candidate.action {
+            Action::Archive if !candidate.items[0].can_be_archived() => {
+                return Err(refusal(candidate.definition(), context));
+            }
+            Action::Archive => {}
+            Action::SwitchOff(_) => setup.check(candidate.id())?,
+        }
+    }
+    Ok(())
 }
 
 fn find<'a>(
@@ -178,21 +193,22 @@ fn find<'a>(
         return Err(fault(format!("`{name}` belongs to another project"), "leave out --project"));
     }
     if found.is_empty() {
-        let hint = format!("to switch it off: agentctl disable {}", shell_word(name));
+        let hint =
+            format!("to switch it off: {}", context.places.command(&shell::with_name("disable", name, "")));
         return Err(fault(format!("`{name}` has no file, so it has no verdict"), hint));
     }
     Ok(found)
 }
 
-fn refusal(definition: &Definition) -> anyhow::Error {
+fn refusal(definition: &Definition, context: &Context) -> anyhow::Error {
     let name = definition.name();
     match &definition.source.plugin {
         Some(id) => fault(
             format!("`{name}` belongs to a plugin, whose files agentctl never touches"),
             format!(
-                "to switch off the agent: agentctl disable {}\n      or the whole plugin: claude plugin disable {}",
-                shell_word(name),
-                shell_word(id)
+                "to switch off the agent: {}\n      or the whole plugin: {}",
+                context.places.command(&shell::with_name("disable", name, "")),
+                shell::with_name("claude plugin disable", id, "")
             ),
         ),
         None => fault(format!("`{name}` is a managed agent"), "ask your administrator; nothing was changed"),

@@ -86,11 +86,7 @@ impl Args {
                 context.keep_demo_folder();
             }
         }
-        let access = match self.out {
-            _ if self.capture_content => Access::Secret,
-            Some(_) => Access::Shared,
-            None => Access::Private,
-        };
+        let access = if self.capture_content { Access::Secret } else { Access::Private };
         let view = context.view().plain();
         for (name, write) in report::FILES {
             files::replace_with(&folder.join(name), access, |out| write(report, view, out))?;

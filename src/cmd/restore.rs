@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::enable::common_project;
+use super::enable::{common_project, warn_out_of_reach};
 use super::{Context, Exit, index, output, verdicts};
 use crate::change::archive::{self, Archived};
-use crate::change::switches::{self, Turn};
-use crate::config::switched::{SwitchList, Switched};
+use crate::change::undo;
+use crate::config::switched::Switched;
 use crate::model::{Id, Kind};
 use crate::render;
 use crate::render::json::setup::{ArchivedAgent, Restore, Undone};
@@ -28,9 +28,12 @@ pub struct Args {
     /// Put every archived agent back
     #[arg(long, conflicts_with = "names")]
     all: bool,
-    /// Undo the latest `prune --apply` or `disable`, switches included
+    /// Undo the latest change that is still in effect; run it again for the one before
     #[arg(long, conflicts_with_all = ["names", "all"])]
     last: bool,
+    /// Show the changes, and make none
+    #[arg(long)]
+    dry_run: bool,
     /// Print the list, or what was restored, as JSON
     #[arg(long)]
     json: bool,
@@ -44,46 +47,57 @@ impl Args {
         for error in errors {
             output::warning(&format!("{error:#}"));
         }
-        let mut switches = Vec::new();
-        let chosen = if self.last {
-            switches = SwitchList::standing(places)?;
-            switches.retain(|switch| !switch.is_out_of_reach(places));
-            // All that one command does has the same time.
-            let archived = entries.iter().map(|entry| entry.manifest.archived_at);
-            let latest = archived.chain(switches.iter().map(|switch| switch.since)).max();
-            switches.retain(|switch| Some(switch.since) == latest);
-            entries.iter().filter(|entry| Some(entry.manifest.archived_at) == latest).collect()
-        } else if !self.names.is_empty() {
-            archive::find(&self.names, &entries, &context.cwd, places)?
-        } else if self.all && !entries.is_empty() {
-            archive::all(&entries, &context.cwd, places)?
+        let change = context.change("restore", self.dry_run);
+        let made = if self.last {
+            change.make(|draft| draft.undo_last())?
         } else {
-            return self.list(&entries, context);
+            let chosen = if !self.names.is_empty() {
+                archive::find(&self.names, &entries, &context.cwd, places)?
+            } else if self.all && !entries.is_empty() {
+                archive::all(&entries, &context.cwd, places)?
+            } else {
+                return self.list(&entries, context);
+            };
+            let restored: Vec<Archived> = chosen.into_iter().cloned().collect();
+            change.make(|draft| {
+                draft.restore(&restored)?;
+                Ok(undo::Undone { restored: restored.clone(), ..Default::default() })
+            })?
         };
-        // Settings that cannot be edited must stop it before any file has moved.
-        if self.last {
-            switches::turn(places, Turn::On, &switches, true)?;
+        let done = made.value;
+        for switch in &done.out_of_reach {
+            warn_out_of_reach(switch, context);
         }
-        let restored = if chosen.is_empty() { Vec::new() } else { archive::restore(places, chosen)? };
-        let enabled = switches::turn(places, Turn::On, &switches, false)?.changed;
-        index::refresh_all(restored.iter().map(|entry| places.expand(&entry.manifest.folder)), context);
+        if !self.dry_run {
+            index::refresh_all(
+                done.restored.iter().map(|entry| places.expand(&entry.manifest.folder)),
+                context,
+            );
+        }
         if self.json {
-            let agents = restored.iter().map(|entry| ArchivedAgent::new(entry, places));
-            if self.last {
-                let enabled = enabled.iter().map(|switch| Switch::new(switch, places)).collect();
-                return output::print_json(Undone { restored: agents.collect(), enabled });
+            let restored = done.restored.iter().map(|entry| ArchivedAgent::new(entry, places)).collect();
+            if !self.last {
+                return output::print_json(Restore::Restored(restored));
             }
-            return output::print_json(Restore::Restored(agents.collect()));
+            let enabled = done.enabled.iter().map(|switch| Switch::new(switch, places)).collect();
+            return output::print_json(Undone { restored, enabled, no_longer_kept: done.no_longer_kept });
         }
-        let mut text = render::lists::restored(&restored, context.view());
-        text += &render::switches::turned("switched on", &enabled, context.view());
+        if self.dry_run {
+            return output::print_steps(&made.report);
+        }
+        let view = context.view();
+        let mut text = render::lists::restored(&done.restored, view);
+        text += &render::switches::turned("switched on", &done.enabled, view);
+        for kept in &done.no_longer_kept {
+            text += &view.paragraph(0, &format!("no longer keeping {}", kept.name));
+        }
         if self.last && text.is_empty() {
             text += "Nothing is archived or switched off.\n";
         }
         output::print(&text)?;
-        let mut back: Vec<Id> = enabled.iter().map(Switched::id).collect();
-        back.extend(restored.iter().map(|entry| Id::new(Kind::Agent, &entry.manifest.name)));
-        verdicts::tell_outlook(&back, common_project(&enabled, context).as_deref(), context);
+        let mut back: Vec<Id> = done.enabled.iter().map(Switched::id).collect();
+        back.extend(done.restored.iter().map(|entry| Id::new(Kind::Agent, &entry.manifest.name)));
+        verdicts::tell_outlook(&back, common_project(&done.enabled, context).as_deref(), context);
         Ok(Exit::Success)
     }
 

@@ -55,7 +55,7 @@ impl Args {
             return output::print_json(json::sessions::Sessions::new(shown));
         }
         // What is piped may end up in a file, and scripts count on a line a session.
-        let titles = if view.is_terminal { titles(shown, &store, env)? } else { HashMap::new() };
+        let titles = if view.is_terminal { titles(shown, &store)? } else { HashMap::new() };
         let list = sessions::List { all: &all, shown, pick: self.sort.pick(), titles, window: &self.since };
         output::print(&sessions::text(&list, view))?;
         if all.is_empty() && self.source == Harness::Dsh {
@@ -69,13 +69,12 @@ impl Args {
     }
 }
 
-/// Masked again, by the patterns of today.
-fn titles<'a>(sessions: &'a [Summary], store: &Store, env: Env<'_>) -> Result<HashMap<&'a str, String>> {
+fn titles<'a>(sessions: &'a [Summary], store: &Store) -> Result<HashMap<&'a str, String>> {
     let mut titles = HashMap::new();
     for session in sessions {
         let title = store.session_head(&session.session_id)?.and_then(|head| head.span.title);
         if let Some(title) = title.filter(|title| !title.is_empty()) {
-            titles.insert(session.session_id.as_str(), env.config.redactor.mask(&title).into());
+            titles.insert(session.session_id.as_str(), title);
         }
     }
     Ok(titles)

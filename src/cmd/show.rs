@@ -13,7 +13,7 @@ use crate::review::gather::Sources;
 use crate::review::profile::Profile;
 use crate::store::Filter;
 use crate::sys::clock::Millis;
-use crate::sys::text::shell_word;
+use crate::sys::shell;
 
 /// One thing: its use, cost and verdict, and why it is not picked
 ///
@@ -94,8 +94,8 @@ impl Args {
         }
         if archive::list(sources.env.places).0.iter().any(|entry| entry.manifest.name == self.name) {
             output::note(&format!(
-                "It is archived; `agentctl restore {}` puts it back.",
-                shell_word(&self.name)
+                "It is archived; `{}` puts it back.",
+                context.places.command(&shell::with_name("restore", &self.name, ""))
             ));
             return Ok(Some(Vec::new()));
         }

@@ -4,12 +4,14 @@ use anyhow::Result;
 
 use super::{Context, Exit, output};
 use crate::change::archive;
+use crate::config::project::Reach;
 use crate::config::switched::SwitchList;
 use crate::render;
 use crate::setup::install::plan_removal;
 use crate::setup::plugin;
 use crate::setup::schedule::Scheduler;
-use crate::sys::text::{counted, shell_word};
+use crate::sys::shell;
+use crate::sys::text::counted;
 
 /// Remove the hook and the daily job; history stays
 ///
@@ -43,8 +45,8 @@ impl Args {
         )?;
         if let Some(plugin) = plugin::find(&target) {
             output::note(&format!(
-                "The plugin goes on recording. To stop that:\n  claude plugin uninstall {}",
-                shell_word(&plugin.id)
+                "The plugin goes on recording. To stop that:\n  {}",
+                shell::with_name("claude plugin uninstall", &plugin.id, "")
             ));
         }
         if !has_history {
@@ -60,7 +62,7 @@ impl Args {
         let view = context.view();
         let mut text =
             view.paragraph(0, &format!("History remains in {}. {archived}", view.path(&places.data)));
-        match SwitchList::standing(places) {
+        match SwitchList::in_effect(places, Reach::Projects) {
             Ok(switches) => text += &render::switches::remaining(&switches, view),
             Err(error) => output::warning(&format!("{error:#}")),
         }

@@ -20,7 +20,7 @@ pub struct KeepList {
     pub keep: Vec<Kept>,
 }
 
-#[derive(Clone, Debug, Deserialize, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, serde::Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Kept {
     #[serde(default = "agent")]
@@ -59,9 +59,12 @@ impl KeepList {
 }
 
 impl Kept {
+    pub fn is_for(&self, kind: Kind, name: &str) -> bool {
+        self.kind.namespace() == kind.namespace() && is_same_name(&self.name, name)
+    }
+
     pub fn covers(&self, id: &Id, folder: &Path, places: &Places) -> bool {
-        self.kind.namespace() == id.kind.namespace()
-            && is_same_name(&self.name, &id.name)
+        self.is_for(id.kind, &id.name)
             && self
                 .folder
                 .as_ref()

@@ -23,7 +23,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::sys::clock::Millis;
 use crate::sys::fault::fault;
 use crate::sys::files;
-use crate::sys::redact::Redactor;
+use crate::sys::redact::{self, Redactor};
 use places::Places;
 use prices::Prices;
 use project::Reach;
@@ -139,7 +139,7 @@ impl Env<'_> {
 impl Config {
     /// Stands in for a config that cannot be read. The person's patterns are unknown, so it lets no free text through.
     pub fn unreadable() -> Self {
-        Self { redactor: Redactor::withholding_all(), ..Self::default() }
+        Self { redactor: Redactor::withholding_free_text(), ..Self::default() }
     }
 
     pub fn load(path: &Path) -> Result<Self> {
@@ -167,7 +167,8 @@ pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
             .and_then(|span| text.get(..span.start))
             .map_or(0, |before| before.matches('\n').count());
         let source = text.lines().nth(line).unwrap_or_default().trim();
-        let cause = format!("{}:{}: `{source}`: {}", path.display(), line + 1, error.message().trim());
+        let quoted = redact::current().mask_text(source);
+        let cause = format!("{}:{}: `{quoted}`: {}", path.display(), line + 1, error.message().trim());
         // Text pasted from a web page has spaces that look right and are not.
         let step = match source.chars().find(|c| c.is_whitespace() && !c.is_ascii()) {
             Some(space) => format!("correct that line, which has U+{:04X} for a space", u32::from(space)),

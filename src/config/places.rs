@@ -1,5 +1,6 @@
 //! Where everything lives.
 
+use crate::sys::shell;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug)]
@@ -12,6 +13,8 @@ pub struct Places {
     pub client_state: PathBuf,
     /// Where an administrator puts agents and settings for every user.
     pub managed: PathBuf,
+    /// The flags that lead another command to the same folders, each with a space before it.
+    pub flags: String,
 }
 
 impl Places {
@@ -24,6 +27,7 @@ impl Places {
             client_state: home.join(".claude.json"),
             claude,
             managed: home.join("managed"),
+            flags: String::new(),
         }
     }
 
@@ -111,12 +115,25 @@ impl Places {
         }
     }
 
+    pub fn journal(&self) -> PathBuf {
+        self.data.join("journal.toml")
+    }
+
+    /// A command for the user to paste, which acts on the same folders as this one.
+    pub fn command(&self, words: &str) -> String {
+        if words.contains(" -- ") {
+            format!("agentctl{} {words}", self.flags)
+        } else {
+            format!("agentctl {words}{}", self.flags)
+        }
+    }
+
     /// A path to type into a shell.
     pub fn for_shell(&self, path: &Path) -> String {
         let short = self.shorten(path);
         match short.strip_prefix("~/") {
-            Some(rest) => format!("~/{}", crate::sys::text::shell_word(rest)),
-            None => crate::sys::text::shell_word(&short),
+            Some(rest) => format!("~/{}", shell::quote(rest)),
+            None => shell::quote(&short),
         }
     }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::config::{Amount, PriceEntry};
 use crate::model::{Request, Tokens};
 use crate::sys::fault::fault;
+use crate::sys::redact;
 use crate::sys::stable_hash;
 
 const SHIPPED: &str = include_str!("prices.toml");
@@ -37,6 +38,9 @@ impl Prices {
                 let cause = format!("config.toml: the price of {model:?} is incomplete");
                 return Err(fault(cause, "give it `input` and `output`, in USD per million tokens"));
             }
+            // History has the id as it is once masked.
+            let entry = entry.clone();
+            table.insert(plain_id(&redact::current().mask(model)), entry);
         }
         Ok(Self(table))
     }
@@ -142,7 +146,7 @@ pub fn plain_id(model: &str) -> String {
     let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     while let Some(last) = parts.last() {
         let is_date = last.len() == 8 && is_number(last);
-        if !(is_date || ["latest", "0"].contains(last) || last.strip_prefix('v').is_some_and(is_number)) {
+        if !(is_date || ["latest", "0", ""].contains(last) || last.strip_prefix('v').is_some_and(is_number)) {
             break;
         }
         parts.pop();

@@ -1,8 +1,10 @@
 //! Claude Code's settings, layered as it layers them.
 
 use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::OnceLock;
 
 use serde_json::Value;
 
@@ -12,7 +14,7 @@ use super::voiding::voiding_value;
 use crate::sys::files;
 
 /// The strongest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Layer {
     Managed,
     Local,
@@ -28,6 +30,8 @@ pub struct SettingsFile {
     /// `Null` where the file cannot be used, and `problem` says why.
     pub value: Value,
     pub problem: Option<String>,
+    /// The first line of each quoted string.
+    lines: OnceLock<HashMap<String, usize>>,
 }
 
 /// The files that apply in one place, the strongest first.
@@ -87,6 +91,7 @@ impl Settings {
             text,
             value: parsed.unwrap_or_default(),
             problem,
+            lines: OnceLock::new(),
         }));
     }
 
@@ -135,7 +140,16 @@ fn parse(text: &str) -> Result<Value, String> {
 impl SettingsFile {
     /// The first line that holds this key or string.
     pub fn line_of(&self, text: &str) -> usize {
-        let quoted = Value::from(text).to_string();
-        self.text.lines().position(|line| line.contains(&quoted)).map_or(1, |at| at + 1)
+        let lines = self.lines.get_or_init(|| {
+            let quoted = regex::Regex::new(r#""(?:[^"\\]|\\.)*""#).expect("a fixed pattern");
+            let mut lines = HashMap::new();
+            for (line, number) in self.text.lines().zip(1..) {
+                for found in quoted.find_iter(line) {
+                    lines.entry(serde_json::from_str(found.as_str()).unwrap_or_default()).or_insert(number);
+                }
+            }
+            lines
+        });
+        lines.get(text).copied().unwrap_or(1)
     }
 }

@@ -1,7 +1,7 @@
 //! `switches.toml`: what `disable` wrote into Claude Code's settings, so that `enable` removes only that.
 //!
 //! An entry is written before its setting and removed after it. One whose setting is not in the file,
-//! after a kill or the person's own edit, stands for nothing.
+//! after a kill or the user's own edit, is dropped. One whose file is away is not.
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +15,8 @@ use super::{FormatVersion, read_toml};
 use crate::model::{Id, Kind};
 use crate::sys::clock::{self, Millis};
 use crate::sys::files;
-use crate::sys::text::shell_word;
+use crate::sys::shell;
+use std::collections::HashMap;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -64,7 +65,29 @@ pub struct Created {
     pub created_keys: Vec<String>,
 }
 
-/// How settings switch one thing off.
+/// Tells an entry from the others.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SwitchKey {
+    kind: Kind,
+    name: String,
+    file: String,
+}
+
+/// What its settings file says of a switch today.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Presence {
+    InFile,
+    TakenOut,
+    /// The file is missing or empty, perhaps only for a moment.
+    FileAway,
+    /// The project may be on a disk that is not mounted today.
+    ProjectAway,
+    /// The file is not valid JSON, or is a link that leads nowhere, or may not be opened.
+    Unreadable,
+}
+
+/// How settings switch one item off.
 #[derive(PartialEq)]
 pub enum Setting {
     Item { list: &'static [&'static str], item: Value },
@@ -94,15 +117,28 @@ impl Setting {
         }
     }
 
-    /// Its key or index under [`Self::parent`], if these settings have it.
-    pub fn find_in(&self, settings: &Value) -> Option<String> {
-        let parent = self.parent().iter().fold(settings, |value, key| &value[key]);
-        match self {
-            Self::Item { item, .. } => {
-                Some(parent.as_array()?.iter().rposition(|listed| listed == item)?.to_string())
+    /// The items that these settings switch off as agentctl would, by [`Id::in_namespace`]. Each comes
+    /// with its key or index under [`Self::parent`].
+    pub fn all_in(settings: &Value) -> HashMap<Id, String> {
+        let mut found = HashMap::new();
+        for kind in [Kind::Agent, Kind::Skill, Kind::Mcp, Kind::Plugin] {
+            let parent =
+                Self::of(&Id::new(kind, "")).parent().iter().fold(settings, |value, key| &value[key]);
+            for (at, item) in parent.as_array().into_iter().flatten().enumerate() {
+                let agent = || item.as_str()?.strip_prefix("Agent(")?.strip_suffix(')');
+                let id = Id::new(kind, agent().or(item["serverName"].as_str()).unwrap_or_default());
+                if matches!(Self::of(&id), Self::Item { item: ours, .. } if ours == *item) {
+                    found.insert(id, at.to_string());
+                }
             }
-            Self::Property { key, value, .. } => (parent[key] == *value).then(|| key.clone()),
+            for (key, value) in parent.as_object().into_iter().flatten() {
+                let id = Id::new(kind, key);
+                if matches!(Self::of(&id), Self::Property { value: ours, .. } if ours == *value) {
+                    found.insert(id, key.clone());
+                }
+            }
         }
+        found
     }
 }
 
@@ -111,27 +147,31 @@ impl SwitchList {
         Ok(read_toml(&places.switch_list())?.unwrap_or_default())
     }
 
-    /// The entries that still stand, oldest first.
-    pub fn standing(places: &Places) -> Result<Vec<Switched>> {
-        Self::standing_within(places, Reach::Projects)
+    /// The switches that are, or may be, in effect, oldest first.
+    pub fn in_effect(places: &Places, reach: Reach) -> Result<Vec<Switched>> {
+        let mut all = Self::load(places)?.with_presence(places, reach);
+        all.retain(|(_, presence)| !matches!(presence, Presence::TakenOut | Presence::FileAway));
+        Ok(all.into_iter().map(|(switch, _)| switch).collect())
     }
 
-    pub fn standing_within(places: &Places, reach: Reach) -> Result<Vec<Switched>> {
-        let mut list = Self::load(places)?;
-        list.drop_lapsed(places, reach);
-        Ok(list.switches)
+    pub fn drop_those_taken_out(&mut self, places: &Places, reach: Reach) {
+        let mut all = self.with_presence(places, reach);
+        all.retain(|(_, presence)| *presence != Presence::TakenOut);
+        self.switches = all.into_iter().map(|(switch, _)| switch).collect();
     }
 
-    /// Drops the entries whose setting is known to be gone.
-    pub fn drop_lapsed(&mut self, places: &Places, reach: Reach) {
-        let mut read = std::collections::HashMap::new();
-        self.switches.retain(|switch| {
-            if switch.project.is_some() && reach != Reach::Projects {
-                return true;
-            }
-            let settings = read.entry(switch.file.clone()).or_insert_with(|| switch.read_settings(places));
-            settings.as_ref().is_none_or(|settings| switch.setting().find_in(settings).is_some())
-        });
+    pub fn with_presence(&self, places: &Places, reach: Reach) -> Vec<(Switched, Presence)> {
+        let mut read = HashMap::new();
+        let mut all = Vec::new();
+        for switch in &self.switches {
+            let presence = match read.entry(&switch.file).or_insert_with(|| switch.read_file(places, reach)) {
+                Ok(found) if found.contains_key(&switch.id().in_namespace()) => Presence::InFile,
+                Ok(_) => Presence::TakenOut,
+                Err(presence) => *presence,
+            };
+            all.push((switch.clone(), presence));
+        }
+        all
     }
 }
 
@@ -140,17 +180,21 @@ impl Switched {
         Id::new(self.kind, &self.name)
     }
 
+    pub fn key(&self) -> SwitchKey {
+        SwitchKey { kind: self.kind.namespace(), name: self.name.clone(), file: self.file.clone() }
+    }
+
     pub fn setting(&self) -> Setting {
         Setting::of(&self.id())
     }
 
-    /// What follows `agentctl` in the command that undoes it.
-    pub fn enable_words(&self, places: &Places) -> String {
-        let mut words = format!("enable {} --kind {}", shell_word(&self.name), self.kind.into_str());
+    /// The command that undoes it.
+    pub fn enable_command(&self, places: &Places) -> String {
+        let mut options = format!("--kind {}", self.kind.into_str());
         if let Some(project) = &self.project {
-            words += &format!(" --project {}", places.for_shell(&places.expand(project)));
+            options += &format!(" --project {}", places.for_shell(&places.expand(project)));
         }
-        words
+        places.command(&shell::with_name("enable", &self.name, &options))
     }
 
     /// Whether its project's folder is missing. It may be on a disk that is not mounted today.
@@ -158,13 +202,18 @@ impl Switched {
         self.project.as_ref().is_some_and(|project| !places.expand(project).is_dir())
     }
 
-    /// `None` where there is no telling what the file holds.
-    fn read_settings(&self, places: &Places) -> Option<Value> {
-        if self.is_out_of_reach(places) {
-            return None;
+    /// The switches in its file, or else why there is no telling.
+    fn read_file(&self, places: &Places, reach: Reach) -> Result<HashMap<Id, String>, Presence> {
+        if self.project.is_some() && reach != Reach::Projects || self.is_out_of_reach(places) {
+            return Err(Presence::ProjectAway);
         }
-        let text = files::read_text(&places.expand(&self.file)).ok()?.unwrap_or_default();
-        if text.trim().is_empty() { Some(Value::Null) } else { serde_json::from_str(&text).ok() }
+        let path = places.expand(&self.file);
+        files::check_regular(&path).map_err(|_| Presence::Unreadable)?;
+        let text = files::read_text(&path).map_err(|_| Presence::Unreadable)?.unwrap_or_default();
+        if text.trim().is_empty() {
+            return Err(Presence::FileAway);
+        }
+        Ok(Setting::all_in(&serde_json::from_str(&text).map_err(|_| Presence::Unreadable)?))
     }
 }
 

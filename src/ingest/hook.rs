@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::transcripts::Job;
 use super::{Ingest, JOINED_WITH, fingerprint, ledger};
@@ -18,7 +18,7 @@ use crate::store::ledgers::Ledger;
 use crate::sys::files::Stamp;
 use crate::sys::jsonl::Skip;
 
-/// Restoring from a larger ledger would hold up a turn, so the hook leaves that to a sync.
+/// Restoring from a larger ledger would hold up a turn, so the hook leaves that to a sync, and records all the same.
 const RESTORES_UP_TO: u64 = 8 << 20;
 /// Claude Code kills a hook that is slow. What was read is saved this often, so the next one goes on from there.
 const SAVES_EVERY: u64 = 16 << 20;
@@ -31,12 +31,6 @@ pub fn record_session(
     has_ended: bool,
     env: Env<'_>,
 ) -> Result<()> {
-    for ledger in Ledger::ALL {
-        let stamp = Stamp::of(&ledger::path(ledger, env.places));
-        let can_go_on =
-            stamp.is_none_or(|stamp| stamp.size <= RESTORES_UP_TO) || store.is_unchanged(ledger, stamp)?;
-        ensure!(can_go_on, "the ledger is not as it was left; `agentctl sync` fixes that and catches up");
-    }
     let mut ingest = Ingest::new(store, env);
     let found = discover::session(&env.transcript_roots(), id, hint).transcripts;
     let mains: Vec<PathBuf> =
@@ -45,7 +39,11 @@ pub fn record_session(
     let mut last_reads = store.last_reads(Some(id))?;
     let mut jobs = ingest.jobs(found, &mut last_reads)?;
 
-    store.in_transaction(|| ingest.merge_own_ledgers(false))?;
+    let is_small = |ledger: &Ledger| {
+        Stamp::of(&ledger::path(*ledger, env.places)).is_none_or(|stamp| stamp.size <= RESTORES_UP_TO)
+    };
+    let small: Vec<Ledger> = Ledger::ALL.into_iter().filter(is_small).collect();
+    store.in_transaction(|| ingest.merge_changed_ledgers(&small, false))?;
     while jobs.iter().map(|job| job.new_bytes).sum::<u64>() > SAVES_EVERY {
         store.in_transaction(|| ingest.read_some(&mut jobs))?;
     }
@@ -68,7 +66,7 @@ pub fn record_session(
         ingest.hold_skips()
     })?;
     for ledger in Ledger::ALL {
-        ledger::append(store, ledger, env.places)?;
+        ingest.append_missing_lines(ledger)?;
     }
     Ok(())
 }
@@ -109,10 +107,13 @@ impl Ingest<'_> {
         if panes.is_empty() {
             return Ok(());
         }
+        let redactor = &self.env.config.redactor;
         for file in mains.iter().flat_map(|main| discover::neighbours(main)) {
             let mut last_reads = self.store.last_reads(file.session.as_deref())?;
             let mut jobs = self.jobs(vec![file], &mut last_reads)?;
-            jobs.retain(|job| discover::pane_of(&job.file.path).is_some_and(|pane| panes.contains(&pane)));
+            jobs.retain(|job| {
+                discover::pane_of(&job.file.path).is_some_and(|pane| panes.contains(&*redactor.mask(&pane)))
+            });
             self.read_all(jobs, |_, _, _| Ok(()))?;
         }
         Ok(())

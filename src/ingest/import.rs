@@ -56,10 +56,7 @@ fn import_file(
     let count = lines::read(path, &mut skips, |mut line| {
         let (source, own_origin, project) = match &mut line {
             Line::Use(line) => (&mut line.source, &mut line.origin, &mut line.project),
-            Line::Run(run) => {
-                run.description = ingest.env.config.redactor.mask(&run.description).into_owned();
-                (&mut run.source, &mut run.origin, &mut run.project)
-            }
+            Line::Run(run) => (&mut run.source, &mut run.origin, &mut run.project),
         };
         let origin = origin.or(own_origin.as_deref()).unwrap_or(&file_stem).to_owned();
         imported.origins.insert(origin.clone());

@@ -17,6 +17,7 @@ use crate::store::ledgers::Ledger;
 use crate::store::{self, Store};
 use crate::sys::files::{self, Access, Stamp};
 use crate::sys::jsonl::Skips;
+use aho_corasick::AhoCorasick;
 
 pub fn path(ledger: Ledger, places: &Places) -> PathBuf {
     if ledger == Ledger::Runs { places.ledger() } else { places.uses_ledger() }
@@ -41,9 +42,9 @@ fn has_wrong_rows(store: &Store, ledger: Ledger) -> Result<bool> {
 
 impl Ingest<'_> {
     /// Takes in each ledger that the store may not agree with. Only `is_thorough` looks at the rows too.
-    pub(super) fn merge_own_ledgers(&mut self, is_thorough: bool) -> Result<()> {
+    pub(super) fn merge_changed_ledgers(&mut self, ledgers: &[Ledger], is_thorough: bool) -> Result<()> {
         let store = self.store;
-        for ledger in Ledger::ALL {
+        for &ledger in ledgers {
             let path = path(ledger, self.env.places);
             files::check_regular(&path)?;
             let stamp = Stamp::of(&path);
@@ -95,20 +96,36 @@ impl Ingest<'_> {
         Ok(())
     }
 
+    /// The hook's write. If the ledger is not as it was left, as after a kill, it may have some of the
+    /// new lines already. Searching it for those is far quicker than taking it in, which the next sync does.
+    pub(super) fn append_missing_lines(&mut self, ledger: Ledger) -> Result<()> {
+        let (store, places) = (self.store, self.env.places);
+        let path = path(ledger, places);
+        let is_as_left = store.is_unchanged(ledger, Stamp::of(&path))?;
+        if !is_as_left && store.has_unwritten(ledger)? {
+            let ids = AhoCorasick::new(store.unwritten_ids(ledger)?)?;
+            let take =
+                |line: Line| if line.ledger() == ledger { self.merge_line(line, true) } else { Ok(()) };
+            store.in_transaction(|| {
+                lines::read_some(&path, |line| ids.is_match(line), &mut Skips::default(), take)
+            })?;
+        }
+        append(store, ledger, places, is_as_left)
+    }
+
     fn changes(&mut self, ledger: Ledger) -> &mut Changes {
         if ledger == Ledger::Runs { &mut self.synced.runs } else { &mut self.synced.uses }
     }
 }
 
-/// Appends the lines that have settled.
-pub fn append(store: &Store, ledger: Ledger, places: &Places) -> Result<()> {
+/// Appends the lines that are final. `is_as_left` says that the store knows every line that is there.
+fn append(store: &Store, ledger: Ledger, places: &Places, is_as_left: bool) -> Result<()> {
     if !store.has_unwritten(ledger)? {
         return Ok(());
     }
     let path = path(ledger, places);
     let append = || -> Result<()> {
-        let mut file =
-            files::open_regular(&path, files::options(Access::Private).read(true).append(true).create(true))?;
+        let mut file = files::open_to_append(&path)?;
         let mut last = [b'\n'];
         if file.seek(SeekFrom::End(-1)).is_ok() {
             file.read_exact(&mut last)?;
@@ -121,13 +138,13 @@ pub fn append(store: &Store, ledger: Ledger, places: &Places) -> Result<()> {
         Ok(out.flush()?)
     };
     append().with_context(|| format!("cannot write {}", path.display()))?;
-    store.in_transaction(|| store.mark_appended(ledger, Stamp::of(&path)))
+    store.in_transaction(|| store.mark_appended(ledger, Stamp::of(&path).filter(|_| is_as_left)))
 }
 
 /// Brings a ledger up to date. Returns where the old one was kept, if it had unreadable lines.
 pub fn write(store: &Store, ledger: Ledger, places: &Places) -> Result<Option<PathBuf>> {
     if !store.is_stale(ledger)? {
-        append(store, ledger, places)?;
+        append(store, ledger, places, true)?;
         return Ok(None);
     }
     let path = path(ledger, places);

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::masking::Mask;
 use super::{Ingest, origin};
 use crate::model::invocation::{Invocation, Source, Status};
 use crate::model::uses::Use;
@@ -37,13 +38,25 @@ impl Line {
 }
 
 /// Hands every readable line of a ledger to `take`, and returns how many there were.
-pub fn read(path: &Path, skips: &mut Skips, mut take: impl FnMut(Line) -> Result<()>) -> Result<u64> {
+pub fn read(path: &Path, skips: &mut Skips, take: impl FnMut(Line) -> Result<()>) -> Result<u64> {
+    read_some(path, |_| true, skips, take)
+}
+
+pub fn read_some(
+    path: &Path,
+    is_wanted: impl Fn(&[u8]) -> bool,
+    skips: &mut Skips,
+    mut take: impl FnMut(Line) -> Result<()>,
+) -> Result<u64> {
     let cannot_read = || format!("cannot read {}", path.display());
     let file = File::open(path).with_context(cannot_read)?;
     let mut lines = Lines::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(file));
     let mut found = Vec::new();
     let mut count = 0;
     while let Some(line) = lines.next().with_context(cannot_read)? {
+        if !line.bytes.is_none_or(&is_wanted) {
+            continue;
+        }
         if let Some(damage) =
             jsonl::read(&line, "session_id", &mut |text| Line::parse(text).map(|line| found.push(line)))
         {
@@ -67,7 +80,8 @@ impl Ingest<'_> {
         }
     }
 
-    fn merge_run(&mut self, line: Invocation, is_written: bool) -> Result<()> {
+    fn merge_run(&mut self, mut line: Invocation, is_written: bool) -> Result<()> {
+        line.mask(&self.env.config.redactor);
         let mut row = RunRow { invocation: line, holder: None, written: is_written };
         let before = self.store.run_row(row.key())?;
         if let Some(before) = &before {
@@ -91,7 +105,8 @@ impl Ingest<'_> {
         Ok(())
     }
 
-    fn merge_use(&mut self, line: Use, is_written: bool) -> Result<()> {
+    fn merge_use(&mut self, mut line: Use, is_written: bool) -> Result<()> {
+        line.mask(&self.env.config.redactor);
         let mut row = UseRow { line, holder: None, written: is_written };
         let before = self.store.use_row(&row.line.id)?;
         if let Some(before) = &before {
@@ -135,7 +150,6 @@ impl Ingest<'_> {
         let mut skips = Skips::default();
         read(&path, &mut skips, |line| {
             let Line::Run(mut run) = line else { return Ok(()) };
-            run.description = env.config.redactor.mask(&run.description).into_owned();
             run.cwd = run.cwd.map(|cwd| env.places.shorten(cwd));
             run.source = Source::Legacy;
             run.origin = Some(origin.clone());

@@ -225,9 +225,7 @@ fn meta_of(transcript: &Transcript) -> Option<Meta> {
 
 fn remove_old_sessions(meters: &Path) {
     for folder in files::paths_in(meters) {
-        let age =
-            folder.symlink_metadata().and_then(|meta| meta.modified()).ok().and_then(|at| at.elapsed().ok());
-        if age.is_some_and(|age| age > KEPT_FOR) {
+        if files::age(&folder).is_some_and(|age| age > KEPT_FOR) {
             drop(std::fs::remove_dir_all(folder));
         }
     }

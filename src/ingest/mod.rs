@@ -5,6 +5,7 @@ pub mod hook;
 pub mod import;
 mod ledger;
 mod lines;
+mod masking;
 pub mod meter;
 mod naming;
 mod runs;
@@ -121,7 +122,7 @@ pub fn readable(store: Store, env: Env<'_>) -> Result<Store> {
         return Ok(store);
     }
     let store = store.scratch_copy()?;
-    store.in_transaction(|| Ingest::new(&store, env).merge_own_ledgers(true))?;
+    store.in_transaction(|| Ingest::new(&store, env).merge_changed_ledgers(&Ledger::ALL, true))?;
     Ok(store)
 }
 
@@ -157,12 +158,16 @@ impl<'a> Ingest<'a> {
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<(T, Synced)> {
         let mut ingest = Self::new(store, env);
-        let value = store.in_transaction(|| {
-            ingest.merge_own_ledgers(true)?;
+        let (value, has_masked) = store.in_transaction(|| {
+            ingest.merge_changed_ledgers(&Ledger::ALL, true)?;
+            let has_masked = ingest.mask_history()?;
             let value = work(&mut ingest)?;
             ingest.join(store.changed_sessions()?)?;
-            Ok(value)
+            Ok((value, has_masked))
         })?;
+        if has_masked {
+            store.erase_old_text()?;
+        }
         let mut synced = ingest.synced;
         for ledger in Ledger::ALL {
             synced.damaged_ledgers_kept_at.extend(ledger::write(store, ledger, env.places)?);

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 
+use super::masking::Mask;
 use super::{Ingest, origin};
 use crate::model::invocation::{Invocation, SCHEMA, Source, Status};
 use crate::model::{Id, Kind};
@@ -71,14 +72,10 @@ impl Ingest<'_> {
         for folder in line.cwd.iter_mut().chain(&mut line.session_cwd) {
             *folder = self.env.places.shorten(&folder);
         }
-        // Facts are masked as they are stored, but the person may have added a pattern since.
-        let redactor = &self.env.config.redactor;
-        if !redactor.withholds_all() {
-            line.description = redactor.mask(&line.description).into_owned();
-        }
         line.schema = SCHEMA;
         line.source = Source::Transcript;
         line.origin = Some(origin(self.store, self.env)?);
+        line.mask(&self.env.config.redactor);
         Ok(())
     }
 

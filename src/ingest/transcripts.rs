@@ -7,6 +7,7 @@ use std::sync::mpsc;
 use anyhow::Result;
 use rayon::prelude::*;
 
+use super::masking::Mask;
 use super::{Ingest, Progress};
 use crate::model::Actor;
 use crate::model::listing::{Channel, Listing};
@@ -66,7 +67,7 @@ impl Ingest<'_> {
             let mut start = Start::Beginning;
             let mut new_bytes = file.stamp.size;
             if let Some(last) = last_reads.remove(&*file.path.to_string_lossy()) {
-                let can_unmask = last.is_withheld && !self.env.config.redactor.withholds_all();
+                let can_unmask = last.is_withheld && !self.env.config.redactor.withholds_free_text();
                 if last.parser < PARSER_VERSION || can_unmask {
                     start = Start::Correction;
                 } else if last.stamp == file.stamp {
@@ -137,7 +138,7 @@ impl Ingest<'_> {
     }
 
     pub(super) fn store_scan(&mut self, file: &Transcript, scan: io::Result<Scan>) -> Result<()> {
-        let Scan { found, mut cursor, skips, bytes, is_from_beginning, corrected_times, events, .. } =
+        let Scan { mut found, mut cursor, skips, bytes, is_from_beginning, corrected_times, events, .. } =
             match scan {
                 Ok(scan) => scan,
                 Err(error) if files::is_absent(&error) => return Ok(()),
@@ -147,6 +148,8 @@ impl Ingest<'_> {
                     return Ok(());
                 }
             };
+        found.mask(&self.env.config.redactor);
+        cursor.memory.mask(&self.env.config.redactor);
         self.synced.files_read += u64::from(file.kind.has_messages());
         self.synced.bytes_read += bytes;
         self.synced.events.extend(events.map(|events| (file.path.clone(), events)));
@@ -154,7 +157,7 @@ impl Ingest<'_> {
             // With no session to file its facts under, the file must be read from the start next time.
             cursor = Cursor { stamp: cursor.stamp, ..Cursor::default() };
         }
-        let is_withheld = self.env.config.redactor.withholds_all();
+        let is_withheld = self.env.config.redactor.withholds_free_text();
         self.store.save_cursor(&file.path, found.session.as_deref(), &cursor, skips.count, is_withheld)?;
         let is_damaged = skips.has_damage();
         self.synced.skips.absorb(skips);
@@ -177,9 +180,7 @@ impl Ingest<'_> {
         Ok(())
     }
 
-    fn merge_span(&mut self, id: &str, mut found: Span, is_read_whole: bool) -> Result<()> {
-        found.title =
-            found.title.map(|title| self.env.config.redactor.mask(&title).chars().take(200).collect());
+    fn merge_span(&mut self, id: &str, found: Span, is_read_whole: bool) -> Result<()> {
         let before = self.store.session_head(id)?.unwrap_or_default().span;
         let mut span = before.clone();
         span.merge(found);
@@ -196,17 +197,10 @@ impl Ingest<'_> {
         Ok(())
     }
 
-    fn merge_facts(
-        &self,
-        id: &str,
-        actor: &Actor,
-        mut found: Facts,
-        corrected: &HashSet<Millis>,
-    ) -> Result<()> {
+    fn merge_facts(&self, id: &str, actor: &Actor, found: Facts, corrected: &HashSet<Millis>) -> Result<()> {
         if found == Facts::default() && corrected.is_empty() {
             return Ok(());
         }
-        found.mask(&self.env.config.redactor);
         self.store.add_links(id, join::link_keys(id, actor, &found))?;
         let mut facts = self.store.facts(id, actor)?;
         facts.withdraw(corrected);

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
+use super::masking::Mask;
 use super::{Ingest, origin};
 use crate::model::Actor;
 use crate::model::invocation::{SCHEMA, Source, Status, Via};
@@ -68,6 +69,7 @@ impl Ingest<'_> {
     }
 
     fn store_use(&mut self, mut row: UseRow) -> Result<()> {
+        row.line.mask(&self.env.config.redactor);
         let before = self.store.use_row(&row.line.id)?;
         if let Some(before) = before.as_ref().filter(|before| before.line.source == Source::Transcript) {
             if !self.is_better(&row, before)? {
@@ -160,6 +162,7 @@ impl Ingest<'_> {
             let mut row = before.clone();
             row.line.project.clone_from(&project);
             row.line.cwd.clone_from(&cwd);
+            row.line.mask(&self.env.config.redactor);
             self.store.put_use(&row, Some(&before))?;
         }
         Ok(())

@@ -13,6 +13,7 @@ use crate::config::project::{self, Located};
 use crate::model::listing::tool_prefix;
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
+use crate::sys::redact::{MASK, could_be};
 use crate::sys::text::composed;
 
 /// Where a use was made, in the ledger's spelling.
@@ -27,6 +28,10 @@ pub struct Caller<'a> {
 impl<'a> Caller<'a> {
     pub fn in_session(cwd: &'a Option<String>, project: &'a Option<String>) -> Self {
         Self { cwd: cwd.as_deref(), project: project.as_deref(), is_anywhere: false }
+    }
+
+    fn is_masked(self) -> bool {
+        self.cwd.iter().chain(&self.project).any(|folder| folder.contains(MASK))
     }
 }
 
@@ -161,7 +166,13 @@ impl<'a> Resolver<'a> {
         if (candidates.is_empty() || id.kind == Kind::Mcp) && !is_built_in {
             candidates = self.by_loose_name.get(&loose(id.kind, &id.name)).cloned().unwrap_or_default();
         }
-        if caller.is_anywhere {
+        if id.name.contains(MASK) {
+            let fits = |definition: &&Definition| {
+                definition.kind().namespace() == id.kind.namespace() && could_be(&id.name, definition.name())
+            };
+            candidates.extend(self.inventory.working().filter(fits));
+        }
+        if caller.is_anywhere || caller.is_masked() {
             return candidates;
         }
         let Some(here) = self.locate(caller) else {
@@ -228,6 +239,9 @@ impl<'a> Resolver<'a> {
 
     /// The folder in the main checkout whose definitions a session loaded.
     pub fn locate(&mut self, caller: Caller<'_>) -> Option<Located> {
+        if caller.is_masked() {
+            return None;
+        }
         let by_cwd = caller.cwd.map(|folder| self.locate_folder(folder));
         let by_project = caller.project.map(|folder| self.locate_folder(folder));
         match (by_cwd, by_project) {

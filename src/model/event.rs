@@ -105,7 +105,7 @@ impl Capture<'_> {
         let text = text();
         let text = text.as_ref();
         // Redaction comes before the cut, so that no secret is cut out of recognition.
-        let masked = redactor.mask(&text[..text.floor_char_boundary(4 * MAX_CONTENT)]);
+        let masked = redactor.mask_text(&text[..text.floor_char_boundary(4 * MAX_CONTENT)]);
         let masked = if text.len() > 4 * MAX_CONTENT {
             masked.trim_end_matches(|c: char| c.is_ascii_graphic())
         } else {

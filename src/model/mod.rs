@@ -52,6 +52,11 @@ impl Id {
         self.kind == Kind::Plugin && self.name.split('@').next() == Some(name)
     }
 
+    /// The same for a skill and a command of one name.
+    pub fn in_namespace(&self) -> Self {
+        Self::new(self.kind.namespace(), &self.name)
+    }
+
     pub fn new(kind: Kind, name: impl Into<String>) -> Self {
         Self { kind, name: name.into() }
     }

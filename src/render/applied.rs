@@ -1,29 +1,38 @@
 //! What `prune --apply` shows of a candidate, and what it says afterwards.
 
-use super::review::{painted_verdict, reason};
+use super::review::reason;
 use super::review_lead::saving;
-use super::{BOLD, View, reasons};
+use super::{View, reasons};
 
+use crate::config::keep::Kept;
 use crate::model::Kind;
 use crate::review::notes::Note;
-use crate::review::plan::{Action, Asked, Candidate, Effect, Plan};
+use crate::review::plan::{Action, Asked, Candidate, Effect, Fate, Plan};
 use crate::review::verdict::{Reason, Verdict};
 use crate::review::{Item, Review, outlook};
 use crate::sys::clock;
-use crate::sys::text::{counted, cut, one_line, shell_word, some_of, wrap};
+use crate::sys::shell;
+use crate::sys::text::{counted, cut, one_line, some_of, wrap};
 
 pub const WAS_BARE: &str = "the model saw it without its description";
 
-pub fn card(candidate: &Candidate<'_>, plan: &Plan<'_>, view: View<'_>) -> String {
+pub fn title(plan: &Plan<'_>) -> &'static str {
+    let archived = plan.candidates.iter().filter(|candidate| candidate.action == Action::Archive).count();
+    match archived {
+        0 => "Switch these off?",
+        _ if archived == plan.candidates.len() => "Archive these?",
+        _ => "Archive or switch off these?",
+    }
+}
+
+/// The evidence on one candidate, for the checklist.
+pub fn details(candidate: &Candidate<'_>, plan: &Plan<'_>, view: View<'_>) -> String {
+    let view = View { width: view.width - 1, ..view };
     let item = candidate.items[0];
     let definition = item.definition;
-    let name = view.paint(BOLD, &one_line(definition.name()));
-    let kind = if definition.kind() == Kind::Agent {
-        String::new()
-    } else {
-        format!(" ({})", definition.kind().noun())
-    };
-    let mut out = format!("{name}{kind}: {}\n", painted_verdict(item.verdict(), view));
+    let action = if candidate.action == Action::Archive { "archive" } else { "switch off" };
+    let heading = format!("{action} {}: {}", described(candidate, view), reason(item, plan, view));
+    let mut out = wrap(&heading, "  ", "    ", view.width);
     for file in &candidate.items {
         out += &match &file.definition.source.plugin {
             Some(plugin) if definition.kind() != Kind::Plugin => {
@@ -34,12 +43,11 @@ pub fn card(candidate: &Candidate<'_>, plan: &Plan<'_>, view: View<'_>) -> Strin
         };
     }
     if let Some(description) = definition.description() {
-        out += &view.paragraph(2, &format!("\"{}\"", cut(&one_line(description), 220)));
+        out += &view.paragraph(2, &format!("\"{}\"", cut(&one_line(description), 150)));
     }
     if let Some(parts) = plan.parts.get(definition.name()).filter(|_| definition.kind() == Kind::Plugin) {
         out += &view.paragraph(2, &format!("it brings {}", some_of(parts, 8)));
     }
-    out += &view.paragraph(2, &reason(item, plan, view));
     if item.evidence.was_bare {
         out += &view.paragraph(2, WAS_BARE);
     }
@@ -48,25 +56,46 @@ pub fn card(candidate: &Candidate<'_>, plan: &Plan<'_>, view: View<'_>) -> Strin
     for note in item.notes.iter().filter(applies) {
         out += &view.paragraph(2, &reasons::note(note, view));
     }
-    if let Action::SwitchOff(Some(root)) = &candidate.action {
-        out += &view.paragraph(2, &format!("only in {}", view.path(root)));
+    out
+}
+
+/// "the skill notes in ~/blog"
+fn described(candidate: &Candidate<'_>, view: View<'_>) -> String {
+    let id = candidate.id();
+    match &candidate.action {
+        Action::Archive => id.name.clone(),
+        Action::SwitchOff(roots) if roots.is_empty() => format!("the {} {}", id.kind.noun(), id.name),
+        Action::SwitchOff(roots) => {
+            let projects = some_of(roots.iter().map(|root| view.path(root)), 3);
+            format!("the {} {} in {projects}", id.kind.noun(), id.name)
+        }
+    }
+}
+
+/// What `--apply` passed over.
+pub fn left_out(plan: &Plan<'_>, was_unasked: bool, view: View<'_>) -> String {
+    let mut out = String::new();
+    if plan.asked.is_plain() && plan.count(Fate::Left) > 0 {
+        let agents = counted(plan.count(Fate::Left), "idle agent");
+        let review = view.places.command("prune");
+        out +=
+            &format!("Left out: {agents} in projects, plugins or shared folders; `{review}` lists them.\n");
+    }
+    if was_unasked && plan.count(Fate::Offered) > 0 {
+        let items = counted(plan.count(Fate::Offered), "idle item");
+        out += &format!("Left out: {items} to be taken by name, or from the checklist without --yes.\n");
     }
     out
 }
 
-/// A line for each that went.
-pub fn lines(done: &[&Candidate<'_>], view: View<'_>) -> String {
-    let mut out = String::new();
+/// A line for each that went or was kept.
+pub fn lines(done: &[&Candidate<'_>], keeps: &[Kept], view: View<'_>) -> String {
+    let mut out: String =
+        keeps.iter().map(|kept| view.paragraph(0, &format!("kept {}", kept.name))).collect();
     for candidate in done {
         let item = candidate.items[0];
-        let id = candidate.id();
-        let mut line = match &candidate.action {
-            Action::Archive => format!("archived {}", id.name),
-            Action::SwitchOff(None) => format!("switched off the {} {}", id.kind.noun(), id.name),
-            Action::SwitchOff(Some(root)) => {
-                format!("switched off the {} {} in {}", id.kind.noun(), id.name, view.path(root))
-            }
-        };
+        let verb = if candidate.action == Action::Archive { "archived" } else { "switched off" };
+        let mut line = format!("{verb} {}", described(candidate, view));
         if item.verdict() != Verdict::Remove {
             line += &format!("; its verdict was {}", item.verdict().into_str());
         }
@@ -80,7 +109,7 @@ pub fn lines(done: &[&Candidate<'_>], view: View<'_>) -> String {
     out
 }
 
-pub fn total(done: &[&Candidate<'_>], asked: Asked<'_>, view: View<'_>) -> String {
+pub fn total(done: &[&Candidate<'_>], keeps: &[Kept], asked: Asked<'_>, view: View<'_>) -> String {
     let effect = Effect::of(done);
     let may_switch = !asked.is_plain();
     let mut out = String::new();
@@ -96,13 +125,13 @@ pub fn total(done: &[&Candidate<'_>], asked: Asked<'_>, view: View<'_>) -> Strin
             counted(effect.switched, "thing")
         );
     }
-    if done.is_empty() {
+    if done.is_empty() && keeps.is_empty() {
         return if may_switch { "Nothing was changed.\n" } else { "Archived 0 agents.\n" }.into();
     }
     if let Some(saving) = saving(&effect, asked) {
         out += &view.paragraph(0, &format!("That saves {saving}."));
     }
-    out + "To undo it all: agentctl restore --last\n"
+    out + &view.how_to_undo()
 }
 
 /// For things that are back: when the review would take them again.
@@ -136,10 +165,10 @@ pub fn outlook(review: &Review<'_>, view: View<'_>) -> String {
             let kind = if definition.kind() == Kind::Agent {
                 String::new()
             } else {
-                format!(" --kind {}", definition.kind().into_str())
+                format!("--kind {} ", definition.kind().into_str())
             };
-            let command = format!("agentctl keep {}{kind} --reason TEXT", shell_word(definition.name()));
-            out + &wrap(&format!("To prevent that: {command}"), "", "  ", view.width)
+            let words = shell::with_name("keep", definition.name(), &format!("{kind}--reason TEXT"));
+            out + &wrap(&format!("To prevent that: {}", view.places.command(&words)), "", "  ", view.width)
         }
         _ => out + "To prevent that: agentctl keep NAME --reason TEXT\n",
     }

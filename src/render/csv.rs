@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use crate::sys::text::printable;
 
+/// A spreadsheet runs a cell that starts with one of these as a formula.
+const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+
 /// Writes the same columns of every row, whatever else a row holds.
 pub struct Sheet<'a, W: Write> {
     columns: &'a [&'a str],
@@ -56,18 +59,26 @@ fn cell(value: &Value) -> String {
         Value::String(text) => printable(text),
         other => printable(&other.to_string()),
     };
-    // A spreadsheet runs a cell that starts with one of these as a formula.
-    if text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) || text.starts_with('\t')
-    {
-        format!("'{text}")
-    } else {
-        text
+    // Where the list separator is `;` or a tab, a spreadsheet starts a new cell there, quoted or not.
+    let mut safe = String::from(if text.starts_with('\t') { "'" } else { "" });
+    for piece in text.split_inclusive([';', '\t', '\n']) {
+        if piece.trim_start_matches(|c: char| c.is_whitespace() || c == '"').starts_with(FORMULA_STARTS) {
+            safe.push('\'');
+        }
+        safe += piece;
     }
+    safe
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+
+    #[test]
+    fn no_other_separator_starts_a_formula() {
+        let row = json!({"a": "x;=1;\"@2\t+3\n-4; ok"});
+        assert_eq!(super::cell(&row["a"]), "x;'=1;'\"@2\t'+3\n'-4; ok");
+    }
 
     #[test]
     fn formulas_become_text_and_numbers_stay_numbers() {

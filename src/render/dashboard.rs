@@ -12,6 +12,7 @@ use super::{View, reasons, report, summary, units};
 use crate::model::Severity;
 use crate::review::Item;
 use crate::review::overview::Overview;
+use crate::review::plan::Fate;
 use crate::review::plan::{Effect, Plan};
 use crate::review::verdict::Verdict;
 use crate::sys::clock;
@@ -124,7 +125,7 @@ fn period(
     let total = &overview.total;
     let idle_tokens = units::count(Some(overview.idle_context_tokens()));
     let ready = Effect::of(&board.plan.taken_by_yes());
-    let ready_remark = match board.plan.count_left_out() {
+    let ready_remark = match board.plan.count(Fate::Left) {
         0 => "see agentctl prune".into(),
         more => format!("and {more} idle in projects or plugins"),
     };

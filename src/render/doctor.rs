@@ -4,7 +4,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{GREEN, RED, View, YELLOW};
 use crate::setup::checks::{Check, Health};
-use crate::sys::text::one_line;
+use crate::sys::shell;
+use crate::sys::text::printable;
 
 const STATUS_WIDTH: usize = 9;
 const MARGIN: usize = 23;
@@ -29,10 +30,11 @@ pub fn text(checks: &[Check], view: View<'_>) -> String {
 
 /// A command stays on one line, so that it can be pasted.
 fn fix_line(fix: &str, view: View<'_>) -> String {
-    let line = format!("fix: {}", one_line(fix));
-    if !fix.starts_with("agentctl ") && !fix.starts_with("claude ") {
-        return view.field("", MARGIN, &line);
+    let line = format!("fix: {fix}");
+    let margin = if shell::is_command(fix) { view.width.saturating_sub(line.width()) } else { MARGIN };
+    if margin >= MARGIN {
+        view.field("", MARGIN, &line)
+    } else {
+        format!("{:margin$}{}\n", "", printable(&line))
     }
-    let margin = MARGIN.min(view.width.saturating_sub(line.width()));
-    format!("{:margin$}{line}\n", "")
 }

@@ -40,7 +40,7 @@ pub fn archive(entries: &[Archived], view: View<'_>) -> String {
     table(view, 0, &[Column::Name("agent"), Column::Left("archived"), Column::Text("from")], rows)
 }
 
-pub fn restored(entries: &[&Archived], view: View<'_>) -> String {
+pub fn restored(entries: &[Archived], view: View<'_>) -> String {
     let mut out = String::new();
     for Archived { manifest, .. } in entries {
         for file in &manifest.files {

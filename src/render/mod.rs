@@ -75,6 +75,11 @@ impl View<'_> {
         format!("{}:{}: {}", self.path(path), flaw.line, flaw.message)
     }
 
+    /// The last line of every change.
+    pub fn how_to_undo(&self) -> String {
+        format!("To undo it: {}\n", text::printable(&self.places.command("restore --last")))
+    }
+
     /// Wrapped text, indented.
     pub fn paragraph(&self, indent: usize, text: &str) -> String {
         text::wrap(text, &" ".repeat(indent), &" ".repeat(indent), self.width)
@@ -98,11 +103,12 @@ pub fn document(body: impl Serialize) -> String {
     inert_json(json.expect("a struct with string keys")) + "\n"
 }
 
-/// JSON escapes ASCII controls but not the 8-bit ones, which some terminals obey too.
+/// Masks secrets. JSON escapes ASCII controls but not the 8-bit ones, which some terminals obey too.
 pub fn inert_json(json: String) -> String {
+    let json = crate::sys::redact::current().mask_json(&json);
     let steers = |c: char| ('\u{7f}'..='\u{9f}').contains(&c);
     if json.is_ascii() || !json.contains(steers) {
-        return json;
+        return json.into();
     }
     json.chars().map(|c| if steers(c) { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
 }

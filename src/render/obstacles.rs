@@ -6,7 +6,8 @@ use super::View;
 use crate::inventory::switches::Switch;
 use crate::model::listing::ServerState;
 use crate::review::obstacles::Obstacle;
-use crate::sys::text::{counted, one_line, shell_word};
+use crate::sys::shell;
+use crate::sys::text::{counted, one_line};
 
 #[derive(Serialize)]
 pub struct Explained {
@@ -40,8 +41,8 @@ fn explain(obstacle: &Obstacle, view: View<'_>) -> Explained {
             "disabled",
             format!("it is switched off in {}", place(switch)),
             &format!(
-                "change that setting; `agentctl enable {}` undoes one that agentctl made",
-                shell_word(&id.name)
+                "change that setting; `{}` undoes one that agentctl made",
+                view.places.command(&shell::with_name("enable", &id.name, ""))
             ),
         ),
         Obstacle::TypedOnly(at) => new(

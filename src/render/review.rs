@@ -8,11 +8,12 @@ use crate::config::PruneLimits;
 use crate::inventory::Scope;
 use crate::model::Kind;
 use crate::review::notes::Note;
-use crate::review::plan::Plan;
+use crate::review::plan::{Fate, Plan};
 use crate::review::verdict::{Reason, Verdict};
 use crate::review::{IdlePlugin, Item, outlook};
 use crate::sys::clock;
-use crate::sys::text::{self, one_line, shell_word, some_of};
+use crate::sys::shell;
+use crate::sys::text::{self, one_line, some_of};
 
 const WIDEST_NAME: usize = 24;
 /// How many names stand for a group that has no rows.
@@ -33,7 +34,11 @@ pub fn text(plan: &Plan<'_>, is_whole: bool, view: View<'_>) -> String {
         };
     }
     let mut sections = vec![review_lead::text(plan, view)];
-    let groups: Vec<&[&Item]> = plan.shown.chunk_by(|a, b| a.verdict() == b.verdict()).collect();
+    let fate = |item: &Item<'_>| {
+        (item.verdict() == Verdict::Remove && !plan.review.is_named).then(|| plan.fate(item))
+    };
+    let groups: Vec<&[&Item]> =
+        plan.shown.chunk_by(|a, b| a.verdict() == b.verdict() && fate(a) == fate(b)).collect();
     let rows_of = |group: &[&Item<'_>]| {
         if is_whole { group.len() } else { most_rows(group[0].verdict()).min(group.len()) }
     };
@@ -44,12 +49,17 @@ pub fn text(plan: &Plan<'_>, is_whole: bool, view: View<'_>) -> String {
     let mut is_cut = false;
     for group in groups {
         let verdict = group[0].verdict();
-        let heading = format!(
-            "{} ({}): {}\n",
-            painted_verdict(verdict, view),
-            group.len(),
-            advice(verdict, plan.review.limits)
-        );
+        let count = fate(group[0]).map_or(group.len(), |fate| plan.count(fate));
+        let (word, advice) = match fate(group[0]) {
+            Some(Fate::Offered) => {
+                (view.paint(YELLOW, "optional"), "idle too; --apply takes them only if you tick them".into())
+            }
+            Some(Fate::Left) => {
+                (view.paint(YELLOW, "idle"), "unused too, but this --apply leaves them".into())
+            }
+            _ => (painted_verdict(verdict, view), advice(verdict, plan.review.limits)),
+        };
+        let heading = format!("{word} ({count}): {advice}\n");
         let (first, rest) = group.split_at(rows_of(group));
         is_cut |= !rest.is_empty();
         if verdict == Verdict::Broken {
@@ -166,7 +176,7 @@ fn beside_name(name: &str, text: &str, margin: usize, view: View<'_>) -> String 
 }
 
 /// Where kinds are mixed, an agent goes unmarked, and a plugin's name says what it is.
-fn label(item: &Item<'_>, plan: &Plan<'_>) -> String {
+pub fn label(item: &Item<'_>, plan: &Plan<'_>) -> String {
     let definition = item.definition;
     let is_mixed = plan.asked.kinds.is_some_and(|kinds| kinds != [definition.kind()]);
     if is_mixed && !matches!(definition.kind(), Kind::Agent | Kind::Plugin) {
@@ -263,7 +273,7 @@ fn broken(items: &[&Item<'_>], is_whole: bool, margin: usize, view: View<'_>) ->
 }
 
 pub fn disable_command(plugin: &IdlePlugin) -> String {
-    format!("claude plugin disable {}", shell_word(&plugin.id))
+    shell::with_name("claude plugin disable", &plugin.id, "")
 }
 
 fn idle_plugin(plugin: &IdlePlugin, view: View<'_>) -> String {

@@ -38,10 +38,6 @@ pub fn text(plan: &Plan<'_>, view: View<'_>) -> String {
         more.push("`agentctl restore --last` undoes it.".to_owned());
     }
 
-    if ready.len() < plan.candidates.len() {
-        let count = counted(plan.candidates.len() - ready.len(), "more idle thing");
-        more.push(format!("--apply also offers {count}, which --yes leaves alone."));
-    }
     let switchable: Vec<_> =
         left_out.iter().filter(|item| item.definition.source.scope != Scope::Managed).collect();
     if is_plain && !switchable.is_empty() {
@@ -61,7 +57,7 @@ pub fn text(plan: &Plan<'_>, view: View<'_>) -> String {
 }
 
 fn command(asked: Asked<'_>, view: View<'_>) -> String {
-    let mut command = String::from("agentctl prune");
+    let mut command = String::from("prune");
     match asked.kinds {
         Some([only]) => command += &format!(" --kind {}", only.into_str()),
         Some(_) => command += " --kind all",
@@ -70,7 +66,7 @@ fn command(asked: Asked<'_>, view: View<'_>) -> String {
     if let Some(root) = asked.project {
         command += &format!(" --project {}", view.places.for_shell(root));
     }
-    command + " --apply"
+    view.places.command(&(command + " --apply"))
 }
 
 /// "archives 3 agents and switches off 2 skills, 1 plugin, saving …"

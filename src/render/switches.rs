@@ -8,7 +8,7 @@ use crate::review::cautions::Caution;
 use crate::review::client::Client;
 use crate::review::proof::Proof;
 use crate::sys::clock;
-use crate::sys::text::{counted, printable, some_of, wrap};
+use crate::sys::text::{counted, some_of, wrap};
 
 pub fn list(proofs: &[Proof], view: View<'_>) -> String {
     if proofs.is_empty() {
@@ -79,9 +79,7 @@ pub fn disabled(switches: &[Switched], view: View<'_>) -> String {
     };
     let news =
         format!("Wrote {}. {saved}; after your next session, `agentctl disable` has the proof.", first.file);
-    let undo = if switches.len() == 1 { first.enable_words(view.places) } else { "restore --last".into() };
-    let done = turned("switched off", switches, view);
-    format!("{done}{}To undo it: agentctl {}\n", view.paragraph(0, &news), printable(&undo))
+    turned("switched off", switches, view) + &view.paragraph(0, &news) + &view.how_to_undo()
 }
 
 pub fn already_off(switch: &Switched, line: usize, view: View<'_>) -> String {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::config::settings::Layer;
 use crate::model::Id;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Caution {
     ClientIgnoresIt,
     ClientNotKnown,

@@ -30,6 +30,7 @@ pub struct Plan<'a> {
     pub parts: HashMap<&'a str, Vec<String>>,
     savings: HashMap<&'a Key, u64>,
     twins: HashSet<&'a Key>,
+    fates: HashMap<&'a Key, Fate>,
 }
 
 pub struct Candidate<'a> {
@@ -37,15 +38,23 @@ pub struct Candidate<'a> {
     pub items: Vec<&'a Item<'a>>,
     pub action: Action,
     pub tokens: u64,
-    /// It goes only by name or at its own prompt.
+    /// It goes only by name, or if the user ticks it.
     pub needs_confirmation: bool,
 }
 
 #[derive(Clone, PartialEq)]
 pub enum Action {
     Archive,
-    /// In one project, or everywhere.
-    SwitchOff(Option<PathBuf>),
+    /// In these projects, or with none everywhere.
+    SwitchOff(Vec<PathBuf>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fate {
+    Taken,
+    /// The checklist has it, unticked.
+    Offered,
+    Left,
 }
 
 /// What some candidates come to.
@@ -106,6 +115,7 @@ impl<'a> Plan<'a> {
             parts,
             savings,
             twins,
+            fates: HashMap::new(),
         };
         let plugins: HashMap<&str, Verdict> = review
             .items
@@ -121,8 +131,12 @@ impl<'a> Plan<'a> {
         });
         plan.shown = shown;
         plan.choose(setup);
-        let left_out: HashSet<&Key> = plan.left_out().iter().map(|item| &item.definition.key).collect();
-        plan.shown.sort_by_key(|item| (item.verdict(), left_out.contains(&item.definition.key)));
+        for candidate in &plan.candidates {
+            plan.fates.extend(candidate.items.iter().map(|item| (&item.definition.key, candidate.fate())));
+        }
+        plan.shown.sort_by_key(|item| {
+            (item.verdict(), *plan.fates.get(&item.definition.key).unwrap_or(&Fate::Left))
+        });
         plan
     }
 
@@ -179,7 +193,7 @@ impl<'a> Plan<'a> {
                 continue;
             }
             let namesakes = &namesakes[&(definition.kind().namespace(), definition.name())];
-            for action in self.actions(item, setup) {
+            if let Some(action) = self.action(item, setup) {
                 let mut items = namesakes.clone();
                 items.retain(|other| action.reaches(definition, other.definition));
                 let is_idle = |other: &&Item<'_>| match action {
@@ -201,30 +215,30 @@ impl<'a> Plan<'a> {
         self.candidates = candidates;
     }
 
-    fn actions(&self, item: &Item<'_>, setup: &Setup<'_>) -> Vec<Action> {
+    fn action(&self, item: &Item<'_>, setup: &Setup<'_>) -> Option<Action> {
         let definition = item.definition;
         let is_named = self.review.is_named;
         let may_be_archived = if is_named { item.can_be_archived() } else { item.is_archived_by_default() };
         if self.asked.project.is_none() && (self.asked.kinds.is_none() || may_be_archived) {
-            return vec![Action::Archive];
+            return Some(Action::Archive);
         }
         if !is_named
             && (definition.source.scope == Scope::Managed || setup.check(&definition.key.id).is_err())
         {
-            return Vec::new();
+            return None;
         }
         if let Some(root) = self.asked.project {
-            return vec![Action::SwitchOff(Some(root.into()))];
+            return Some(Action::SwitchOff(vec![root.into()]));
         }
         // What a project brings or switches on is switched off there. Above the home folder is no project.
         let folders = definition.source.project.iter().chain(&definition.only_in);
         let mut roots: Vec<PathBuf> = folders.map(|folder| setup.root_of(folder)).collect();
         roots.dedup();
         let is_in_projects = |root: &PathBuf| setup.inventory.project_folders.contains(root);
-        if roots.is_empty() || !roots.iter().all(is_in_projects) {
-            return vec![Action::SwitchOff(None)];
+        if !roots.iter().all(is_in_projects) {
+            roots.clear();
         }
-        roots.into_iter().map(|root| Action::SwitchOff(Some(root))).collect()
+        Some(Action::SwitchOff(roots))
     }
 
     /// What `--apply --yes` takes.
@@ -232,52 +246,43 @@ impl<'a> Plan<'a> {
         self.candidates.iter().filter(|candidate| !candidate.needs_confirmation).collect()
     }
 
-    /// The candidates that this one may call, and those that they may call in turn.
-    pub fn callees_of(&self, caller: &Candidate<'a>) -> HashSet<&'a Id> {
-        let mut callees = HashSet::new();
-        let mut waiting = vec![caller];
-        while let Some(caller) = waiting.pop() {
-            for id in caller.items.iter().flat_map(|item| &item.definition.needs) {
-                if callees.insert(id) {
-                    waiting.extend(self.candidates.iter().filter(|other| other.id() == id));
-                }
-            }
+    /// For each candidate, the others that it needs. What the user has named goes regardless.
+    pub fn needs_among_candidates(&self) -> Vec<Vec<usize>> {
+        let mut by_id: HashMap<&Id, Vec<usize>> = HashMap::new();
+        for (at, candidate) in self.candidates.iter().enumerate().filter(|_| !self.review.is_named) {
+            by_id.entry(candidate.id()).or_default().push(at);
         }
-        callees
+        let mut all = Vec::new();
+        for candidate in &self.candidates {
+            let needed = candidate.items.iter().flat_map(|item| &item.definition.needs);
+            all.push(needed.filter_map(|id| by_id.get(id)).flatten().copied().collect());
+        }
+        all
     }
 
-    /// The largest first, but a caller before what it may call, whose fate depends on the caller's.
-    pub fn in_asking_order(&self) -> Vec<&Candidate<'a>> {
-        let callees: Vec<HashSet<&Id>> =
-            self.candidates.iter().map(|caller| self.callees_of(caller)).collect();
-        let mut all: Vec<_> = self.candidates.iter().collect();
-        all.sort_by_cached_key(|candidate| {
-            (candidate.needs_confirmation, callees.iter().filter(|ids| ids.contains(candidate.id())).count())
-        });
-        all
+    /// What `--apply` does with an item that has the verdict `remove`.
+    pub fn fate(&self, item: &Item<'_>) -> Fate {
+        self.fates.get(&item.definition.key).copied().unwrap_or(Fate::Left)
+    }
+
+    /// How many `--apply` has with this fate. Files that go in one step count as one.
+    pub fn count(&self, fate: Fate) -> usize {
+        if fate != Fate::Left {
+            return self.candidates.iter().filter(|candidate| candidate.fate() == fate).count();
+        }
+        let distinct: HashSet<_> = self
+            .left_out()
+            .into_iter()
+            .map(|item| (&item.definition.key.id, &item.definition.source))
+            .collect();
+        distinct.len()
     }
 
     /// Those shown with the verdict `remove` that are no candidate.
     pub fn left_out(&self) -> Vec<&'a Item<'a>> {
-        let taken: HashSet<&Key> = self
-            .candidates
-            .iter()
-            .flat_map(|candidate| &candidate.items)
-            .map(|item| &item.definition.key)
-            .collect();
         let mut idle = self.shown.clone();
-        idle.retain(|item| item.verdict() == Verdict::Remove && !taken.contains(&item.definition.key));
+        idle.retain(|item| item.verdict() == Verdict::Remove && self.fate(item) == Fate::Left);
         idle
-    }
-
-    /// How many those are, with two files of one agent as one.
-    pub fn count_left_out(&self) -> usize {
-        let left_out = self.left_out();
-        left_out
-            .iter()
-            .map(|item| (&item.definition.key.id, &item.definition.source))
-            .collect::<HashSet<_>>()
-            .len()
     }
 }
 
@@ -286,9 +291,18 @@ impl Action {
     fn reaches(&self, definition: &Definition, other: &Definition) -> bool {
         match self {
             Self::Archive => other.is_twin_of(definition),
-            Self::SwitchOff(root) => {
-                !other.is_broken() && root.as_ref().is_none_or(|root| other.is_in_project(root))
+            Self::SwitchOff(roots) => {
+                !other.is_broken() && (roots.is_empty() || roots.iter().any(|root| other.is_in_project(root)))
             }
+        }
+    }
+
+    /// Where it sets a switch: in a project, or with `None` everywhere.
+    pub fn places(&self) -> Vec<Option<&Path>> {
+        match self {
+            Self::Archive => Vec::new(),
+            Self::SwitchOff(roots) if roots.is_empty() => vec![None],
+            Self::SwitchOff(roots) => roots.iter().map(|root| Some(root.as_path())).collect(),
         }
     }
 }
@@ -296,6 +310,10 @@ impl Action {
 impl<'a> Candidate<'a> {
     pub fn definition(&self) -> &'a Definition {
         self.items[0].definition
+    }
+
+    fn fate(&self) -> Fate {
+        if self.needs_confirmation { Fate::Offered } else { Fate::Taken }
     }
 
     pub fn id(&self) -> &'a Id {
@@ -311,8 +329,7 @@ impl Effect {
                 Action::Archive => effect.archived += 1,
                 Action::SwitchOff(_) => effect.switched += 1,
             }
-            if candidate.definition().is_everywhere()
-                && !matches!(candidate.action, Action::SwitchOff(Some(_)))
+            if candidate.definition().is_everywhere() && candidate.action.places().iter().all(Option::is_none)
             {
                 effect.tokens_everywhere += candidate.tokens;
             } else {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::Item;
 use super::client::Client;
 use super::sent::Latest;
 use crate::config::places::Places;
@@ -16,7 +17,8 @@ use crate::inventory::{Definition, Inventory, Scope, names};
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
 use crate::sys::fault::fault;
-use crate::sys::text::{is_same_name, shell_word};
+use crate::sys::shell;
+use crate::sys::text::is_same_name;
 
 /// All that deciding on a switch needs.
 pub struct Setup<'a> {
@@ -27,12 +29,30 @@ pub struct Setup<'a> {
     pub now: Millis,
 }
 
+/// A switch to set, with the reviewed definitions that it reaches.
+pub struct Order<'a> {
+    pub switch: Switched,
+    pub items: Vec<&'a Item<'a>>,
+}
+
 impl Setup<'_> {
+    pub fn order<'a>(&self, id: &Id, project: Option<&Path>, items: Vec<&'a Item<'a>>) -> Result<Order<'a>> {
+        self.check(id)?;
+        Ok(Order { switch: self.switch(id, project), items })
+    }
+
     /// A switch goes by name, so it reaches every definition that has the name.
     pub fn find(&self, wanted: &str, kind: Option<Kind>) -> Result<Id> {
         let fits = |other: Kind| kind.is_none_or(|kind| kind.namespace() == other.namespace());
-        let all: Vec<&Definition> =
-            self.inventory.working().filter(|definition| fits(definition.kind())).collect();
+        // The usual case needs no search, which matters when thousands are named.
+        let exact = Kind::ALL
+            .into_iter()
+            .filter(|kind| fits(*kind))
+            .flat_map(|kind| self.inventory.named(&Id::new(kind, wanted)));
+        let mut all: Vec<&Definition> = exact.collect();
+        if all.is_empty() {
+            all = self.inventory.working().filter(|definition| fits(definition.kind())).collect();
+        }
         let mut found: Vec<Id> = all
             .iter()
             .filter(|definition| is_same_name(definition.name(), wanted))
@@ -52,7 +72,12 @@ impl Setup<'_> {
             [only] => Ok(only.clone()),
             [] => Err(self.unknown(wanted, kind, &all)),
             several => {
-                let line = |id: &Id| format!("\n  {} --kind {}", shell_word(&id.name), id.kind.into_str());
+                let line = |id: &Id| {
+                    format!(
+                        "\n  {}",
+                        shell::with_name("", &id.name, &format!("--kind {}", id.kind.into_str()))
+                    )
+                };
                 let lines: String = several.iter().map(line).collect();
                 Err(fault(
                     format!("`{wanted}` could mean any of these:{lines}"),
@@ -94,7 +119,7 @@ impl Setup<'_> {
         let prefixed: BTreeSet<&str> =
             all.iter().map(|definition| definition.name()).filter(is_its_end).collect();
         if prefixed.len() > 1 {
-            let lines: String = prefixed.iter().map(|name| format!("\n  {}", shell_word(name))).collect();
+            let lines: String = prefixed.iter().map(|name| format!("\n  {}", shell::quote(name))).collect();
             return fault(
                 format!("`{wanted}` could mean any of these:{lines}"),
                 "give one of those; nothing was changed",
@@ -113,8 +138,12 @@ impl Setup<'_> {
         let name = &id.name;
         let definitions: Vec<&Definition> = self.inventory.named(id).collect();
         let plugin = definitions.iter().find_map(|definition| definition.source.plugin.as_ref());
-        let whole_plugin =
-            plugin.map(|id| format!("switch off its whole plugin: agentctl disable {}", shell_word(id)));
+        let whole_plugin = plugin.map(|id| {
+            format!(
+                "switch off its whole plugin: {}",
+                self.places.command(&shell::with_name("disable", id, ""))
+            )
+        });
         if id.kind.namespace() == Kind::Skill
             && definitions.iter().all(|definition| definition.source.scope == Scope::Plugin)
             && let Some(hint) = whole_plugin
@@ -147,7 +176,7 @@ impl Setup<'_> {
     }
 
     /// The entry for a switch that is set now.
-    pub fn switch(&self, id: &Id, project: Option<&Path>) -> Switched {
+    fn switch(&self, id: &Id, project: Option<&Path>) -> Switched {
         let definitions: Vec<&Definition> = self.inventory.named(id).collect();
         let mut loaded_in = Vec::new();
         if !definitions.iter().any(|definition| definition.is_everywhere()) {

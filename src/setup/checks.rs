@@ -94,7 +94,7 @@ pub fn run(target: &Target<'_>, store: Result<Store>, now: Millis) -> Result<Vec
             add("version", Ok(outcome))?;
         }
         if let Some(found) = legacy::describe(&file, target) {
-            add("older script", Ok(Warning(found, target.command("install --replace-legacy"))))?;
+            add("older script", Ok(Warning(found, target.places.command("install --replace-legacy"))))?;
         }
     }
     if let Some(outcome) = other_profiles(target) {
@@ -150,23 +150,26 @@ pub(super) fn last_entry(log: &Path) -> Result<Option<(Millis, String)>> {
 }
 
 fn schedule(target: &Target<'_>, now: Millis) -> Result<CheckResult> {
-    let mut fix = target.command("install");
+    let mut fix = target.places.command("install");
     let Some(job) = schedule::installed(target) else {
         if matches!(last_entry(&target.places.daily_log()), Ok(Some((time, _))) if now - time <= OVERDUE) {
             return Ok(Fine("no launchd or systemd job, but cron or you ran `daily` lately".into()));
         }
         if Scheduler::of_this_machine() == Scheduler::None {
-            fix = format!("add the crontab line that `{fix}` prints, then run `{}`", target.command("daily"));
+            fix = format!(
+                "add the crontab line that `{fix}` prints, then run `{}`",
+                target.places.command("daily")
+            );
         }
         return Ok(Warning("no launchd or systemd job is installed".into(), fix));
     };
     let name = job.scheduler;
     let is_active = job.scheduler.is_active(target);
     if !is_active && job.scheduler == Scheduler::Systemd && !systemd::answers() {
-        let install = target.command("install --scheduler none");
+        let install = target.places.command("install --scheduler none");
         fix = format!(
             "systemd does not answer here: add the crontab line that `{install}` prints, then run `{}`",
-            target.command("daily")
+            target.places.command("daily")
         );
     }
     Ok(if let Some(problem) = job.program.and_then(|program| cannot_run(&program, target)) {
@@ -183,11 +186,11 @@ fn daily_runs(target: &Target<'_>, now: Millis) -> Result<CheckResult> {
         return Ok(Fine("it has not run yet".into()));
     };
     let when = clock::local_minute(time);
-    let daily = target.command("daily");
+    let daily = target.places.command("daily");
     Ok(if outcome != DAILY_OK {
         Broken(format!("the run of {when} {outcome}"), format!("correct that, then run `{daily}`"))
     } else if now - time > OVERDUE {
-        let fix = format!("run `{daily}`; a systemd timer stops at logout without loginctl enable-linger");
+        let fix = format!("run `{daily}`; a systemd timer stops at logout without `loginctl enable-linger`");
         Warning(format!("it last ran {when}"), fix)
     } else {
         Fine(format!("it last ran {when}"))

@@ -35,7 +35,7 @@ pub fn how_to_set(target: &Target<'_>) -> String {
 
 /// With neither a hook nor a budget, nobody has asked for the guard.
 pub(super) fn check(file: &HookFile<'_>, target: &Target<'_>) -> Option<CheckResult> {
-    let install = target.command("install --guard");
+    let install = target.places.command("install --guard");
     let limits = Config::load(&target.places.config()).map(|config| describe(&config.budget));
     let Some(call) = file.our_call(GUARD_EVENT) else {
         let limits = limits.ok()??;

@@ -14,7 +14,8 @@ use crate::review::client::Client;
 use crate::store::Store;
 use crate::sys::clock::{self, Millis};
 use crate::sys::files;
-use crate::sys::text::{counted, shell_word};
+use crate::sys::shell;
+use crate::sys::text::counted;
 
 /// One or two may be open still, with no turn ended.
 const MISSED_SESSIONS: usize = 3;
@@ -33,12 +34,12 @@ pub fn hook(target: &Target<'_>) -> Result<CheckResult> {
         let path = places.shorten(places.settings());
         return Ok(Broken(
             format!("{path} has no agentctl hook for {}", missing.join(" or ")),
-            target.command("install"),
+            target.places.command("install"),
         ));
     }
     for call in EVENTS.iter().filter_map(|event| file.our_call(event)) {
         if let Some(problem) = cannot_run(&call.program, target) {
-            return Ok(Broken(format!("it {problem}"), target.command("install")));
+            return Ok(Broken(format!("it {problem}"), target.places.command("install")));
         }
     }
     if let Some(Blocker { cause, fix }) = blockers::find(target) {
@@ -47,7 +48,7 @@ pub fn hook(target: &Target<'_>) -> Result<CheckResult> {
     if let Some(other) = file.our_call(EVENTS[0]).and_then(|call| target.other_data_folder(call)) {
         let message =
             format!("it records in {other}, but this command reads {}", places.shorten(&places.data));
-        let install = target.command("install");
+        let install = target.places.command("install");
         return Ok(Warning(
             message,
             format!("set AGENTCTL_DATA_DIR to the first, or run `{install}` to use the second"),
@@ -61,10 +62,10 @@ fn plugin_hook(plugin: &OwnPlugin, is_also_registered: bool, target: &Target<'_>
     if let Some(Blocker { cause, fix }) = blockers::find(target) {
         Broken(cause, fix)
     } else if !plugin.is_on_by_default {
-        Warning(format!("{supplied}, but only in this project"), target.command("install"))
+        Warning(format!("{supplied}, but only in this project"), target.places.command("install"))
     } else if is_also_registered {
         let settings = target.places.shorten(target.places.settings());
-        Warning(format!("{supplied}, and {settings} runs it a second time"), target.command("install"))
+        Warning(format!("{supplied}, and {settings} runs it a second time"), target.places.command("install"))
     } else if !plugin.is_on_here {
         let fix = "take it out of `enabledPlugins` in this project's settings";
         Broken(format!("{supplied}, but this project switches the plugin off"), fix.into())
@@ -77,7 +78,7 @@ fn plugin_hook(plugin: &OwnPlugin, is_also_registered: bool, target: &Target<'_>
 pub fn older_program(file: &HookFile<'_>, target: &Target<'_>) -> Option<CheckResult> {
     let message = |program: &Path| format!("{} is older than this agentctl", target.places.shorten(program));
     if let Some(plugin) = plugin::find(target).filter(|plugin| lasting::is_older(&plugin.program)) {
-        let fix = format!("claude plugin update {}", shell_word(&plugin.id));
+        let fix = format!("claude plugin update {}", shell::quote(&plugin.id));
         return Some(Warning(message(&plugin.program), fix));
     }
     let mut programs = Vec::new();
@@ -88,7 +89,7 @@ pub fn older_program(file: &HookFile<'_>, target: &Target<'_>) -> Option<CheckRe
         programs.push(target.binary.clone());
     }
     let older = programs.iter().find(|program| lasting::is_older(program))?;
-    Some(Warning(message(older), target.command("install")))
+    Some(Warning(message(older), target.places.command("install")))
 }
 
 /// `/observe` needs its command file and its hook. With neither, nobody has asked for it.
@@ -106,7 +107,7 @@ pub fn observe(file: &HookFile<'_>, client: &Client, target: &Target<'_>) -> Opt
             None => return Some(Fine("its command and hook are in place".into())),
         },
     };
-    let mut fix = target.command("install --observe");
+    let mut fix = target.places.command("install --observe");
     if hooks::observe_path(target.places).exists() && !hooks::has_observe_command(target.places) {
         fix = format!("rename that file, then run `{fix}`");
     }
@@ -152,9 +153,9 @@ pub fn hook_runs(store: &Store, target: &Target<'_>, now: Millis) -> Result<Chec
     if last_run.is_some_and(|run| run > time) {
         return Ok(Fine(message));
     }
-    let remove = format!("rm {}", shell_word(&log.to_string_lossy()));
+    let remove = format!("rm {}", shell::quote(&log.to_string_lossy()));
     Ok(Warning(
         message,
-        format!("run `{}` to catch up, and `{remove}` once you have read it", target.command("sync")),
+        format!("run `{}` to catch up, and `{remove}` once you have read it", target.places.command("sync")),
     ))
 }

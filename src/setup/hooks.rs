@@ -11,7 +11,7 @@ use crate::change::step::{self, Step};
 use crate::config::places::Places;
 use crate::sys::fault::fault;
 use crate::sys::files::{self, Access};
-use crate::sys::program::command_line;
+use crate::sys::shell;
 
 const SNIPPET: &str = include_str!("../../hooks/settings.json");
 const OBSERVE_SNIPPET: &str = include_str!("../../hooks/observe-settings.json");
@@ -182,7 +182,7 @@ fn items(list: &Value) -> &[Value] {
 
 /// A line that stays quiet where the program has gone.
 pub fn shell_line(words: &[String]) -> String {
-    format!("{} 2>/dev/null || true", command_line(words))
+    format!("{} 2>/dev/null || true", shell::join(words))
 }
 
 pub fn command_words(subcommand: &str, target: &Target<'_>) -> Result<Vec<String>> {

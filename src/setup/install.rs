@@ -48,7 +48,7 @@ pub fn plan(target: &Target<'_>, choices: &Choices) -> Result<Vec<Step>> {
     }
     let mut steps = Vec::new();
     steps.extend(lasting::refresh(target));
-    steps.extend(file.json.save());
+    steps.extend(Step::save_with_backup(&file.json));
     if adds_observe {
         steps.extend(hooks::add_observe_command(target.places)?);
     }
@@ -104,7 +104,7 @@ pub fn plan_removal(target: &Target<'_>, only: Option<Scheduler>, stops: bool) -
     let mut file = HookFile::load(target)?;
     statusline::remove(&mut file, target)?;
     file.remove(Hook::is_ours)?;
-    let mut steps = file.json.save();
+    let mut steps = Step::save_with_backup(&file.json);
     if hooks::has_observe_command(target.places) {
         steps.push(Step::Remove(hooks::observe_path(target.places)));
     }

@@ -23,7 +23,6 @@ use anyhow::Result;
 use crate::config::places::Places;
 use crate::sys::fault::fault;
 use crate::sys::files::real_path;
-use crate::sys::text::shell_word;
 
 /// What is being installed, and for whom.
 pub struct Target<'a> {
@@ -55,15 +54,6 @@ impl Target<'_> {
             flags.push(("--data-dir", self.places.data.as_path()));
         }
         flags
-    }
-
-    /// A command for the person to type, which acts on the same folders as this one.
-    fn command(&self, words: &str) -> String {
-        let mut line = format!("agentctl {words}");
-        for (flag, folder) in self.folder_flags() {
-            line += &format!(" {flag} {}", shell_word(&folder.to_string_lossy()));
-        }
-        line
     }
 
     /// Where a hook records, if that is not this data folder.

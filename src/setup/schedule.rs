@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::{Target, as_text, launchd, systemd};
 use crate::change::step::Step;
+use crate::sys::shell;
 use crate::sys::stable_hash;
-use crate::sys::text::shell_word;
 
 #[derive(Clone, Copy, PartialEq, strum::Display, clap::ValueEnum)]
 #[strum(serialize_all = "lowercase")]
@@ -99,7 +99,7 @@ pub(super) fn job_name(name: &str, target: &Target<'_>) -> String {
 /// For a machine with neither scheduler.
 pub fn cron_line(target: &Target<'_>, at: TimeOfDay) -> Result<String> {
     // cron reads a bare % as a line break, and leaves the backslash if it is inside quotes.
-    let quoted = |word: &str| word.split('%').map(shell_word).collect::<Vec<_>>().join(r"\%");
+    let quoted = |word: &str| word.split('%').map(shell::quote).collect::<Vec<_>>().join(r"\%");
     Ok(format!("{} {} * * * {} >/dev/null", at.minute, at.hour, daily_words(target)?.map(quoted).join(" ")))
 }
 

@@ -37,13 +37,13 @@ pub fn obstacle(file: &HookFile<'_>, target: &Target<'_>) -> Option<String> {
     if file.json.get(&[KEY]).is_null() || ours(file, target).is_some() {
         return None;
     }
-    let command = target.command(SUBCOMMAND);
+    let command = target.places.command(SUBCOMMAND);
     Some(format!("your own status line stays; to add ours to it, pipe its input to `{command}`"))
 }
 
 pub(super) fn check(file: &HookFile<'_>, target: &Target<'_>) -> Option<CheckResult> {
     Some(match cannot_run(&ours(file, target)?.program, target) {
-        Some(problem) => CheckResult::Warning(format!("it {problem}"), target.command("install")),
+        Some(problem) => CheckResult::Warning(format!("it {problem}"), target.places.command("install")),
         None => CheckResult::Fine("it is in place".into()),
     })
 }

@@ -13,7 +13,8 @@ use crate::review::gather;
 use crate::review::proof::Miss;
 use crate::store::Store;
 use crate::sys::clock::{self, DAY, Millis};
-use crate::sys::text::{counted, shell_word, short_id};
+use crate::sys::shell;
+use crate::sys::text::{counted, short_id};
 
 /// How long a failed call is worth a warning.
 const LATELY: Millis = 14 * DAY;
@@ -37,7 +38,7 @@ pub fn took(store: &Store, target: &Target<'_>, now: Millis) -> Result<Vec<Check
             format!(
                 "start Claude Code, which names any bad value that voids the file; else upgrade it, and look for a \
                  project's setting that switches it on; or undo it with `{}`",
-                target.command(&switch.enable_words(places))
+                switch.enable_command(places)
             ),
         ));
     }
@@ -55,30 +56,30 @@ pub fn took(store: &Store, target: &Target<'_>, now: Millis) -> Result<Vec<Check
 pub fn missed(store: &Store, target: &Target<'_>, now: Millis) -> Result<Vec<CheckResult>> {
     let places = target.places;
     // The check above reports a list that cannot be read.
-    let switches = SwitchList::standing(places).unwrap_or_default();
+    let switches = SwitchList::in_effect(places, Reach::Projects).unwrap_or_default();
     let archived = archive::list(places).0;
     if switches.is_empty() && archived.is_empty() {
         return Ok(Vec::new());
     }
     let misses = gather::misses(store, now - LATELY, now)?;
     let mut outcomes = Vec::new();
-    let mut report = |name: &str, state: &str, words: String, is_due: &dyn Fn(&Miss) -> bool| {
+    let mut report = |name: &str, state: &str, command: String, is_due: &dyn Fn(&Miss) -> bool| {
         let times: Vec<Millis> = misses.iter().filter(|miss| is_due(miss)).map(|miss| miss.ts).collect();
         if let Some(last) = times.iter().max() {
             let calls = counted(times.len(), "call");
             let message =
                 format!("{calls} failed because {name} is {state}, last on {}", clock::local_date(*last));
-            outcomes.push(Warning(message, target.command(&words)));
+            outcomes.push(Warning(message, command));
         }
     };
     for switch in &switches {
-        report(&switch.name, "switched off", switch.enable_words(places), &|miss| miss.is_due_to(switch));
+        report(&switch.name, "switched off", switch.enable_command(places), &|miss| miss.is_due_to(switch));
     }
     for entry in &archived {
         let name = &entry.manifest.name;
         let id = Id::new(Kind::Agent, name);
         let is_due = |miss: &Miss| miss.id == id && miss.ts > entry.manifest.archived_at;
-        report(name, "archived", format!("restore {}", shell_word(name)), &is_due);
+        report(name, "archived", places.command(&shell::with_name("restore", name, "")), &is_due);
     }
     Ok(outcomes)
 }

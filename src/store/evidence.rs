@@ -8,6 +8,7 @@ use super::{Store, json_column};
 use crate::inventory::FirstSeen;
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
+use crate::sys::redact;
 
 /// Something at work with no ledger line to show for it, or none for that place.
 pub struct UncountedUse {
@@ -54,7 +55,8 @@ impl Store {
     pub fn add_stray_use(&self, id: &Id, cwd: Option<&str>, ts: Millis) -> Result<()> {
         let sql =
             "INSERT INTO stray_uses VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET ts = ?4 WHERE ts < ?4";
-        self.execute(sql, (id.kind.into_str(), &id.name, cwd.unwrap_or_default(), ts)).map(drop)
+        self.execute(sql, (id.kind.into_str(), redact::current().mask(&id.name), cwd.unwrap_or_default(), ts))
+            .map(drop)
     }
 
     /// Transcripts of some size in which no record had a time: likely a format that we cannot read.

@@ -110,6 +110,12 @@ impl Store {
         Ok(self.select_one(&sql, (), |_| Ok(()))?.is_some())
     }
 
+    pub fn unwritten_ids(&self, ledger: Ledger) -> Result<Vec<String>> {
+        let id = if ledger == Ledger::Runs { "tool_use_id" } else { "id" };
+        let sql = format!("SELECT {id} FROM {} WHERE NOT written AND {SETTLED}", ledger.table());
+        self.select(&sql, (), |row| row.get(0))
+    }
+
     /// Returns how many lines that was.
     pub fn write_lines(&self, ledger: Ledger, only_unwritten: bool, out: &mut dyn Write) -> Result<u64> {
         let unwritten = if only_unwritten { "NOT written AND" } else { "" };

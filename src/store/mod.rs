@@ -8,7 +8,9 @@ pub mod ledgers;
 mod listings;
 mod open;
 pub mod proof;
+pub mod repair;
 pub mod requests;
+mod rewrite;
 pub mod runs;
 mod schema;
 pub mod sessions;
@@ -39,8 +41,9 @@ pub struct Store {
 impl Store {
     /// Lets hooks and other commands write again.
     pub fn unlock(&mut self) {
-        if !self.is_read_only {
-            // So that this reader holds up no writer. If it fails, the next to open the store does it.
+        // A new database is filled without WAL, in which a reader would hold up the next writer. If this
+        // fails, the next to open the store does it.
+        if self.lock.is_some() {
             drop(self.db.execute_batch(open::USE_WAL));
         }
         self.lock = None;
@@ -79,9 +82,14 @@ impl Store {
         &self,
         sql: &str,
         values: impl Params,
-        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+        mut read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<C> {
-        Ok(self.db.prepare_cached(sql)?.query_map(values, read)?.collect::<rusqlite::Result<C>>()?)
+        let mut all = Vec::new();
+        self.each_row(sql, values, |row| {
+            all.push(read(row)?);
+            Ok(())
+        })?;
+        Ok(all.into_iter().collect())
     }
 
     fn select_one<T>(
@@ -90,7 +98,8 @@ impl Store {
         values: impl Params,
         read: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.db.prepare_cached(sql)?.query_row(values, read).optional()?)
+        let found = self.db.prepare_cached(sql)?.query_row(values, read).optional();
+        found.or_else(|error| self.pass_over(sql, error.into()).map(|()| None))
     }
 
     /// For results too many to hold.
@@ -103,13 +112,19 @@ impl Store {
         let mut query = self.db.prepare_cached(sql)?;
         let mut rows = query.query(values)?;
         while let Some(row) = rows.next()? {
-            visit(row)?;
+            visit(row).or_else(|error| self.pass_over(sql, error))?;
         }
         Ok(())
     }
 }
 
-/// Reads a column of JSON that agentctl wrote. Failing means that the database is damaged.
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.unlock();
+    }
+}
+
+/// Reads a column of JSON that agentctl wrote.
 fn json_column<T: serde::de::DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|error| {
         rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into())

@@ -12,8 +12,10 @@ use super::{Store, gitignore, schema};
 use crate::config::places::Places;
 use crate::sys::fault::fault_from;
 use crate::sys::files::{self, Access, Stamp};
+use crate::sys::platform;
 
 pub(super) const USE_WAL: &str = "PRAGMA journal_mode = WAL";
+pub(super) const COMMANDS_WAIT: Duration = Duration::from_secs(600);
 const NEEDS_CHECK: &str = "needs_check";
 
 /// How long to wait for another agentctl.
@@ -61,14 +63,14 @@ impl Store {
             // A journal without its database would be replayed into the new one.
             drop(fs::remove_file(&journal));
             drop(fs::remove_file(&index));
-            files::options(Access::Private).write(true).create(true).truncate(false).open(&path)?;
+            files::open_to_append(&path)?;
         }
         let has_old_journal = Stamp::of(&journal).is_some_and(|stamp| stamp.size > 0);
         let mut db = Connection::open(&path)?;
         if db.is_readonly(rusqlite::MAIN_DB)? && is_command {
             return Self::open_read_only(places);
         }
-        db.busy_timeout(Duration::from_millis(if is_command { 600_000 } else { 200 }))?;
+        db.busy_timeout(if is_command { COMMANDS_WAIT } else { Duration::from_millis(200) })?;
         db.set_prepared_statement_cache_capacity(96);
         if !schema::is_current(schema::check_version(&db, &path)?) {
             // A `.gitignore` that cannot be written is no reason to stop recording.
@@ -139,19 +141,16 @@ impl Store {
 
     /// Whether the data folder refuses changes, as opposed to being busy.
     pub fn is_refused(&self, places: &Places) -> bool {
-        let is_unwritable =
-            |path: PathBuf| File::options().append(true).open(path).is_err_and(|error| is_refusal(&error));
-        self.is_read_only
-            && places.data.exists()
-            && (open_lock(places).is_err() || is_unwritable(places.database()))
+        let database = places.database();
+        let is_unwritable = database.exists() && !platform::may_write(&database);
+        self.is_read_only && places.data.exists() && (open_lock(places).is_err() || is_unwritable)
     }
 }
 
 fn open_lock(places: &Places) -> io::Result<File> {
     files::create_folder(&places.data, Access::Private)?;
     let path = places.data.join("lock");
-    let lock =
-        files::open_regular(&path, files::options(Access::Private).write(true).create(true).truncate(false))?;
+    let lock = files::open_to_append(&path)?;
     // The lock file may be writable in a folder that is not.
     if fs::metadata(&places.data)?.permissions().readonly() {
         return Err(ErrorKind::PermissionDenied.into());
@@ -200,23 +199,11 @@ pub(super) fn verify(db: &Connection, check: &str) -> rusqlite::Result<()> {
     if finding == "ok" { Ok(()) } else { Err(rusqlite::Error::SqliteFailure(damaged, Some(finding))) }
 }
 
-/// Whether an error proves the database damaged. A full disk, a lock or a permission does not.
+/// Whether SQLite says that the file is corrupt. A full disk, a lock or a bad row does not mean that.
 pub fn is_corruption(error: &anyhow::Error) -> bool {
     error.chain().filter_map(|cause| cause.downcast_ref::<rusqlite::Error>()).any(|error| {
-        let is_misshapen = matches!(
-            error,
-            rusqlite::Error::FromSqlConversionFailure(..)
-                | rusqlite::Error::InvalidColumnType(..)
-                | rusqlite::Error::IntegralValueOutOfRange(..)
-                | rusqlite::Error::Utf8Error(..)
-        );
-        let text = error.to_string();
-        let lost_its_schema = ["no such table", "no such column", "unsupported file format"]
-            .iter()
-            .any(|sign| text.contains(sign));
-        is_misshapen
-            || lost_its_schema
-            || matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+        matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+            || error.to_string().contains("unsupported file format")
     })
 }
 

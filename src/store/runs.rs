@@ -13,7 +13,7 @@ use crate::model::is_unique_call_id;
 use crate::sys::clock::Millis;
 use crate::usage::tally::{Gap, RunStats};
 
-const STATS_COLUMNS: &str =
+pub(super) const STATS_COLUMNS: &str =
     "ts, agent, cwd, project, origin, imported, status, duration_ms, tokens, cost_usd, gap";
 
 #[derive(Clone, PartialEq)]
@@ -30,7 +30,7 @@ impl RunRow {
         (&self.invocation.tool_use_id, &self.invocation.session_id)
     }
 
-    fn read(row: &rusqlite::Row<'_>) -> rusqlite::Result<Self> {
+    pub(super) fn read(row: &rusqlite::Row<'_>) -> rusqlite::Result<Self> {
         Ok(Self { invocation: json_column(row, 0)?, holder: row.get(1)?, written: row.get(2)? })
     }
 }
@@ -181,7 +181,7 @@ impl Store {
 }
 
 /// Reads [`STATS_COLUMNS`].
-fn read_stats<'a>(row: &'a rusqlite::Row<'_>) -> rusqlite::Result<RunStats<'a>> {
+pub(super) fn read_stats<'a>(row: &'a rusqlite::Row<'_>) -> rusqlite::Result<RunStats<'a>> {
     let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str_or_null()?);
     let word = text(6)?;
     let status =

@@ -11,6 +11,9 @@ use crate::sys::clock::Millis;
 use crate::sys::stable_hash;
 use crate::usage::join::{Session, UncountedUse};
 
+pub(super) const HEAD_COLUMNS: &str =
+    "id, began, newest, cwd, checkout, answered, version, title, title_is_chosen, ended_at";
+
 pub struct SessionRow {
     pub id: String,
     pub project: Option<String>,
@@ -41,24 +44,7 @@ impl Store {
 
     /// A session without its facts.
     pub fn session_head(&self, id: &str) -> Result<Option<Session>> {
-        let sql = "SELECT began, newest, cwd, checkout, answered, version, title, title_is_chosen, ended_at
-                   FROM sessions WHERE id = ?";
-        self.select_one(sql, [id], |row| {
-            let (began, newest, cwd, checkout, answered, version, title, title_is_chosen, ended_at) =
-                row.try_into()?;
-            let span = Span {
-                began,
-                newest,
-                cwd,
-                checkout,
-                answered,
-                version,
-                title,
-                title_is_chosen,
-                roots: BTreeSet::new(),
-            };
-            Ok(Session { id: id.into(), span, ended_at, transcripts: BTreeMap::new() })
-        })
+        self.select_one(&format!("SELECT {HEAD_COLUMNS} FROM sessions WHERE id = ?"), [id], read_head)
     }
 
     /// A session in which any new record may change an invocation is marked as changed.
@@ -154,4 +140,13 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// Reads [`HEAD_COLUMNS`].
+pub(super) fn read_head(row: &rusqlite::Row<'_>) -> rusqlite::Result<Session> {
+    let (id, began, newest, cwd, checkout, answered, version, title, title_is_chosen, ended_at) =
+        row.try_into()?;
+    let roots = BTreeSet::new();
+    let span = Span { began, newest, cwd, checkout, answered, version, title, title_is_chosen, roots };
+    Ok(Session { id, span, ended_at, transcripts: BTreeMap::new() })
 }

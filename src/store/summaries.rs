@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Store, json_column};
 use crate::sys::clock::Millis;
+use crate::sys::redact;
 use crate::trace::Harness;
 use crate::trace::summary::Summary;
 
@@ -29,6 +30,7 @@ impl Store {
 
     pub fn save_summary(&self, key: &SummaryKey, summary: &Summary) -> Result<()> {
         let json = serde_json::to_string(summary)?;
+        let json = redact::current().mask_json(&json);
         let values = (key.harness.into_str(), &key.session, key.inputs, key.bytes, summary.ended(), json);
         self.execute("REPLACE INTO summaries VALUES (?, ?, ?, ?, ?, ?)", values)?;
         Ok(())
@@ -38,6 +40,12 @@ impl Store {
     /// that cannot be decoded, such as one with a newer agentctl's rules.
     pub fn summaries(&self, harness: Harness, from: Millis) -> Result<HashMap<String, Option<Summary>>> {
         let sql = "SELECT session, json FROM summaries WHERE source = ? AND coalesce(newest, 0) >= ?";
-        self.select(sql, (harness.into_str(), from), |row| Ok((row.get(0)?, json_column(row, 1).ok())))
+        self.select(sql, (harness.into_str(), from), |row| {
+            let id: String = row.get(0)?;
+            // A pattern of the user's may have masked the id inside.
+            let summary =
+                json_column(row, 1).ok().map(|summary| Summary { session_id: id.clone(), ..summary });
+            Ok((id, summary))
+        })
     }
 }

@@ -24,7 +24,7 @@ pub struct UseRow {
 }
 
 impl UseRow {
-    fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+    pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
         let holder = row.get::<_, Option<String>>(1)?.zip(row.get(2)?);
         Ok(Self { line: json_column(row, 0)?, holder, written: row.get(3)? })
     }

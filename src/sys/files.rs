@@ -4,7 +4,9 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
+use super::platform;
 use anyhow::{Context, Result};
+use std::time::Duration;
 
 /// What a killed replacement leaves behind starts with this.
 const PARTIAL_PREFIX: &str = ".agentctl-partial-";
@@ -39,6 +41,7 @@ pub fn replace_with(
         create_folder(folder, access)?;
         let partial = partial_in(folder, access)?;
         if let Some(meta) = existing.filter(|_| access != Access::Secret) {
+            drop(platform::copy_owner(&meta, partial.as_file()));
             partial.as_file().set_permissions(meta.permissions())?;
         }
         let mut out = BufWriter::with_capacity(1 << 16, partial.as_file());
@@ -57,6 +60,7 @@ pub fn partial_in(folder: &Path, access: Access) -> io::Result<tempfile::NamedTe
         let partial = tempfile::Builder::new().prefix(PARTIAL_PREFIX).make_in(folder, create)?;
         // It may have been cleared away in the moment before the lock.
         if partial.as_file().lock().is_err() || partial.path().exists() {
+            platform::give_to_folders_owner(partial.path());
             return Ok(partial);
         }
     }
@@ -100,6 +104,18 @@ pub fn modified(path: &Path) -> super::clock::Millis {
     fs::metadata(path).and_then(|meta| meta.modified()).map_or(0, super::clock::from_system)
 }
 
+/// The time since it last changed, by the real clock. `None` where that is unknown, or lies ahead.
+pub fn age(path: &Path) -> Option<Duration> {
+    path.symlink_metadata().ok()?.modified().ok()?.elapsed().ok()
+}
+
+/// Whether a file is empty only because another program has yet to write it. A writer in another
+/// container cannot be seen, so a file that was emptied a moment ago counts too.
+pub fn may_be_half_written(path: &Path) -> bool {
+    let is_fresh = || age(&link_target(path)).is_some_and(|age| age < Duration::from_secs(1));
+    Stamp::of(path).is_some_and(|stamp| stamp.size == 0) && (is_fresh() || platform::is_open_elsewhere(path))
+}
+
 /// A path with its links resolved, as far as it exists.
 pub fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
@@ -109,7 +125,7 @@ pub fn real_path(path: &Path) -> PathBuf {
 }
 
 /// Follows symlinks to the file that they name, whether or not it exists yet.
-fn link_target(path: &Path) -> PathBuf {
+pub fn link_target(path: &Path) -> PathBuf {
     let mut path = path.to_path_buf();
     for _ in 0..40 {
         let Ok(next) = fs::read_link(&path) else { break };
@@ -119,7 +135,7 @@ fn link_target(path: &Path) -> PathBuf {
 }
 
 #[cfg_attr(not(unix), allow(unused_variables, unused_mut))]
-pub fn options(access: Access) -> OpenOptions {
+fn options(access: Access) -> OpenOptions {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     if access != Access::Shared {
@@ -134,11 +150,13 @@ pub fn create_folder(path: &Path, access: Access) -> io::Result<()> {
         return Ok(());
     }
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    folder_builder(access).recursive(true).create(path)
+    folder_builder(access).recursive(true).create(path)?;
+    platform::give_to_folders_owner(path);
+    Ok(())
 }
 
 #[cfg_attr(not(unix), allow(unused_variables, unused_mut))]
-pub fn folder_builder(access: Access) -> fs::DirBuilder {
+fn folder_builder(access: Access) -> fs::DirBuilder {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     if access != Access::Shared {
@@ -151,6 +169,16 @@ pub fn folder_builder(access: Access) -> fs::DirBuilder {
 pub fn open_regular(path: &Path, options: &OpenOptions) -> io::Result<File> {
     check_regular(path)?;
     options.open(path)
+}
+
+/// Opens a private file of ours for appending, and creates it if it is missing.
+pub fn open_to_append(path: &Path) -> io::Result<File> {
+    let is_new = !is_there(path);
+    let file = open_regular(path, options(Access::Private).read(true).append(true).create(true))?;
+    if is_new {
+        platform::give_to_folders_owner(path);
+    }
+    Ok(file)
 }
 
 /// Opening a pipe would hang, and creating through a dangling link would write somewhere unexpected,

@@ -7,9 +7,11 @@ pub mod jsonl;
 pub mod keyed;
 pub mod lines;
 pub mod moving;
+pub mod platform;
 pub mod program;
 pub mod raw;
 pub mod redact;
+pub mod shell;
 pub mod split;
 pub mod text;
 

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clock::{self, Millis};
 use super::files::{self, Access};
+use super::platform;
 
 /// What a copy would lose.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -35,6 +36,10 @@ impl Attributes {
         Self { mode: Some(0o600), ..self }
     }
 
+    fn is_private(self) -> bool {
+        self == self.private()
+    }
+
     fn give_to(self, file: &File) -> io::Result<()> {
         #[cfg(unix)]
         if let Some(mode) = self.mode {
@@ -44,46 +49,47 @@ impl Attributes {
     }
 }
 
-/// Moves a file, or a symlink itself. It is no error if another program has taken the source away.
+/// Moves a file, or a symlink itself, and gives it these attributes. It is no error if another program
+/// has taken the source away.
 pub fn move_file(from: &Path, to: &Path, attributes: Attributes) -> io::Result<()> {
-    fs::create_dir_all(to.parent().unwrap_or(Path::new(".")))?;
+    let Ok(meta) = fs::symlink_metadata(from) else { return Ok(()) };
     // With a rename there is no moment with two copies, of which two programs could each remove one.
     #[cfg(any(target_os = "linux", target_os = "macos"))]
     {
         use rustix::fs::{CWD, RenameFlags, renameat_with};
-        // A file with a second hard link is copied, so that the other keeps its permissions.
-        let is_only_link = rustix::fs::lstat(from).is_ok_and(|stat| stat.st_nlink == 1);
-        if is_only_link && renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE).is_ok() {
-            if !to.is_symlink() {
-                // Only the file's owner may do this. Anyone else's file stays as it was.
-                let _ = File::open(to).and_then(|file| attributes.give_to(&file));
+        // Another hard link would change too. Only the file's owner may do it, so it can fail.
+        let set_attributes = |path: &Path| {
+            if meta.is_file() && !platform::has_other_hard_links(&meta) {
+                drop(File::open(path).and_then(|file| attributes.give_to(&file)));
             }
+        };
+        // Whenever a kill comes, a file that is in its own place has its own permissions.
+        if !attributes.is_private() {
+            set_attributes(from);
+        }
+        if renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE).is_ok() {
+            set_attributes(to);
             return Ok(());
         }
     }
-    let link = fs::read_link(from).ok();
-    let bytes = match files::read_bounded(from, u64::MAX) {
-        _ if link.is_some() => Vec::new(),
+    match copy_to_new(from, to, &meta, attributes) {
         Err(_) if !files::is_there(from) => return Ok(()),
-        read => read?,
-    };
-    let write = || write_new(to, link.as_deref(), &bytes, attributes);
-    write()?;
+        copied => copied?,
+    }
     match fs::remove_file(from) {
         Err(error) if files::is_there(from) => fs::remove_file(to).and(Err(error)),
-        // Release 0.1 takes no lock, and may have removed the copy as a spare one.
-        _ if !files::is_there(to) => write(),
         _ => Ok(()),
     }
 }
 
-fn write_new(to: &Path, link: Option<&Path>, bytes: &[u8], attributes: Attributes) -> io::Result<()> {
+fn copy_to_new(from: &Path, to: &Path, meta: &fs::Metadata, attributes: Attributes) -> io::Result<()> {
     let folder = to.parent().unwrap_or(Path::new("."));
-    if let Some(target) = link {
-        symlink(target, to)?;
+    if meta.is_symlink() {
+        symlink(fs::read_link(from)?, to)?;
     } else {
         let mut partial = files::partial_in(folder, Access::Private)?;
-        partial.write_all(bytes)?;
+        partial.write_all(&files::read_bounded(from, u64::MAX)?)?;
+        drop(platform::copy_owner(meta, partial.as_file()));
         attributes.give_to(partial.as_file())?;
         partial.as_file().sync_all()?;
         partial.persist_noclobber(to)?;

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::text::{one_line, shell_word};
+use super::text::one_line;
 
 /// Runs a command, and gives its complaint if it fails.
 pub fn run(words: &[impl AsRef<OsStr>]) -> Result<(), String> {
@@ -22,8 +22,4 @@ pub fn git_in(folder: &Path) -> Command {
     // A repository's own config could otherwise name a program to run.
     git.args(["-c", "core.fsmonitor=false"]).current_dir(folder).stdin(Stdio::null());
     git
-}
-
-pub fn command_line(words: &[String]) -> String {
-    words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
 }

@@ -1,5 +1,6 @@
 //! Keeps other people's text harmless, and words small numbers.
 
+use super::{redact, shell};
 use unicode_normalization::UnicodeNormalization;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -12,7 +13,7 @@ pub fn is_same_name(a: &str, b: &str) -> bool {
     a == b || (!a.is_ascii() && a.nfc().eq(b.nfc()))
 }
 
-/// One line that cannot move the cursor, recolour a terminal or reorder what follows it.
+/// One line that shows no secret, and cannot move the cursor, recolour a terminal or reorder what follows it.
 pub fn one_line(text: &str) -> String {
     printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }
@@ -21,7 +22,8 @@ pub fn one_line(text: &str) -> String {
 pub fn printable(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let steers = |c: char| c.is_control() && !matches!(c, '\n' | '\t') || reorders(c);
-    text.chars().filter(|c| *c != '\r').map(|c| if steers(c) { '\u{fffd}' } else { c }).collect()
+    let masked = redact::current().mask(text);
+    masked.chars().filter(|c| *c != '\r').map(|c| if steers(c) { '\u{fffd}' } else { c }).collect()
 }
 
 /// Cuts text to a display width, marking the cut.
@@ -37,16 +39,47 @@ pub fn cut(text: &str, width: usize) -> String {
     text.chars().take_while(fits).collect::<String>().trim_end().to_owned() + "…"
 }
 
-/// Breaks text at spaces to fit a width, with `first` and `rest` before its lines.
+/// Breaks text at spaces to fit a width, with `first` and `rest` before its lines. Paths, flags and
+/// commands stay whole, so that they can be pasted.
 pub fn wrap(text: &str, first: &str, rest: &str, width: usize) -> String {
-    let text = one_line(text);
-    if text.is_empty() {
-        return format!("{first}\n");
+    let text = printable(text);
+    let mut out = String::from(first);
+    let mut used = first.width();
+    for (at, word) in words_and_commands(&text).into_iter().enumerate() {
+        if at > 0 && used + 1 + word.width() > width {
+            out += "\n";
+            out += rest;
+            used = rest.width();
+        } else if at > 0 {
+            out += " ";
+            used += 1;
+        }
+        out += word;
+        used += word.width();
     }
-    let options = textwrap::Options::new(width).initial_indent(first).subsequent_indent(rest);
-    // Paths and flags stay whole, so that they can be copied.
-    textwrap::fill(&text, options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation))
-        + "\n"
+    out + "\n"
+}
+
+/// A command is either in backticks, or follows a colon and ends the line.
+fn words_and_commands(text: &str) -> Vec<&str> {
+    let mut words: Vec<&str> = Vec::new();
+    let mut rest = text.trim();
+    while !rest.is_empty() {
+        let line = || rest.lines().next().unwrap_or_default();
+        let quoted =
+            rest.strip_prefix('`').or(rest.strip_prefix("(`")).filter(|inner| shell::is_command(inner));
+        let whole_up_to = match quoted {
+            Some(inner) => rest.len() - inner.len() + inner.find('`').unwrap_or(0),
+            None if shell::is_command(rest) && words.last().is_some_and(|word| word.ends_with(':')) => {
+                line().len()
+            }
+            None => 0,
+        };
+        let end = rest[whole_up_to..].find(char::is_whitespace).map_or(rest.len(), |at| whole_up_to + at);
+        words.push(&rest[..end]);
+        rest = rest[end..].trim_start();
+    }
+    words
 }
 
 /// Enough of a session's id to name it to `report`.
@@ -56,7 +89,7 @@ pub fn short_id(id: &str) -> String {
 
 /// What follows the last separator of a path.
 pub fn last_part(path: &str) -> &str {
-    path.rsplit(std::path::is_separator).next().unwrap_or_default()
+    path.rsplit(['/', '\\']).next().unwrap_or_default()
 }
 
 /// The numbers of `1.2.3`, `v1.2.3` or `1.2.3-beta`.
@@ -79,11 +112,6 @@ pub fn some_of(items: impl IntoIterator<Item = impl AsRef<str>>, most: usize) ->
         Some(more @ 1..) => format!("{} and {more} more", items[..most].join(", ")),
         _ => items.join(", "),
     }
-}
-
-/// Quotes a word for a POSIX shell, where it needs that.
-pub fn shell_word(word: &str) -> String {
-    shlex::Quoter::new().allow_nul(true).quote(word).unwrap_or_default().into_owned()
 }
 
 /// For serde, which refuses a path that is not UTF-8.

@@ -171,15 +171,12 @@ fn a_dry_run_shows_the_changes_and_makes_none() {
     session_with(&home, "s", &["reviewer"]);
     let before = tree(&home.root);
     let shown = home.ok(&["install", "--scheduler", "systemd", "--observe", "--replace-legacy", "--dry-run"]);
-    assert_mentions(
-        &shown,
-        &["+    \"SessionEnd\"", "observe.md", "+Persistent=true", "would run systemctl"],
-    );
+    assert_mentions(&shown, &["+ hooks.SessionEnd", "observe.md", "+Persistent=true", "would run systemctl"]);
     assert_eq!(tree(&home.root), before);
 
     home.ok(&["install", "--scheduler", "launchd"]);
     let before = tree(&home.root);
-    assert_mentions(&home.ok(&["uninstall", "--dry-run"]), &["-    \"SessionEnd\"", "would remove"]);
+    assert_mentions(&home.ok(&["uninstall", "--dry-run"]), &["- hooks", "would remove"]);
     assert_eq!(tree(&home.root), before);
 }
 

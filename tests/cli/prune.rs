@@ -204,7 +204,8 @@ fn keeping_again_replaces_the_entry_and_spares_comments() {
         let text = "version = 1\n\n# Ask Sam.\n[[keep]]\nname = \"tax\"\nreason = \"Old\"\nfolder = \"~/.claude/agents\"\n";
         home.write(KEEP, text.replace('\n', ending));
         home.ok(&["keep", "tax", "--reason", "New"]);
-        assert_eq!(home.read(KEEP), text.replace("Old", "New"), "{ending:?}");
+        let saved = text.replace("reason = \"Old", "kind = \"agent\"\nreason = \"New");
+        assert_eq!(home.read(KEEP), if ending == "\r\n" { saved.replace('\n', ending) } else { saved });
     }
 }
 

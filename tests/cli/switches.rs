@@ -349,7 +349,7 @@ fn without_a_kind_no_setting_changes_and_a_used_plugins_parts_need_a_look() {
     let before = home.read(SETTINGS);
     assert_eq!(home.json(&["prune", "--apply", "--yes"])["archived"], json!(["spare"]));
     assert_eq!(home.read(SETTINGS), before);
-    assert_mentions(&home.ok(&["prune", "--kind", "plugin"]), &["kit:extra", "1 more idle thing"]);
+    assert_mentions(&home.ok(&["prune", "--kind", "plugin"]), &["kit:extra", "optional (1)"]);
     let done = home.json(&["prune", "--kind", "plugin", "--apply", "--yes"]);
     assert_eq!(done["disabled"], json!([{"kind": "plugin", "name": "idle@market"}]));
 }

@@ -31,6 +31,7 @@ pub enum Restore {
 pub struct Undone {
     pub restored: Vec<ArchivedAgent>,
     pub enabled: Vec<super::switches::Switch>,
+    pub no_longer_kept: Vec<Kept>,
 }
 
 #[derive(Serialize)]

@@ -1,21 +1,90 @@
 //! Finds the side effects of a switch in the settings and the definitions.
 
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use crate::config::settings::{Layer, Settings};
-use crate::config::switched::{Setting, Switched};
+use crate::config::switched::Setting;
 use crate::inventory::{Definition, Scope};
 use crate::model::{Id, Kind};
-use crate::review::Item;
 use crate::review::cautions::Caution;
-use crate::review::switching::Setup;
+use crate::review::switching::{Order, Setup};
 use crate::sys::files;
 
+/// What is looked up for every switch, worked out once.
+struct Surroundings<'a> {
+    going: HashSet<&'a Id>,
+    /// The global settings, and then those of each project.
+    settings: Vec<Settings>,
+    /// By [`Id::in_namespace`] of what they need.
+    callers: HashMap<Id, Vec<&'a Definition>>,
+    /// Of each server and plugin. Claude Code loads only one of those that share it.
+    identities: HashMap<&'a Id, String>,
+    by_identity: HashMap<String, Vec<&'a Definition>>,
+}
+
 impl Setup<'_> {
-    /// `items` are its own. `going` is all that goes in the same change.
-    pub fn cautions(&self, switch: &Switched, items: &[&Item<'_>], going: &[Id]) -> Vec<Caution> {
+    /// Each side effect, with the names that it holds for. `going` is all that goes in the same change.
+    pub fn cautions<'o>(&self, orders: &'o [Order<'_>], going: &[Id]) -> Vec<(Caution, Vec<&'o str>)> {
+        let mut all: Vec<(Caution, Vec<&str>)> = Vec::new();
+        if orders.is_empty() {
+            return all;
+        }
+        let around = self.surroundings(going);
+        let mut positions = HashMap::new();
+        for order in orders {
+            for caution in self.cautions_of(order, &around) {
+                let at = *positions.entry(caution.clone()).or_insert(all.len());
+                if at == all.len() {
+                    all.push((caution, Vec::new()));
+                }
+                all[at].1.push(&order.switch.name);
+            }
+        }
+        all
+    }
+
+    fn surroundings<'s>(&'s self, going: &'s [Id]) -> Surroundings<'s> {
+        let global = Settings::global(self.places);
+        let folders = self.inventory.project_folders.iter();
+        let in_projects: Vec<Settings> =
+            folders.map(|folder| global.in_folder(self.places, folder)).collect();
+        let mut around = Surroundings {
+            going: going.iter().collect(),
+            settings: [vec![global], in_projects].concat(),
+            callers: HashMap::new(),
+            identities: HashMap::new(),
+            by_identity: HashMap::new(),
+        };
+        let prefixes: HashMap<&str, &String> =
+            self.inventory.plugins.iter().map(|plugin| (plugin.id.as_str(), &plugin.prefix)).collect();
+        let mut parsed: HashMap<PathBuf, Value> = HashMap::new();
+        for definition in self.inventory.working() {
+            for needed in &definition.needs {
+                around.callers.entry(needed.in_namespace()).or_default().push(definition);
+            }
+            let identity = match definition.kind() {
+                Kind::Plugin => prefixes.get(definition.name()).map(|prefix| prefix.to_string()),
+                Kind::Mcp => what_runs(
+                    definition,
+                    parsed.entry(definition.path().into()).or_insert_with_key(|path| read_json(path)),
+                ),
+                _ => None,
+            };
+            if let Some(identity) = identity {
+                // Only a plugin's server is dropped while another runs the same command.
+                if definition.source.scope == Scope::Plugin || definition.kind() == Kind::Plugin {
+                    around.by_identity.entry(identity.clone()).or_default().push(definition);
+                }
+                around.identities.insert(&definition.key.id, identity);
+            }
+        }
+        around
+    }
+
+    fn cautions_of(&self, Order { switch, items }: &Order<'_>, around: &Surroundings<'_>) -> Vec<Caution> {
         let id = switch.id();
         let project = switch.project.as_ref().map(|root| self.places.expand(root));
         let mut all = Vec::new();
@@ -30,35 +99,25 @@ impl Setup<'_> {
         if id == Id::new(Kind::Skill, "workflow-authoring") && items.is_empty() {
             all.push(Caution::CostsMore);
         }
-        all.extend(self.overriding(&id, project.as_deref()));
+        all.extend(overriding(&id, if project.is_some() { &around.settings[..1] } else { &around.settings }));
 
         let here = self.inventory.switches.at(project.as_deref());
-        let stays = |definition: &Definition| {
-            let plugin_goes = definition
-                .source
-                .plugin
-                .as_ref()
-                .is_some_and(|plugin| going.contains(&Id::new(Kind::Plugin, plugin)));
+        let stays = |definition: &&&Definition| {
+            let plugin = definition.source.plugin.as_ref().map(|plugin| Id::new(Kind::Plugin, plugin));
             let is_on = match &project {
                 Some(root) => here.offers(definition) && definition.is_in_project(root),
                 None => !definition.is_disabled(),
             };
-            is_on && !plugin_goes && !going.contains(&definition.key.id)
+            is_on && !plugin.iter().chain([&definition.key.id]).any(|id| around.going.contains(id))
         };
-        let is_going = |needed: &Id| {
-            switch
-                .parts
-                .iter()
-                .chain([&id])
-                .any(|id| id.name == needed.name && id.kind.namespace() == needed.kind.namespace())
-        };
-        for other in self.inventory.working() {
-            if other.needs.iter().any(is_going) && stays(other) {
-                all.push(Caution::NeededBy(other.key.id.clone()));
+        for going in switch.parts.iter().chain([&id]) {
+            for caller in around.callers.get(&going.in_namespace()).into_iter().flatten().filter(stays) {
+                all.push(Caution::NeededBy(caller.key.id.clone()));
             }
-            if items.iter().any(|item| self.takes_over(other, item.definition)) && stays(other) {
-                all.push(Caution::TakesOver(other.key.id.clone()));
-            }
+        }
+        let alike = around.identities.get(&id).and_then(|identity| around.by_identity.get(identity));
+        for other in alike.into_iter().flatten().filter(stays) {
+            all.push(Caution::TakesOver(other.key.id.clone()));
         }
         for item in items {
             let mut mentions = item.evidence.mentions.iter();
@@ -72,45 +131,28 @@ impl Setup<'_> {
         all.dedup();
         all
     }
+}
 
-    /// Nothing undoes a deny, but a stronger file's own value for a skill or a plugin wins.
-    fn overriding(&self, id: &Id, project: Option<&Path>) -> Option<Caution> {
-        let Setting::Property { object, key, value } = Setting::of(id) else { return None };
-        let global = Settings::global(self.places);
-        let mut everywhere = vec![global.clone()];
-        if project.is_none() {
-            everywhere.extend(
-                self.inventory.project_folders.iter().map(|folder| global.in_folder(self.places, folder)),
-            );
-        }
-        everywhere.iter().find_map(|settings| {
-            let (winner, file) = settings.get(&[object, &key])?;
-            (file.layer != Layer::User && *winner != value)
-                .then(|| Caution::Overridden(file.path.clone(), file.layer))
-        })
-    }
+/// Nothing undoes a deny, but a stronger file's own value for a skill or a plugin wins.
+fn overriding(id: &Id, everywhere: &[Settings]) -> Option<Caution> {
+    let Setting::Property { object, key, value } = Setting::of(id) else { return None };
+    everywhere.iter().find_map(|settings| {
+        let (winner, file) = settings.get(&[object, &key])?;
+        (file.layer != Layer::User && *winner != value)
+            .then(|| Caution::Overridden(file.path.clone(), file.layer))
+    })
+}
 
-    /// A plugin's server is dropped while another runs the same command, and of two plugins with one name, one loads.
-    fn takes_over(&self, other: &Definition, definition: &Definition) -> bool {
-        let prefix = |plugin: &Definition| {
-            self.inventory.plugins.iter().find(|known| known.id == plugin.name()).map(|known| &known.prefix)
-        };
-        match (definition.kind(), other.kind()) {
-            (Kind::Plugin, Kind::Plugin) => prefix(definition) == prefix(other),
-            (Kind::Mcp, Kind::Mcp) if other.source.scope == Scope::Plugin => {
-                what_runs(other).is_some_and(|theirs| Some(theirs) == what_runs(definition))
-            }
-            _ => false,
-        }
-    }
+fn read_json(path: &Path) -> Value {
+    let text = files::read_text(path).ok().flatten().unwrap_or_default();
+    serde_json::from_str(&text).unwrap_or_default()
 }
 
 /// A server's command and arguments, or its address.
-fn what_runs(server: &Definition) -> Option<[Value; 3]> {
-    let file: Value = serde_json::from_str(&files::read_text(server.path()).ok()??).ok()?;
+fn what_runs(server: &Definition, file: &Value) -> Option<String> {
     let holder = match &server.key.section {
         Some(project) => &file["projects"][project.to_str()?],
-        None => &file,
+        None => file,
     };
     let name = if server.source.scope == Scope::Plugin {
         server.name().splitn(3, ':').last()?
@@ -119,5 +161,5 @@ fn what_runs(server: &Definition) -> Option<[Value; 3]> {
     };
     let entry = holder.get("mcpServers").unwrap_or(holder).get(name)?;
     let arguments = entry.get("args").cloned().unwrap_or(Value::Array(Vec::new()));
-    Some([entry["command"].clone(), arguments, entry["url"].clone()])
+    Some(format!("{} {arguments} {}", entry["command"], entry["url"]))
 }

@@ -95,6 +95,7 @@ impl<'a> Sources<'a> {
     pub fn overviews(&self, windows: &[Window], selection: &Selection<'_>) -> Result<Vec<Overview<'a>>> {
         let now = self.env.now;
         let project = selection.project.map(|project| self.env.places.shorten(project));
+        let project = project.map(|project| self.env.config.redactor.mask(&project).into_owned());
         let mut resolver = self.resolver()?;
         let mut last_used = self.last_uncounted_uses(&mut resolver, self.env.horizon)?;
         let mut totals: Vec<_> = windows.iter().map(|window| (window, Totals::default())).collect();

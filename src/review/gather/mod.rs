@@ -51,7 +51,16 @@ impl<'a> Sources<'a> {
     ) -> Result<Review<'a>> {
         let limits = self.env.config.prune;
         let mut unreadable = self.all_unreadable(&search)?;
-        let mut items = verdict::judge(self.evidence(search, &unreadable)?, limits, self.env.now);
+        let mut evidence = self.evidence(search, &unreadable)?;
+        // A row of the bill says nothing of use.
+        if crate::store::repair::tables_with_bad_rows().iter().any(|table| table != "requests") {
+            let database = self.env.places.database();
+            for (_, evidence) in &mut evidence {
+                evidence.unreadable = Some(database.clone());
+            }
+            unreadable.push(Unreadable::new(database, "a row of it cannot be decoded", Affects::Everything));
+        }
+        let mut items = verdict::judge(evidence, limits, self.env.now);
         let mut idle = super::idle_plugins(&items);
         if let Some(named) = named {
             let keys: HashSet<&Key> = named.iter().map(|definition| &definition.key).collect();
@@ -164,7 +173,7 @@ impl<'a> Sources<'a> {
         let since = self.env.now - i64::from(self.env.config.prune.hold_days) * DAY;
         for item in items.iter_mut().filter(|item| !item.definition.is_broken()) {
             for mention in &mut item.evidence.mentions {
-                mention.text = self.env.config.redactor.mask(&mention.text).into();
+                mention.text = self.env.config.redactor.mask_text(&mention.text).into();
             }
             if let Reason::MostCalled(profile) = &mut item.reason {
                 *profile = Profile::of(item.definition.agent(), &self.runs_of(item.definition, since)?);

@@ -52,7 +52,7 @@ fn latest(store: &Store, inventory: &Inventory, places: &Places, now: Millis) ->
 }
 
 pub fn proofs(store: &Store, places: &Places, reach: Reach, now: Millis) -> Result<Vec<Proof>> {
-    let switches = SwitchList::standing_within(places, reach)?;
+    let switches = SwitchList::in_effect(places, reach)?;
     if switches.is_empty() {
         return Ok(Vec::new());
     }

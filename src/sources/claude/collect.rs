@@ -31,7 +31,7 @@ pub struct Collected {
 }
 
 /// What the next read of a file must know of the part before.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
     /// Whether the session's opening, up to the first response, has been read.
@@ -41,7 +41,7 @@ pub struct Memory {
     /// Hashes of the ids of calls whose results matter.
     agent_calls: BTreeSet<u64>,
     status_calls: BTreeSet<u64>,
-    open_uses: Vec<FoundUse>,
+    pub open_uses: Vec<FoundUse>,
 }
 
 #[derive(Default)]

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Cause, Outcome, Request};
 use crate::sys::clock::Millis;
 use crate::sys::keyed::{Key, Keyed};
-use crate::sys::redact::Redactor;
 
 /// The facts of one transcript: a session's main one, or one agent's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -224,17 +223,6 @@ impl Facts {
     pub(super) fn add_session_agent(&mut self, name: String) {
         if !self.session_agents.contains(&name) {
             self.session_agents.push(name);
-        }
-    }
-
-    /// Masks secrets in the only free text that facts hold.
-    pub fn mask(&mut self, redactor: &Redactor) {
-        let mask = |text: &str| redactor.mask(text).chars().take(500).collect();
-        for call in self.calls.iter_mut() {
-            call.description = mask(&call.description);
-        }
-        if let Some(meta) = &mut self.meta {
-            meta.description = mask(&meta.description);
         }
     }
 }

@@ -3,7 +3,7 @@
 //! `meaning` decides what a record means. `collect` folds meanings into the facts that history
 //! keeps, and `events` folds the same meanings into the events of a report.
 
-mod collect;
+pub mod collect;
 pub mod compose;
 pub mod discover;
 pub mod events;

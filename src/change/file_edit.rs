@@ -1,0 +1,168 @@
+//! Creates, replaces or removes one file, and never at the cost of another program's save.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::client_lock::{self, ClientLock};
+use super::json_file::JsonFile;
+use crate::sys::fault::fault;
+use crate::sys::files::{self, Access};
+use crate::sys::platform;
+
+#[derive(Clone)]
+pub struct FileEdit {
+    pub path: PathBuf,
+    /// What the plan saw there. `None` is no file, here and in `new`.
+    pub old: Option<Vec<u8>>,
+    pub new: Option<Vec<u8>>,
+    pub kind: FileKind,
+    /// What a dry run shows in place of a diff, whose lines could hold a secret.
+    pub summary: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FileKind {
+    /// The journal, the switch list or a manifest. A dry run does not show these.
+    Record,
+    /// One that the user may edit too, with the access that it gets if it is new.
+    Users(Access),
+    /// Claude Code writes these too, under a lock of its own.
+    Settings,
+}
+
+/// The file is no longer as the plan saw it.
+#[derive(Debug)]
+pub struct ChangedMeanwhile(PathBuf);
+
+impl std::fmt::Display for ChangedMeanwhile {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "another program keeps changing {}; nothing was changed", self.0.display())
+    }
+}
+
+impl std::error::Error for ChangedMeanwhile {}
+
+impl FileEdit {
+    /// `None` if the file is like this already. Without a text, the file is removed.
+    pub fn to(path: PathBuf, text: Option<String>, kind: FileKind) -> Result<Option<Self>> {
+        files::check_regular(&path)?;
+        let old = files::read_bytes(&path)?;
+        let new = text.map(String::into_bytes);
+        let is_same = old.as_deref().map(files::decode) == new.as_deref().map(files::decode);
+        Ok((!is_same).then_some(Self { path, old, new, kind, summary: None }))
+    }
+
+    /// `None` if nothing was edited.
+    pub fn of_settings(json: &JsonFile) -> Option<Self> {
+        Some(Self {
+            path: json.path().into(),
+            old: json.on_disk().map(Vec::from),
+            new: Some(json.edited_text()?.into()),
+            kind: FileKind::Settings,
+            summary: Some(json.summary_of_edits()),
+        })
+    }
+
+    pub fn inverse(&self) -> Self {
+        Self { old: self.new.clone(), new: self.old.clone(), ..self.clone() }
+    }
+
+    /// Refuses a file that its owner has protected, or whose links a replacement would break.
+    pub fn check(&self) -> Result<()> {
+        let path = self.path.display();
+        let target = files::link_target(&self.path);
+        let Ok(meta) = fs::metadata(&target) else {
+            let is_behind_a_link = target != self.path && !target.parent().is_some_and(Path::is_dir);
+            let is_dangling = |above: &&Path| above.is_symlink() && !above.exists();
+            let link =
+                if is_behind_a_link { Some(&*self.path) } else { target.ancestors().find(is_dangling) };
+            let Some(link) = link else { return Ok(()) };
+            let cause = format!("{} is a link that leads nowhere", link.display());
+            return Err(fault(cause, "bring back what it leads to, or remove it; nothing was changed"));
+        };
+        if self.kind == FileKind::Record {
+            return Ok(());
+        }
+        if meta.permissions().readonly() || !platform::may_write(&target) {
+            let hint = "make it writable, or make the change where it is generated; nothing was changed";
+            return Err(fault(format!("{path} is read-only"), hint));
+        }
+        if platform::has_other_hard_links(&meta) {
+            let cause = format!("{path} has another hard link, which would not get the change");
+            return Err(fault(cause, "use a symbolic link for it; nothing was changed"));
+        }
+        Ok(())
+    }
+
+    /// `staging` is a private folder in which the new text waits, so that a kill leaves no copy of the
+    /// file in a dotfile repository.
+    pub fn apply(&self, staging: &Path) -> Result<()> {
+        if self.kind == FileKind::Settings {
+            client_lock::wait_until_written(&self.path)?;
+        }
+        let Some(new) = &self.new else {
+            let _lock = self.lock_and_compare()?;
+            return fs::remove_file(&self.path)
+                .with_context(|| format!("cannot remove {}", self.path.display()));
+        };
+        let target = files::link_target(&self.path);
+        let own_folder = target.parent().unwrap_or(Path::new("."));
+        // A new file takes its group from its folder. A rename cannot cross to another disk.
+        let first_choice = if self.old.is_some() { staging } else { own_folder };
+        match self.replace(&target, new, first_choice) {
+            Err(error) if io_kind(&error) == Some(ErrorKind::CrossesDevices) => {
+                self.replace(&target, new, own_folder)
+            }
+            done => done,
+        }
+    }
+
+    fn replace(&self, target: &Path, new: &[u8], staging: &Path) -> Result<()> {
+        let cannot_write = || format!("cannot write {}", self.path.display());
+        let existing = fs::metadata(target).ok();
+        let access = match (self.kind, &existing) {
+            (FileKind::Settings, None) => Access::Shared,
+            (FileKind::Users(access), None) => access,
+            _ => Access::Private,
+        };
+        let mut partial = files::partial_in(staging, access).with_context(cannot_write)?;
+        if let Some(meta) = &existing {
+            if platform::copy_owner(meta, partial.as_file()).is_err() && self.kind != FileKind::Record {
+                let cause = format!("{} would lose its owner or group", self.path.display());
+                return Err(fault(cause, "run this as its owner; nothing was changed"));
+            }
+            partial.as_file().set_permissions(meta.permissions()).with_context(cannot_write)?;
+        }
+        partial.write_all(new).and_then(|()| partial.as_file().sync_data()).with_context(cannot_write)?;
+
+        let _lock = self.lock_and_compare()?;
+        partial.persist(target).map_err(|failure| failure.error).with_context(cannot_write)?;
+        Ok(())
+    }
+
+    /// The last thing before the file is replaced.
+    fn lock_and_compare(&self) -> Result<Option<ClientLock>> {
+        let lock = (self.kind == FileKind::Settings).then(|| ClientLock::take(&self.path)).transpose()?;
+        if files::read_bytes(&self.path)? != self.old {
+            return Err(ChangedMeanwhile(self.path.clone()).into());
+        }
+        Ok(lock)
+    }
+
+    /// The lines that change, and none of those around them.
+    pub fn preview(&self) -> String {
+        let text = |bytes: &Option<Vec<u8>>| files::decode(bytes.as_deref().unwrap_or_default());
+        let diff = || {
+            let (old, new) = (text(&self.old), text(&self.new));
+            similar::TextDiff::from_lines(&old, &new).unified_diff().context_radius(0).to_string()
+        };
+        self.summary.clone().unwrap_or_else(diff)
+    }
+}
+
+fn io_kind(error: &anyhow::Error) -> Option<ErrorKind> {
+    error.downcast_ref::<std::io::Error>().map(std::io::Error::kind)
+}

@@ -1,0 +1,92 @@
+//! `journal.toml`: the changes that `restore --last` can take back, the newest last.
+//!
+//! An entry holds inverse edits, never a copy of a file. It is written before its change is made, so
+//! what is really in effect is always read from the disk.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::archive;
+use super::step::Step;
+use crate::config::keep::{KeepList, Kept};
+use crate::config::places::Places;
+use crate::config::project::Reach;
+use crate::config::switched::{SwitchKey, SwitchList, Switched};
+use crate::config::{FormatVersion, read_toml};
+use crate::sys::clock::{self, Millis};
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Journal {
+    version: FormatVersion,
+    #[serde(rename = "change", skip_serializing_if = "Vec::is_empty")]
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    pub command: String,
+    #[serde(with = "clock::as_iso")]
+    pub at: Millis,
+    /// Folders of the archive, whose manifests say where the files go back to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub archived: Vec<String>,
+    /// Entries of the switch list, which says what each replaced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub switched: Vec<SwitchKey>,
+    /// Entries that were added to the keep list.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<Kept>,
+}
+
+impl Entry {
+    pub fn new(command: &str, at: Millis) -> Self {
+        Self { command: command.into(), at, archived: Vec::new(), switched: Vec::new(), kept: Vec::new() }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.archived.is_empty() && self.switched.is_empty() && self.kept.is_empty()
+    }
+}
+
+impl Journal {
+    /// Leaves out what has been undone since, by whatever means. So a later change that archives or
+    /// switches off the same item is never taken for the earlier one.
+    pub fn load(places: &Places) -> Result<Self> {
+        let mut journal: Self = read_toml(&places.journal())?.unwrap_or_default();
+        let mut switches = HashSet::new();
+        if journal.entries.iter().any(|entry| !entry.switched.is_empty()) {
+            let mut list = SwitchList::load(places)?;
+            list.drop_those_taken_out(places, Reach::Projects);
+            switches.extend(list.switches.iter().map(Switched::key));
+        }
+        let has_keeps = journal.entries.iter().any(|entry| !entry.kept.is_empty());
+        let keeps = if has_keeps { KeepList::load(places)?.keep } else { Vec::new() };
+        for entry in &mut journal.entries {
+            entry.archived.retain(|folder| archive::holds_a_file(&places.archive().join(folder)));
+            entry.switched.retain(|switch| switches.contains(switch));
+            entry.kept.retain(|kept| keeps.contains(kept));
+        }
+        journal.entries.retain(|entry| !entry.is_empty());
+        Ok(journal)
+    }
+
+    pub fn add(&mut self, entry: Entry) {
+        if entry.is_empty() {
+            return;
+        }
+        // A switch whose file was deleted is still listed, and may now be set again.
+        let switches: HashSet<&SwitchKey> = entry.switched.iter().collect();
+        for earlier in &mut self.entries {
+            earlier.switched.retain(|switch| !switches.contains(switch));
+        }
+        self.entries.push(entry);
+    }
+
+    pub fn save(&self, places: &Places) -> Result<Option<Step>> {
+        Step::record(places.journal(), toml::to_string(self)?, self.entries.is_empty())
+    }
+}

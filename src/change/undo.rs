@@ -1,0 +1,90 @@
+//! `restore --last`: takes back the newest change that is still in effect.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+
+use super::Draft;
+use super::archive::{self, Archived};
+use super::journal::{Entry, Journal};
+use crate::config::keep::Kept;
+use crate::config::project::Reach;
+use crate::config::switched::{Presence, SwitchKey, SwitchList, Switched};
+use crate::sys::clock::Millis;
+
+#[derive(Default)]
+pub struct Undone {
+    pub restored: Vec<Archived>,
+    pub enabled: Vec<Switched>,
+    pub no_longer_kept: Vec<Kept>,
+    /// Switches of that change or a later one whose settings are not there today. They stay on record.
+    pub out_of_reach: Vec<Switched>,
+}
+
+impl Draft<'_> {
+    pub fn undo_last(&mut self) -> Result<Undone> {
+        let places = self.places;
+        let mut archived: HashMap<String, Archived> =
+            archive::list(places).0.into_iter().map(|entry| (entry.folder_name(), entry)).collect();
+        let mut switches: HashMap<SwitchKey, (Switched, Presence)> = HashMap::new();
+        for (switch, presence) in SwitchList::load(places)?.with_presence(places, Reach::Projects) {
+            switches.insert(switch.key(), (switch, presence));
+        }
+        let mut entries = Journal::load(places)?.entries;
+        add_unrecorded_changes(&mut entries, &archived, &switches);
+
+        let mut undone = Undone::default();
+        for entry in entries.into_iter().rev() {
+            for (switch, presence) in entry.switched.iter().filter_map(|key| switches.remove(key)) {
+                match presence {
+                    Presence::InFile | Presence::Unreadable => undone.enabled.push(switch),
+                    Presence::FileAway | Presence::ProjectAway => undone.out_of_reach.push(switch),
+                    Presence::TakenOut => {}
+                }
+            }
+            undone.restored.extend(entry.archived.iter().filter_map(|folder| archived.remove(folder)));
+            undone.no_longer_kept = entry.kept;
+            if !(undone.enabled.is_empty() && undone.restored.is_empty() && undone.no_longer_kept.is_empty())
+            {
+                break;
+            }
+        }
+        self.restore(&undone.restored)?;
+        self.switch_on(&undone.enabled)?;
+        if !undone.no_longer_kept.is_empty() {
+            self.remove_keeps(|kept| undone.no_longer_kept.contains(kept))?;
+        }
+        Ok(undone)
+    }
+}
+
+/// Releases before 0.3 kept no journal, but gave all that one command did the same time.
+fn add_unrecorded_changes(
+    entries: &mut Vec<Entry>,
+    archived: &HashMap<String, Archived>,
+    switches: &HashMap<SwitchKey, (Switched, Presence)>,
+) {
+    let mut folders: BTreeMap<&String, Millis> =
+        archived.iter().map(|(folder, entry)| (folder, entry.manifest.archived_at)).collect();
+    let mut keys: BTreeMap<&SwitchKey, Millis> =
+        switches.iter().map(|(key, (switch, _))| (key, switch.since)).collect();
+    for entry in entries.iter() {
+        for folder in &entry.archived {
+            folders.remove(folder);
+        }
+        for key in &entry.switched {
+            keys.remove(key);
+        }
+    }
+    let mut by_time: BTreeMap<Millis, Entry> = BTreeMap::new();
+    for (folder, at) in folders {
+        by_time.entry(at).or_insert_with(|| Entry::new("", at)).archived.push(folder.clone());
+    }
+    for (key, at) in keys {
+        by_time.entry(at).or_insert_with(|| Entry::new("", at)).switched.push(key.clone());
+    }
+    for (at, entry) in by_time {
+        let before = entries.iter().position(|recorded| recorded.at >= at).unwrap_or(entries.len());
+        entries.insert(before, entry);
+    }
+}

@@ -1,0 +1,81 @@
+//! What differs between operating systems.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::Path;
+
+pub use system::*;
+
+#[cfg(unix)]
+mod system {
+    use std::os::unix::fs::{MetadataExt, fchown, lchown};
+
+    use super::*;
+
+    /// Gives a new file the owner and group of the one that it replaces.
+    pub fn copy_owner(from: &Metadata, to: &File) -> io::Result<()> {
+        let own = to.metadata()?;
+        if (own.uid(), own.gid()) == (from.uid(), from.gid()) {
+            return Ok(());
+        }
+        fchown(to, Some(from.uid()), Some(from.gid()))
+    }
+
+    /// What is made under sudo in a user's folder must still belong to that user.
+    pub fn give_to_folders_owner(path: &Path) {
+        if rustix::process::geteuid().is_root()
+            && let Some(folder) = path.parent().and_then(|folder| folder.metadata().ok())
+            && folder.uid() != 0
+        {
+            drop(lchown(path, Some(folder.uid()), Some(folder.gid())));
+        }
+    }
+
+    pub fn has_other_hard_links(meta: &Metadata) -> bool {
+        meta.nlink() > 1
+    }
+
+    /// Asks without opening it: closing a file would cancel SQLite's locks on it.
+    pub fn may_write(path: &Path) -> bool {
+        rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok()
+    }
+
+    /// Whether some process that we can see has this file open.
+    pub fn is_open_elsewhere(path: &Path) -> bool {
+        let Ok(real) = path.canonicalize() else { return false };
+        if !cfg!(target_os = "linux") {
+            return crate::sys::program::run(&[Path::new("lsof"), Path::new("-t"), &real]).is_ok();
+        }
+        let processes = crate::sys::files::paths_in(Path::new("/proc"));
+        let mut open = processes.iter().flat_map(|process| crate::sys::files::paths_in(&process.join("fd")));
+        open.any(|link| link.read_link().is_ok_and(|file| file == real))
+    }
+}
+
+#[cfg(windows)]
+mod system {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    use super::*;
+
+    /// A file takes its rights from its folder.
+    pub fn copy_owner(_from: &Metadata, _to: &File) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn give_to_folders_owner(_path: &Path) {}
+
+    /// The standard library cannot tell.
+    pub fn has_other_hard_links(_meta: &Metadata) -> bool {
+        false
+    }
+
+    pub fn may_write(path: &Path) -> bool {
+        path.metadata().is_ok_and(|meta| !meta.permissions().readonly())
+    }
+
+    /// A file that another process has open cannot be opened alone.
+    pub fn is_open_elsewhere(path: &Path) -> bool {
+        path.exists() && File::options().read(true).share_mode(0).open(path).is_err()
+    }
+}

@@ -1,0 +1,163 @@
+//! `prune --apply` at a terminal.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::process::{Child, Stdio};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::agents::{agent_at, idle_home, verdicts};
+use crate::common::{assert_mentions, session_with, terminal};
+use crate::support::{BINARY, Home};
+
+const KEYS: &str = "q quit";
+const DOWN: &str = "\x1b[B";
+
+struct Terminal {
+    keyboard_and_screen: File,
+    child: Child,
+}
+
+impl Terminal {
+    fn start(home: &Home) -> Self {
+        Self::with(home, &["prune", "--apply"], false)
+    }
+
+    fn with(home: &Home, args: &[&str], shows_stdout: bool) -> Self {
+        let (ours, theirs) = terminal();
+        let size = rustix::termios::Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 };
+        rustix::termios::tcsetwinsize(&ours, size).unwrap();
+        let mut command = home.command(BINARY);
+        command.args(args).env("EDITOR", "echo Edited. >>").env("NO_COLOR", "1");
+        command.stdout(if shows_stdout { theirs.try_clone().unwrap().into() } else { Stdio::piped() });
+        command.stdin(theirs.try_clone().unwrap()).stderr(theirs);
+        Self { keyboard_and_screen: ours, child: command.spawn().unwrap() }
+    }
+
+    /// Waits for a question and types the answer. Returns what was shown before.
+    fn answer(&mut self, question: &str, keys: &str) -> String {
+        let mut shown = Vec::new();
+        while !shown.ends_with(question.as_bytes()) {
+            let mut byte = [0];
+            let mut waiting = [PollFd::new(&self.keyboard_and_screen, PollFlags::IN)];
+            let is_ready = poll(&mut waiting, Some(&Timespec { tv_sec: 30, tv_nsec: 0 })).unwrap() > 0;
+            assert!(is_ready, "no {question:?} in: {}", String::from_utf8_lossy(&shown));
+            let read = self.keyboard_and_screen.read_exact(&mut byte);
+            assert!(read.is_ok(), "no {question:?} in: {}", String::from_utf8_lossy(&shown));
+            shown.push(byte[0]);
+        }
+        self.keyboard_and_screen.write_all(keys.as_bytes()).unwrap();
+        String::from_utf8(shown).unwrap()
+    }
+
+    fn finish(self) -> String {
+        let output = self.child.wait_with_output().unwrap();
+        assert!(output.status.success());
+        String::from_utf8(output.stdout).unwrap()
+    }
+}
+
+#[test]
+fn enter_applies_what_is_ticked_and_one_undo_takes_back_the_keeps_too() {
+    let home = idle_home(&["a", "b", "c", "d", "e"]);
+    home.ok(&["index"]);
+    let mut terminal = Terminal::start(&home);
+    assert_mentions(&terminal.answer(KEYS, DOWN), &["5 of 5 ticked", "> [x] a  never used", "agents/a.md"]);
+    terminal.answer(KEYS, "k");
+    terminal.answer("go back)", "Mine\n");
+    assert_mentions(&terminal.answer(KEYS, DOWN), &["[k] b  keep: Mine"]);
+    terminal.answer(KEYS, "o");
+    assert_mentions(&terminal.answer(KEYS, DOWN), &["[ ] c", "since you edited it"]);
+    terminal.answer(KEYS, " ");
+    assert_eq!(verdicts(&home).len(), 5, "something changed before Enter");
+    assert_mentions(&terminal.answer(KEYS, "\r"), &["2 of 5 ticked"]);
+    let told = terminal.finish();
+    assert_mentions(&told, &["kept b", "archived a", "archived e", "Archived 2 agents."]);
+    assert!(told.ends_with("agentctl restore --last\n"), "{told}");
+    assert_eq!(verdicts(&home), ["b kept", "c remove", "d remove"]);
+    assert!(!home.read(".claude/agents/INDEX.md").contains("Does a work"));
+
+    home.ok(&["restore", "--last"]);
+    assert_eq!(verdicts(&home), ["a remove", "b remove", "c remove", "d remove", "e remove"]);
+}
+
+#[test]
+fn quitting_or_ticking_nothing_changes_nothing() {
+    for keys in [&["q"][..], &["n", "\r"]] {
+        let home = idle_home(&["a", "b"]);
+        let mut terminal = Terminal::start(&home);
+        keys.iter().for_each(|key| drop(terminal.answer(KEYS, key)));
+        assert!(terminal.finish().starts_with("Archived 0 agents."));
+        assert_eq!(verdicts(&home), ["a remove", "b remove"]);
+    }
+}
+
+#[test]
+fn what_is_used_or_kept_while_the_list_is_open_stays() {
+    for names in [&[][..], &["a", "b", "c"]] {
+        let home = idle_home(&["a", "b", "c"]);
+        let mut terminal = Terminal::with(&home, &[&["prune", "--apply"], names].concat(), false);
+        terminal.answer(KEYS, "");
+        home.ok(&["keep", "a", "--reason", "Mine"]);
+        session_with(&home, "meanwhile", &["b"]);
+        terminal.answer("", "\r");
+        terminal.answer("was open: a, b.", "");
+        assert!(terminal.finish().starts_with("archived c"));
+    }
+}
+
+#[test]
+fn fifty_agents_fit_one_screen_and_scroll() {
+    let names: Vec<String> = (10..60).map(|number| format!("agent-{number}")).collect();
+    let home = idle_home(&names.iter().map(String::as_str).collect::<Vec<_>>());
+    let mut terminal = Terminal::start(&home);
+    let first = terminal.answer(KEYS, "\x1b[F");
+    assert!(first.lines().count() < 24 && !first.contains("agent-59"), "{first}");
+    assert_mentions(&terminal.answer(KEYS, "\r"), &["> [x] agent-59", "0 more below"]);
+    assert_mentions(&terminal.finish(), &["Archived 50 agents."]);
+}
+
+#[test]
+fn what_yes_would_leave_starts_unticked_and_is_counted_apart() {
+    let home = crate::switches::lived_in();
+    assert_mentions(&home.ok(&["prune", "--kind", "plugin"]), &["remove (1)", "optional (1)"]);
+    assert_mentions(&home.ok(&["prune"]), &["archives 1 agent", "remove (1)", "idle (2)"]);
+    let mut terminal = Terminal::with(&home, &["prune", "--kind", "plugin", "--apply"], false);
+    assert_mentions(&terminal.answer(KEYS, "a"), &["[x] idle@market", "it brings idle:nap", "[ ] kit:extra"]);
+    terminal.answer(KEYS, "\r");
+    assert_mentions(&terminal.finish(), &["Switched off 2"]);
+}
+
+#[test]
+fn at_a_terminal_the_review_is_short() {
+    let names: Vec<String> = (1..=40).map(|length| "a".repeat(length)).collect();
+    let home = idle_home(&names.iter().map(String::as_str).collect::<Vec<_>>());
+    for number in 0..11 {
+        home.write(&format!(".claude/agents/typo{number}.md"), format!("---\nname: typo{number}\n---\n"));
+    }
+    let mut terminal = Terminal::with(&home, &["prune"], true);
+    let screen = terminal.answer("with its evidence.", "");
+    terminal.finish();
+    assert!(screen.starts_with("`agentctl prune --apply` archives 40 agents"), "{screen}");
+    assert!(screen.lines().count() < 40, "{screen}");
+    assert_mentions(&screen, &[&names[39], "and 30 more"]);
+    let piped = home.ok(&["prune"]);
+    assert_eq!(piped.matches("never used").count(), 40);
+    for text in [screen, piped] {
+        assert_eq!(text.matches("add a").count(), 1, "{text}");
+    }
+}
+
+#[test]
+fn an_agent_that_is_left_keeps_those_that_it_may_call() {
+    let home = idle_home(&["spare"]);
+    agent_at(&home, ".claude/agents/callee.md", "callee", &format!("tools: {}\n", "Read, ".repeat(30)));
+    agent_at(&home, ".claude/agents/lead.md", "the-large-lead", "tools: Agent(callee)\n");
+    assert_mentions(&home.ok(&["prune"]), &["the-large-lead may call it, but is idle too"]);
+    let mut terminal = Terminal::start(&home);
+    terminal.answer(KEYS, DOWN);
+    assert_mentions(&terminal.answer(KEYS, " "), &["> [x] the-large-lead"]);
+    assert_mentions(&terminal.answer(KEYS, "\r"), &["stays, since the-large-lead needs it"]);
+    assert_mentions(&terminal.finish(), &["Archived 1 agent."]);
+    assert_eq!(verdicts(&home), ["callee remove", "the-large-lead remove"]);
+}
