@@ -4,6 +4,7 @@ use std::io::Write;
 
 use tempfile::NamedTempFile;
 
+use crate::sources::claude::paths::PathFinder;
 use crate::model::Actor;
 use crate::sources::claude::discover::{FileKind, Transcript};
 use crate::sources::claude::scan::{self, Scan, Start};
@@ -29,6 +30,6 @@ impl Scratch {
             actor: Actor::Main,
             stamp: Default::default(),
         };
-        scan::scan(&transcript, start, u64::MAX).unwrap()
+        scan::scan(&transcript, start, u64::MAX, Some(&PathFinder::new(Vec::new()))).unwrap()
     }
 }

@@ -17,7 +17,7 @@ use crate::inventory::names::{self, Candidate};
 use crate::sys::clock::{self, Millis};
 use crate::sys::fault::fault;
 use crate::sys::files::{self, Access, is_there, real_path};
-use crate::sys::moving::Attributes;
+use crate::sys::moving::{Attributes, is_copy};
 
 pub(super) const MANIFEST: &str = "manifest.toml";
 
@@ -76,7 +76,7 @@ impl Archived {
         self.folder.file_name().unwrap_or_default().to_string_lossy().into()
     }
 
-    pub(super) fn stored(&self, file: &ArchivedFile) -> PathBuf {
+    fn stored(&self, file: &ArchivedFile) -> PathBuf {
         self.folder.join(&file.stored_as)
     }
 }
@@ -158,20 +158,28 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// Puts entries back, or none of them if a file is in the way.
+    /// Puts entries back, or none of them if another file is in the way. A file that is back
+    /// already, as after `git checkout`, counts as restored.
     pub fn restore(&mut self, chosen: &[Archived]) -> Result<()> {
-        let mut taken = HashSet::new();
+        let mut arriving: HashMap<PathBuf, PathBuf> = HashMap::new();
         for entry in chosen {
             let Some(current) = Archived::read(&entry.folder)? else { continue };
             for file in current.manifest.files.iter().filter(|file| entry.manifest.files.contains(file)) {
                 let to = self.places.expand(&file.path);
-                if is_there(&to) || !taken.insert(real_path(&to)) {
+                let from = entry.stored(file);
+                let occupant = if is_there(&to) { Some(&to) } else { arriving.get(&real_path(&to)) };
+                if let Some(occupant) = occupant {
+                    if is_copy(&from, occupant) {
+                        self.steps.push(Step::DropCopy { copy: from, in_place: to });
+                        continue;
+                    }
                     let name = &entry.manifest.name;
                     let cause = format!("cannot restore `{name}`: another file is at {}", file.path);
                     return Err(fault(cause, "move that file away first; nothing was changed"));
                 }
                 let after = file.attributes;
-                self.steps.push(Step::Move { from: entry.stored(file), to, before: after.private(), after });
+                arriving.insert(real_path(&to), from.clone());
+                self.steps.push(Step::Move { from, to, before: after.private(), after });
             }
         }
         Ok(())
@@ -218,15 +226,12 @@ pub fn find<'a>(
     cwd: &Path,
     places: &Places,
 ) -> Result<Vec<&'a Archived>> {
-    let mut versions: HashMap<&str, usize> = HashMap::new();
-    for file in entries.iter().flat_map(|entry| &entry.manifest.files) {
-        *versions.entry(&file.path).or_default() += 1;
-    }
+    let in_doubt = paths_with_versions(entries);
     // Each entry's index, with a path and a folder to know it by.
     let mut known = Vec::new();
     for (at, Archived { folder, manifest }) in entries.iter().enumerate() {
         for file in &manifest.files {
-            if versions[file.path.as_str()] > 1 {
+            if in_doubt.contains(file.path.as_str()) {
                 known.push((at, folder.clone(), folder.clone()));
             } else {
                 known.push((at, places.expand(&file.path), places.expand(&manifest.folder)));
@@ -253,11 +258,27 @@ pub fn find<'a>(
 
 /// Every entry. Two versions of one file need a choice, so they are refused.
 pub fn all<'a>(entries: &'a [Archived], cwd: &Path, places: &Places) -> Result<Vec<&'a Archived>> {
-    let mut seen = HashSet::new();
+    let in_doubt = paths_with_versions(entries);
     for entry in entries {
-        if !entry.manifest.files.iter().all(|file| seen.insert(&file.path)) {
+        if entry.manifest.files.iter().any(|file| in_doubt.contains(file.path.as_str())) {
             find(std::slice::from_ref(&entry.manifest.name), entries, cwd, places)?;
         }
     }
     Ok(entries.iter().collect())
+}
+
+/// The paths that were archived more than once, with different contents.
+fn paths_with_versions(entries: &[Archived]) -> HashSet<&str> {
+    let mut first: HashMap<&str, PathBuf> = HashMap::new();
+    let mut paths = HashSet::new();
+    for entry in entries {
+        for file in &entry.manifest.files {
+            let stored = entry.stored(file);
+            let earlier = first.entry(&file.path).or_insert_with(|| stored.clone());
+            if *earlier != stored && !is_copy(earlier, &stored) {
+                paths.insert(file.path.as_str());
+            }
+        }
+    }
+    paths
 }

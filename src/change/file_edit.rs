@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::client_lock::{self, ClientLock};
 use super::json_file::JsonFile;
-use crate::sys::fault::fault;
+use crate::sys::fault::{fault, fault_from};
 use crate::sys::files::{self, Access};
 use crate::sys::platform;
 
@@ -35,7 +35,7 @@ pub enum FileKind {
 
 /// The file is no longer as the plan saw it.
 #[derive(Debug)]
-pub struct ChangedMeanwhile(PathBuf);
+pub struct ChangedMeanwhile(pub(super) PathBuf);
 
 impl std::fmt::Display for ChangedMeanwhile {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -110,10 +110,13 @@ impl FileEdit {
         };
         let target = files::link_target(&self.path);
         let own_folder = target.parent().unwrap_or(Path::new("."));
-        // A new file takes its group from its folder. A rename cannot cross to another disk.
+        // A new file takes its group from its folder. A rename cannot cross to another disk, and that disk
+        // may have no extended attributes.
         let first_choice = if self.old.is_some() { staging } else { own_folder };
         match self.replace(&target, new, first_choice) {
-            Err(error) if io_kind(&error) == Some(ErrorKind::CrossesDevices) => {
+            Err(error)
+                if matches!(io_kind(&error), Some(ErrorKind::CrossesDevices | ErrorKind::Unsupported)) =>
+            {
                 self.replace(&target, new, own_folder)
             }
             done => done,
@@ -133,6 +136,12 @@ impl FileEdit {
             if platform::copy_owner(meta, partial.as_file()).is_err() && self.kind != FileKind::Record {
                 let cause = format!("{} would lose its owner or group", self.path.display());
                 return Err(fault(cause, "run this as its owner; nothing was changed"));
+            }
+            if let Err(error) = platform::copy_extended_attributes(target, partial.as_file())
+                && self.kind != FileKind::Record
+            {
+                let cause = format!("{} would lose its ACL or extended attributes", self.path.display());
+                return Err(fault_from(error, cause, "make the change by hand; nothing was changed"));
             }
             partial.as_file().set_permissions(meta.permissions()).with_context(cannot_write)?;
         }
@@ -164,5 +173,5 @@ impl FileEdit {
 }
 
 fn io_kind(error: &anyhow::Error) -> Option<ErrorKind> {
-    error.downcast_ref::<std::io::Error>().map(std::io::Error::kind)
+    error.chain().find_map(|cause| cause.downcast_ref::<std::io::Error>()).map(std::io::Error::kind)
 }

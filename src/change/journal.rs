@@ -15,6 +15,7 @@ use crate::config::places::Places;
 use crate::config::project::Reach;
 use crate::config::switched::{SwitchKey, SwitchList, Switched};
 use crate::config::{FormatVersion, read_toml};
+use crate::model::Kind;
 use crate::sys::clock::{self, Millis};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -39,7 +40,27 @@ pub struct Entry {
     pub switched: Vec<SwitchKey>,
     /// Entries that were added to the keep list.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub kept: Vec<Kept>,
+    pub kept: Vec<KeepKey>,
+}
+
+/// Tells an entry of the keep list from the others. Its reason is free text, and stays out of the journal.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct KeepKey {
+    kind: Option<Kind>,
+    name: String,
+    folder: Option<String>,
+}
+
+impl KeepKey {
+    /// `None` for a keep with a last day. No prompt makes one, so it is never an undo's to remove.
+    pub fn of(kept: &Kept) -> Option<Self> {
+        let key = Self { kind: kept.kind, name: kept.name.clone(), folder: kept.folder.clone() };
+        kept.until.is_none().then_some(key)
+    }
+
+    pub fn all_in(list: &KeepList) -> HashSet<Self> {
+        list.keep.iter().filter_map(Self::of).collect()
+    }
 }
 
 impl Entry {
@@ -64,7 +85,7 @@ impl Journal {
             switches.extend(list.switches.iter().map(Switched::key));
         }
         let has_keeps = journal.entries.iter().any(|entry| !entry.kept.is_empty());
-        let keeps = if has_keeps { KeepList::load(places)?.keep } else { Vec::new() };
+        let keeps = if has_keeps { KeepKey::all_in(&KeepList::load(places)?) } else { HashSet::new() };
         for entry in &mut journal.entries {
             entry.archived.retain(|folder| archive::holds_a_file(&places.archive().join(folder)));
             entry.switched.retain(|switch| switches.contains(switch));

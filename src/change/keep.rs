@@ -1,13 +1,15 @@
 //! Edits to `keep.toml`. A person's comments in it are kept.
 
 use anyhow::Result;
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, RawString, Table, value};
 
 use super::Draft;
 use super::file_edit::{FileEdit, FileKind};
+use super::journal::KeepKey;
 use super::step::Step;
 use crate::config::keep::{KeepList, Kept};
 use crate::config::toml_text;
+use crate::model::Kind;
 use crate::sys::clock::{self, Millis, Window};
 use crate::sys::fault::fault;
 use crate::sys::files::{self, Access};
@@ -17,14 +19,20 @@ const EMPTY_LIST: &str = "version = 1\n";
 impl Draft<'_> {
     /// Takes the place of an earlier entry for the same item.
     pub fn keep(&mut self, kept: &Kept) -> Result<()> {
-        let is_same = |old: &Kept| old.is_for(kept.kind, &kept.name) && old.folder == kept.folder;
+        let is_same = |old: &Kept| {
+            old.is_for(kept.kind.unwrap_or(Kind::Agent), &kept.name) && old.folder == kept.folder
+        };
+        self.renewed_keep = KeepKey::of(kept);
         self.edit_keeps(|tables, entries| {
             let mut table = table_of(kept);
-            if let Some(old) = entries.iter().position(is_same).and_then(|at| tables.get(at)) {
+            let first = entries.iter().position(is_same);
+            if let Some(old) = first.and_then(|at| tables.get_mut(at)) {
                 *table.decor_mut() = old.decor().clone();
+                *old = table;
+            } else {
+                tables.push(table);
             }
-            remove(tables, entries, is_same);
-            tables.push(table);
+            remove(tables, |at| Some(at) != first && entries.get(at).is_some_and(is_same))
         })
     }
 
@@ -33,19 +41,34 @@ impl Draft<'_> {
         if all.is_empty() {
             return Ok(());
         }
-        self.entry.kept.extend_from_slice(all);
-        self.edit_keeps(|tables, _| tables.extend(all.iter().map(table_of)))
+        // The undo could not tell a second entry for an item from the one that the user had.
+        let earlier = KeepKey::all_in(&KeepList::load(self.places)?);
+        self.entry.kept.extend(all.iter().filter_map(KeepKey::of).filter(|key| !earlier.contains(key)));
+        self.edit_keeps(|tables, _| {
+            tables.extend(all.iter().map(table_of));
+            String::new()
+        })
     }
 
     pub fn remove_keeps(&mut self, is_meant: impl Fn(&Kept) -> bool) -> Result<()> {
-        self.edit_keeps(|tables, entries| remove(tables, entries, is_meant))
+        self.edit_keeps(|tables, entries| remove(tables, |at| entries.get(at).is_some_and(&is_meant)))
     }
 
-    /// `edit` gets the file's tables, and what each of them says.
-    fn edit_keeps(&mut self, edit: impl FnOnce(&mut ArrayOfTables, &[Kept])) -> Result<()> {
+    /// `edit` gets the file's tables, and what each of them says. It returns comments for the file's end.
+    fn edit_keeps(&mut self, edit: impl FnOnce(&mut ArrayOfTables, &[Kept]) -> String) -> Result<()> {
         let path = self.places.keep_list();
+        files::check_regular(&path)?;
+        let old = files::read_bytes(&path)?.unwrap_or_default();
+        let (_, _, is_malformed) = encoding_rs::UTF_8.decode(&old);
+        if is_malformed {
+            let cause =
+                format!("{} is not UTF-8, so an edit would spoil some of its letters", path.display());
+            return Err(fault(cause, "save it as UTF-8 and try again; nothing was changed"));
+        }
         let entries = KeepList::load(self.places)?.keep;
         let mut document: DocumentMut = toml_text(&path)?.unwrap_or(EMPTY_LIST.into()).parse()?;
+        // Above `keep = [...]`, a comment belongs to the key, which is written anew.
+        let header = comments(document.key("keep").and_then(|key| key.leaf_decor().prefix())).to_owned();
         let mut tables = match document.remove("keep") {
             Some(item) if item.as_array().is_none_or(|list| !list.is_empty()) => {
                 let cause = format!("{}: `keep` is not a list of tables", path.display());
@@ -53,11 +76,16 @@ impl Draft<'_> {
             }
             _ => ArrayOfTables::new(),
         };
-        edit(&mut tables, &entries);
+        let mut ending = edit(&mut tables, &entries);
+        match tables.get_mut(0) {
+            Some(first) => put_above(first, &header),
+            None => ending.insert_str(0, &header),
+        }
+        ending += document.trailing().as_str().unwrap_or_default();
+        document.set_trailing(ending);
         document.insert("keep", Item::ArrayOfTables(tables));
 
         let mut text = document.to_string();
-        let old = files::read_bytes(&path)?.unwrap_or_default();
         if old.windows(2).any(|pair| pair == b"\r\n") {
             text = text.replace('\n', "\r\n");
         }
@@ -71,15 +99,47 @@ impl Draft<'_> {
     }
 }
 
-fn remove(tables: &mut ArrayOfTables, entries: &[Kept], is_meant: impl Fn(&Kept) -> bool) {
-    let mut entries = entries.iter();
-    tables.retain(|_| !entries.next().is_some_and(&is_meant));
+/// A comment goes with the entry that it touches, but one above the first entry, or before a blank line,
+/// may be about more and stays. Returns those that no entry follows any more.
+fn remove(tables: &mut ArrayOfTables, is_meant: impl Fn(usize) -> bool) -> String {
+    let mut staying = String::new();
+    for (at, table) in tables.iter_mut().enumerate() {
+        if !is_meant(at) {
+            put_above(table, &std::mem::take(&mut staying));
+            continue;
+        }
+        let above = comments(table.decor().prefix());
+        if at == 0 {
+            staying += above;
+        } else if let Some((apart, _)) = above.rsplit_once("\n\n") {
+            staying += &format!("{apart}\n\n");
+        }
+    }
+    let mut numbers = 0..;
+    tables.retain(|_| !numbers.next().is_some_and(&is_meant));
+    staying
+}
+
+/// The text above an entry, unless it is only blank lines.
+fn comments(above: Option<&RawString>) -> &str {
+    above.and_then(RawString::as_str).filter(|text| text.contains('#')).unwrap_or_default()
+}
+
+/// Leaves a blank line below the comments, so that they do not seem to be about this entry.
+fn put_above(table: &mut Table, text: &str) {
+    if text.contains('#') {
+        let own = comments(table.decor().prefix()).trim_start();
+        let above = format!("{}\n\n{own}", text.trim_end());
+        table.decor_mut().set_prefix(above);
+    }
 }
 
 fn table_of(kept: &Kept) -> Table {
     let mut table = Table::new();
     table["name"] = value(&kept.name);
-    table["kind"] = value(kept.kind.into_str());
+    if let Some(kind) = kept.kind {
+        table["kind"] = value(kind.into_str());
+    }
     table["reason"] = value(&kept.reason);
     if let Some(until) = &kept.until {
         table["until"] = value(until);

@@ -8,16 +8,9 @@ use super::archive::{self, MANIFEST};
 use crate::config::places::Places;
 use crate::sys::files;
 
-/// Removes half-written files, spare copies of files that are in their place, and the folders of the
-/// archive that hold no agent any more. The lock must be held.
+/// Removes half-written files, and the folders of the archive that hold no agent any more. An archived
+/// file is never a leftover, even if its twin is in place: that may go again. The lock must be held.
 pub fn clear(places: &Places) {
-    for entry in archive::list(places).0 {
-        for file in &entry.manifest.files {
-            if is_copy(&entry.stored(file), &places.expand(&file.path)) {
-                drop(fs::remove_file(entry.stored(file)));
-            }
-        }
-    }
     for folder in files::paths_in(&places.archive()) {
         if !folder.is_symlink() && fs::read_dir(&folder).is_ok() && !archive::holds_a_file(&folder) {
             files::clear_partials(&folder);
@@ -41,16 +34,4 @@ pub fn clear_beside<'a>(paths: impl Iterator<Item = &'a Path>) {
     for folder in folders {
         files::clear_partials(&folder);
     }
-}
-
-/// Whether these are two files with the same bytes, or two links to the same place. One file that is
-/// reached by two paths is no copy of itself.
-fn is_copy(a: &Path, b: &Path) -> bool {
-    if !files::is_there(b) || a.parent().map(files::real_path) == b.parent().map(files::real_path) {
-        return false;
-    }
-    if a.is_symlink() || b.is_symlink() {
-        return fs::read_link(a).ok() == fs::read_link(b).ok();
-    }
-    matches!((files::read_bytes(a), files::read_bytes(b)), (Ok(Some(a)), Ok(Some(b))) if a == b)
 }

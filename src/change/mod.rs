@@ -24,7 +24,7 @@ use crate::sys::clock::Millis;
 use crate::sys::fault::fault_from;
 use crate::sys::files::{self, Access};
 use file_edit::ChangedMeanwhile;
-use journal::{Entry, Journal};
+use journal::{Entry, Journal, KeepKey};
 use step::Step;
 
 /// How often a plan is made anew because another program saved one of its files first.
@@ -46,6 +46,8 @@ pub struct Draft<'a> {
     steps: Vec<Step>,
     /// What `restore --last` would have to take back.
     entry: Entry,
+    /// A keep that the user writes anew, so that it no longer belongs to an earlier change.
+    renewed_keep: Option<KeepKey>,
     /// Whether the plan touches anything that the journal can refer to.
     affects_journal: bool,
 }
@@ -113,12 +115,22 @@ impl<'a> Change<'a> {
 
     fn draft<T>(&self, plan: impl Fn(&mut Draft<'a>) -> Result<T>) -> Result<(T, Vec<Step>)> {
         let entry = Entry::new(self.command, self.now);
-        let mut draft = Draft { places: self.places, steps: Vec::new(), entry, affects_journal: false };
+        let mut draft = Draft {
+            places: self.places,
+            steps: Vec::new(),
+            entry,
+            renewed_keep: None,
+            affects_journal: false,
+        };
         let value = plan(&mut draft)?;
-        let Draft { mut steps, entry, affects_journal, .. } = draft;
+        let Draft { mut steps, entry, renewed_keep, affects_journal, .. } = draft;
+        steps.sort_by_key(|step| matches!(step, Step::DropCopy { .. }));
         // The journal comes first, so that whatever a kill leaves done can be taken back.
         if affects_journal {
             let mut journal = Journal::load(self.places)?;
+            for earlier in &mut journal.entries {
+                earlier.kept.retain(|key| Some(key) != renewed_keep.as_ref());
+            }
             journal.add(entry);
             steps.splice(0..0, journal.save(self.places)?);
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::file_edit::{FileEdit, FileKind};
+use super::file_edit::{ChangedMeanwhile, FileEdit, FileKind};
 use super::json_file::JsonFile;
 use crate::config::places::Places;
 use crate::sys::fault::fault;
@@ -37,6 +37,11 @@ pub enum Step {
         to: PathBuf,
         before: Attributes,
         after: Attributes,
+    },
+    /// Removes an archived file whose twin is in its place. It has no inverse, so it comes last.
+    DropCopy {
+        copy: PathBuf,
+        in_place: PathBuf,
     },
     Run {
         words: Vec<String>,
@@ -110,6 +115,13 @@ impl Step {
             Self::Move { from, to, .. } => {
                 format!("would move {}\n  to {}", places.shorten(from), places.shorten(to))
             }
+            Self::DropCopy { copy, in_place } => {
+                format!(
+                    "would remove {}\n  since {} is the same",
+                    places.shorten(copy),
+                    places.shorten(in_place)
+                )
+            }
             Self::Run { words, .. } => format!("would run {}", shell::join(words)),
             Self::BackUp { .. } | Self::CreateFolder(..) | Self::RemoveIfEmpty(_) => return None,
         })
@@ -172,6 +184,13 @@ impl Step {
                     before: *after,
                     after: *before,
                 });
+                Ok(None)
+            }
+            Self::DropCopy { copy, in_place } => {
+                if !moving::is_copy(copy, in_place) {
+                    return Err(ChangedMeanwhile(in_place.clone()).into());
+                }
+                fs::remove_file(copy).with_context(|| cannot("remove", copy))?;
                 Ok(None)
             }
             Self::Run { words, on_failure } => run(words, *on_failure),

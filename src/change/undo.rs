@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::Draft;
 use super::archive::{self, Archived};
-use super::journal::{Entry, Journal};
-use crate::config::keep::Kept;
+use super::journal::{Entry, Journal, KeepKey};
+use crate::config::keep::{KeepList, Kept};
 use crate::config::project::Reach;
 use crate::config::switched::{Presence, SwitchKey, SwitchList, Switched};
 use crate::sys::clock::Millis;
@@ -43,7 +43,12 @@ impl Draft<'_> {
                 }
             }
             undone.restored.extend(entry.archived.iter().filter_map(|folder| archived.remove(folder)));
-            undone.no_longer_kept = entry.kept;
+            if !entry.kept.is_empty() {
+                undone.no_longer_kept = KeepList::load(places)?.keep;
+                undone
+                    .no_longer_kept
+                    .retain(|kept| KeepKey::of(kept).is_some_and(|key| entry.kept.contains(&key)));
+            }
             if !(undone.enabled.is_empty() && undone.restored.is_empty() && undone.no_longer_kept.is_empty())
             {
                 break;

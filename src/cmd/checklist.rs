@@ -6,9 +6,10 @@ use anyhow::Result;
 use dialoguer::console::{Key, Term};
 use unicode_width::UnicodeWidthStr;
 
-use super::environment;
+use super::{environment, output};
 use crate::render::{BOLD, DIM};
-use crate::sys::text::{cut, one_line};
+use crate::sys::platform::QuietKeyboard;
+use crate::sys::text::{cut, one_line, printable};
 
 const WIDEST_NAME: usize = 28;
 /// The title, two rules, the notice and the keys, with a line to spare for the cursor.
@@ -44,12 +45,16 @@ struct Checklist {
     top: usize,
     /// What the last key did, where that needs saying.
     notice: String,
+    /// The reason for a keep, while it is being typed.
+    reason: Option<String>,
 }
 
 /// Returns a choice for each row, or `None` if the user left without applying.
 pub fn ask(title: &str, rows: Vec<Row>) -> Result<Option<Vec<Choice>>> {
     let terminal = Term::stderr();
-    let mut list = Checklist { title: title.into(), rows, cursor: 0, top: 0, notice: String::new() };
+    let mut list =
+        Checklist { title: title.into(), rows, cursor: 0, top: 0, notice: String::new(), reason: None };
+    let mut keyboard = QuietKeyboard::start();
     loop {
         let (height, width) = terminal.size();
         let lines = list.draw(height.into(), width.into());
@@ -57,11 +62,25 @@ pub fn ask(title: &str, rows: Vec<Row>) -> Result<Option<Vec<Choice>>> {
         let key = terminal.read_key_raw()?;
         terminal.clear_last_lines(lines.len())?;
         list.notice.clear();
+        if let Some(reason) = list.reason.take() {
+            list.type_reason(reason, key);
+            continue;
+        }
         match key {
             Key::Enter => return Ok(Some(list.choices())),
-            Key::Char('q' | '\u{4}') | Key::Escape | Key::CtrlC => return Ok(None),
-            Key::Char('k') => list.keep(&terminal)?,
-            Key::Char('o' | 'e') => list.open(),
+            Key::Char('q' | '\u{4}') | Key::Escape | Key::CtrlC => {
+                if list.rows.iter().any(|row| matches!(row.choice, Choice::Kept(_))) {
+                    output::note("The keeps were not saved, since you quit. Only Enter saves them.");
+                }
+                return Ok(None);
+            }
+            Key::Char('k') if list.rows[list.cursor].can_be_kept => list.reason = Some(String::new()),
+            Key::Char('o' | 'e') => {
+                // The editor needs the terminal as the user had it.
+                drop(keyboard);
+                list.open();
+                keyboard = QuietKeyboard::start();
+            }
             other => list.press(other),
         }
     }
@@ -94,18 +113,21 @@ impl Checklist {
         }
     }
 
-    fn keep(&mut self, terminal: &Term) -> Result<()> {
-        let row = &mut self.rows[self.cursor];
-        if !row.can_be_kept {
-            return Ok(());
+    fn type_reason(&mut self, mut reason: String, key: Key) {
+        match key {
+            Key::Escape | Key::CtrlC | Key::Char('\u{4}') => return,
+            Key::Enter => {
+                if !reason.trim().is_empty() {
+                    self.rows[self.cursor].choice = Choice::Kept(reason.trim().into());
+                }
+                return;
+            }
+            Key::Backspace => drop(reason.pop()),
+            Key::Char('\u{15}') => reason.clear(),
+            Key::Char(letter) if !letter.is_control() => reason.push(letter),
+            _ => {}
         }
-        let question = format!("Why keep {} (Enter to go back)", cut(&one_line(&row.name), WIDEST_NAME));
-        let input = dialoguer::Input::<String>::new().with_prompt(question).allow_empty(true).report(false);
-        let reason = input.interact_text_on(terminal)?;
-        if !reason.trim().is_empty() {
-            row.choice = Choice::Kept(reason.trim().into());
-        }
-        Ok(())
+        self.reason = Some(reason);
     }
 
     fn open(&mut self) {
@@ -173,6 +195,14 @@ impl Checklist {
         }));
         let row = &self.rows[self.cursor];
         lines.extend(row.details.lines().chain(std::iter::repeat("")).take(detail_lines).map(fit));
+        if let Some(reason) = &self.reason {
+            let question = format!("Why keep {}? ", cut(&one_line(&row.name), WIDEST_NAME));
+            let answer =
+                ending(&format!("{}_", printable(reason)), width.saturating_sub(question.width() + 1));
+            lines.push(fit(&format!("{question}{answer}")));
+            lines.push(dim("Enter keep, Esc go back"));
+            return lines;
+        }
         lines.push(fit(&one_line(&self.notice)));
         let keep = if row.can_be_kept { "k keep, " } else { "" };
         lines.push(dim(&format!("↑↓ move, space tick, a all, n none, o open, {keep}Enter apply, q quit")));
@@ -193,4 +223,10 @@ impl Checklist {
         let pointer = if at == self.cursor { '>' } else { ' ' };
         format!("{pointer} [{mark}] {name}{padding}  {}", one_line(&summary))
     }
+}
+
+/// Cuts text at its start, so that what is being typed stays in view.
+fn ending(text: &str, width: usize) -> String {
+    let backwards: String = text.chars().rev().collect();
+    cut(&backwards, width).chars().rev().collect()
 }

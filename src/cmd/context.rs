@@ -1,6 +1,7 @@
 //! What every command shares: the global flags, and the way to settings, history and the catalog.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -15,13 +16,14 @@ use crate::config::prices::Prices;
 use crate::config::project::{Reach, normalize};
 use crate::ingest::{self, EventsByFile, Synced};
 use crate::inventory::Inventory;
+use crate::model::traces::{Trace, Traces};
 use crate::render::View;
-use crate::review::gather::Sources;
 use crate::setup::{Target, lasting};
 use crate::store::{LockWait, Store};
 use crate::sys::clock::Millis;
 use crate::sys::fault::fault;
 use crate::sys::{redact, shell};
+use crate::usage::index::UsageIndex;
 
 #[derive(Default, clap::Args)]
 #[command(next_display_order = 100)]
@@ -56,13 +58,14 @@ pub struct Context {
 
 pub struct Loaded<'a> {
     pub store: Store,
+    traces: Traces,
     pub inventory: Inventory,
     pub env: Env<'a>,
 }
 
 impl Loaded<'_> {
-    pub fn sources(&self) -> Sources<'_> {
-        Sources { store: &self.store, inventory: &self.inventory, env: self.env }
+    pub fn index(&self) -> Result<UsageIndex<'_>> {
+        UsageIndex::new(&self.store, &self.traces, &self.inventory, self.env)
     }
 }
 
@@ -86,6 +89,8 @@ impl Globals {
         let is_beside = claude.ends_with(".claude") && environment::claude_folder().is_none();
         let client_state =
             if is_beside { claude.with_file_name(".claude.json") } else { claude.join(".claude.json") };
+        let client_state =
+            Some(claude.join(".config.json")).filter(|file| file.exists()).unwrap_or(client_state);
         let mut flags = String::new();
         for (flag, given, folder) in
             [("--claude-dir", &self.claude_dir, &claude), ("--data-dir", &self.data_dir, &data)]
@@ -233,13 +238,54 @@ impl Context {
 
     /// Adds the setup of the user, of the current project, of every project in history, and of `project`.
     pub fn load_with<'a>(&self, store: Store, env: Env<'a>, project: Option<&Path>) -> Result<Loaded<'a>> {
-        let seen = store.working_folders()?.into_iter().map(|folder| self.places.expand(folder));
+        let traces = self.traces(&store)?;
+        let unrecorded = traces
+            .0
+            .keys()
+            .filter(|(trace, _)| matches!(trace, Trace::Use(_)))
+            .filter_map(|(_, cwd)| cwd.clone());
+        let seen =
+            store.working_folders()?.into_iter().chain(unrecorded).map(|folder| self.places.expand(folder));
         let folders = seen.chain([self.cwd.clone()]).chain(project.map(Path::to_path_buf));
         let inventory = Inventory::load(&self.places, folders, env.reach);
         for (path, flaw) in &inventory.passed_over {
             output::warning(&format!("{}: passed over: {}", self.view().path(path), flaw.message));
         }
-        Ok(Loaded { store, inventory, env })
+        Ok(Loaded { store, traces, inventory, env })
+    }
+
+    fn traces(&self, store: &Store) -> Result<Traces> {
+        let mut traces = ingest::traces::read(&self.places)?;
+        for ((trace, cwd), ts) in store.old_traces()?.0 {
+            traces.add(trace, cwd, ts);
+        }
+        Ok(traces)
+    }
+
+    /// [`Self::load_with`] for a command that gives verdicts. If a link leads out of the usual places, the
+    /// transcripts are first searched for where it leads.
+    pub fn load_for_review<'a>(
+        &self,
+        store: Store,
+        env: Env<'a>,
+        project: Option<&Path>,
+    ) -> Result<Loaded<'a>> {
+        let mut loaded = self.load_with(store, env, project)?;
+        let names: BTreeSet<String> =
+            loaded.index()?.unwatched()?.into_iter().map(|(name, _)| name).collect();
+        if !names.is_empty() && !self.no_sync && !loaded.store.is_read_only {
+            loaded.store = self.writable_store()?;
+            loaded.store.watch(&names)?;
+            self.sync(&loaded.store, env, None)?;
+            loaded.store.unlock();
+            loaded.traces = self.traces(&loaded.store)?;
+        }
+        Ok(loaded)
+    }
+
+    pub fn load_for_verdicts(&self) -> Result<Loaded<'_>> {
+        let env = self.env(Reach::Projects)?;
+        self.load_for_review(self.store(env)?, env, None)
     }
 
     /// The messages of a change name the usual files, and commands that would act on the real ones.

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::{Context, Exit, output};
 use crate::render::cost::{self, By};
 use crate::render::json;
+use crate::review::gather;
 use crate::sys::clock::Window;
 
 /// Where the money goes, and what to change
@@ -33,7 +34,8 @@ pub struct Args {
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let loaded = context.load()?;
-        let account = loaded.sources().account(&self.window)?;
+        let index = loaded.index()?;
+        let account = gather::spend::account(&index, &self.window)?;
         if self.json {
             output::print_json(json::cost::Cost::new(&account, &self.window, context.view()))?;
         } else {

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::{Context, Exit, output};
 use crate::config::project::Reach;
 use crate::render::{markdown, summary};
+use crate::review::gather;
 use crate::review::overview::Selection;
 use crate::setup::checks::DAILY_OK;
 use crate::sys::clock::{self, Window};
@@ -40,11 +41,11 @@ fn refresh_everything(context: &Context) -> Result<()> {
     let places = &context.places;
     let env = context.env(Reach::ClaudeFolderOnly)?;
     let loaded = context.load_with(context.synced_store(env)?, env, None)?;
-    let sources = loaded.sources();
-    let overviews = sources.overviews(&[Window::days(7), Window::days(30)], &Selection::default())?;
+    let index = &loaded.index()?;
+    let overviews = gather::overviews(index, &[Window::days(7), Window::days(30)], &Selection::default())?;
     let view = context.view().plain();
     // The review's own failure is reported below, after the summary is safe.
-    let steps = super::verdicts::next_steps(sources, view, context).unwrap_or_default();
+    let steps = super::verdicts::next_steps(index, view, context).unwrap_or_default();
     let text = summary::text(&overviews, 10, view);
     let mut page = format!(
         "# Agent usage, {}\n\n{}\nAgents defined in projects are not in the 0-call lists; `agentctl summary` has them.\n",
@@ -56,6 +57,6 @@ fn refresh_everything(context: &Context) -> Result<()> {
     }
     files::replace(&places.daily_summary(), Access::Private, &page)?;
     // This also refreshes the session summaries, which the dashboard lists.
-    super::dashboard::write(sources, &places.dashboard(), Access::Private, false, context)?;
+    super::dashboard::write(index, &places.dashboard(), Access::Private, false, context)?;
     super::index::refresh(&places.agents(), context)
 }

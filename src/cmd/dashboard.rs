@@ -12,7 +12,8 @@ use crate::model::{Id, Kind};
 use crate::render::context_chart;
 use crate::render::dashboard::{self, Dashboard};
 use crate::render::taken_out;
-use crate::review::gather::{self, Question, Sources};
+use crate::review::gather;
+use crate::review::gather::Question;
 use crate::review::overview::Selection;
 use crate::review::plan::{Asked, Plan};
 use crate::store::Filter;
@@ -20,6 +21,7 @@ use crate::sys::clock::{Millis, Window};
 use crate::sys::files::{self, Access};
 use crate::trace::Harness;
 use crate::usage::breakdown::Breakdown;
+use crate::usage::index::UsageIndex;
 
 /// Write one offline HTML page on agents over time
 #[derive(clap::Args)]
@@ -41,7 +43,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
-        let loaded = context.load()?;
+        let loaded = context.load_for_verdicts()?;
         let path = match &self.out {
             Some(path) => context.resolve(path),
             // Not the usual file, which the daily job would fill with names again.
@@ -49,7 +51,7 @@ impl Args {
             None => context.places.dashboard(),
         };
         let access = if self.out.is_some() && self.anonymous { Access::Shared } else { Access::Private };
-        write(loaded.sources(), &path, access, self.anonymous, context)?;
+        write(&loaded.index()?, &path, access, self.anonymous, context)?;
         if self.out.is_none() {
             context.keep_demo_folder();
         }
@@ -61,20 +63,20 @@ impl Args {
 }
 
 pub fn write(
-    sources: Sources<'_>,
+    index: &UsageIndex<'_>,
     path: &Path,
     access: Access,
     is_anonymous: bool,
     context: &Context,
 ) -> Result<()> {
-    let store = sources.store;
+    let store = index.store;
     let now = context.now;
     let sessions = super::sessions::summaries(
         Harness::Claude,
         &Window::all(),
         EventsByFile::new(),
         store,
-        sources.env,
+        index.env,
         context,
     )?;
     let windows = [Window::days(7), Window::days(30), Window::all()];
@@ -85,7 +87,7 @@ pub fn write(
     let mut paths = Vec::new();
     // A model sometimes gives a file's path in place of an agent's name.
     let mut hide_path = |name: &mut String| {
-        let is_defined = || sources.inventory.named(&Id::new(Kind::Agent, &*name)).next().is_some();
+        let is_defined = || index.inventory.named(&Id::new(Kind::Agent, &*name)).next().is_some();
         if is_anonymous && name.contains(['/', '\\', '~']) && !is_defined() {
             if !paths.contains(name) {
                 paths.push(name.clone());
@@ -93,7 +95,7 @@ pub fn write(
             *name = format!("path {}", paths.iter().position(|path| path == name).unwrap_or(0) + 1);
         }
     };
-    let mut overviews = sources.overviews(&windows, &Selection::default())?;
+    let mut overviews = gather::overviews(index, &windows, &Selection::default())?;
     for (name, _) in overviews.iter_mut().flat_map(|overview| &mut overview.agents) {
         hide_path(name);
     }
@@ -102,14 +104,14 @@ pub fn write(
         breakdowns.iter_mut().for_each(|breakdown| breakdown.add(&run));
         Ok(())
     })?;
-    let mut review = verdicts::review_of(sources, &Kind::ALL, None, context)?;
+    let mut review = verdicts::review_of(index, &Kind::ALL, None, context)?;
     let question = Question { window: &Window::days(30), project: None, cwd: &context.cwd };
-    let footprint = sources.footprint(&review, &sources.listings()?, question)?;
+    let footprint = gather::footprint(index, &review, question)?;
     let context_chart = context_chart::section(&footprint);
-    review.items.retain(|item| sources.inventory.is_listed_agent(item.definition));
+    review.items.retain(|item| index.inventory.is_listed_agent(item.definition));
     let places = &context.places;
-    let plan = Plan::new(&review, Asked::default(), &sources.setup(&[Kind::Agent])?);
-    let proofs = gather::proofs(store, places, sources.env.reach, now)?;
+    let plan = Plan::new(&review, Asked::default(), &gather::setup(index, &[Kind::Agent])?);
+    let proofs = gather::proofs(index)?;
     let mut archived = Vec::new();
     for entry in archive::list(places).0 {
         let tokens = entry.context_tokens();
@@ -122,9 +124,9 @@ pub fn write(
         context_chart,
         overviews: &overviews,
         breakdowns: &breakdowns,
-        totals: &sources.totals(&windows)?,
+        totals: &gather::spend::totals(index, &windows)?,
         sessions: &sessions,
-        knows_projects: sources.env.reach == Reach::Projects,
+        knows_projects: index.env.reach == Reach::Projects,
     };
     files::replace(path, access, &dashboard::page(&page, context.view().plain()))
 }

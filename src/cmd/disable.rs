@@ -49,22 +49,17 @@ impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let project = self.project.as_ref().map(|folder| project::existing(folder, context)).transpose()?;
         let env = context.env(Reach::Projects)?;
-        let store = context.store(env)?;
+        let loaded = context.load_with(context.store(env)?, env, project.as_deref())?;
+        let index = &loaded.index()?;
         if self.names.is_empty() {
             // Else a switch that the user takes out now, and later writes themselves, would pass for ours.
-            if context.places.switch_list().exists() && !store.is_read_only {
+            if context.places.switch_list().exists() && !loaded.store.is_read_only {
                 context.change("disable", false).make(|draft| draft.switch_on(&[]))?;
             }
-            return self.list(
-                gather::proofs(&store, &context.places, env.reach, context.now)?,
-                project,
-                context,
-            );
+            return self.list(gather::proofs(index)?, project, context);
         }
-        let loaded = context.load_with(store, env, project.as_deref())?;
-        let sources = loaded.sources();
-        let inventory = sources.inventory;
-        let setup = sources.setup(&Kind::ALL)?;
+        let inventory = index.inventory;
+        let setup = gather::setup(index, &Kind::ALL)?;
         let mut ids = Vec::new();
         for name in &self.names {
             ids.push(setup.find(name, self.kind)?);
@@ -72,7 +67,7 @@ impl Args {
         let mut seen = HashSet::new();
         ids.retain(|id| seen.insert(id.clone()));
         let named: Vec<_> = ids.iter().flat_map(|id| inventory.named(id)).collect();
-        let review = sources.review(sources.search()?, &Kind::ALL, Some(&named))?;
+        let review = gather::review(index, gather::search(index)?, &Kind::ALL, Some(&named))?;
         let by_key: HashMap<&Key, &Item> =
             review.items.iter().map(|item| (&item.definition.key, item)).collect();
         let mut orders = Vec::new();

@@ -3,7 +3,6 @@
 use anyhow::Result;
 
 use super::{Context, Exit, output};
-use crate::config::project::Reach;
 use crate::render::doctor;
 use crate::render::json::setup::Doctor;
 use crate::setup::checks::{self, Health};
@@ -20,8 +19,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
-        let store = context.env(Reach::Projects).and_then(|env| context.store(env));
-        let checks = checks::run(&context.target()?, store, context.now)?;
+        let target = context.target()?;
+        let checks = match context.load() {
+            Ok(loaded) => checks::run(&target, loaded.index(), context.now)?,
+            Err(error) => checks::run(&target, Err(error), context.now)?,
+        };
         if self.json {
             output::print_json(Doctor { checks: &checks })?;
         } else {

@@ -9,6 +9,7 @@ use crate::config::project::Reach;
 use crate::model::Kind;
 use crate::render::footprint::{self, Shown};
 use crate::render::json;
+use crate::review::gather;
 use crate::review::gather::Question;
 use crate::review::plan::{Asked, Plan};
 use crate::sys::clock::Window;
@@ -46,13 +47,12 @@ impl Args {
         let store = context.store(env)?;
         let project =
             self.project.as_ref().map(|wanted| project::known(wanted, context, &store)).transpose()?;
-        let loaded = context.load_with(store, env, project.as_deref())?;
-        let sources = loaded.sources();
-        let listings = sources.listings()?;
-        let mut review = verdicts::review_of(sources, &Kind::ALL, None, context)?;
-        sources.add_projects(&mut review.items, &listings)?;
+        let loaded = context.load_for_review(store, env, project.as_deref())?;
+        let index = &loaded.index()?;
+        let mut review = verdicts::review_of(index, &Kind::ALL, None, context)?;
+        gather::add_projects(index, &mut review.items, None)?;
         let question = Question { window: &self.window, project: project.as_deref(), cwd: &context.cwd };
-        let footprint = sources.footprint(&review, &listings, question)?;
+        let footprint = gather::footprint(index, &review, question)?;
         let view = context.view();
         if self.json {
             return output::print_json(json::footprint::Context::new(
@@ -64,7 +64,7 @@ impl Args {
         }
         let everything =
             Asked { kinds: Some(self.kind.as_ref().map_or(&Kind::ALL, std::slice::from_ref)), project: None };
-        let plan = Plan::new(&review, everything, &sources.setup(&Kind::ALL)?);
+        let plan = Plan::new(&review, everything, &gather::setup(index, &Kind::ALL)?);
         let shown = Shown { footprint: &footprint, plan: &plan, kind: self.kind, all: self.all };
         output::print(&footprint::text(&shown, view))
     }

@@ -14,8 +14,8 @@ use super::{TASKS, detach, environment, observe, output};
 use crate::config::Config;
 use crate::config::places::Places;
 use crate::config::project::Reach;
-use crate::ingest::guard;
-use crate::model::{Id, Kind};
+use crate::ingest::{guard, traces};
+use crate::model::traces::{Trace, Traces};
 use crate::render::json::live::Denial;
 use crate::render::live;
 use crate::setup::checks::HOOK_LAST_RUN;
@@ -170,6 +170,10 @@ fn handle(input: &Option<String>, globals: &Globals) -> Result<()> {
         ))
         .map(drop);
     }
+    // The transcript does not always name the agent of `claude --agent`, and may not be saved at all.
+    if let Some(name) = event.agent_type.string().filter(|_| event.hook_event_name.is("Stop")) {
+        traces::append(Traces::one(Trace::agent_use(name), event.cwd.string(), context.now), env)?;
+    }
     let wait = if environment::is_detached() { LockWait::Unlimited } else { LockWait::OneSecond };
     super::recovering(
         &context,
@@ -185,10 +189,6 @@ fn handle(input: &Option<String>, globals: &Globals) -> Result<()> {
                     event.hook_event_name.is("SessionEnd"),
                     env,
                 )?;
-            }
-            // The transcript does not always name the agent of `claude --agent`, and may not be saved at all.
-            if let Some(name) = event.agent_type.string().filter(|_| event.hook_event_name.is("Stop")) {
-                store.add_stray_use(&Id::new(Kind::Agent, name), event.cwd.text().as_deref(), context.now)?;
             }
             store.remember(HOOK_LAST_RUN, context.now)
         },

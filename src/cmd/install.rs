@@ -6,6 +6,7 @@ use super::{Context, Exit, output};
 use crate::change::step::Step;
 use crate::config::project::Reach;
 use crate::render::summary;
+use crate::review::gather;
 use crate::review::overview::Selection;
 use crate::setup::install::{self, Choices};
 use crate::setup::schedule::{self, Scheduler, TimeOfDay};
@@ -100,11 +101,11 @@ impl Args {
             }
         };
         output::print(&format!("{hook}\n{guard}{schedule}\n"))?;
-        let loaded = context.load()?;
-        let sources = loaded.sources();
-        let overviews = sources.overviews(&[Window::days(30)], &Selection::default())?;
+        let loaded = context.load_for_verdicts()?;
+        let index = &loaded.index()?;
+        let overviews = gather::overviews(index, &[Window::days(30)], &Selection::default())?;
         output::print(&summary::text(&overviews, 10, context.view()))?;
-        match super::verdicts::next_steps(sources, context.view(), context) {
+        match super::verdicts::next_steps(index, context.view(), context) {
             Ok(steps) => output::print(&steps),
             Err(error) => {
                 output::warning(&format!("{error:#}"));

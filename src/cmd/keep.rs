@@ -9,9 +9,10 @@ use crate::inventory::{Definition, names};
 use crate::model::Kind;
 use crate::render::json::setup::KeptAgents;
 use crate::render::lists;
-use crate::review::gather::Sources;
+use crate::review::gather;
 use crate::sys::fault::fault;
 use crate::sys::text::one_line;
+use crate::usage::index::UsageIndex;
 
 /// Keep something out of pruning
 #[derive(clap::Args)]
@@ -45,20 +46,23 @@ impl Args {
         let places = &context.places;
         let list = KeepList::load(places)?;
         if self.json {
-            let (agents, extensions) = list.keep.iter().partition(|kept| kept.kind == Kind::Agent);
+            let (agents, extensions) =
+                list.keep.iter().partition(|kept| kept.kind.is_none_or(|kind| kind == Kind::Agent));
             return output::print_json(KeptAgents { agents, extensions });
         }
         let Some(wanted) = &self.name else { return output::print(&lists::kept(&list, context.view())) };
         let change = context.change("keep", false);
         let entries = list.keep.iter().filter(|kept| kept.name == *wanted);
-        let kinds =
-            entries.map(|kept| kept.kind).filter(|listed| self.kind.is_none_or(|kind| kind == *listed));
+        let kinds = entries
+            .map(|kept| kept.kind.or(self.kind).unwrap_or(Kind::Agent))
+            .filter(|listed| self.kind.is_none_or(|kind| kind == *listed));
         if let Some(kind) = kinds.min().filter(|_| self.forget) {
             change.make(|draft| draft.remove_keeps(|kept| kept.is_for(kind, wanted)))?;
             return say_forgotten(wanted);
         }
         let loaded = context.load()?;
-        let file = self.find(wanted, loaded.sources(), context)?;
+        let index = loaded.index()?;
+        let file = self.find(wanted, &index, context)?;
         let name = file.name().to_owned();
         let old = list.keep.iter().find(|kept| kept.covers(&file.key.id, &file.source.folder, places));
         if self.forget {
@@ -88,7 +92,7 @@ impl Args {
             && loaded.inventory.named(&file.key.id).any(|other| other.source != file.source);
         let folder = old.and_then(|old| old.folder.clone());
         let folder = folder.or(is_ambiguous.then(|| places.shorten(&file.source.folder)));
-        let kept = Kept { kind: file.kind(), name, reason, until, folder };
+        let kept = Kept { kind: Some(file.kind()), name, reason, until, folder };
         change.make(|draft| draft.keep(&kept))?;
         let until = kept.until.map_or(String::new(), |day| format!(" until {day}"));
         output::print(&format!("Keeping {}{until}.\n", one_line(&kept.name)))?;
@@ -96,8 +100,8 @@ impl Args {
         Ok(Exit::Success)
     }
 
-    fn find<'a>(&self, wanted: &str, sources: Sources<'a>, context: &Context) -> Result<&'a Definition> {
-        let inventory = sources.inventory;
+    fn find<'a>(&self, wanted: &str, index: &'a UsageIndex<'_>, context: &Context) -> Result<&'a Definition> {
+        let inventory = index.inventory;
         let as_agent = names::find(wanted, inventory, &context.cwd, &context.places).map(|files| files[0]);
         let is_agents_name =
             as_agent.is_ok() || inventory.agents().any(|definition| definition.name() == wanted);
@@ -107,7 +111,7 @@ impl Args {
         if self.kind.map_or(is_agents_name || !is_other_name, |kind| kind == Kind::Agent) {
             return as_agent;
         }
-        let id = sources.setup(&Kind::ALL)?.find(wanted, self.kind)?;
+        let id = gather::setup(index, &Kind::ALL)?.find(wanted, self.kind)?;
         let unneeded =
             || fault(format!("`{wanted}` has no file"), "no review takes it, so it needs no keeping");
         inventory.named(&id).next().ok_or_else(unneeded)

@@ -9,7 +9,7 @@ use crate::config::project::Reach;
 use crate::inventory::lint::{self, Level};
 use crate::render;
 
-/// Say why an agent does not load or will misbehave
+/// Say why an agent or skill does not load or will misbehave
 ///
 /// Exits 1 on an error, so it can be a pre-commit or CI step. It reads no history.
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ Examples:
   agentctl lint
   agentctl lint .claude/agents --fail-on warning")]
 pub struct Args {
-    /// Agent files or folders [default: your own, and this project's]
+    /// Files or folders of agents, skills or commands [default: your own, and this project's]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Exit 1 on a problem of this severity or worse
@@ -42,12 +42,7 @@ impl Args {
         if self.json {
             output::print_json(&report)?;
         } else {
-            output::print(&render::lint::text(
-                &report.problems,
-                report.agents,
-                &context.cwd,
-                context.view(),
-            ))?;
+            output::print(&render::lint::text(&report, &context.cwd, context.view()))?;
         }
         let fails = report.problems.iter().any(|problem| problem.severity >= self.fail_on);
         Ok(if fails { Exit::Findings } else { Exit::Success })

@@ -10,6 +10,7 @@ use crate::config::project::Reach;
 use crate::inventory::{Definition, names};
 use crate::model::Kind;
 use crate::render::{self, json};
+use crate::review::gather;
 use crate::review::plan::{Action, Asked, Plan};
 use crate::review::switching::Setup;
 use crate::sys::fault::fault;
@@ -127,18 +128,18 @@ impl Args {
         let env = context.env(Reach::Projects)?;
         // Stored history may lack a use from a minute ago, and a file would go for want of it.
         let store = if self.apply { context.synced_store(env)? } else { context.store(env)? };
-        let loaded = context.load_with(store, env, asked.project)?;
-        let sources = loaded.sources();
-        let setup = sources.setup(asked.kinds.unwrap_or(&[Kind::Agent]))?;
+        let loaded = context.load_for_review(store, env, asked.project)?;
+        let index = &loaded.index()?;
+        let setup = gather::setup(index, asked.kinds.unwrap_or(&[Kind::Agent]))?;
         let mut named = Vec::new();
         for name in &self.names {
             named.extend(find(name, asked, &setup, context)?);
         }
         // One kind can keep another, and a switch reaches a skill and a command alike.
         let kinds: &[Kind] = if asked.is_plain() { &[Kind::Agent] } else { &Kind::ALL };
-        let mut review = verdicts::review_of(sources, kinds, (!named.is_empty()).then_some(&named), context)?;
+        let mut review = verdicts::review_of(index, kinds, (!named.is_empty()).then_some(&named), context)?;
         if let Some(root) = asked.project {
-            sources.narrow(&mut review, root)?;
+            gather::narrow(index, &mut review, root)?;
         }
         then(&Plan::new(&review, asked, &setup), &setup)
     }

@@ -37,7 +37,11 @@ impl Shown {
     fn of(candidate: &Candidate<'_>) -> Self {
         let mut items = Vec::new();
         for item in &candidate.items {
-            items.push((item.definition.key.clone(), item.evidence.last_used, item.evidence.kept.is_some()));
+            items.push((
+                item.definition.key.clone(),
+                item.evidence.last_seen(),
+                item.evidence.kept.is_some(),
+            ));
         }
         Self { action: candidate.action.clone(), items }
     }
@@ -81,7 +85,7 @@ fn keep_entry(definition: &Definition, reason: String, context: &Context) -> Kep
     // A plugin's folder changes with its version, and a switch reaches every folder alike.
     let is_own_agent = definition.kind() == Kind::Agent && definition.source.plugin.is_none();
     let folder = is_own_agent.then(|| context.places.shorten(&definition.source.folder));
-    Kept { kind: definition.kind(), name: definition.name().into(), reason, until: None, folder }
+    Kept { kind: Some(definition.kind()), name: definition.name().into(), reason, until: None, folder }
 }
 
 impl Answers {

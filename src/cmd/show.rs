@@ -9,11 +9,12 @@ use crate::inventory::{Definition, names};
 use crate::model::Kind;
 use crate::render::json;
 use crate::render::show::{self, Shown};
-use crate::review::gather::Sources;
+use crate::review::gather;
 use crate::review::profile::Profile;
 use crate::store::Filter;
 use crate::sys::clock::Millis;
 use crate::sys::shell;
+use crate::usage::index::UsageIndex;
 
 /// One thing: its use, cost and verdict, and why it is not picked
 ///
@@ -38,29 +39,31 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
-        let loaded = context.load()?;
-        let sources = loaded.sources();
+        let loaded = context.load_for_verdicts()?;
+        let index = &loaded.index()?;
         let named = match self.kind {
-            None | Some(Kind::Agent) => self.find_agent(sources, context)?,
+            None | Some(Kind::Agent) => self.find_agent(index, context)?,
             Some(_) => None,
         };
         let Some(named) = named else {
-            return show_extension::run(&self.name, self.kind, self.json, sources, context);
+            return show_extension::run(&self.name, self.kind, self.json, index, context);
         };
-        let review = verdicts::review_of(sources, &[Kind::Agent], Some(&named), context)?;
+        let review = verdicts::review_of(index, &[Kind::Agent], Some(&named), context)?;
         let item = review.items.first();
         let name = item.map_or(self.name.as_str(), |item| item.definition.name());
         let runs = match item {
-            Some(item) if !item.definition.is_broken() => sources.runs_of(item.definition, Millis::MIN)?,
+            Some(item) if !item.definition.is_broken() => {
+                gather::runs_of(index, item.definition, Millis::MIN)?
+            }
             _ => loaded.store.invocations(&Filter {
                 agents: &[name.into()],
                 ..Filter::during(Millis::MIN..=context.now)
             })?,
         };
         let profile = Profile::of(item.and_then(|item| item.definition.agent()), &runs);
-        let account = sources.account_of(&runs)?;
+        let account = gather::spend::account_of(index, &runs)?;
         let obstacles = match item {
-            Some(item) => sources.obstacles(item.definition, None, &sources.listings()?, &context.cwd)?,
+            Some(item) => gather::obstacles(index, item.definition, None, &context.cwd)?,
             None => Vec::new(),
         };
         let shown = Shown { obstacles, name, item, runs: &runs, profile, account, limits: review.limits };
@@ -72,8 +75,12 @@ impl Args {
     }
 
     /// The files of the agent that is meant. It has none if it is built in, archived or only in history.
-    fn find_agent<'a>(&self, sources: Sources<'a>, context: &Context) -> Result<Option<Vec<&'a Definition>>> {
-        let inventory = sources.inventory;
+    fn find_agent<'a>(
+        &self,
+        index: &'a UsageIndex<'_>,
+        context: &Context,
+    ) -> Result<Option<Vec<&'a Definition>>> {
+        let inventory = index.inventory;
         let namesakes: Vec<&Definition> =
             inventory.definitions.iter().filter(|definition| definition.name() == self.name).collect();
         let (agents, others): (Vec<&Definition>, Vec<&Definition>) =
@@ -86,13 +93,13 @@ impl Args {
                     other.kind().into_str()
                 ));
             }
-            let loaded = sources.loaded_in(&agents, &context.cwd);
+            let loaded = gather::loaded_in(index, &agents, &context.cwd);
             return if found.is_err() && !loaded.is_empty() { Ok(Some(loaded)) } else { found.map(Some) };
         }
         if !others.is_empty() && self.kind.is_none() {
             return Ok(None);
         }
-        if archive::list(sources.env.places).0.iter().any(|entry| entry.manifest.name == self.name) {
+        if archive::list(index.env.places).0.iter().any(|entry| entry.manifest.name == self.name) {
             output::note(&format!(
                 "It is archived; `{}` puts it back.",
                 context.places.command(&shell::with_name("restore", &self.name, ""))
@@ -100,7 +107,7 @@ impl Args {
             return Ok(Some(Vec::new()));
         }
         let is_known =
-            BUILT_IN.contains(&self.name.as_str()) || sources.store.agent_names()?.contains(&self.name);
+            BUILT_IN.contains(&self.name.as_str()) || index.store.agent_names()?.contains(&self.name);
         Ok(is_known.then(Vec::new))
     }
 }

@@ -11,26 +11,27 @@ use crate::model::Kind;
 use crate::render::extension::{self, Shown};
 use crate::render::json;
 use crate::review::footprint::Row;
-use crate::review::gather::{Question, Sources};
+use crate::review::gather;
+use crate::review::gather::Question;
 use crate::review::obstacles;
 use crate::sys::clock::Window;
 use crate::sys::fault::fault;
 use crate::sys::files::real_path;
 use crate::sys::text::is_same_name;
+use crate::usage::index::UsageIndex;
 
 pub fn run(
     wanted: &str,
     kind: Option<Kind>,
     as_json: bool,
-    sources: Sources<'_>,
+    index: &UsageIndex<'_>,
     context: &Context,
 ) -> Result<Exit> {
-    let listings = sources.listings()?;
-    let mut review = verdicts::quiet_review_of(sources, &Kind::ALL, None, context)?;
-    sources.add_projects(&mut review.items, &listings)?;
+    let mut review = verdicts::quiet_review_of(index, &Kind::ALL, None, context)?;
+    gather::add_projects(index, &mut review.items, None)?;
     let question = Question { window: &Window::all(), project: None, cwd: &context.cwd };
-    let footprint = sources.footprint(&review, &listings, question)?;
-    let picked = pick(wanted, kind, &footprint.rows, sources, context);
+    let footprint = gather::footprint(index, &review, question)?;
+    let picked = pick(wanted, kind, &footprint.rows, index, context);
     // Where nothing was found, any file that cannot be read may be the reason.
     let mut unreadable = review.unreadable.clone();
     if let Some(definition) = picked.as_ref().ok().and_then(|row| row.definition()) {
@@ -41,10 +42,10 @@ pub fn run(
     verdicts::warn_of(&unreadable, context);
     let row = picked?;
     let obstacles = match row.definition() {
-        Some(definition) => sources.obstacles(definition, row.sent, &listings, &context.cwd)?,
+        Some(definition) => gather::obstacles(index, definition, row.sent, &context.cwd)?,
         None => obstacles::of_listing(row.sent).into_iter().collect(),
     };
-    let uses = sources.uses_of(&row.id, row.definition(), &listings)?;
+    let uses = gather::uses_of(index, &row.id, row.definition())?;
     let shown = Shown { row, footprint: &footprint, uses, obstacles, limits: review.limits };
     if as_json {
         output::print_json(json::footprint::Extension::new(&shown, context.view()))
@@ -68,7 +69,7 @@ fn pick<'a>(
     wanted: &str,
     kind: Option<Kind>,
     rows: &'a [Row<'a>],
-    sources: Sources<'a>,
+    index: &'a UsageIndex<'_>,
     context: &Context,
 ) -> Result<&'a Row<'a>> {
     let among: Vec<&Row> = rows.iter().filter(|row| kind.is_none_or(|kind| row.id.kind == kind)).collect();
@@ -111,7 +112,7 @@ fn pick<'a>(
     }
     let is_one_kind = found.iter().all(|row| row.id.kind.namespace() == first.id.kind.namespace());
     let definitions: Vec<&Definition> = found.iter().filter_map(|row| row.definition()).collect();
-    if is_one_kind && let [definition] = sources.loaded_in(&definitions, &context.cwd)[..] {
+    if is_one_kind && let [definition] = gather::loaded_in(index, &definitions, &context.cwd)[..] {
         found.retain(|row| row.definition().is_some_and(|each| each.key == definition.key));
         return Ok(found[0]);
     }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::{Context, Exit, output, project};
 use crate::model::Kind;
 use crate::render::{json, summary};
+use crate::review::gather;
 use crate::review::overview::{Selection, Sort};
 use crate::store::Store;
 use crate::sys::clock::Window;
@@ -55,15 +56,15 @@ enum Format {
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let loaded = context.load()?;
-        let sources = loaded.sources();
+        let index = &loaded.index()?;
         let view = context.view();
         let project =
-            self.project.as_ref().map(|wanted| project::known(wanted, context, sources.store)).transpose()?;
+            self.project.as_ref().map(|wanted| project::known(wanted, context, index.store)).transpose()?;
         if let Some(wanted) = &self.origin {
-            check_origin(wanted, sources.store)?;
+            check_origin(wanted, index.store)?;
         }
         let selection = Selection { project: project.as_deref(), origin: self.origin.as_deref() };
-        let mut overviews = sources.overviews(&self.windows, &selection)?;
+        let mut overviews = gather::overviews(index, &self.windows, &selection)?;
         for overview in &mut overviews {
             overview.sort(self.sort);
         }
@@ -74,11 +75,11 @@ impl Args {
             Format::Json => output::print_json(json::summary::Summary::new(&overviews, view.now)),
         }?;
         let has_other_kinds =
-            sources.inventory.definitions.iter().any(|definition| definition.kind() != Kind::Agent);
+            index.inventory.definitions.iter().any(|definition| definition.kind() != Kind::Agent);
         if has_other_kinds && !self.json && matches!(self.format, Format::Text) {
             output::note("\nFor skills, commands, MCP servers and plugins: agentctl context");
         }
-        context.explain_emptiness(sources.store)
+        context.explain_emptiness(index.store)
     }
 }
 

@@ -23,8 +23,9 @@ pub struct KeepList {
 #[derive(Clone, Debug, PartialEq, Deserialize, serde::Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Kept {
-    #[serde(default = "agent")]
-    pub kind: Kind,
+    /// An entry without one keeps all that its name could mean.
+    #[serde(default, serialize_with = "kind_or_agent")]
+    pub kind: Option<Kind>,
     pub name: String,
     #[serde(default)]
     pub reason: String,
@@ -35,8 +36,17 @@ pub struct Kept {
     pub folder: Option<String>,
 }
 
-fn agent() -> Kind {
-    Kind::Agent
+/// A definition, as far as the keep list needs to know it.
+#[derive(Clone, Copy)]
+pub struct KeepTarget<'a> {
+    pub id: &'a Id,
+    pub alias: Option<&'a str>,
+    pub folder: &'a Path,
+}
+
+/// `keep --json` always gives a kind.
+fn kind_or_agent<S: serde::Serializer>(kind: &Option<Kind>, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(kind.unwrap_or(Kind::Agent).into_str())
 }
 
 /// A date, with or without quotes.
@@ -53,22 +63,45 @@ impl KeepList {
         Ok(read_toml(&places.keep_list())?.unwrap_or_default())
     }
 
-    pub fn find(&self, id: &Id, folder: &Path, places: &Places, now: Millis) -> Option<&Kept> {
-        self.keep.iter().find(|kept| kept.covers(id, folder, places) && !kept.has_expired(now))
+    pub fn find(&self, target: KeepTarget<'_>, places: &Places, now: Millis) -> Option<&Kept> {
+        self.keep.iter().find(|kept| kept.could_mean(target, places) && !kept.has_expired(now))
+    }
+
+    /// The names of the entries that keep nothing.
+    pub fn unmatched<'a>(&self, all: impl Iterator<Item = KeepTarget<'a>>, places: &Places) -> Vec<String> {
+        let mut unmatched: Vec<&Kept> = self.keep.iter().collect();
+        for target in all {
+            unmatched.retain(|kept| !kept.could_mean(target, places));
+        }
+        unmatched.into_iter().map(|kept| kept.name.clone()).collect()
     }
 }
 
 impl Kept {
     pub fn is_for(&self, kind: Kind, name: &str) -> bool {
-        self.kind.namespace() == kind.namespace() && is_same_name(&self.name, name)
+        self.may_be_of(kind) && is_same_name(&self.name, name)
     }
 
+    fn may_be_of(&self, kind: Kind) -> bool {
+        self.kind.is_none_or(|own| own.namespace() == kind.namespace())
+    }
+
+    /// Whether this is the entry of exactly that item.
     pub fn covers(&self, id: &Id, folder: &Path, places: &Places) -> bool {
-        self.is_for(id.kind, &id.name)
-            && self
-                .folder
-                .as_ref()
-                .is_none_or(|kept_in| real_path(&places.expand(kept_in)) == real_path(folder))
+        self.is_for(id.kind, &id.name) && self.is_in(folder, places)
+    }
+
+    /// People write a name as they type it: with a slash, by its alias, without its marketplace or plugin.
+    fn could_mean(&self, KeepTarget { id, alias, folder }: KeepTarget<'_>, places: &Places) -> bool {
+        let name = self.name.trim().trim_start_matches('/');
+        let is_part = self.kind.is_none() && id.name.rsplit(':').next() == Some(name);
+        let is_named =
+            is_same_name(name, &id.name) || id.has_short_name(name) || alias == Some(name) || is_part;
+        self.may_be_of(id.kind) && is_named && self.is_in(folder, places)
+    }
+
+    fn is_in(&self, folder: &Path, places: &Places) -> bool {
+        self.folder.as_ref().is_none_or(|kept_in| real_path(&places.expand(kept_in)) == real_path(folder))
     }
 
     pub fn has_expired(&self, now: Millis) -> bool {

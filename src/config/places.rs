@@ -9,7 +9,7 @@ pub struct Places {
     pub claude: PathBuf,
     pub data: PathBuf,
     pub plugins: PathBuf,
-    /// `.claude.json`.
+    /// `.claude.json`, or the `.config.json` in the Claude folder that replaces it.
     pub client_state: PathBuf,
     /// Where an administrator puts agents and settings for every user.
     pub managed: PathBuf,
@@ -58,6 +58,10 @@ impl Places {
 
     pub fn uses_ledger(&self) -> PathBuf {
         self.data.join("extension-uses.jsonl")
+    }
+
+    pub fn traces(&self) -> PathBuf {
+        self.data.join("traces.jsonl")
     }
 
     pub fn database(&self) -> PathBuf {

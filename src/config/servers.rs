@@ -1,11 +1,12 @@
-//! The files that define MCP servers. They hold secrets, so only names and counters are taken from
-//! them, and no error quotes them.
+//! The files that define MCP servers. They hold secrets, so only names, counters and hashes are taken
+//! from them, and no error quotes them.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::sys::clock::Millis;
@@ -15,7 +16,7 @@ use crate::sys::files;
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClientState {
-    pub mcp_servers: Names,
+    pub mcp_servers: Servers,
     pub projects: BTreeMap<PathBuf, ProjectState>,
     pub skill_usage: BTreeMap<String, Counter>,
     pub plugin_usage: BTreeMap<String, Counter>,
@@ -24,14 +25,23 @@ pub struct ClientState {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ProjectState {
-    pub mcp_servers: Names,
+    pub mcp_servers: Servers,
     /// What `/mcp disable` has switched off.
     pub disabled_mcp_servers: Vec<String>,
 }
 
-/// The keys of an object.
+/// By name.
 #[derive(Default, Deserialize)]
-pub struct Names(Option<BTreeMap<String, IgnoredAny>>);
+pub struct Servers(Option<BTreeMap<String, Launch>>);
+
+/// How a server is started or reached, as a hash that serves only to compare it with another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(from = "Value")]
+pub enum Launch {
+    Command(u64),
+    Address(u64),
+    Unknown,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -40,10 +50,61 @@ pub struct Counter {
     last_used_at: f64,
 }
 
-impl Names {
-    pub fn iter(&self) -> impl Iterator<Item = &String> {
-        self.0.iter().flat_map(BTreeMap::keys)
+impl Servers {
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &Launch)> {
+        self.0.iter().flatten()
     }
+
+    /// The servers of an object, with or without the `mcpServers` around them.
+    pub fn in_value(value: &Value) -> Option<Self> {
+        let mut servers = BTreeMap::new();
+        for (name, server) in value.get("mcpServers").unwrap_or(value).as_object()? {
+            if server.is_object() {
+                servers.insert(name.clone(), Launch::from(server.clone()));
+            }
+        }
+        Some(Self(Some(servers)))
+    }
+
+    /// Only a plugin's file may leave out the `mcpServers` around its servers.
+    pub fn in_file(path: &Path, is_plugins: bool) -> Result<Self, String> {
+        let Some(value) = read::<Option<Value>>(path)? else { return Ok(Self::default()) };
+        if !is_plugins && value.is_object() && value.get("mcpServers").is_none() {
+            return Ok(Self::default());
+        }
+        Self::in_value(&value).ok_or_else(|| "it holds no object of servers".into())
+    }
+}
+
+impl From<Value> for Launch {
+    fn from(server: Value) -> Self {
+        if server["command"].is_string() {
+            let arguments = server["args"].as_array().into_iter().flatten();
+            Self::Command(hash([&server["command"]].into_iter().chain(arguments)))
+        } else if server["url"].is_string() {
+            Self::Address(hash([&server["url"]]))
+        } else {
+            Self::Unknown
+        }
+    }
+}
+
+impl Launch {
+    /// What an entry of `deniedMcpServers` or `allowedMcpServers` picks, unless it goes by name.
+    pub fn in_rule(rule: &Value) -> Option<Self> {
+        if let Some(words) = rule["serverCommand"].as_array() {
+            return Some(Self::Command(hash(words)));
+        }
+        rule.get("serverUrl").map(|address| Self::Address(hash([address])))
+    }
+}
+
+fn hash<'a>(words: impl IntoIterator<Item = &'a Value>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for word in words {
+        word.as_str().hash(&mut hasher);
+    }
+    hasher.finish()
 }
 
 impl Counter {
@@ -57,20 +118,6 @@ impl ClientState {
     pub fn read(path: &Path) -> Result<Self, String> {
         read(path)
     }
-}
-
-/// The servers of a `.mcp.json`.
-pub fn names_in_file(path: &Path) -> Result<Vec<String>, String> {
-    match read(path)? {
-        None => Ok(Vec::new()),
-        Some(value) => names_in(&value).ok_or_else(|| "it holds no object of servers".into()),
-    }
-}
-
-/// A plugin may leave out the `mcpServers` around its servers.
-pub fn names_in(value: &Value) -> Option<Vec<String>> {
-    let servers = value.get("mcpServers").unwrap_or(value).as_object()?;
-    Some(servers.iter().filter(|(_, server)| server.is_object()).map(|(name, _)| name.clone()).collect())
 }
 
 fn read<T: Default + DeserializeOwned>(path: &Path) -> Result<T, String> {

@@ -38,6 +38,8 @@ pub struct SettingsFile {
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub files: Vec<Arc<SettingsFile>>,
+    /// Files that may be empty only because another program is writing them.
+    pub half_written: Vec<PathBuf>,
 }
 
 impl Settings {
@@ -53,6 +55,8 @@ impl Settings {
         managed.push(places.managed.join("managed-settings.json"));
 
         let mut settings = Self::default();
+        // What an organization sends from its server outranks the files on this machine.
+        settings.add(Layer::Managed, places.claude.join("remote-settings.json"));
         for path in managed {
             settings.add(Layer::Managed, path);
         }
@@ -64,8 +68,8 @@ impl Settings {
     pub fn in_folder(&self, places: &Places, folder: &Path) -> Self {
         let mut settings = self.clone();
         let root = project::locate(folder, &places.home, Reach::Projects).root;
-        settings.add(Layer::Local, folder.join(".claude/settings.local.json"));
         settings.add(Layer::Local, root.join(".claude/settings.local.json"));
+        settings.add(Layer::Local, folder.join(".claude/settings.local.json"));
         settings.add(Layer::Project, folder.join(".claude/settings.json"));
         settings.files.sort_by_key(|file| file.layer);
         settings
@@ -77,7 +81,14 @@ impl Settings {
         }
         let (text, parsed) = match files::read_text(&path) {
             Ok(None) => return,
-            Ok(Some(text)) if text.trim().is_empty() => return,
+            Ok(Some(text)) if text.trim().is_empty() => {
+                // The writer may also have finished since the file was read.
+                let has_grown = || files::Stamp::of(&path).is_some_and(|stamp| stamp.size > 3);
+                if text.is_empty() && (files::may_be_half_written(&path) || has_grown()) {
+                    self.half_written.push(path);
+                }
+                return;
+            }
             Ok(Some(text)) => {
                 let parsed = parse(&text);
                 (text, parsed)
@@ -116,6 +127,24 @@ impl Settings {
             }
         }
         entries
+    }
+
+    /// For how long Claude Code keeps transcripts.
+    pub fn cleanup_days(&self) -> i64 {
+        self.get(&["cleanupPeriodDays"]).and_then(|(days, _)| days.as_i64()).unwrap_or(30)
+    }
+
+    /// The administrator's files alone.
+    pub fn managed(&self) -> Self {
+        let mut managed = self.clone();
+        managed.files.retain(|file| file.layer == Layer::Managed);
+        managed
+    }
+
+    /// The files that count, given a managed flag such as `allowManagedPermissionRulesOnly`.
+    pub fn limited_by(&self, flag: &str) -> Self {
+        let managed = self.managed();
+        if managed.get(&[flag]).is_some_and(|(value, _)| value == true) { managed } else { self.clone() }
     }
 
     /// The value that wins, and the file that sets it.

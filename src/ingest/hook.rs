@@ -11,6 +11,7 @@ use crate::config::Env;
 use crate::model::Actor;
 use crate::sources::claude::discover::{self, FileKind, Transcript};
 use crate::sources::claude::facts;
+use crate::sources::claude::paths::PathFinder;
 use crate::sources::claude::scan::{self, Start};
 use crate::store::Store;
 use crate::store::cursors::LastRead;
@@ -74,11 +75,12 @@ pub fn record_session(
 impl Ingest<'_> {
     /// Reads about [`SAVES_EVERY`] bytes, and leaves the rest in `jobs`.
     fn read_some(&mut self, jobs: &mut Vec<Job>) -> Result<()> {
+        let finder = PathFinder::new(self.store.watched_names()?);
         let mut room = SAVES_EVERY;
         while room > 0
             && let Some(Job { file, start, new_bytes }) = jobs.pop()
         {
-            let scan = scan::scan(&file, start, room);
+            let scan = scan::scan(&file, start, room, Some(&finder));
             if let Ok(scan) = &scan {
                 room = room.saturating_sub(scan.bytes);
                 if scan.is_partial {

@@ -121,6 +121,7 @@ impl Mask for FoundUse {
 
 impl Mask for Facts {
     fn mask(&mut self, redactor: &Redactor) {
+        mask_each(self.launched_skills.values_mut(), redactor);
         for call in self.calls.iter_mut() {
             mask_text(&mut call.description, redactor);
             mask_each([&mut call.agent_type, &mut call.model, &mut call.teammate], redactor);
@@ -173,18 +174,19 @@ impl Mask for Listing {
 
 impl Ingest<'_> {
     /// After the patterns have changed, masks all that is stored. Says whether there was anything.
-    pub(super) fn mask_history(&self) -> Result<bool> {
+    pub(super) fn mask_history(&mut self) -> Result<bool> {
         let (store, redactor) = (self.store, &self.env.config.redactor);
         if redactor.withholds_free_text()
             || store.remembered(MASKED_WITH)? == Some(redactor.fingerprint() as i64)
         {
             return Ok(false);
         }
+        self.has_new_patterns = true;
         store.remember(MASKED_WITH, redactor.fingerprint() as i64)?;
         let mut changed =
             store.rewrite_runs(|run| run.mask(redactor))? + store.rewrite_uses(|line| line.mask(redactor))?;
         type Masker = fn(&str, &Redactor) -> String;
-        let columns: [(&str, &str, Masker); 9] = [
+        let columns: [(&str, &str, Masker); 8] = [
             ("facts", "json", as_json_of::<Facts>),
             ("cursors", "memory", as_json_of::<Memory>),
             ("listing_changes", "json", as_json_of::<Listing>),
@@ -193,7 +195,6 @@ impl Ingest<'_> {
             ("summaries", "json", |json, redactor| redactor.mask_json(json).into()),
             ("sessions", "title", |text, redactor| redactor.mask_text(text).into()),
             ("sightings", "agent", |name, redactor| redactor.mask(name).into()),
-            ("stray_uses", "name", |name, redactor| redactor.mask(name).into()),
         ];
         for (table, column, mask) in columns {
             let redactor = redactor.clone();

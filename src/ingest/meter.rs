@@ -146,7 +146,8 @@ impl<'a> Meter<'a> {
         let name = format!("{:016x}.json", stable_hash(transcript.path.as_os_str().as_encoded_bytes()));
         let mut progress: Progress = self.load(&name).unwrap_or_default();
         if progress.cursor.stamp != transcript.stamp {
-            let scan = scan::scan(transcript, Start::After(std::mem::take(&mut progress.cursor)), u64::MAX)?;
+            let scan =
+                scan::scan(transcript, Start::After(std::mem::take(&mut progress.cursor)), u64::MAX, None)?;
             if scan.is_from_beginning {
                 progress = Progress::default();
             }

@@ -1,5 +1,6 @@
 //! Brings transcripts and ledgers into the store, and keeps the ledgers equal to it.
 
+mod gaps;
 pub mod guard;
 pub mod hook;
 pub mod import;
@@ -9,8 +10,8 @@ mod masking;
 pub mod meter;
 mod naming;
 mod runs;
-mod stray;
 pub mod summaries;
+pub mod traces;
 mod transcripts;
 mod uses;
 
@@ -69,6 +70,7 @@ struct Ingest<'a> {
     /// The project of each working folder met so far.
     projects: HashMap<String, String>,
     naming: naming::Naming,
+    has_new_patterns: bool,
 }
 
 /// Reads every transcript that has changed. Cursors, facts and invocations change in one
@@ -91,6 +93,7 @@ pub fn sync(
         ingest.synced.skips.absorb(found.skips);
         store.take_held_skips(&mut ingest.synced.skips)?;
 
+        ingest.note_any_gap(&roots, &found.transcripts)?;
         let mut jobs = ingest.jobs(found.transcripts, &mut last_reads)?;
         if let Some(since) = events_since {
             transcripts::keep_events(&mut jobs, since);
@@ -148,6 +151,7 @@ impl<'a> Ingest<'a> {
             unreadable: Vec::new(),
             projects: HashMap::new(),
             naming: naming::Naming::default(),
+            has_new_patterns: false,
         }
     }
 
@@ -163,6 +167,7 @@ impl<'a> Ingest<'a> {
             let has_masked = ingest.mask_history()?;
             let value = work(&mut ingest)?;
             ingest.join(store.changed_sessions()?)?;
+            ingest.compact_traces(ingest.has_new_patterns)?;
             Ok((value, has_masked))
         })?;
         if has_masked {

@@ -8,7 +8,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::config::Env;
-use crate::inventory::plugins::{self, Plugin};
+use crate::config::project::Reach;
+use crate::config::settings::Settings;
+use crate::inventory::installed::Installed;
+use crate::inventory::plugins::Plugin;
 use crate::inventory::servers;
 use crate::model::listing::{Channel, Listing, server_of, tool_prefix};
 use crate::model::{Id, Kind};
@@ -73,12 +76,30 @@ impl Naming {
 
 impl Names<'_> {
     pub fn of(&self, found: &FoundUse) -> Named {
-        match &found.target {
-            Target::Skill { name, folder: Some(folder), .. } => self.skill_in(folder, name),
+        let mut named = match &found.target {
+            Target::Skill { name, folder: Some(folder), .. } => return self.skill_in(folder, name),
             Target::Skill { name, is_command, .. } => self.by_spelling(name, *is_command),
             Target::Tool(tool) => self.server(self.server_of(tool)),
             Target::Server(server) => self.server(server),
+        };
+        if let (Some(id), Some(cwd)) = (&named.plugin, &found.cwd)
+            && let Some(twin) = self.twin_on_in(id, cwd)
+        {
+            named.plugin = Some(twin);
         }
+        named
+    }
+
+    /// A project may enable the same plugin from another marketplace.
+    fn twin_on_in(&self, id: &str, cwd: &str) -> Option<String> {
+        let Env { places, reach, .. } = self.env;
+        let prefix = &self.plugins().iter().find(|plugin| plugin.id == id)?.prefix;
+        let twins = || self.plugins().iter().filter(|plugin| plugin.prefix == *prefix);
+        if reach != Reach::Projects || twins().all(|plugin| plugin.id == id) {
+            return None;
+        }
+        let settings = Settings::global(places).in_folder(places, &places.expand(cwd));
+        twins().find(|plugin| plugin.is_on(&settings)).map(|plugin| plugin.id.clone())
     }
 
     /// A server without instructions is listed only by its tools, which may not spell its name.
@@ -106,11 +127,12 @@ impl Names<'_> {
         let plugin = self
             .plugins()
             .iter()
+            .rev()
             .filter(|plugin| path.starts_with(&plugin.folder))
             .max_by_key(|plugin| &plugin.folder);
         if let Some(plugin) = plugin.filter(|plugin| plugin.folder != path) {
             return Named {
-                id: Id::new(Kind::Skill, format!("{}:{last}", plugin.prefix)),
+                id: Id::new(Kind::Skill, plugin.skill_name(last)),
                 plugin: Some(plugin.id.clone()),
             };
         }
@@ -118,7 +140,7 @@ impl Names<'_> {
             above.ends_with(".claude/skills") || above == self.env.places.claude.join("skills")
         });
         if is_own && !spelled.contains(':') {
-            return Named { id: Id::new(Kind::Skill, last), plugin: None };
+            return Named { id: Id::new(Kind::Skill, last), plugin: plugin.map(|plugin| plugin.id.clone()) };
         }
         // An older version of a plugin, or one that is gone: the session's listing still knows.
         let ending = format!(":{last}");
@@ -155,6 +177,13 @@ impl Names<'_> {
     }
 
     fn plugins(&self) -> &[Plugin] {
-        self.plugins.get_or_init(|| plugins::installed(self.env.places, self.env.reach).plugins)
+        self.plugins.get_or_init(|| {
+            let Env { places, reach, .. } = self.env;
+            let global = Settings::global(places);
+            let mut plugins = Installed::find(places, &global, reach).plugins;
+            // Of one plugin in two marketplaces, the enabled one runs, so it must be found first.
+            plugins.sort_by_cached_key(|plugin| !plugin.is_on(&global));
+            plugins
+        })
     }
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::masking::Mask;
 use super::{Ingest, origin};
 use crate::model::invocation::{Invocation, SCHEMA, Source, Status};
+use crate::model::traces::{Trace, Traces};
 use crate::model::{Id, Kind};
 use crate::store::runs::RunRow;
 use crate::store::sessions::Waiting;
@@ -58,7 +59,16 @@ impl Ingest<'_> {
             };
             self.store.mark_joined(&session.id, &waiting, &joined.uncounted)?;
         }
-        Ok(())
+        let mut traces = Traces::default();
+        for seen in &joined.uncounted {
+            let session = sessions.iter().find(|session| session.id == seen.session);
+            traces.add(
+                Trace::agent_use(&seen.agent),
+                session.and_then(|session| session.span.cwd.clone()),
+                seen.ts,
+            );
+        }
+        super::traces::append(traces, self.env)
     }
 
     /// Adds what the join cannot know.

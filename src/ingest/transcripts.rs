@@ -13,6 +13,7 @@ use crate::model::Actor;
 use crate::model::listing::{Channel, Listing};
 use crate::sources::claude::discover::{FileKind, Transcript};
 use crate::sources::claude::facts::{Facts, Span};
+use crate::sources::claude::paths::PathFinder;
 use crate::sources::claude::scan::{self, Cursor, PARSER_VERSION, Scan, Start};
 use crate::store::cursors::LastRead;
 use crate::store::requests::Requests;
@@ -121,7 +122,12 @@ impl Ingest<'_> {
         mut after: impl FnMut(&mut Self, &Transcript, u64) -> Result<()>,
     ) -> Result<()> {
         let total: u64 = jobs.iter().map(|job| job.new_bytes).sum();
-        let read = |job: Job| (job.new_bytes, scan::scan(&job.file, job.start, u64::MAX), job.file);
+        if jobs.is_empty() {
+            return Ok(());
+        }
+        let finder = PathFinder::new(self.store.watched_names()?);
+        let read =
+            |job: Job| (job.new_bytes, scan::scan(&job.file, job.start, u64::MAX, Some(&finder)), job.file);
         let store = |(bytes, scan, file)| {
             self.store_scan(&file, scan)?;
             after(self, &file, bytes)
@@ -138,16 +144,27 @@ impl Ingest<'_> {
     }
 
     pub(super) fn store_scan(&mut self, file: &Transcript, scan: io::Result<Scan>) -> Result<()> {
-        let Scan { mut found, mut cursor, skips, bytes, is_from_beginning, corrected_times, events, .. } =
-            match scan {
-                Ok(scan) => scan,
-                Err(error) if files::is_absent(&error) => return Ok(()),
-                Err(error) => {
-                    self.synced.skips.add(&file.path, 0, error);
-                    self.unreadable.push(file.path.clone());
-                    return Ok(());
-                }
-            };
+        let Scan {
+            mut found,
+            mut cursor,
+            skips,
+            bytes,
+            is_from_beginning,
+            corrected_times,
+            events,
+            traces,
+            ..
+        } = match scan {
+            Ok(scan) => scan,
+            Err(error) if files::is_absent(&error) => return Ok(()),
+            Err(error) => {
+                self.synced.skips.add(&file.path, 0, error);
+                self.unreadable.push(file.path.clone());
+                return Ok(());
+            }
+        };
+        // Before the cursor is saved, so that a kill loses none.
+        super::traces::append(traces, self.env)?;
         found.mask(&self.env.config.redactor);
         cursor.memory.mask(&self.env.config.redactor);
         self.synced.files_read += u64::from(file.kind.has_messages());

@@ -29,6 +29,8 @@ impl Ingest<'_> {
                 let is_withdrawn = corrected.contains(&row.line.ts) && !ids.contains(&*row.line.id);
                 if is_withdrawn && row.holder.as_ref() == Some(&holder) {
                     self.store.delete_use(&row)?;
+                    // It may be the use of a forked skill, which only the join finds.
+                    self.store.mark_changed(session)?;
                 }
             }
         }

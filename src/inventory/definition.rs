@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::agent_file::{Agent, Flaw};
 use super::skill_file::Skill;
 use super::switches::Switch;
+use crate::config::servers::Launch;
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
 
@@ -62,6 +63,7 @@ pub enum Details {
     Agent(Agent),
     /// A command too.
     Skill(Skill),
+    Server(Launch),
     Plugin {
         /// The parts whose use leaves no sure trace, such as "hooks".
         unseen_parts: Vec<&'static str>,
@@ -75,6 +77,10 @@ pub struct Definition {
     pub state: State,
     /// The folders whose settings switch it on, if it is off elsewhere.
     pub only_in: Vec<PathBuf>,
+    /// For a part that only some installed versions of its plugin have: the folders of those.
+    pub only_in_versions: Vec<PathBuf>,
+    /// It loads, but a session's opening listing leaves it out.
+    pub(super) is_unlisted: bool,
     /// An estimate of what it adds to each session that loads it.
     pub context_tokens: u64,
     /// What it is allowed to call, by name.
@@ -102,6 +108,8 @@ impl Definition {
             source,
             state: State::On,
             only_in: Vec::new(),
+            only_in_versions: Vec::new(),
+            is_unlisted: false,
             context_tokens: 0,
             needs: Vec::new(),
             modified: 0,
@@ -165,6 +173,11 @@ impl Definition {
             Details::Skill(skill) => Some(&skill.description),
             _ => None,
         }
+    }
+
+    /// False for a skill or command that Claude Code loads, but leaves out of a session's opening listing.
+    pub fn is_listed_when_loaded(&self) -> bool {
+        !self.is_unlisted
     }
 
     pub fn is_broken(&self) -> bool {

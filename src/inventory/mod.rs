@@ -6,11 +6,14 @@ mod definition;
 pub mod descriptions;
 pub mod folder;
 mod frontmatter;
+pub mod installed;
 pub mod lint;
 pub mod mentions;
 pub mod names;
+pub mod owners;
 pub mod plugins;
 mod resolve;
+mod server_rules;
 pub mod servers;
 pub mod skill_file;
 pub mod skills;
@@ -22,15 +25,17 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 pub use definition::{Definition, Details, FirstSeen, Key, Scope, Source, State};
-pub use resolve::{Caller, Resolver, is_bundled};
+pub use resolve::{Caller, Resolved, Resolver, is_bundled};
 
 use crate::config::places::Places;
 use crate::config::project::{self, Reach};
 
 use crate::config::servers::ClientState;
+use crate::config::settings::Settings;
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
 use agent_file::Flaw;
+use installed::Installed;
 use plugins::Plugin;
 use switches::Switches;
 use unreadable::{Affects, Unreadable};
@@ -43,7 +48,7 @@ pub struct Inventory {
     pub passed_over: Vec<(PathBuf, Flaw)>,
     /// Files that might have changed a verdict, had they been readable.
     pub unreadable: Vec<Unreadable>,
-    /// On or off.
+    /// On or off, and each version that some project runs.
     pub plugins: Vec<Plugin>,
     pub switches: Switches,
     /// Every folder whose `.claude` some session reads.
@@ -73,11 +78,18 @@ impl Inventory {
             inventory.unreadable.push(Unreadable::new(&places.client_state, cause, Affects::AllButAgents));
             ClientState::default()
         });
-        inventory.switches = Switches::load(places, folders, &state, &mut inventory.unreadable);
-        let mut installed = plugins::installed(places, reach);
+        let global = Settings::global(places);
+        let local: Vec<_> =
+            folders.map(|folder| (folder.as_path(), global.in_folder(places, folder))).collect();
+        let mut installed = Installed::find(places, &global, reach);
         for project in &inventory.project_folders {
-            installed.add_skills_folder(&project.join(".claude"), Some(project), reach);
+            installed.add_skills_folder(&project.join(".claude"), Some(project));
         }
+        for (folder, settings) in &local {
+            installed.add_enabled(settings, Some(folder));
+        }
+        inventory.unreadable.extend(switches::unreadable(&global, &local));
+        inventory.switches = Switches::new(places, &global, &local, &state, &installed.plugins);
         inventory.plugins = installed.plugins;
         inventory.unreadable.extend(installed.unreadable);
 
@@ -93,6 +105,7 @@ impl Inventory {
         agents::load(&mut inventory, places);
         skills::load(&mut inventory, places, reach);
         servers::load(&mut inventory, places, &state, reach);
+        plugins::merge_versions(&mut inventory);
         inventory.index();
         for definition in inventory.definitions.iter_mut().filter(|definition| !definition.is_broken()) {
             inventory.switches.apply(definition);
@@ -137,6 +150,12 @@ impl Inventory {
         self.named(&Id::new(id.kind, name)).filter(is_there).collect()
     }
 
+    /// The first version of each plugin.
+    pub fn distinct_plugins(&self) -> impl Iterator<Item = &Plugin> {
+        let mut seen = BTreeSet::new();
+        self.plugins.iter().filter(move |plugin| seen.insert((&plugin.id, &plugin.project)))
+    }
+
     pub fn plugins_on(&self) -> impl Iterator<Item = &Plugin> {
         self.plugins.iter().filter(|plugin| !self.plugins_off.contains(&plugin.id))
     }
@@ -150,7 +169,7 @@ impl Inventory {
             return;
         }
         // Claude Code may be able to read what we cannot. Nobody can read a pipe or a dangling link.
-        if flaw.rule == "unreadable" && (path.is_file() || path.is_dir()) {
+        if matches!(flaw.rule, "unreadable" | "oversized") && (path.is_file() || path.is_dir()) {
             self.unreadable.push(Unreadable::new(&path, &flaw.message, Affects::like(source)));
         }
         self.passed_over.push((path, flaw));

@@ -1,25 +1,20 @@
-//! The installed plugins, and where each keeps its parts.
+//! A plugin, and where it keeps its parts.
 
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::unreadable::{Affects, Unreadable};
 use super::{Definition, Details, Inventory, Scope, Source, folder};
-use crate::config::places::Places;
-use crate::config::project::{Reach, normalize};
+use crate::config::project::normalize;
+use crate::config::settings::{self, Settings};
 use crate::model::{Id, Kind};
-use crate::sys::files;
 use crate::sys::text::counted;
 
 /// Ends the id of a plugin that no marketplace installed.
-const IN_SKILLS_FOLDER: &str = "@skills-dir";
+pub(super) const IN_SKILLS_FOLDER: &str = "@skills-dir";
 
-/// A plugin in the skills folder is on until a setting says otherwise.
-pub fn is_on_without_setting(id: &str) -> bool {
-    id.ends_with(IN_SKILLS_FOLDER)
-}
-
+/// One version of a plugin. Where projects run different ones, several share an `id`.
 pub struct Plugin {
     /// `name@marketplace`, as `claude plugin` wants it.
     pub id: String,
@@ -29,107 +24,62 @@ pub struct Plugin {
     pub folder: PathBuf,
     /// The project in whose skills folder it lies.
     pub project: Option<PathBuf>,
-    manifest: Value,
+    /// The projects whose record names this version.
+    pub installed_for: Vec<PathBuf>,
+    pub(super) manifest: Value,
     /// What the marketplace's entry declares.
-    entry: Value,
+    pub(super) entry: Value,
 }
 
-#[derive(Default)]
-pub struct Installed {
-    pub plugins: Vec<Plugin>,
-    pub unreadable: Vec<Unreadable>,
+/// Leaves one definition of a part that several versions of its plugin have.
+pub(super) fn merge_versions(inventory: &mut Inventory) {
+    let mut versions: HashMap<&str, Vec<&PathBuf>> = HashMap::new();
+    for plugin in inventory.plugins.iter().filter(|plugin| !plugin.is_in_skills_folder()) {
+        versions.entry(&plugin.id).or_default().push(&plugin.folder);
+    }
+    versions.retain(|_, folders| folders.len() > 1);
+    let mut found_in: HashMap<(String, Id), Vec<PathBuf>> = HashMap::new();
+    let part_of = |definition: &Definition| {
+        let plugin = definition.source.plugin.as_ref().filter(|id| versions.contains_key(id.as_str()))?;
+        (!definition.is_broken()).then(|| (plugin.clone(), definition.key.id.clone()))
+    };
+    inventory.definitions.retain(|definition| {
+        let Some(part) = part_of(definition) else { return true };
+        let folders = found_in.entry(part).or_default();
+        folders.push(definition.source.folder.clone());
+        folders[0] == definition.source.folder
+    });
+    for definition in &mut inventory.definitions {
+        if let Some(part) = part_of(definition)
+            && !versions[part.0.as_str()].iter().all(|folder| found_in[&part].contains(folder))
+        {
+            definition.only_in_versions = found_in[&part].clone();
+        }
+    }
 }
 
 /// Adds a definition for each plugin. Its parts must be there, and indexed.
 pub(super) fn define(inventory: &Inventory) -> Vec<Definition> {
     let mut all = Vec::new();
-    for plugin in &inventory.plugins {
+    for plugin in inventory.distinct_plugins() {
         let parts = inventory.parts_of(&plugin.id);
+        let mut needs = Vec::new();
+        let mut unseen_parts = Vec::new();
+        for version in inventory.plugins.iter().filter(|other| other.is_version_of(plugin)) {
+            needs.extend(version.dependencies());
+            unseen_parts.extend(version.unseen_parts());
+        }
+        let mut seen = HashSet::new();
+        unseen_parts.retain(|label| seen.insert(*label));
         all.push(Definition {
             context_tokens: parts.iter().map(|part| part.context_tokens).sum(),
             modified: parts.iter().map(|part| part.modified).min().unwrap_or(0),
-            needs: plugin.dependencies(),
-            details: Details::Plugin { unseen_parts: plugin.unseen_parts() },
+            needs,
+            details: Details::Plugin { unseen_parts },
             ..Definition::new(Id::new(Kind::Plugin, &plugin.id), plugin.folder.clone(), plugin.source())
         });
     }
     all
-}
-
-/// Every plugin of the user, on or off. It reads one manifest for each, and walks no folder.
-pub fn installed(places: &Places, reach: Reach) -> Installed {
-    let mut found = Installed::default();
-    let list = found.read_json(&places.plugins.join("installed_plugins.json"), Affects::Everything);
-    let markets = found.read_json(&places.plugins.join("known_marketplaces.json"), Affects::Everything);
-    for (id, installs) in list["plugins"].as_object().into_iter().flatten() {
-        let mut installs: Vec<&Value> =
-            installs.as_array().map_or(vec![installs], |all| all.iter().collect());
-        installs.sort_by_key(|install| install["scope"] != "user");
-        let market = &markets[id.rsplit('@').next().unwrap_or_default()];
-        for install in installs {
-            if let Some(folder) = folder_of(install, market, places, reach) {
-                found.add(id.clone(), folder, None, install["entryDeclarations"].clone());
-                break;
-            }
-        }
-    }
-    found.add_skills_folder(&places.claude, None, reach);
-    found
-}
-
-/// The plugins of a marketplace that is a folder run in place, not from their copy in the cache.
-fn folder_of(install: &Value, market: &Value, places: &Places, reach: Reach) -> Option<PathBuf> {
-    let is_local = matches!(market["source"]["source"].as_str(), Some("directory" | "file"));
-    if is_local
-        && reach == Reach::Projects
-        && let Some(location) = market["installLocation"].as_str()
-        && let Some(source) = install["entryDeclarations"]["relativeSource"].as_str()
-    {
-        let folder = normalize(&places.expand(location).join(source));
-        if folder.is_dir() {
-            return Some(folder);
-        }
-    }
-    Some(places.expand(install["installPath"].as_str()?)).filter(|folder| folder.is_dir())
-}
-
-impl Installed {
-    /// Adds each folder in `skills` that has a `.claude-plugin`.
-    pub fn add_skills_folder(&mut self, claude: &Path, project: Option<&Path>, reach: Reach) {
-        let skills = claude.join("skills");
-        if !reach.may_open(&skills) {
-            return;
-        }
-        let mut folders = files::paths_in(&skills);
-        folders.retain(|folder| reach.may_open(folder) && folder.join(".claude-plugin").is_dir());
-        for folder in folders {
-            let id =
-                format!("{}{IN_SKILLS_FOLDER}", folder.file_name().unwrap_or_default().to_string_lossy());
-            self.add(id, folder, project.map(Into::into), Value::Null);
-        }
-    }
-
-    fn add(&mut self, id: String, folder: PathBuf, project: Option<PathBuf>, entry: Value) {
-        let manifest =
-            self.read_json(&folder.join(".claude-plugin/plugin.json"), Affects::Plugin(id.clone()));
-        let prefix = manifest["name"].as_str().or(id.split('@').next()).unwrap_or_default().into();
-        self.plugins.push(Plugin { id, prefix, folder, project, manifest, entry });
-    }
-
-    /// `Null` where the file is missing or unreadable.
-    fn read_json(&mut self, path: &Path, affects: Affects) -> Value {
-        let cause = match files::read_text(path) {
-            Ok(None) => return Value::Null,
-            Ok(Some(text)) => match serde_json::from_str(&text) {
-                Ok(Value::Object(fields)) => return fields.into(),
-                Ok(_) => "it holds no JSON object".into(),
-                Err(error) => format!("not valid JSON: {error}"),
-            },
-            Err(error) => error.root_cause().to_string(),
-        };
-        self.unreadable.push(Unreadable::new(path, cause, affects));
-        Value::Null
-    }
 }
 
 impl Plugin {
@@ -139,6 +89,37 @@ impl Plugin {
             plugin: Some(self.id.clone()),
             ..Source::new(Scope::Plugin, self.folder.clone())
         }
+    }
+
+    pub fn is_in_skills_folder(&self) -> bool {
+        self.id.ends_with(IN_SKILLS_FOLDER)
+    }
+
+    pub fn is_version_of(&self, other: &Self) -> bool {
+        self.id == other.id && self.project == other.project
+    }
+
+    pub fn is_on_without_setting(&self) -> bool {
+        self.is_in_skills_folder() && self.manifest["defaultEnabled"] != false
+    }
+
+    pub fn is_on(&self, settings: &Settings) -> bool {
+        let setting = settings.get(&["enabledPlugins", &self.id]);
+        setting.map_or(self.is_on_without_setting(), |(value, _)| settings::enables_plugin(value))
+    }
+
+    /// The name of its skill in this folder. Each character outside `A-Za-z0-9_-` becomes `-`.
+    pub fn skill_name(&self, folder: &str) -> String {
+        let mut name = format!("{}:", self.prefix);
+        for c in folder.chars() {
+            if c.is_ascii_alphanumeric() || c == '_' {
+                name.push(c);
+            } else {
+                // Claude Code replaces each UTF-16 unit.
+                name += &"-".repeat(c.len_utf16());
+            }
+        }
+        name
     }
 
     pub fn manifest_path(&self) -> PathBuf {
@@ -204,8 +185,8 @@ impl Plugin {
         parts
     }
 
-    /// The files and folders that hold its `agents`, `commands`, `skills` or the like.
-    pub fn paths(&self, key: &str) -> Vec<PathBuf> {
+    /// The files and folders that hold its `agents`, `commands`, `skills` or the like. One may lie inside another.
+    pub fn listed_paths(&self, key: &str) -> Vec<PathBuf> {
         let in_manifest = listed(&self.manifest[key]);
         let in_entry = listed(&self.entry[key]);
         let replaces_folder = if key == "skills" {
@@ -217,10 +198,13 @@ impl Plugin {
         let mut names = if replaces_folder { Vec::new() } else { vec![key] };
         names.extend(in_manifest.unwrap_or_default());
         names.extend(in_entry.unwrap_or_default());
-        let all: Vec<PathBuf> = names.iter().map(|name| normalize(&self.folder.join(name))).collect();
-        // A file that is listed, and is also in a listed folder, loads once.
+        names.iter().map(|name| normalize(&self.folder.join(name))).collect()
+    }
+
+    /// The outermost of [`Self::listed_paths`], for a search at any depth that meets each file once.
+    pub fn paths(&self, key: &str) -> Vec<PathBuf> {
         let mut paths: Vec<PathBuf> = Vec::new();
-        for path in all {
+        for path in self.listed_paths(key) {
             if !paths.iter().any(|known| path.starts_with(known)) {
                 paths.retain(|known| !known.starts_with(&path));
                 paths.push(path);
@@ -239,7 +223,8 @@ impl Plugin {
         ] {
             let mut count = usize::from(key == "skills" && self.folder.join("SKILL.md").is_file());
             for root in self.paths(key) {
-                let files = folder::walk(&root, &folder::VENDORED);
+                let mut files = folder::walk(&root, &folder::VENDORED);
+                files.retain(|file| file.path != self.folder.join("SKILL.md"));
                 count += files.iter().filter(|file| file.path.to_string_lossy().ends_with(ending)).count();
             }
             if count > 0 {

@@ -2,8 +2,9 @@
 //! calling a used agent unused is the one mistake that costs people a file.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::agents::BUILT_IN;
 use super::skills::BUNDLED;
@@ -41,6 +42,15 @@ struct Answer<'a> {
     definitions: Vec<&'a Definition>,
     /// For each hidden one, since when it is known to be hidden. The latest comes first.
     hidden_since: Vec<Millis>,
+    project: Option<Rc<Path>>,
+}
+
+/// What one use counts for.
+#[derive(Clone, Copy)]
+pub struct Resolved<'a, 'r> {
+    pub definitions: &'r [&'a Definition],
+    /// The root of the project that it was made in. `None` might be any project.
+    pub project: Option<&'r Rc<Path>>,
 }
 
 pub struct Resolver<'a> {
@@ -91,7 +101,7 @@ impl<'a> Resolver<'a> {
 
     /// A use of a plugin's part also counts for the plugin. A use from before a definition is known to
     /// have existed also counts for what that definition hides.
-    pub fn resolve(&mut self, kind: Kind, name: &str, caller: Caller<'_>, ts: Millis) -> &[&'a Definition] {
+    pub fn resolve(&mut self, kind: Kind, name: &str, caller: Caller<'_>, ts: Millis) -> Resolved<'a, '_> {
         self.question.clear();
         self.question.extend([kind.into_str(), "\0", name]);
         if !caller.is_anywhere {
@@ -103,7 +113,18 @@ impl<'a> Resolver<'a> {
         }
         let answer = &self.answers[&self.question];
         let hidden_by_then = answer.hidden_since.iter().filter(|since| **since <= ts).count();
-        &answer.definitions[..answer.definitions.len() - hidden_by_then]
+        let definitions = &answer.definitions[..answer.definitions.len() - hidden_by_then];
+        Resolved { definitions, project: answer.project.as_ref() }
+    }
+
+    pub fn names_ever_defined(&self) -> HashSet<String> {
+        self.first_seen.keys().map(|(_, name)| name.clone()).collect()
+    }
+
+    /// What a name that nothing has may have been meant for: the same name under another prefix or none.
+    pub fn with_same_ending(&self, id: &Id) -> &[&'a Definition] {
+        let ending = id.name.rsplit(':').next().unwrap_or_default();
+        self.by_loose_name.get(&loose(id.kind, ending)).map_or(&[], Vec::as_slice)
     }
 
     pub fn known_since(&self, definition: &Definition) -> Millis {
@@ -132,7 +153,8 @@ impl<'a> Resolver<'a> {
             definitions.extend(self.plugins_of(id, &definitions));
         }
         definitions.extend(hidden.iter().map(|(_, definition)| *definition));
-        Answer { definitions, hidden_since: hidden.iter().map(|(since, _)| *since).collect() }
+        let hidden_since = hidden.iter().map(|(since, _)| *since).collect();
+        Answer { definitions, hidden_since, project: here.map(|here| here.root.into()) }
     }
 
     fn plugins_of(&self, id: &Id, parts: &[&'a Definition]) -> Vec<&'a Definition> {
@@ -227,16 +249,6 @@ impl<'a> Resolver<'a> {
                 == here.bare_repository
     }
 
-    /// Whether it is the definition of its name that a session gets. `None` is an unknown folder.
-    pub fn wins_at(&self, definition: &Definition, here: Option<&Located>) -> bool {
-        let loads = |namesake: &Definition| match here {
-            Some(here) => loads_at(namesake, here),
-            None => namesake.source.project.is_none(),
-        };
-        loads(definition)
-            && !self.inventory.named(&definition.key.id).any(|other| other.hides(definition) && loads(other))
-    }
-
     /// The folder in the main checkout whose definitions a session loaded.
     pub fn locate(&mut self, caller: Caller<'_>) -> Option<Located> {
         if caller.is_masked() {
@@ -255,6 +267,18 @@ impl<'a> Resolver<'a> {
         let Env { places, reach, .. } = self.env;
         let locate = || project::locate(&places.expand(folder), &places.home, reach);
         self.located.entry(folder.into()).or_insert_with(locate).clone()
+    }
+}
+
+impl Inventory {
+    /// Whether it is the definition of its name that a session gets. `None` is an unknown folder.
+    pub fn wins_at(&self, definition: &Definition, here: Option<&Located>) -> bool {
+        let loads = |namesake: &Definition| match here {
+            Some(here) => loads_at(namesake, here),
+            None => namesake.source.project.is_none(),
+        };
+        loads(definition)
+            && !self.named(&definition.key.id).any(|other| other.hides(definition) && loads(other))
     }
 }
 

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::plugins::Plugin;
 use super::unreadable::{Affects, Unreadable};
-use super::{Definition, Inventory, Scope, Source};
+use super::{Definition, Details, Inventory, Scope, Source};
 use crate::config::places::Places;
 use crate::config::project::Reach;
-use crate::config::servers::{self, ClientState};
+use crate::config::servers::{ClientState, Servers};
 use crate::model::{Id, Kind};
 use crate::sys::files;
 
@@ -56,14 +56,10 @@ struct Found {
 impl Found {
     fn add_state(&mut self, state: &ClientState, places: &Places) {
         let user = Source::new(Scope::User, places.claude.clone());
-        for name in state.mcp_servers.iter() {
-            self.add(name.clone(), &places.client_state, &user);
-        }
+        self.add(&state.mcp_servers, "", &places.client_state, &user);
         for (root, project) in &state.projects {
             let source = Source { project: Some(root.clone()), ..Source::new(Scope::Local, root.clone()) };
-            for name in project.mcp_servers.iter() {
-                self.add(name.clone(), &places.client_state, &source);
-            }
+            self.add(&project.mcp_servers, "", &places.client_state, &source);
         }
     }
 
@@ -76,9 +72,8 @@ impl Found {
             match declared {
                 Value::String(path) if path.ends_with(".json") => paths.push(plugin.folder.join(path)),
                 inline => {
-                    for name in servers::names_in(inline).unwrap_or_default() {
-                        self.add(format!("{prefix}{name}"), &plugin.manifest_path(), &source);
-                    }
+                    let servers = Servers::in_value(inline).unwrap_or_default();
+                    self.add(&servers, &prefix, &plugin.manifest_path(), &source);
                 }
             }
         }
@@ -93,12 +88,8 @@ impl Found {
     }
 
     fn add_file(&mut self, path: &Path, prefix: &str, source: &Source) {
-        match servers::names_in_file(path) {
-            Ok(names) => {
-                for name in names {
-                    self.add(format!("{prefix}{name}"), path, source);
-                }
-            }
+        match Servers::in_file(path, source.plugin.is_some()) {
+            Ok(servers) => self.add(&servers, prefix, path, source),
             Err(cause) => {
                 let affects = source.plugin.clone().map_or(Affects::Servers, Affects::Plugin);
                 self.unreadable.push(Unreadable::new(path, cause, affects));
@@ -106,12 +97,16 @@ impl Found {
         }
     }
 
-    fn add(&mut self, name: String, path: &Path, source: &Source) {
-        let mut definition = Definition::new(Id::new(Kind::Mcp, name), path.into(), source.clone());
-        definition.modified = files::modified(path);
-        if source.scope == Scope::Local {
-            definition.key.section = source.project.clone();
+    fn add(&mut self, servers: &Servers, prefix: &str, path: &Path, source: &Source) {
+        for (name, launch) in servers.iter() {
+            let id = Id::new(Kind::Mcp, format!("{prefix}{name}"));
+            let mut definition = Definition::new(id, path.into(), source.clone());
+            definition.modified = files::modified(path);
+            definition.details = Details::Server(*launch);
+            if source.scope == Scope::Local {
+                definition.key.section = source.project.clone();
+            }
+            self.definitions.push(definition);
         }
-        self.definitions.push(definition);
     }
 }

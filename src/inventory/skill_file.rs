@@ -7,7 +7,7 @@ use super::frontmatter::{self, Failure};
 use crate::model::listing::tokens;
 
 /// Claude Code cuts an entry's text at this many characters.
-const LONGEST_ENTRY: usize = 1536;
+pub const LONGEST_ENTRY: usize = 1536;
 const LONGEST_FIRST_LINE: usize = 100;
 
 #[derive(Clone, Debug, Default)]
@@ -15,11 +15,13 @@ pub struct Skill {
     /// With `when_to_use`. Without either, the first line of the body.
     pub description: String,
     pub description_line: usize,
+    /// Whether the description is the frontmatter's.
+    pub is_described: bool,
     /// The frontmatter's `name`.
     pub alias: Option<String>,
     /// The line of `disable-model-invocation`, which keeps it out of the listing.
     pub typed_only: Option<usize>,
-    /// It has `paths`, and is listed only once such a file has been read.
+    /// Its `paths` pick some files. A skill is then listed only once such a file has been read.
     pub is_conditional: bool,
     /// Why its frontmatter is ignored.
     pub flaw: Option<Flaw>,
@@ -38,15 +40,14 @@ impl Skill {
                 let parts: Vec<String> =
                     ["description", "when_to_use"].into_iter().filter_map(string).collect();
                 skill.description = parts.join(" - ");
+                skill.is_described = !parts.is_empty();
                 skill.description_line = found.line_of("description");
                 skill.alias = string("name");
                 let key = "disable-model-invocation";
-                if found.fields.get(key) == Some(&Pod::Boolean(true))
-                    || string(key).as_deref() == Some("true")
-                {
+                if found.fields.get(key).is_some_and(is_true) {
                     skill.typed_only = Some(found.line_of(key));
                 }
-                skill.is_conditional = found.fields.get("paths").is_some_and(|paths| *paths != Pod::Null);
+                skill.is_conditional = found.fields.get("paths").is_some_and(picks_some_files);
                 body = &text["---".len() + found.source.len() + "---".len()..];
             }
             Err(Failure::NotAtStart) => {}
@@ -63,12 +64,30 @@ impl Skill {
         skill
     }
 
-    /// An estimate of its entry in the listing that a session starts with.
+    /// An estimate of its entry in a listing.
     pub fn context_tokens(&self, name: &str) -> u64 {
-        if self.typed_only.is_some() || self.is_conditional {
-            return 0;
-        }
         let text: String = self.description.chars().take(LONGEST_ENTRY).collect();
         tokens(format!("- {name}: {text}\n").len())
+    }
+}
+
+fn is_true(value: &Pod) -> bool {
+    match value {
+        Pod::Boolean(flag) => *flag,
+        Pod::Integer(number) => *number == 1,
+        Pod::String(word) => ["true", "yes", "on", "1"].contains(&word.trim().to_lowercase().as_str()),
+        _ => false,
+    }
+}
+
+/// No pattern at all, or only ones that fit every file, make no condition.
+fn picks_some_files(paths: &Pod) -> bool {
+    match paths {
+        Pod::String(patterns) => patterns
+            .split(',')
+            .map(str::trim)
+            .any(|pattern| !["", "**"].contains(&pattern.strip_suffix("/**").unwrap_or(pattern))),
+        Pod::Array(items) => items.iter().any(picks_some_files),
+        _ => false,
     }
 }

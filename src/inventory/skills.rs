@@ -86,10 +86,19 @@ pub fn load(inventory: &mut Inventory, places: &Places, reach: Reach) {
     }
 }
 
+/// The files of the skills and commands in one Claude folder.
+pub(super) fn files_in(claude: &Path) -> Vec<PathBuf> {
+    let mut finder = Finder { reach: Reach::Projects, found: Vec::new(), closed_folders: Vec::new() };
+    finder.in_claude_folder(Source::new(Scope::User, claude.into()));
+    finder.found.into_iter().map(|found| found.path).collect()
+}
+
 impl Finder {
     fn in_claude_folder(&mut self, claude: Source) {
         let skills = Source { folder: claude.folder.join("skills"), ..claude.clone() };
-        self.skills_in(&skills.folder, "", &skills);
+        for folder in self.skill_folders(&skills.folder, &skills) {
+            self.push(Kind::Skill, name_of(&folder), folder.join("SKILL.md"), &skills);
+        }
         let commands = Source { folder: claude.folder.join("commands"), ..claude };
         self.commands_in(&commands.folder, "", &commands, &mut HashSet::new());
     }
@@ -97,23 +106,29 @@ impl Finder {
     fn in_plugin(&mut self, plugin: &Plugin) {
         let source = plugin.source();
         let prefix = format!("{}:", plugin.prefix);
-        let mut roots = plugin.paths("skills");
-        if !roots.contains(&plugin.folder) && plugin.folder.join("SKILL.md").is_file() {
-            roots.push(plugin.folder.clone());
+        let own_file = plugin.folder.join("SKILL.md");
+        if plugin.is_in_skills_folder() {
+            // That file has loaded as a skill like any other there, but switching the plugin off takes it too.
+            for found in self.found.iter_mut().filter(|found| found.path == own_file) {
+                found.source.plugin = Some(plugin.id.clone());
+            }
+        } else if own_file.is_file() {
+            // The folder of an installed plugin is named after its version.
+            let written =
+                files::read_text(&own_file).ok().flatten().and_then(|text| Skill::read(&text).alias);
+            let name = plugin.skill_name(written.as_ref().unwrap_or(&plugin.prefix));
+            self.push(Kind::Skill, name, own_file, &source);
         }
-        for root in roots {
-            let file = root.join("SKILL.md");
-            if root == plugin.folder && file.is_file() {
-                // The folder of an installed plugin is named after its version.
-                let written =
-                    files::read_text(&file).ok().flatten().and_then(|text| Skill::read(&text).alias);
-                let name = written.unwrap_or_else(|| plugin.prefix.clone());
-                self.push(Kind::Skill, format!("{prefix}{name}"), file, &source);
-                self.skills_in(&root.join("skills"), &prefix, &source);
-            } else if file.is_file() {
-                self.push(Kind::Skill, format!("{prefix}{}", name_of(&root)), file, &source);
-            } else {
-                self.skills_in(&root, &prefix, &source);
+        for root in plugin.listed_paths("skills") {
+            let is_skill = root.join("SKILL.md").is_file();
+            let folders = if is_skill { vec![root] } else { self.skill_folders(&root, &source) };
+            for folder in folders.into_iter().filter(|folder| *folder != plugin.folder) {
+                self.push(
+                    Kind::Skill,
+                    plugin.skill_name(&name_of(&folder)),
+                    folder.join("SKILL.md"),
+                    &source,
+                );
             }
         }
         for root in plugin.paths("commands") {
@@ -125,31 +140,44 @@ impl Finder {
         }
     }
 
-    fn skills_in(&mut self, root: &Path, prefix: &str, source: &Source) {
-        for folder in self.entries(root, source) {
-            let is_plugin = source.plugin.is_none() && folder.join(".claude-plugin").is_dir();
+    fn skill_folders(&mut self, root: &Path, source: &Source) -> Vec<PathBuf> {
+        let mut folders = self.entries(root, source);
+        folders.retain(|folder| {
             let file = folder.join("SKILL.md");
-            if !is_plugin && self.reach.may_open(&file) && may_be_there(&file) {
-                self.push(Kind::Skill, format!("{prefix}{}", name_of(&folder)), file, source);
-            }
-        }
+            self.reach.may_open(&file) && may_be_there(&file)
+        });
+        folders
     }
 
     fn commands_in(&mut self, folder: &Path, prefix: &str, source: &Source, visited: &mut HashSet<PathBuf>) {
         if !self.reach.may_open(folder) || !folder.canonicalize().is_ok_and(|real| visited.insert(real)) {
             return;
         }
+        // A folder with a `SKILL.md` is one command, and the files beside that are its material.
+        let is_one_command =
+            source.plugin.is_none() && *folder != source.folder && self.has_skill_file(folder);
         for path in self.entries(folder, source) {
-            let name = format!("{prefix}{}", name_of(&path));
-            let skill_file = path.join("SKILL.md");
             if !path.is_dir() {
-                self.command_file(path, prefix, source);
-            } else if self.reach.may_open(&skill_file) && skill_file.is_file() {
-                self.push(Kind::Command, name, skill_file, source);
+                if !is_one_command {
+                    self.command_file(path, prefix, source);
+                }
             } else if !path.ends_with(".git") {
+                let name = format!("{prefix}{}", name_of(&path));
+                if self.has_skill_file(&path) {
+                    self.push(Kind::Command, name.clone(), path.join("SKILL.md"), source);
+                    // Only in a plugin does the search end there.
+                    if source.plugin.is_some() {
+                        continue;
+                    }
+                }
                 self.commands_in(&path, &format!("{name}:"), source, visited);
             }
         }
+    }
+
+    fn has_skill_file(&self, folder: &Path) -> bool {
+        let file = folder.join("SKILL.md");
+        self.reach.may_open(&file) && file.is_file()
     }
 
     fn command_file(&mut self, path: PathBuf, prefix: &str, source: &Source) {
@@ -188,7 +216,7 @@ fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-fn read(path: &Path) -> Result<Skill, Flaw> {
+pub(super) fn read(path: &Path) -> Result<Skill, Flaw> {
     let bytes = files::read_bounded(path, MAX_FILE).map_err(|error| Flaw::unreadable(&error))?;
     if files::is_utf16(&bytes) {
         return Err(Flaw::utf16());
@@ -202,7 +230,7 @@ fn read(path: &Path) -> Result<Skill, Flaw> {
 fn add(inventory: &mut Inventory, found: Found) {
     let mut definition = Definition::new(found.id, found.path, found.source);
     definition.modified = files::modified(definition.path());
-    if definition.source.plugin.is_none() {
+    if definition.source.scope != Scope::Plugin {
         let mut below_root =
             definition.path().ancestors().take_while(|above| above.starts_with(&definition.source.folder));
         let is_linked = below_root.any(Path::is_symlink);
@@ -217,7 +245,16 @@ fn add(inventory: &mut Inventory, found: Found) {
                 let affects = Affects::Only(vec![definition.key.clone()]);
                 inventory.unreadable.push(Unreadable::new(definition.path(), &flaw.message, affects));
             }
-            definition.context_tokens = skill.context_tokens(definition.name());
+            // A plugin's parts need a description to be listed, and their `paths` hide nothing.
+            let is_left_out = if definition.source.scope == Scope::Plugin {
+                !skill.is_described
+            } else {
+                definition.kind() == Kind::Skill && skill.is_conditional
+            };
+            definition.is_unlisted = is_left_out || skill.typed_only.is_some();
+            if definition.is_listed_when_loaded() {
+                definition.context_tokens = skill.context_tokens(definition.name());
+            }
             definition.details = Details::Skill(skill);
         }
         Err(flaw) => {

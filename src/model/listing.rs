@@ -62,16 +62,20 @@ pub fn tokens(bytes: usize) -> u64 {
 
 /// How every tool name of a server starts. Each character outside `A-Za-z0-9_-` becomes `_`.
 pub fn tool_prefix(server: &str) -> String {
-    let mut prefix = String::from("mcp__");
+    let mut spelled = String::new();
     for c in server.chars() {
         if c.is_ascii_alphanumeric() || c == '-' {
-            prefix.push(c);
+            spelled.push(c);
         } else {
             // Claude Code replaces each UTF-16 unit.
-            prefix += &"_".repeat(c.len_utf16());
+            spelled += &"_".repeat(c.len_utf16());
         }
     }
-    prefix + "__"
+    // Only in a connector's name do runs of `_` collapse, and the last one go.
+    if server.starts_with("claude.ai ") {
+        spelled = spelled.split('_').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+    }
+    format!("mcp__{spelled}__")
 }
 
 /// The server that a tool belongs to. Either part of its name can hold `__`, so the longest known

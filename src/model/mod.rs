@@ -5,6 +5,7 @@ pub mod event;
 pub mod invocation;
 pub mod listing;
 mod request;
+pub mod traces;
 pub mod uses;
 
 use serde::{Deserialize, Serialize};

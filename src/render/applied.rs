@@ -51,8 +51,7 @@ pub fn details(candidate: &Candidate<'_>, plan: &Plan<'_>, view: View<'_>) -> St
     if item.evidence.was_bare {
         out += &view.paragraph(2, WAS_BARE);
     }
-    // The other notes are about moving its file.
-    let applies = |note: &&Note| candidate.action == Action::Archive || matches!(note, Note::CalledByIdle(_));
+    let applies = |note: &&Note| candidate.action == Action::Archive || !note.is_about_moving();
     for note in item.notes.iter().filter(applies) {
         out += &view.paragraph(2, &reasons::note(note, view));
     }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{DIM, RED, View, YELLOW};
-use crate::inventory::lint::{Level, Problem};
+use crate::inventory::lint::{Level, Report};
 use crate::sys::text::counted;
 
 /// A collection with a key of its own would otherwise get a note on every file.
 const NOTES_PER_RULE: usize = 5;
 
-pub fn text(problems: &[Problem], agents: usize, cwd: &Path, view: View<'_>) -> String {
+pub fn text(report: &Report, cwd: &Path, view: View<'_>) -> String {
+    let problems = &report.problems;
     let mut out = String::new();
     let mut notes: BTreeMap<&str, usize> = BTreeMap::new();
     for problem in problems {
@@ -51,5 +52,10 @@ pub fn text(problems: &[Problem], agents: usize, cwd: &Path, view: View<'_>) -> 
         [Level::Error, Level::Warning, Level::Note].map(count).join(", ")
     };
     let gap = if problems.is_empty() { "" } else { "\n" };
-    format!("{out}{gap}{} loaded: {verdict}.\n", counted(agents, "agent"))
+    let loaded = match (report.agents, report.skills) {
+        (agents, 0) => counted(agents, "agent"),
+        (0, skills) => counted(skills, "skill"),
+        (agents, skills) => format!("{} and {}", counted(agents, "agent"), counted(skills, "skill")),
+    };
+    format!("{out}{gap}{loaded} loaded: {verdict}.\n")
 }

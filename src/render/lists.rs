@@ -15,8 +15,10 @@ pub fn kept(list: &KeepList, view: View<'_>) -> String {
     let row = |kept: &Kept| {
         let until = kept.until.as_deref().unwrap_or("-");
         let expired = if kept.has_expired(view.now) { " (expired)" } else { "" };
-        let kind =
-            if kept.kind == Kind::Agent { String::new() } else { format!(" ({})", kept.kind.into_str()) };
+        let kind = kept
+            .kind
+            .filter(|kind| *kind != Kind::Agent)
+            .map_or(String::new(), |kind| format!(" ({})", kind.into_str()));
         vec![format!("{}{kind}", kept.name), format!("{until}{expired}"), kept.reason.clone()]
     };
     let columns = [Column::Name("agent"), Column::Left("until"), Column::Text("reason")];

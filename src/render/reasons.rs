@@ -5,6 +5,8 @@ use crate::config::PruneLimits;
 use crate::inventory::unreadable::Unreadable;
 use crate::model::{Id, Kind};
 use crate::review::Item;
+use crate::sys::clock;
+use crate::usage::index::uses::Sign;
 
 use crate::review::notes::{Note, Shared};
 use crate::review::profile::Profile;
@@ -35,6 +37,25 @@ pub fn reason(item: &Item<'_>, limits: PruneLimits, view: View<'_>) -> String {
             format!("at work {last}, outside any recorded call")
         }
         Reason::InUse | Reason::UsedLately => format!("{calls}; {last_use}"),
+        Reason::Traced(ts, sign) => {
+            let what = match sign {
+                Sign::Path => "a tool was given one of its files",
+                Sign::Activity if item.definition.kind() == Kind::Mcp => {
+                    "a hook, a channel or a reply used it"
+                }
+                Sign::Activity => "a hook or a reply used it",
+                Sign::DamagedLine => "a damaged line named it",
+                Sign::SimilarName => "a call used a name close to it",
+                Sign::ListedInstead => "a session listed this one and used its name",
+            };
+            format!("no call, but {what} {}", units::ago(Some(*ts), view.now))
+        }
+        Reason::Unlisted => {
+            format!(
+                "cannot tell, since sessions do not list it as expected; see `{}`",
+                view.places.command("doctor")
+            )
+        }
         Reason::Kept(kept) => match &kept.until {
             Some(day) => format!("{}; until {day}", kept.reason),
             None => kept.reason.clone(),
@@ -54,7 +75,13 @@ pub fn reason(item: &Item<'_>, limits: PruneLimits, view: View<'_>) -> String {
                 }
             };
             let used = if evidence.last_used.is_some() { format!("{last_use}; ") } else { String::new() };
-            format!("{used}needs {missing} on offer")
+            match evidence.unread_until.filter(|until| Some(*until) > evidence.last_seen()) {
+                Some(until) => format!(
+                    "{used}transcripts before {} expired unread; needs {missing} on offer",
+                    clock::local_date(until)
+                ),
+                None => format!("{used}needs {missing} on offer"),
+            }
         }
         Reason::Unreadable(path) => format!("looks idle, but {} cannot be read", view.path(path)),
         Reason::Idle => {
@@ -152,6 +179,11 @@ pub fn note(note: &Note, view: View<'_>) -> String {
         Note::Uncovers(path) => format!("removing it uncovers {}", view.path(path)),
         Note::UncoversBuiltIn => "removing it uncovers the built-in agent".into(),
         Note::CalledByIdle(name) => format!("{name} may call it, but is idle too"),
+        Note::SwitchReaches(path) => format!("a switch would also reach {}, which stays", view.path(path)),
+        Note::SettingsSharedWith(claude) => {
+            format!("{} reads the same settings and is not in `other_claude_dirs`", view.path(claude))
+        }
+        Note::CallerStays(name) => format!("it can go only with {name}, which is idle too and needs it"),
         Note::ShadowedBy(path) => format!("shadowed by {}", view.path(path)),
     }
 }

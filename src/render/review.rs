@@ -7,7 +7,6 @@ use super::{BOLD, DIM, GREEN, RED, View, YELLOW, reasons, review_lead, summary, 
 use crate::config::PruneLimits;
 use crate::inventory::Scope;
 use crate::model::Kind;
-use crate::review::notes::Note;
 use crate::review::plan::{Fate, Plan};
 use crate::review::verdict::{Reason, Verdict};
 use crate::review::{IdlePlugin, Item, outlook};
@@ -203,9 +202,7 @@ fn row(item: &Item<'_>, plan: &Plan<'_>, is_whole: bool, margin: usize, view: Vi
         notes.push(view.path(definition.path()));
     }
     let is_switched = plan.asked.kinds.is_some() && !plan.review.is_named && !item.is_archived_by_default();
-    for note in
-        item.notes.iter().filter(|note| !is_switched || matches!(note, Note::Managed | Note::ShadowedBy(_)))
-    {
+    for note in plan.notes(item).filter(|note| !is_switched || !note.is_about_moving()) {
         notes.push(reasons::note(note, view));
     }
     if item.verdict() == Verdict::Remove && definition.skill().is_some() {

@@ -129,6 +129,14 @@ pub fn caution(caution: &Caution, names: &[&str], client: &Client, view: View<'_
         Caution::AlsoStops(parts) => {
             format!("{names} also has {}, whose use cannot be seen", parts.join(", "))
         }
+        Caution::SharedSettings(folders) if folders.is_empty() => {
+            format!("that project's settings are your own by a link, so {names} goes off everywhere")
+        }
+        Caution::SharedSettings(folders) => {
+            let folders = some_of(folders.iter().map(|folder| view.path(folder)), 5);
+            format!("{names} also goes off in {folders}, which reads the same settings file")
+        }
+        Caution::AlsoSwitchesOff(items) => format!("the switch of {names} reaches {}", some_of(items, 5)),
         Caution::CostsMore => {
             format!("without {names}, Claude Code puts some 4k tokens more into its Workflow tool")
         }

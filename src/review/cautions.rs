@@ -18,4 +18,8 @@ pub enum Caution {
     /// A plugin's, such as "hooks".
     AlsoStops(Vec<&'static str>),
     CostsMore,
+    /// Other projects or profiles read the same settings file. With none, every project does.
+    SharedSettings(Vec<PathBuf>),
+    /// Further files with the name, or skills of subfolders that Claude Code matches by it.
+    AlsoSwitchesOff(Vec<String>),
 }

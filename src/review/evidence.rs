@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use crate::config::PruneLimits;
 use crate::config::keep::Kept;
 use crate::inventory::mentions::Mention;
+use crate::inventory::{Definition, Key};
 use crate::model::Id;
 use crate::sys::clock::{DAY, Millis};
+use crate::usage::index::uses::Sign;
 use crate::usage::tally::Tally;
 
 /// A pause between sessions counts for at most a weekend. The rest of it is time away.
@@ -16,6 +18,11 @@ const LONGEST_PAUSE: Millis = 3 * DAY;
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
     pub last_used: Option<Millis>,
+    pub last_trace: Option<(Millis, Sign)>,
+    /// Sessions before this time prove nothing, since others may have expired unread.
+    pub unread_until: Option<Millis>,
+    /// The newest sessions that should have listed it did not.
+    pub is_unlisted: bool,
     /// Over the `hold_days`.
     pub recent: Tally,
     pub offer: Offer,
@@ -24,10 +31,15 @@ pub struct Evidence {
     pub was_bare: bool,
     /// A server that failed to start in the newest session that tried it.
     pub is_failing: bool,
-    /// By the root of each project that had it on offer. Empty until `Sources::add_projects`.
+    /// By the root of each project that had it on offer. Empty until `gather::add_projects`.
     pub by_project: BTreeMap<PathBuf, InProject>,
     pub kept: Option<Kept>,
+    /// In files that stay.
     pub mentions: Vec<Mention>,
+    /// Items that name it or may call it, and that can be removed themselves.
+    pub idle_callers: Vec<Dependent>,
+    /// Items that stay, and whose frontmatter or manifest asks for it.
+    pub staying_callers: Vec<Dependent>,
     /// Symlinks in other folders that its removal would leave dangling.
     pub links: Vec<PathBuf>,
     /// A Claude folder that loads the same file, and whose transcripts are not read.
@@ -48,14 +60,22 @@ pub struct Offer {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct InProject {
     pub last_used: Option<Millis>,
+    pub last_trace: Option<(Millis, Sign)>,
+    pub offer: Offer,
     pub offer_since_use: Offer,
 }
 
-impl InProject {
-    pub fn new(last_used: Option<Millis>, mut sessions: Vec<Millis>) -> Self {
-        sessions.retain(|time| Some(*time) > last_used);
-        sessions.sort();
-        Self { last_used, offer_since_use: Offer::of(&sessions) }
+#[derive(Clone, Debug)]
+pub struct Dependent {
+    pub key: Key,
+    pub plugin: Option<String>,
+    /// `None` where its frontmatter or manifest asks for the item.
+    pub mention: Option<Mention>,
+}
+
+impl Dependent {
+    pub fn new(caller: &Definition, mention: Option<Mention>) -> Self {
+        Self { key: caller.key.clone(), plugin: caller.source.plugin.clone(), mention }
     }
 }
 
@@ -68,17 +88,15 @@ impl Evidence {
         }
     }
 
-    /// Takes a time for each session that had it on offer. The last use must be known by now.
-    pub fn set_offers(&mut self, mut sessions: Vec<Millis>) {
-        sessions.sort();
-        let since_use = sessions.partition_point(|time| Some(*time) <= self.last_used);
-        self.offer = Offer::of(&sessions);
-        self.offer_since_use = Offer::of(&sessions[since_use..]);
+    /// Its last use or other trace.
+    pub fn last_seen(&self) -> Option<Millis> {
+        self.last_used.max(self.last_trace.map(|(ts, _)| ts))
     }
 }
 
 impl Offer {
-    fn of(sessions: &[Millis]) -> Self {
+    /// The times must be sorted.
+    pub fn of(sessions: &[Millis]) -> Self {
         let mut worked = 0;
         for (at, pair) in sessions.windows(2).enumerate() {
             let pause = pair[1].saturating_sub(pair[0]);
@@ -96,17 +114,15 @@ impl Offer {
 mod tests {
     use super::*;
 
-    fn since_use(last_used: Option<i64>, days: &[i64]) -> (u32, u32) {
-        let mut evidence = Evidence { last_used: last_used.map(|day| day * DAY), ..Evidence::default() };
-        evidence.set_offers(days.iter().map(|day| day * DAY).collect());
-        (evidence.offer_since_use.days, evidence.offer_since_use.sessions)
+    fn span(days: &[i64]) -> (u32, u32) {
+        let offer = Offer::of(&days.iter().map(|day| day * DAY).collect::<Vec<_>>());
+        (offer.days, offer.sessions)
     }
 
     #[test]
-    fn only_days_of_work_since_the_last_use_count() {
-        assert_eq!(since_use(None, &[4, 1, 2, 7]), (6, 4));
-        assert_eq!(since_use(Some(2), &[1, 2, 4, 7]), (3, 2));
-        assert_eq!(since_use(None, &[-9000, 1, 2, 3, 9000]), (2, 5), "stray dates");
-        assert_eq!(since_use(None, &[1, 2, 60, 61]), (5, 4), "a holiday");
+    fn only_days_of_work_count() {
+        assert_eq!(span(&[1, 2, 4, 7]), (6, 4));
+        assert_eq!(span(&[-9000, 1, 2, 3, 9000]), (2, 5), "stray dates");
+        assert_eq!(span(&[1, 2, 60, 61]), (5, 4), "a holiday");
     }
 }

@@ -14,6 +14,7 @@ pub mod overview;
 pub mod plan;
 pub mod profile;
 pub mod proof;
+pub mod reach;
 pub mod sent;
 pub mod switching;
 pub mod verdict;
@@ -35,6 +36,8 @@ pub struct Review<'a> {
     pub is_named: bool,
     pub idle_plugins: Vec<IdlePlugin>,
     pub unreadable: Vec<Unreadable>,
+    /// Entries of the keep list that fit nothing.
+    pub unmatched_keeps: Vec<String>,
     pub limits: PruneLimits,
 }
 

@@ -1,25 +1,47 @@
-//! What looks idle stays all the same when something that stays needs it.
+//! Keeps unused items that kept items depend on. An item that is itself being removed keeps nothing.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 
 use super::Item;
-use super::evidence::Evidence;
-use super::notes::Note;
+use super::evidence::{Dependent, Evidence};
 use super::verdict::{Reason, Verdict};
-use crate::inventory::Definition;
+use crate::inventory::mentions::Mention;
+use crate::inventory::{Definition, Key, Scope};
 use crate::model::{Id, Kind};
 
-pub fn spare(items: &mut [Item<'_>]) {
-    spare_callees(items);
-    spare_plugins(items);
+/// `applies` says whether a mention is of a place that is being judged.
+pub fn spare(items: &mut [Item<'_>], applies: impl Fn(&Mention) -> bool) {
+    spare_callees(items, &applies);
+    // A plugin that stays for one part keeps its other parts, which may need more.
+    while spare_plugins(items) {
+        spare_callees(items, &applies);
+    }
+}
+
+/// Adds what frontmatter and manifests ask for. The parts of a plugin that nobody uses do not keep each other.
+pub fn add_declared_callers(items: &mut [Item<'_>], used_plugins: &HashSet<&String>) {
+    let mut callers: HashMap<&Id, Vec<&Definition>> = HashMap::new();
+    for caller in items.iter().map(|item| item.definition) {
+        for id in caller.needs.iter().filter(|id| **id != caller.key.id) {
+            callers.entry(id).or_default().push(caller);
+        }
+    }
+    for item in items {
+        let plugin = item.definition.source.plugin.as_ref().filter(|plugin| !used_plugins.contains(plugin));
+        for caller in callers.get(&item.definition.key.id).into_iter().flatten() {
+            if plugin.is_none() || caller.source.plugin.as_ref() != plugin {
+                item.evidence.idle_callers.push(Dependent::new(caller, None));
+            }
+        }
+    }
 }
 
 /// The ids of the plugins of which any part was ever used.
 pub fn used_plugins<'a, 'e>(
     all: impl Iterator<Item = (&'a Definition, &'e Evidence)>,
 ) -> HashSet<&'a String> {
-    let used = all.filter(|(_, evidence)| evidence.last_used.is_some());
+    let used = all.filter(|(_, evidence)| evidence.last_seen().is_some());
     used.filter_map(|(definition, _)| definition.source.plugin.as_ref()).collect()
 }
 
@@ -47,53 +69,61 @@ pub fn spare_twins(items: &mut [Item<'_>]) {
 }
 
 /// What stays may call others, which then stay, and may call others in turn.
-fn spare_callees(items: &mut [Item<'_>]) {
-    let used_plugins = used_plugins(items.iter().map(|item| (item.definition, &item.evidence)));
-    let mut by_id: HashMap<&Id, Vec<usize>> = HashMap::new();
-    for (at, item) in items.iter().enumerate() {
-        by_id.entry(&item.definition.key.id).or_default().push(at);
-    }
-    let callees_of = |caller: &Definition| -> Vec<usize> {
-        let others = caller.needs.iter().filter(|id| **id != caller.key.id);
-        others.filter_map(|id| by_id.get(id)).flatten().copied().collect()
+fn spare_callees(items: &mut [Item<'_>], applies: impl Fn(&Mention) -> bool) {
+    let is_idle_plugin =
+        |item: &&Item<'_>| item.definition.kind() == Kind::Plugin && item.verdict() == Verdict::Remove;
+    let idle_plugins: HashSet<&str> =
+        items.iter().filter(is_idle_plugin).map(|item| item.definition.name()).collect();
+    let can_go = |item: &Item<'_>| match &item.definition.source.plugin {
+        Some(plugin) if idle_plugins.contains(plugin.as_str()) => true,
+        Some(_) => item.verdict() == Verdict::Remove && item.definition.skill().is_none(),
+        None => item.verdict() == Verdict::Remove && item.definition.source.scope != Scope::Managed,
     };
-    let may_call = |item: &&Item<'_>| !item.is_archived_by_default() && item.verdict() != Verdict::Disabled;
-    let mut staying: Vec<&Definition> = items.iter().filter(may_call).map(|item| item.definition).collect();
-    while let Some(caller) = staying.pop() {
-        let unused_plugin = caller.source.plugin.as_ref().filter(|plugin| !used_plugins.contains(plugin));
-        for at in callees_of(caller) {
+    let mut callees: HashMap<Key, Vec<(usize, Dependent)>> = HashMap::new();
+    for (at, item) in items.iter_mut().enumerate() {
+        // The verdicts may have changed since they were sorted.
+        item.evidence.idle_callers.append(&mut item.evidence.staying_callers);
+        for caller in
+            item.evidence.idle_callers.drain(..).filter(|caller| caller.mention.as_ref().is_none_or(&applies))
+        {
+            callees.entry(caller.key.clone()).or_default().push((at, caller));
+        }
+    }
+    let stays = |item: &&Item<'_>| item.verdict() != Verdict::Disabled && !can_go(item);
+    let mut staying: VecDeque<&Key> = items.iter().filter(stays).map(|item| &item.definition.key).collect();
+    while let Some(key) = staying.pop_front() {
+        for (at, caller) in callees.remove(key).unwrap_or_default() {
             let callee = &mut items[at];
-            if unused_plugin.is_some() && callee.definition.source.plugin.as_ref() == unused_plugin {
-                continue;
-            }
-            if callee.is_archived_by_default() {
-                staying.push(callee.definition);
-            }
             if matches!(callee.verdict(), Verdict::Remove | Verdict::TooEarly) {
                 callee.reason = Reason::Needed { callers: Vec::new() };
+                staying.push_back(&callee.definition.key);
             }
-            if let Reason::Needed { callers } = &mut callee.reason
-                && !callers.contains(&caller.key.id)
-            {
-                callers.push(caller.key.id.clone());
+            if caller.mention.is_none() {
+                callee.evidence.staying_callers.push(caller.clone());
+            }
+            match (caller.mention, &mut callee.reason) {
+                (Some(mention), _) => callee.evidence.mentions.push(mention),
+                (None, Reason::Needed { callers }) if !callers.contains(&key.id) => {
+                    callers.push(key.id.clone())
+                }
+                (None, _) => {}
             }
         }
     }
-
-    // The person may yet keep an idle caller, or take only its callee.
-    let idle: Vec<&Definition> =
-        items.iter().filter(|item| item.is_archived_by_default()).map(|item| item.definition).collect();
-    for caller in idle {
-        for at in callees_of(caller) {
-            if items[at].verdict() == Verdict::Remove {
-                items[at].notes.push(Note::CalledByIdle(caller.name().into()));
-            }
-        }
+    // The user may yet keep an idle caller, or take only its callee.
+    let idle: Vec<&Key> = items
+        .iter()
+        .filter(|item| item.verdict() != Verdict::Disabled)
+        .map(|item| &item.definition.key)
+        .collect();
+    for (at, caller) in idle.into_iter().filter_map(|key| callees.remove(key)).flatten() {
+        items[at].evidence.idle_callers.push(caller);
     }
 }
 
-/// A plugin goes whole, so it stays for any part that must.
-fn spare_plugins(items: &mut [Item<'_>]) {
+/// A plugin goes whole, so it stays for any part that must. Says whether one more now stays.
+fn spare_plugins(items: &mut [Item<'_>]) -> bool {
+    let mut has_spared = false;
     let mut staying: HashMap<&str, &Id> = HashMap::new();
     let mut unreadable: HashMap<&str, PathBuf> = HashMap::new();
     for item in items.iter() {
@@ -122,6 +152,7 @@ fn spare_plugins(items: &mut [Item<'_>]) {
         if !matches!(item.verdict(), Verdict::Remove | Verdict::TooEarly) {
             continue;
         }
+        let was_idle = item.verdict() == Verdict::Remove;
         if !plugin.unseen_parts().is_empty() {
             item.reason = Reason::UseCannotBeSeen(plugin.unseen_parts().to_vec());
         } else if let Some(part) = &item.evidence.staying_part {
@@ -129,5 +160,7 @@ fn spare_plugins(items: &mut [Item<'_>]) {
         } else if let (Reason::Idle, Some(path)) = (&item.reason, &item.evidence.unreadable) {
             item.reason = Reason::Unreadable(path.clone());
         }
+        has_spared |= was_idle && item.verdict() != Verdict::Remove;
     }
+    has_spared
 }

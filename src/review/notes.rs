@@ -15,8 +15,14 @@ pub enum Note {
     Uncovers(PathBuf),
     UncoversBuiltIn,
     ShadowedBy(PathBuf),
-    /// An agent that is up for removal too may call it.
+    /// An item that is up for removal too names it or may call it.
     CalledByIdle(String),
+    /// `--apply` leaves it, since a switch would also reach this file, which stays.
+    SwitchReaches(PathBuf),
+    /// `--apply` leaves it, since this Claude folder reads the same settings, and its transcripts are not read.
+    SettingsSharedWith(PathBuf),
+    /// `--apply` leaves it, since it also leaves this item, which needs it.
+    CallerStays(String),
 }
 
 /// Why a file may be in use where history cannot see.
@@ -25,6 +31,19 @@ pub enum Shared {
     Project,
     LinkedFolder,
     Profile(PathBuf),
+}
+
+impl Note {
+    pub fn is_about_moving(&self) -> bool {
+        matches!(
+            self,
+            Self::TrackedByGit
+                | Self::MovesOnlyByName(_)
+                | Self::MovesWith(_)
+                | Self::Uncovers(_)
+                | Self::UncoversBuiltIn
+        )
+    }
 }
 
 pub fn why_it_stays(item: &Item<'_>) -> Option<Note> {
@@ -42,7 +61,13 @@ pub fn why_it_stays(item: &Item<'_>) -> Option<Note> {
 
 pub fn on_removal(item: &Item<'_>, inventory: &Inventory, is_tracked: bool) -> Vec<Note> {
     let definition = item.definition;
-    let mut notes = Vec::new();
+    let mut notes: Vec<Note> = item
+        .evidence
+        .idle_callers
+        .iter()
+        .map(|caller| Note::CalledByIdle(caller.key.id.name.clone()))
+        .collect();
+    notes.dedup();
     if is_tracked {
         notes.push(Note::TrackedByGit);
     }

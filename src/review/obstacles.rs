@@ -7,10 +7,11 @@ use crate::inventory::agent_file::Flaw;
 use crate::inventory::descriptions::{self, Descriptions};
 use crate::inventory::switches::Switch;
 use crate::inventory::{Definition, Inventory, State, lint};
-use crate::model::listing::{ServerState, tool_prefix};
+use crate::model::listing::ServerState;
 use crate::model::{Id, Kind};
 use crate::sys::files::are_nested;
 use crate::usage::carrying::Sent;
+use crate::usage::index::uses::is_close;
 
 const MOST_OVERLAPS: usize = 3;
 
@@ -46,7 +47,7 @@ pub struct Circumstances<'a> {
     /// Those that [`overlapping`] finds, with the number of their uses.
     pub overlaps: Vec<(&'a Definition, u64)>,
     /// Calls that failed because Claude Code knew no such name.
-    pub unknown_names: BTreeMap<Id, u64>,
+    pub unknown_names: &'a BTreeMap<Id, u64>,
 }
 
 pub fn find(definition: &Definition, inventory: &Inventory, known: &Circumstances<'_>) -> Vec<Obstacle> {
@@ -82,7 +83,7 @@ pub fn find(definition: &Definition, inventory: &Inventory, known: &Circumstance
             found.push(Obstacle::Overlaps { other: other.key.id.clone(), uses: *uses });
         }
     }
-    for (called, calls) in &known.unknown_names {
+    for (called, calls) in known.unknown_names {
         if inventory.named(called).next().is_none() && is_close(called, definition) {
             let spelled = called.name.clone();
             found.push(Obstacle::MisnamedCalls { spelled, meant: definition.name().into(), calls: *calls });
@@ -114,17 +115,4 @@ pub fn overlapping<'a>(definition: &'a Definition, inventory: &'a Inventory) -> 
     all.extend(inventory.working().filter(is_rival));
     let descriptions = Descriptions::new(all.iter().map(|each| each.description().unwrap_or_default()));
     descriptions.overlapping(0).into_iter().take(MOST_OVERLAPS).map(|at| all[at]).collect()
-}
-
-/// The same but for a plugin's prefix, or a slip of the keyboard.
-fn is_close(called: &Id, definition: &Definition) -> bool {
-    if called.kind.namespace() != definition.kind().namespace() {
-        return false;
-    }
-    if definition.kind() == Kind::Mcp && tool_prefix(&called.name) == tool_prefix(definition.name()) {
-        return false;
-    }
-    let bare =
-        |name: &str| name.rsplit(':').next().unwrap_or_default().to_lowercase().replace([' ', '_', '.'], "-");
-    strsim::normalized_damerau_levenshtein(&bare(&called.name), &bare(definition.name())) >= 0.8
 }

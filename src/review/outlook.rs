@@ -15,7 +15,7 @@ pub fn ready_at(item: &Item<'_>, limits: PruneLimits, now: Millis) -> Option<Mil
     match item.reason {
         Reason::Idle => return Some(now),
         Reason::TooFewOffers { .. } if !evidence.is_failing => {}
-        Reason::InUse | Reason::UsedLately | Reason::MostCalled(_)
+        Reason::InUse | Reason::UsedLately | Reason::Traced(..) | Reason::MostCalled(_)
             if evidence.kept.is_none() && evidence.mentions.is_empty() && evidence.links.is_empty() => {}
         _ => return None,
     }
@@ -25,6 +25,6 @@ pub fn ready_at(item: &Item<'_>, limits: PruneLimits, now: Millis) -> Option<Mil
         (days, so_far) => sessions.saturating_mul(days).div_ceil(so_far),
     };
     let on_offer = now + i64::from(days.max(days_for_sessions)) * DAY;
-    let past_hold = evidence.last_used.map_or(now, |last| last + (i64::from(limits.hold_days) + 1) * DAY);
+    let past_hold = evidence.last_seen().map_or(now, |last| last + (i64::from(limits.hold_days) + 1) * DAY);
     Some(on_offer.max(past_hold))
 }

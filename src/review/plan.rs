@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::notes::Note;
+use super::reach::Reached;
 use super::switching::Setup;
 use super::verdict::Verdict;
 use super::{Item, Review};
@@ -31,6 +33,7 @@ pub struct Plan<'a> {
     savings: HashMap<&'a Key, u64>,
     twins: HashSet<&'a Key>,
     fates: HashMap<&'a Key, Fate>,
+    why_left: HashMap<&'a Key, Note>,
 }
 
 pub struct Candidate<'a> {
@@ -116,6 +119,7 @@ impl<'a> Plan<'a> {
             savings,
             twins,
             fates: HashMap::new(),
+            why_left: HashMap::new(),
         };
         let plugins: HashMap<&str, Verdict> = review
             .items
@@ -194,13 +198,30 @@ impl<'a> Plan<'a> {
             }
             let namesakes = &namesakes[&(definition.kind().namespace(), definition.name())];
             if let Some(action) = self.action(item, setup) {
+                let reached: Vec<Reached> =
+                    action.places().into_iter().map(|place| setup.readers.of_switch_in(place)).collect();
                 let mut items = namesakes.clone();
-                items.retain(|other| action.reaches(definition, other.definition));
-                let is_idle = |other: &&Item<'_>| match action {
-                    Action::Archive => other.is_archived_by_default(),
-                    Action::SwitchOff(_) => matches!(other.verdict(), Verdict::Remove | Verdict::Disabled),
+                items.retain(|other| match action {
+                    Action::Archive => other.definition.is_twin_of(definition),
+                    Action::SwitchOff(_) => {
+                        !other.definition.is_broken()
+                            && reached.iter().any(|reached| reached.has(other.definition))
+                    }
+                });
+                let stays = |other: &&&Item<'_>| match action {
+                    Action::Archive => !other.is_archived_by_default(),
+                    Action::SwitchOff(_) => !matches!(other.verdict(), Verdict::Remove | Verdict::Disabled),
                 };
-                if items.is_empty() || (!is_named && !items.iter().all(is_idle)) {
+                let staying =
+                    items.iter().find(stays).map(|other| Note::SwitchReaches(other.definition.path().into()));
+                let profile = reached.iter().find_map(|reached| reached.unread_profile.clone());
+                if let Some(note) = staying.or(profile.map(Note::SettingsSharedWith)).filter(|_| !is_named) {
+                    if action != Action::Archive {
+                        self.why_left.insert(&definition.key, note);
+                    }
+                    continue;
+                }
+                if items.is_empty() {
                     continue;
                 }
                 items.sort_by_key(|other| other.definition.key != definition.key);
@@ -213,6 +234,69 @@ impl<'a> Plan<'a> {
         }
         candidates.sort_by_key(|candidate| (candidate.needs_confirmation, Reverse(candidate.tokens)));
         self.candidates = candidates;
+        if !is_named {
+            self.follow_callers();
+        }
+    }
+
+    /// A candidate goes only with the idle items that need it.
+    fn follow_callers(&mut self) {
+        let (callees, left_callers) = self.callers();
+        let mut waiting: Vec<usize> =
+            (0..callees.len()).filter(|at| self.candidates[*at].needs_confirmation).collect();
+        while let Some(caller) = waiting.pop() {
+            for &callee in &callees[caller] {
+                if !std::mem::replace(&mut self.candidates[callee].needs_confirmation, true) {
+                    waiting.push(callee);
+                }
+            }
+        }
+        let mut waiting = left_callers;
+        while let Some((at, caller)) = waiting.pop() {
+            let definition = self.candidates[at].definition();
+            if self.why_left.insert(&definition.key, Note::CallerStays(caller)).is_none() {
+                waiting.extend(callees[at].iter().map(|callee| (*callee, definition.name().into())));
+            }
+        }
+        self.candidates.retain(|candidate| !self.why_left.contains_key(&candidate.definition().key));
+        self.candidates.sort_by_key(|candidate| candidate.needs_confirmation);
+    }
+
+    /// For each candidate, those that it needs. Then each candidate that something else needs, with that one's name.
+    fn callers(&self) -> (Vec<Vec<usize>>, Vec<(usize, String)>) {
+        let mut by_key: HashMap<&Key, usize> = HashMap::new();
+        let mut by_plugin: HashMap<&str, usize> = HashMap::new();
+        for (at, candidate) in self.candidates.iter().enumerate() {
+            by_key.extend(candidate.items.iter().map(|item| (&item.definition.key, at)));
+            if candidate.id().kind == Kind::Plugin {
+                by_plugin.insert(&candidate.id().name, at);
+            }
+        }
+        let mut callees = vec![Vec::new(); self.candidates.len()];
+        let mut others = Vec::new();
+        for item in &self.review.items {
+            let with_plugin = |plugin: &Option<String>| by_plugin.get(plugin.as_deref()?);
+            let Some(&at) = by_key.get(&item.definition.key).or(with_plugin(&item.definition.source.plugin))
+            else {
+                continue;
+            };
+            for caller in &item.evidence.idle_callers {
+                match by_key.get(&caller.key).or(with_plugin(&caller.plugin)) {
+                    Some(&position) => callees[position].push(at),
+                    None => others.push((at, caller.key.id.name.clone())),
+                }
+            }
+        }
+        (callees, others)
+    }
+
+    /// Its own notes, and why `--apply` leaves it.
+    pub fn notes<'s>(&'s self, item: &'s Item<'_>) -> impl Iterator<Item = &'s Note> {
+        let why_left = self.why_left.get(&item.definition.key).filter(|_| self.fate(item) == Fate::Left);
+        let is_repeated = move |note: &Note| {
+            matches!((note, why_left), (Note::CalledByIdle(_), Some(Note::CallerStays(_))))
+        };
+        item.notes.iter().filter(move |note| !is_repeated(note)).chain(why_left)
     }
 
     fn action(&self, item: &Item<'_>, setup: &Setup<'_>) -> Option<Action> {
@@ -248,16 +332,7 @@ impl<'a> Plan<'a> {
 
     /// For each candidate, the others that it needs. What the user has named goes regardless.
     pub fn needs_among_candidates(&self) -> Vec<Vec<usize>> {
-        let mut by_id: HashMap<&Id, Vec<usize>> = HashMap::new();
-        for (at, candidate) in self.candidates.iter().enumerate().filter(|_| !self.review.is_named) {
-            by_id.entry(candidate.id()).or_default().push(at);
-        }
-        let mut all = Vec::new();
-        for candidate in &self.candidates {
-            let needed = candidate.items.iter().flat_map(|item| &item.definition.needs);
-            all.push(needed.filter_map(|id| by_id.get(id)).flatten().copied().collect());
-        }
-        all
+        if self.review.is_named { vec![Vec::new(); self.candidates.len()] } else { self.callers().0 }
     }
 
     /// What `--apply` does with an item that has the verdict `remove`.
@@ -287,16 +362,6 @@ impl<'a> Plan<'a> {
 }
 
 impl Action {
-    /// Whether doing this to `own` also takes `other`, which has the same name.
-    fn reaches(&self, definition: &Definition, other: &Definition) -> bool {
-        match self {
-            Self::Archive => other.is_twin_of(definition),
-            Self::SwitchOff(roots) => {
-                !other.is_broken() && (roots.is_empty() || roots.iter().any(|root| other.is_in_project(root)))
-            }
-        }
-    }
-
     /// Where it sets a switch: in a project, or with `None` everywhere.
     pub fn places(&self) -> Vec<Option<&Path>> {
         match self {

@@ -1,7 +1,5 @@
 //! The text that sessions were really sent, by its size: what taking a thing away saves.
 
-use std::rc::Rc;
-
 use crate::inventory::{Definition, Inventory};
 use crate::model::listing::{Channel, tokens};
 use crate::model::{Id, Kind};
@@ -9,7 +7,7 @@ use crate::usage::offered::Offered;
 
 /// What the latest sessions were sent, the newest first.
 #[derive(Default)]
-pub struct Latest(pub(super) Vec<Rc<Offered>>);
+pub struct Latest(pub(super) Vec<Offered>);
 
 impl Latest {
     pub fn has(&self, id: &Id) -> bool {

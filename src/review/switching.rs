@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::Item;
 use super::client::Client;
+use super::reach::Readers;
 use super::sent::Latest;
 use crate::config::places::Places;
 use crate::config::project::{self, Reach};
@@ -24,6 +25,7 @@ use crate::sys::text::is_same_name;
 pub struct Setup<'a> {
     pub inventory: &'a Inventory,
     pub places: &'a Places,
+    pub readers: Readers,
     pub latest: Latest,
     pub client: Client,
     pub now: Millis,

@@ -16,6 +16,7 @@ use crate::inventory::{Definition, Inventory, Source, State};
 use crate::model::Id;
 use crate::sys::clock::{DAY, Millis};
 use crate::sys::files::are_nested;
+use crate::usage::index::uses::Sign;
 
 const MOST_CALLED: usize = 5;
 
@@ -42,6 +43,7 @@ pub enum Reason {
     MostCalled(Profile),
     InUse,
     UsedLately,
+    Traced(Millis, Sign),
     Kept(Kept),
     /// By the mentions and links in its evidence, or by these, which stay and may call it.
     Needed {
@@ -56,6 +58,8 @@ pub enum Reason {
         days: u32,
         sessions: u32,
     },
+    /// Sessions should list it and do not, so there is no telling what they call it.
+    Unlisted,
     /// It looks idle, but this file might say otherwise.
     Unreadable(PathBuf),
     Idle,
@@ -68,10 +72,10 @@ impl Reason {
             Self::SwitchedOff(_) => Verdict::Disabled,
             Self::MostCalled(_) => Verdict::Refine,
             Self::InUse => Verdict::Active,
-            Self::UsedLately => Verdict::Hold,
+            Self::UsedLately | Self::Traced(..) => Verdict::Hold,
             Self::Kept(_) => Verdict::Kept,
             Self::Needed { .. } | Self::UseCannotBeSeen(_) | Self::PartStays(_) => Verdict::Needed,
-            Self::TooFewOffers { .. } | Self::Unreadable(_) => Verdict::TooEarly,
+            Self::TooFewOffers { .. } | Self::Unlisted | Self::Unreadable(_) => Verdict::TooEarly,
             Self::Idle => Verdict::Remove,
         }
     }
@@ -87,6 +91,7 @@ pub fn judge(all: Vec<(&Definition, Evidence)>, limits: PruneLimits, now: Millis
             definition.source.plugin.as_ref().filter(|plugin| !used_plugins.contains(plugin))
         {
             evidence.mentions.retain(|mention| mention.plugin.as_ref() != Some(plugin));
+            evidence.idle_callers.retain(|caller| caller.plugin.as_ref() != Some(plugin));
         }
         let mut reason = match &definition.state {
             State::Broken(flaw) => Reason::DoesNotLoad(flaw.clone()),
@@ -100,7 +105,8 @@ pub fn judge(all: Vec<(&Definition, Evidence)>, limits: PruneLimits, now: Millis
         items.push(Item { definition, evidence, reason, notes: Vec::new() });
     }
     needs::spare_twins(&mut items);
-    needs::spare(&mut items);
+    needs::add_declared_callers(&mut items, &used_plugins);
+    needs::spare(&mut items, |_| true);
     items
 }
 
@@ -115,11 +121,12 @@ pub fn narrow(review: &mut Review<'_>, root: &Path, inventory: &Inventory, now: 
         };
         let here = item.evidence.by_project.get(root).copied().unwrap_or_default();
         item.evidence.last_used = here.last_used;
+        item.evidence.last_trace = here.last_trace;
         item.evidence.offer_since_use = here.offer_since_use;
         // They are about moving its file.
         item.notes.clear();
     }
-    needs::spare(&mut review.items);
+    needs::spare(&mut review.items, |mention| applies_in(mention, root));
 }
 
 /// The projects in which something that is used elsewhere has earned `remove`.
@@ -144,6 +151,8 @@ fn reason_in(item: &Item<'_>, root: &Path, limits: PruneLimits, now: Millis) -> 
     let here = all.by_project.get(root).copied().unwrap_or_default();
     let evidence = Evidence {
         last_used: here.last_used,
+        last_trace: here.last_trace,
+        is_unlisted: all.is_unlisted,
         offer_since_use: here.offer_since_use,
         kept: all.kept.clone(),
         mentions: all.mentions.iter().filter(|mention| applies_in(mention, root)).cloned().collect(),
@@ -173,10 +182,14 @@ fn most_called<'a>(all: &[(&'a Definition, Evidence)]) -> HashSet<(&'a Id, &'a S
     let mut called: Vec<_> = all
         .iter()
         .filter(|(definition, evidence)| {
-            evidence.recent.calls > 0 && definition.agent().is_some() && !definition.is_disabled()
+            evidence.recent.calls > evidence.recent.denied
+                && definition.agent().is_some()
+                && !definition.is_disabled()
         })
         .collect();
-    called.sort_by_key(|(_, evidence)| Reverse((evidence.recent.calls, evidence.last_used)));
+    called.sort_by_key(|(_, evidence)| {
+        Reverse((evidence.recent.calls - evidence.recent.denied, evidence.last_used))
+    });
     let mut most = HashSet::new();
     for (definition, _) in called {
         if most.len() < MOST_CALLED {
@@ -194,10 +207,16 @@ fn weigh(evidence: &Evidence, limits: PruneLimits, now: Millis) -> Reason {
         Reason::InUse
     } else if is_used_within(limits.hold_days) {
         Reason::UsedLately
+    } else if let Some((ts, sign)) =
+        evidence.last_trace.filter(|(ts, _)| *ts >= now - i64::from(limits.hold_days) * DAY)
+    {
+        Reason::Traced(ts, sign)
     } else if let Some(kept) = &evidence.kept {
         Reason::Kept(kept.clone())
     } else if !evidence.mentions.is_empty() || !evidence.links.is_empty() {
         Reason::Needed { callers: Vec::new() }
+    } else if evidence.is_unlisted {
+        Reason::Unlisted
     } else if days > 0 || sessions > 0 {
         Reason::TooFewOffers { days, sessions }
     } else if let Some(path) = &evidence.unreadable {

@@ -1,6 +1,6 @@
 //! Settings that keep a registered hook from running.
 
-use super::Target;
+use super::{Target, plugin};
 use crate::config::settings::{Layer, Settings};
 
 pub struct Blocker {
@@ -18,8 +18,19 @@ pub fn find(target: &Target<'_>) -> Option<Blocker> {
         }
     }
     let here = global.in_folder(target.places, target.cwd);
-    let mut managed = global.clone();
-    managed.files.retain(|file| file.layer == Layer::Managed);
+    let managed = global.managed();
+
+    let key = "strictPluginOnlyCustomization";
+    if let Some((value, file)) = managed.get(&[key])
+        && (value == true || value.as_array().is_some_and(|kinds| kinds.iter().any(|kind| kind == "hooks")))
+        && plugin::find(target).is_none()
+    {
+        let line = format!("{}:{}", target.places.shorten(&file.path), file.line_of(key));
+        return Some(Blocker {
+            cause: format!("`{key}` in {line} lets only plugins have hooks"),
+            fix: "install agentctl as a plugin; the daily job records runs without the hook".into(),
+        });
+    }
 
     let searches =
         [(&managed, "allowManagedHooksOnly"), (&here, "disableAllHooks"), (&global, "disableAllHooks")];

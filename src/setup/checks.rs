@@ -13,19 +13,20 @@ use super::schedule::{self, Scheduler};
 use super::{Target, guard, legacy, statusline, switches, systemd};
 use crate::config::settings::{Layer, Settings, SettingsFile};
 use crate::config::{Config, profiles};
+use crate::model::Kind;
 use crate::review::client::Client;
 use crate::store::{self, Store};
 use crate::sys::clock::{self, DAY, Millis};
 use crate::sys::fault::Fault;
 use crate::sys::files;
 use crate::sys::text::{counted, some_of};
+use crate::usage::index::UsageIndex;
 use crate::usage::tally::Tally;
 
 /// A key of history's settings.
 pub const HOOK_LAST_RUN: &str = "hook_last_run";
 /// How `daily.log` starts the line of a run that went well.
 pub const DAILY_OK: &str = "ok";
-const DEFAULT_CLEANUP_DAYS: i64 = 30;
 const OVERDUE: Millis = 3 * DAY;
 
 #[derive(Clone, Copy, PartialEq, Serialize, strum::IntoStaticStr)]
@@ -55,7 +56,7 @@ pub(super) enum CheckResult {
 use CheckResult::{Broken, Fine, Warning};
 
 /// Fails only on damage to history, which the caller repairs before it asks again.
-pub fn run(target: &Target<'_>, store: Result<Store>, now: Millis) -> Result<Vec<Check>> {
+pub fn run(target: &Target<'_>, index: Result<UsageIndex<'_>>, now: Millis) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
     let mut add = |name, outcome: Result<CheckResult>| {
         let (status, message, fix) = match outcome {
@@ -73,14 +74,14 @@ pub fn run(target: &Target<'_>, store: Result<Store>, now: Millis) -> Result<Vec
         Ok(())
     };
     add("hook", hook(target))?;
-    if let Ok(store) = &store {
-        add("hook runs", hook_runs(store, target, now))?;
+    if let Ok(index) = &index {
+        add("hook runs", hook_runs(index, target))?;
     }
     add("schedule", schedule(target, now))?;
     add("daily runs", daily_runs(target, now))?;
 
     if let Ok(file) = HookFile::load(target) {
-        let client = Client(store.as_ref().ok().and_then(|store| store.last_client().ok()?));
+        let client = Client(index.as_ref().ok().and_then(|index| index.store.last_client().ok()?));
         if let Some(outcome) = observe(&file, &client, target) {
             add("/observe", Ok(outcome))?;
         }
@@ -100,16 +101,18 @@ pub fn run(target: &Target<'_>, store: Result<Store>, now: Millis) -> Result<Vec
     if let Some(outcome) = other_profiles(target) {
         add("profiles", Ok(outcome))?;
     }
-    match store {
-        Ok(store) => {
-            add("history", history(&store, target, now))?;
-            add("prices", prices(&store, now))?;
-            add("format", drift(&store, now))?;
-            match switches::took(&store, target, now) {
+    match index {
+        Ok(index) => {
+            let store = index.store;
+            add("history", history(store, target, now))?;
+            add("prices", prices(store, now))?;
+            add("format", drift(store))?;
+            add("listings", listings(&index))?;
+            match switches::took(&index, target) {
                 Ok(outcomes) => outcomes.into_iter().try_for_each(|outcome| add("switches", Ok(outcome)))?,
                 Err(error) => add("switches", Err(error))?,
             }
-            for outcome in switches::missed(&store, target, now)? {
+            for outcome in switches::missed(store, target, now)? {
                 add("failed calls", Ok(outcome))?;
             }
         }
@@ -200,10 +203,9 @@ fn daily_runs(target: &Target<'_>, now: Millis) -> Result<CheckResult> {
 fn history(store: &Store, target: &Target<'_>, now: Millis) -> Result<CheckResult> {
     let places = target.places;
     let settings = Settings::global(places).in_folder(places, target.cwd);
-    let mut cleanup = DEFAULT_CLEANUP_DAYS;
+    let cleanup = settings.cleanup_days();
     let mut raise = String::new();
-    if let Some((days, file)) = settings.get(&["cleanupPeriodDays"]) {
-        cleanup = days.as_i64().unwrap_or(cleanup);
+    if let Some((_, file)) = settings.get(&["cleanupPeriodDays"]) {
         let who = if file.layer == Layer::Managed { "ask your administrator to " } else { "" };
         raise = format!("{who}raise cleanupPeriodDays in {}", places.shorten(&file.path));
     }
@@ -251,12 +253,39 @@ fn prices(store: &Store, now: Millis) -> Result<CheckResult> {
     Ok(Warning(message, "add them under [prices] in config.toml, or upgrade agentctl".into()))
 }
 
-fn drift(store: &Store, now: Millis) -> Result<CheckResult> {
+/// Compares what we expect Claude Code to load with what sessions really listed.
+fn listings(index: &UsageIndex<'_>) -> Result<CheckResult> {
+    let mut missing = BTreeSet::new();
+    for definition in index.inventory.working().filter(|definition| definition.kind() != Kind::Plugin) {
+        if index.is_unlisted(definition)? {
+            missing.insert(definition.name());
+        }
+    }
+    let unplaced = index.unplaced_names()?;
+    let mut findings = Vec::new();
+    if !missing.is_empty() {
+        findings.push(format!("sessions should list {} and do not", some_of(&missing, 12)));
+    }
+    if !unplaced.is_empty() {
+        let names = some_of(unplaced.iter().map(|id| &id.name), 12);
+        findings.push(format!("sessions list {names}, for which agentctl finds no file"));
+    }
+    // Claude Code brings new skills of its own all the time, so names without a file are no fault.
+    Ok(match (missing.is_empty(), findings.is_empty()) {
+        (_, true) => Fine("no session disagrees with what agentctl expects to load".into()),
+        (true, _) => Fine(findings.join("; ")),
+        _ => Warning(
+            findings.join("; "),
+            "no review removes what is not listed; if Claude Code does have it, upgrade agentctl".into(),
+        ),
+    })
+}
+
+fn drift(store: &Store) -> Result<CheckResult> {
     let mut signs = Vec::new();
-    let mut unclaimed = store.uncounted_uses(now)?;
-    unclaimed.retain(|seen| seen.is_unclaimed);
+    let unclaimed = store.unclaimed_agents()?;
     if !unclaimed.is_empty() {
-        let names = some_of(unclaimed.iter().map(|seen| &seen.id.name).collect::<BTreeSet<_>>(), 4);
+        let names = some_of(unclaimed.iter().collect::<BTreeSet<_>>(), 4);
         signs.push(format!(
             "{} that no call accounts for ({names})",
             counted(unclaimed.len(), "agent transcript")

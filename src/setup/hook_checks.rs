@@ -11,11 +11,11 @@ use super::hooks::{self, EVENTS, HookFile, OBSERVE_EVENT};
 use super::plugin::{self, OwnPlugin};
 use super::{Target, lasting, schedule};
 use crate::review::client::Client;
-use crate::store::Store;
 use crate::sys::clock::{self, Millis};
 use crate::sys::files;
 use crate::sys::shell;
 use crate::sys::text::counted;
+use crate::usage::index::UsageIndex;
 
 /// One or two may be open still, with no turn ended.
 const MISSED_SESSIONS: usize = 3;
@@ -116,27 +116,27 @@ pub fn observe(file: &HookFile<'_>, client: &Client, target: &Target<'_>) -> Opt
 
 /// Catches every cause that no other check knows, such as a value that voids the settings.
 fn missed_sessions(
-    store: &Store,
+    index: &UsageIndex<'_>,
     target: &Target<'_>,
     last_run: Option<Millis>,
-    now: Millis,
 ) -> Result<Option<CheckResult>> {
     let places = target.places;
     let Some(stamp) = files::Stamp::of(&places.settings()) else { return Ok(None) };
     let since = stamp.modified().max(last_run.unwrap_or(0));
-    let mut sessions = store.listed_sessions(&places.projects().to_string_lossy(), now)?;
-    sessions.retain(|session| session.began > since);
-    if sessions.len() < MISSED_SESSIONS || !matches!(hook(target), Ok(Fine(_))) {
+    let missed =
+        index.sessions()?.newest_with_listings().take_while(|session| session.stored.began > since).count();
+    if missed < MISSED_SESSIONS || !matches!(hook(target), Ok(Fine(_))) {
         return Ok(None);
     }
     Ok(Some(Warning(
-        format!("it did not run in the last {}", counted(sessions.len(), "session")),
+        format!("it did not run in the last {}", counted(missed, "session")),
         "that is normal under --bare or --setting-sources; else run doctor in their project, and start Claude \
          Code, which names any bad value that voids your settings".into(),
     )))
 }
 
-pub fn hook_runs(store: &Store, target: &Target<'_>, now: Millis) -> Result<CheckResult> {
+pub fn hook_runs(index: &UsageIndex<'_>, target: &Target<'_>) -> Result<CheckResult> {
+    let store = index.store;
     let log = target.places.hook_log();
     let last_run: Option<Millis> = store.remembered(HOOK_LAST_RUN)?;
     let ran = match last_run {
@@ -145,7 +145,7 @@ pub fn hook_runs(store: &Store, target: &Target<'_>, now: Millis) -> Result<Chec
     };
     let last_fault = last_entry(&log)?;
     let last_sign = last_run.max(last_fault.as_ref().map(|(time, _)| *time));
-    if let Some(warning) = missed_sessions(store, target, last_sign, now)? {
+    if let Some(warning) = missed_sessions(index, target, last_sign)? {
         return Ok(warning);
     }
     let Some((time, fault)) = last_fault else { return Ok(Fine(format!("{ran}; no faults"))) };

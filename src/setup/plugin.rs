@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::Target;
 use super::hooks::EVENTS;
 use crate::config::project::Reach;
-use crate::config::settings::{self, Settings};
-use crate::inventory::plugins::{self, Plugin};
+use crate::config::settings::Settings;
+use crate::inventory::installed::Installed;
+use crate::inventory::plugins::Plugin;
 use crate::sys::files::{self, real_path};
 
 const NAME: &str = "agentctl";
@@ -32,12 +33,12 @@ pub fn find(target: &Target<'_>) -> Option<OwnPlugin> {
     let global = Settings::global(target.places);
     let here = global.in_folder(target.places, target.cwd);
     let mut found = Vec::new();
-    for plugin in plugins::installed(target.places, Reach::Projects).plugins {
+    for plugin in Installed::find(target.places, &global, Reach::Projects).plugins {
         let program = plugin.folder.join("bin").join(NAME);
         if plugin.prefix == NAME && has_hooks(&plugin) && which::which(&program).is_ok() {
             found.push(OwnPlugin {
-                is_on_by_default: is_on(&plugin, &global),
-                is_on_here: is_on(&plugin, &here),
+                is_on_by_default: plugin.is_on(&global),
+                is_on_here: plugin.is_on(&here),
                 id: plugin.id,
                 program,
             });
@@ -50,13 +51,6 @@ pub fn find(target: &Target<'_>) -> Option<OwnPlugin> {
 /// The plugin, if it makes hooks in the user's settings needless.
 pub fn supplier(target: &Target<'_>) -> Option<OwnPlugin> {
     find(target).filter(|plugin| plugin.is_on_by_default)
-}
-
-fn is_on(plugin: &Plugin, settings: &Settings) -> bool {
-    match settings.get(&["enabledPlugins", &plugin.id]) {
-        Some((value, _)) => settings::enables_plugin(value),
-        None => plugins::is_on_without_setting(&plugin.id),
-    }
 }
 
 fn has_hooks(plugin: &Plugin) -> bool {

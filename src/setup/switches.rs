@@ -15,14 +15,15 @@ use crate::store::Store;
 use crate::sys::clock::{self, DAY, Millis};
 use crate::sys::shell;
 use crate::sys::text::{counted, short_id};
+use crate::usage::index::UsageIndex;
 
 /// How long a failed call is worth a warning.
 const LATELY: Millis = 14 * DAY;
 
 /// A warning for each switch that did not take, or else one line on them all.
-pub fn took(store: &Store, target: &Target<'_>, now: Millis) -> Result<Vec<CheckResult>> {
+pub fn took(index: &UsageIndex<'_>, target: &Target<'_>) -> Result<Vec<CheckResult>> {
     let places = target.places;
-    let proofs = gather::proofs(store, places, Reach::Projects, now)?;
+    let proofs = gather::proofs(index)?;
     let mut files: Vec<&String> = proofs.iter().map(|proof| &proof.switch.file).collect();
     files.sort();
     files.dedup();

@@ -6,57 +6,78 @@ use anyhow::Result;
 
 use super::{Store, json_column};
 use crate::inventory::FirstSeen;
+use crate::model::traces::{Trace, Traces};
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
-use crate::sys::redact;
 
-/// Something at work with no ledger line to show for it, or none for that place.
-pub struct UncountedUse {
-    pub id: Id,
-    pub ts: Millis,
-    pub cwd: Option<String>,
-    pub project: Option<String>,
-    pub is_unclaimed: bool,
-}
+/// Sessions that began before this time prove no disuse, since others may have expired unread. A key of settings.
+pub const UNREAD_UNTIL: &str = "unread_until";
 
 /// A session in which the model answered, and so could have called an agent.
-pub struct Exposure {
+pub struct AnsweredSession {
     pub id: String,
     /// False where its transcript was gone before uses of other kinds than agents were recorded.
     pub is_read_for_uses: bool,
     /// Some of its lines were skipped, and any of those might have been a use.
     pub is_damaged: bool,
+    /// It ran under another Claude folder, which has settings of its own.
+    pub is_of_other_profile: bool,
     pub began: Millis,
     pub newest: Millis,
     pub cwd: Option<String>,
     pub project: Option<String>,
-    /// A key of [`Exposures::listings`], where the transcript says what was on offer.
-    pub listing: Option<i64>,
-}
-
-pub struct Exposures {
-    pub sessions: Vec<Exposure>,
-    pub listings: BTreeMap<i64, BTreeSet<String>>,
+    /// A key of [`Store::agent_listings`], where the transcript listed agents.
+    pub agent_listing: Option<i64>,
 }
 
 impl Store {
-    pub fn uncounted_uses(&self, now: Millis) -> Result<Vec<UncountedUse>> {
-        let sql = "SELECT 'agent', agent, ts, cwd, project, unclaimed FROM sightings
-                   LEFT JOIN sessions ON id = session WHERE ts <= ?1
-                   UNION ALL SELECT kind, name, ts, nullif(cwd, ''), NULL, 0 FROM stray_uses WHERE ts <= ?1";
-        self.select(sql, [now], |row| {
-            let (kind, name, ts, cwd, project, is_unclaimed): (String, String, _, _, _, _) =
-                row.try_into()?;
+    /// The agents of transcripts that no call accounts for.
+    pub fn unclaimed_agents(&self) -> Result<Vec<String>> {
+        self.select("SELECT agent FROM sightings WHERE unclaimed", (), |row| row.get(0))
+    }
+
+    /// What version 2 of the database held in place of `traces.jsonl`.
+    pub fn old_traces(&self) -> Result<Traces> {
+        let mut traces = Traces::default();
+        self.each_row("SELECT kind, name, nullif(cwd, ''), ts FROM stray_uses", (), |row| {
+            let (kind, name, cwd, ts): (String, String, _, _) = row.try_into()?;
             let kind = Kind::ALL.into_iter().find(|known| known.into_str() == kind).unwrap_or(Kind::Agent);
-            Ok(UncountedUse { id: Id::new(kind, name), ts, cwd, project, is_unclaimed })
+            traces.add(Trace::Use(Id::new(kind, name)), cwd, ts);
+            Ok(())
+        })?;
+        Ok(traces)
+    }
+
+    pub fn take_old_traces(&self) -> Result<Traces> {
+        let traces = self.old_traces()?;
+        if !traces.0.is_empty() {
+            self.execute("DELETE FROM stray_uses", ())?;
+        }
+        Ok(traces)
+    }
+
+    pub fn watched_names(&self) -> Result<Vec<String>> {
+        self.select("SELECT name FROM watched", (), |row| row.get(0))
+    }
+
+    /// Has the next sync search every transcript for these names too.
+    pub fn watch(&self, names: &BTreeSet<String>) -> Result<()> {
+        self.in_transaction(|| {
+            for name in names {
+                self.execute("INSERT OR IGNORE INTO watched VALUES (?)", [name])?;
+            }
+            self.execute("UPDATE cursors SET parser = 0", ()).map(drop)
         })
     }
 
-    pub fn add_stray_use(&self, id: &Id, cwd: Option<&str>, ts: Millis) -> Result<()> {
-        let sql =
-            "INSERT INTO stray_uses VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET ts = ?4 WHERE ts < ?4";
-        self.execute(sql, (id.kind.into_str(), redact::current().mask(&id.name), cwd.unwrap_or_default(), ts))
-            .map(drop)
+    pub fn newest_record(&self) -> Result<Option<Millis>> {
+        Ok(self.select_one("SELECT max(newest) FROM sessions", (), |row| row.get(0))?.flatten())
+    }
+
+    /// The version of Claude Code that ran the newest session.
+    pub fn last_client(&self) -> Result<Option<String>> {
+        let sql = "SELECT version FROM sessions WHERE version IS NOT NULL ORDER BY newest DESC LIMIT 1";
+        self.select_one(sql, (), |row| row.get(0))
     }
 
     /// Transcripts of some size in which no record had a time: likely a format that we cannot read.
@@ -75,24 +96,45 @@ impl Store {
     /// know of sessions that history has lost.
     pub fn working_folders(&self) -> Result<BTreeSet<String>> {
         let sql = "SELECT cwd FROM sessions WHERE cwd IS NOT NULL UNION SELECT project FROM sessions WHERE project IS NOT NULL
-                   UNION SELECT line ->> 'cwd' FROM uses WHERE holder IS NULL AND NOT imported AND line ->> 'cwd' IS NOT NULL
-                   UNION SELECT cwd FROM stray_uses WHERE cwd != ''";
+                   UNION SELECT line ->> 'cwd' FROM uses WHERE holder IS NULL AND NOT imported AND line ->> 'cwd' IS NOT NULL";
         self.select(sql, (), |row| row.get(0))
     }
 
-    pub fn exposures(&self, now: Millis) -> Result<Exposures> {
-        let sql =
-            "SELECT began, min(newest, ?1), cwd, project, listing, id, read_for_uses, damaged FROM sessions
-                   WHERE (answered OR listing IS NOT NULL) AND began <= ?1";
-        let sessions = self.select(sql, [now], |row| {
-            let (began, newest, cwd, project, listing, id, is_read_for_uses, is_damaged) = row.try_into()?;
-            Ok(Exposure { id, is_read_for_uses, is_damaged, began, newest, cwd, project, listing })
-        })?;
-        let sql = "SELECT id, offers FROM listings WHERE id IN (SELECT listing FROM sessions)";
-        Ok(Exposures {
-            sessions,
-            listings: self.select(sql, (), |row| Ok((row.get(0)?, json_column(row, 1)?)))?,
+    /// The oldest first. `transcripts` is this profile's `projects` folder.
+    pub fn sessions_with_answers(&self, transcripts: &str, now: Millis) -> Result<Vec<AnsweredSession>> {
+        let sql = "SELECT began, min(newest, ?2), cwd, project, listing, id, read_for_uses, damaged,
+                       id IN (SELECT session FROM cursors WHERE session IS NOT NULL AND substr(path, 1, length(?1)) != ?1)
+                   FROM sessions WHERE (answered OR listing IS NOT NULL) AND began <= ?2 ORDER BY began, id DESC";
+        self.select(sql, (transcripts, now), |row| {
+            let (
+                began,
+                newest,
+                cwd,
+                project,
+                agent_listing,
+                id,
+                is_read_for_uses,
+                is_damaged,
+                is_of_other_profile,
+            ) = row.try_into()?;
+            Ok(AnsweredSession {
+                id,
+                is_read_for_uses,
+                is_damaged,
+                is_of_other_profile,
+                began,
+                newest,
+                cwd,
+                project,
+                agent_listing,
+            })
         })
+    }
+
+    /// Each distinct set of agents that a session's own agent was offered.
+    pub fn agent_listings(&self) -> Result<BTreeMap<i64, BTreeSet<String>>> {
+        let sql = "SELECT id, offers FROM listings WHERE id IN (SELECT listing FROM sessions)";
+        self.select(sql, (), |row| Ok((row.get(0)?, json_column(row, 1)?)))
     }
 
     pub fn first_seen(&self) -> Result<FirstSeen> {

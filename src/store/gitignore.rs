@@ -26,15 +26,21 @@ const ADDED_IN_VERSION_2: &str = "\
 /change.lock
 ";
 
+const ADDED_IN_VERSION_3: &str = "/traces.*\n";
+
 /// Writes the file for new history, or brings an older one up to date. A person's edit or deletion stands.
 pub fn refresh(data: &Path, is_new: bool) -> Result<()> {
     let path = data.join(".gitignore");
     let is_wanted = match files::read_text(&path)? {
-        Some(text) => text == VERSION_1,
+        Some(text) => text == VERSION_1 || text == format!("{VERSION_1}{ADDED_IN_VERSION_2}"),
         None => is_new,
     };
     if is_wanted {
-        files::replace(&path, Access::Private, &format!("{VERSION_1}{ADDED_IN_VERSION_2}"))?;
+        files::replace(
+            &path,
+            Access::Private,
+            &format!("{VERSION_1}{ADDED_IN_VERSION_2}{ADDED_IN_VERSION_3}"),
+        )?;
     }
     Ok(())
 }

@@ -5,7 +5,17 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::{Store, json_column};
+use crate::model::Actor;
 use crate::model::listing::Listing;
+use crate::sys::clock::Millis;
+
+/// When a transcript recorded a change to what it was offered.
+pub struct ListingChange {
+    pub actor: Actor,
+    pub ts: Millis,
+    /// A key for [`Store::all_listings`].
+    pub listing: i64,
+}
 
 impl Store {
     /// Every distinct change to a listing, but for those that only a newer agentctl can decode.
@@ -20,17 +30,18 @@ impl Store {
         Ok(all)
     }
 
-    /// The keys of each session's listings, sorted.
-    pub fn listings_by_session(&self) -> Result<HashMap<String, Vec<i64>>> {
-        let mut all: HashMap<String, Vec<i64>> = HashMap::new();
-        self.each_row("SELECT session, listing FROM offers", (), |row| {
-            all.entry(row.get(0)?).or_default().push(row.get(1)?);
-            Ok(())
-        })?;
-        for ids in all.values_mut() {
-            ids.sort();
-            ids.dedup();
-        }
+    /// By session, then by actor, and then in time order.
+    pub fn listing_changes(&self) -> Result<HashMap<String, Vec<ListingChange>>> {
+        let mut all: HashMap<String, Vec<ListingChange>> = HashMap::new();
+        self.each_row(
+            "SELECT session, agent, ts, listing FROM offers ORDER BY session, agent, ts",
+            (),
+            |row| {
+                let (session, actor, ts, listing) = row.try_into()?;
+                all.entry(session).or_default().push(ListingChange { actor, ts, listing });
+                Ok(())
+            },
+        )?;
         Ok(all)
     }
 }

@@ -36,14 +36,6 @@ impl Stored {
     }
 }
 
-/// When a transcript recorded a change to what it was offered.
-pub struct ListingChange {
-    pub actor: Actor,
-    pub ts: Millis,
-    /// A key for [`Store::listing`].
-    pub listing: i64,
-}
-
 impl Store {
     /// A request that two reads both found is merged when it is read back.
     pub fn add_requests(&self, session: &str, actor: &Actor, requests: &Requests) -> Result<()> {
@@ -100,18 +92,6 @@ impl Store {
             )?;
         }
         Ok(())
-    }
-
-    /// By actor, and then in time order.
-    pub fn offers(&self, session: &str) -> Result<Vec<ListingChange>> {
-        self.select(
-            "SELECT agent, ts, listing FROM offers WHERE session = ? ORDER BY agent, ts",
-            [session],
-            |row| {
-                let (actor, ts, listing) = row.try_into()?;
-                Ok(ListingChange { actor, ts, listing })
-            },
-        )
     }
 
     pub fn listings_of(&self, session: &str) -> Result<Vec<i64>> {

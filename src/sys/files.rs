@@ -42,6 +42,7 @@ pub fn replace_with(
         let partial = partial_in(folder, access)?;
         if let Some(meta) = existing.filter(|_| access != Access::Secret) {
             drop(platform::copy_owner(&meta, partial.as_file()));
+            drop(platform::copy_extended_attributes(&target, partial.as_file()));
             partial.as_file().set_permissions(meta.permissions())?;
         }
         let mut out = BufWriter::with_capacity(1 << 16, partial.as_file());
@@ -294,4 +295,14 @@ mod tests {
             assert_eq!(decode(bytes), "ok");
         }
     }
+}
+
+/// Also true of an empty file.
+pub fn ends_with_newline(file: &mut File) -> io::Result<bool> {
+    let mut last = [b'\n'];
+    if file.metadata()?.len() > 0 {
+        io::Seek::seek(file, io::SeekFrom::End(-1))?;
+        file.read_exact(&mut last)?;
+    }
+    Ok(last == [b'\n'])
 }

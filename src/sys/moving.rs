@@ -90,6 +90,7 @@ fn copy_to_new(from: &Path, to: &Path, meta: &fs::Metadata, attributes: Attribut
         let mut partial = files::partial_in(folder, Access::Private)?;
         partial.write_all(&files::read_bounded(from, u64::MAX)?)?;
         drop(platform::copy_owner(meta, partial.as_file()));
+        drop(platform::copy_extended_attributes(from, partial.as_file()));
         attributes.give_to(partial.as_file())?;
         partial.as_file().sync_all()?;
         partial.persist_noclobber(to)?;
@@ -97,4 +98,16 @@ fn copy_to_new(from: &Path, to: &Path, meta: &fs::Metadata, attributes: Attribut
     #[cfg(unix)]
     File::open(folder)?.sync_all()?;
     Ok(())
+}
+
+/// Whether these are two files with the same bytes, or two links to the same place. One file that is
+/// reached by two paths is no copy of itself.
+pub fn is_copy(a: &Path, b: &Path) -> bool {
+    if !files::is_there(b) || a.parent().map(files::real_path) == b.parent().map(files::real_path) {
+        return false;
+    }
+    if a.is_symlink() || b.is_symlink() {
+        return fs::read_link(a).ok() == fs::read_link(b).ok();
+    }
+    matches!((files::read_bytes(a), files::read_bytes(b)), (Ok(Some(a)), Ok(Some(b))) if a == b)
 }

@@ -4,13 +4,79 @@ use std::fs::{File, Metadata};
 use std::io;
 use std::path::Path;
 
+pub use extended::copy_extended_attributes;
 pub use system::*;
+
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod extended {
+    use rustix::fs::{XattrFlags, fremovexattr, fsetxattr, getxattr, listxattr};
+    use rustix::io::Errno;
+
+    use super::*;
+
+    /// Linux allows no longer value, and no longer list of names.
+    const LONGEST: usize = 1 << 16;
+    const ACL: &str = "system.posix_acl_access";
+
+    /// Gives a new file the extended attributes of the one that it replaces. On Linux, those hold its ACL.
+    pub fn copy_extended_attributes(from: &Path, to: &File) -> io::Result<()> {
+        // The new file may have taken an ACL from its folder, which the old one did not have.
+        let _ = fremovexattr(to, ACL);
+        let (mut names, mut value) = (vec![0; LONGEST], vec![0; LONGEST]);
+        let length = match listxattr(from, &mut names[..]) {
+            Err(Errno::NOTSUP | Errno::NOSYS) => return Ok(()),
+            listed => listed?,
+        };
+        for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
+            let copied = getxattr(from, name, &mut value[..])
+                .and_then(|length| fsetxattr(to, name, &value[..length], XattrFlags::empty()));
+            // The system gives each file its own labels, and may let nobody else set them.
+            if !name.starts_with(b"security.") && !name.starts_with(b"com.apple.") {
+                copied?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+mod extended {
+    use super::*;
+
+    pub fn copy_extended_attributes(_from: &Path, _to: &File) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 #[cfg(unix)]
 mod system {
     use std::os::unix::fs::{MetadataExt, fchown, lchown};
 
+    use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
+
     use super::*;
+
+    /// While this lives, a key that comes between two reads is neither echoed nor turned into a signal.
+    pub struct QuietKeyboard(Option<Termios>);
+
+    impl QuietKeyboard {
+        pub fn start() -> Self {
+            let before = tcgetattr(io::stdin()).ok();
+            if let Some(mut quiet) = before.clone() {
+                quiet.local_modes -= LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG;
+                let _ = tcsetattr(io::stdin(), OptionalActions::Now, &quiet);
+            }
+            Self(before)
+        }
+    }
+
+    impl Drop for QuietKeyboard {
+        fn drop(&mut self) {
+            if let Some(before) = &self.0 {
+                let _ = tcsetattr(io::stdin(), OptionalActions::Now, before);
+            }
+        }
+    }
 
     /// Gives a new file the owner and group of the one that it replaces.
     pub fn copy_owner(from: &Metadata, to: &File) -> io::Result<()> {
@@ -57,6 +123,15 @@ mod system {
     use std::os::windows::fs::OpenOptionsExt;
 
     use super::*;
+
+    /// The console echoes no key that is read by itself.
+    pub struct QuietKeyboard;
+
+    impl QuietKeyboard {
+        pub fn start() -> Self {
+            Self
+        }
+    }
 
     /// A file takes its rights from its folder.
     pub fn copy_owner(_from: &Metadata, _to: &File) -> io::Result<()> {

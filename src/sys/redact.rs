@@ -8,14 +8,23 @@ use regex::{Captures, Regex};
 
 pub const MASK: &str = "[REDACTED]";
 /// Raised when the rules below find more, so that history is masked again.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
-/// A value in quotes, or one word.
+/// A value in quotes, or one word. A word goes on past `&`, `;`, `,` or a quote, since a password may hold them.
 macro_rules! value {
     () => {
-        r#"(?:\[REDACTED\]|\\"(?:[^"\\]|\\[^"])+\\"|"(?:[^"\\\n]|\\.)+"|'[^'\n]+'|["']?[^\s"'&,;]{3,})"#
+        concat!(
+            r#"(?<value>\[REDACTED\]|\\"(?:[^"\\]|\\[^"])+\\"|"(?:[^"\\\n]|\\.)+"|'[^'\n]+'"#,
+            r#"|["']?[&,;]*(?:[^\s"'&,;]{3,}|[^\s"'&,;]?[A-Za-z0-9][^\s"'&,;]?)"#,
+            r#"(?:[&,;]+[^\s"'&,;]+|["'][A-Za-z0-9][^\s"'&,;]*)*)"#,
+        )
     };
 }
+
+/// Words that end a sentence such as "the password is wrong", apart from those that their ending gives away.
+const STATES: &str = "absent bad blank correct different empty fine gone good here hidden incorrect invalid known \
+                      long lost new null ok old optional present private public right safe same secret secure sent \
+                      set short shown stale strong there unknown unset valid weak wrong";
 
 struct Rule {
     /// One of these is in any text that it matches, in any case. A pattern takes a millisecond to compile,
@@ -35,7 +44,7 @@ enum Scope {
     FreeText,
 }
 
-const RULES: [Rule; 12] = [
+const RULES: [Rule; 18] = [
     Rule {
         clues: &["private key"],
         pattern: r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|$)",
@@ -79,6 +88,12 @@ const RULES: [Rule; 12] = [
         pattern: r"(?<keep>://[^\s/:@]*:)[^\s/]+(?<tail>@)",
         applies_to: Scope::Everything,
     },
+    // A password with a slash. Digits alone before the slash are a port.
+    Rule {
+        clues: &["://"],
+        pattern: r#"(?<keep>://[^\s/:@\[]*:)[0-9]*[^\s/0-9"'@][^\s"'@]*(?<tail>@)"#,
+        applies_to: Scope::Everything,
+    },
     // A token alone in the place of a user's name. `ssh://git@` has none.
     Rule {
         clues: &["://"],
@@ -95,30 +110,76 @@ const RULES: [Rule; 12] = [
         pattern: r#"(?i-u)(?<keep>authorization\\?["']?\s*[:=]\s*\\?["']?[a-z]+\s+)[A-Za-z0-9._~+/=-]{4,}"#,
         applies_to: Scope::FreeText,
     },
+    // With no scheme, or one that cannot be told from a secret.
+    Rule {
+        clues: &["authorization"],
+        pattern: concat!(
+            r#"(?<keep>(?i-u:authorization\\?["']?\s*[:=]\s*\\?["']?"#,
+            r#"(?:(?:basic|bearer|digest|token|negotiate|ntlm|api-?key|bot)\s+)?))(?:\[REDACTED\]|[^\s"'\\]+)"#,
+        ),
+        applies_to: Scope::FreeText,
+    },
+    Rule {
+        clues: &["cookie"],
+        pattern: concat!(
+            r#"(?<keep>(?i-u:cookie\\?["']?\s*:\s*|--cookie[\s=]+)\\?["']?[^\s=;"']+=)"#,
+            value!(),
+            r#"(?:;\s*[^\s=;"']+=(?:"[^"\s]*"|[^\s;"']*))*"#,
+        ),
+        applies_to: Scope::FreeText,
+    },
     Rule {
         clues: &["bearer"],
         pattern: r"(?i-u)(?<keep>bearer\s+)[A-Za-z0-9._~+/=-]{16,}",
         applies_to: Scope::Everything,
     },
-    // `DB_PASS=x`, `SECRET_KEY_BASE=x`, `--api-key=x`.
+    // `DB_PASS=x`, `SECRET_KEY_BASE=x`, `--api-key=x`, `dbPass=x`, `password => "x"`.
     Rule {
         clues: &["="],
         pattern: concat!(
-            r#"(?<keep>(?i-u:(?:(?:password|passwd|passphrase|secret|token|credentials?|apikey|[_.-]key"#,
-            r#"|(?:access|private|secret)key|(?:\b|_)(?:pass|pwd?|auth))(?:[_-][a-z0-9_-]*)?)\\?["']?\s*=\s*))"#,
+            r"(?<keep>(?i-u:(?:(?:password|passwd|passphrase)(?-i:[A-Z][a-z]+)*|secret|token|credentials?|[_.-]key",
+            r"|(?:api|access|account|private|secret)key|(?:\b|_)(?:pass|pwd?|auth)|(?-i:[a-z0-9](?:Pass|Pwd|Key)))",
+            r#"[0-9]*(?:[_-][a-z0-9_-]*)?\\?["']?\s*(?:=>|:=|={1,3})\s*))"#,
             value!(),
         ),
         applies_to: Scope::Everything,
     },
-    // `password: x`, `"api_key": "x"`, `--password x`.
+    // `password: x`, `"api_key": "x"`, `**Password:** x`, `--password x`, `-Password x`.
     Rule {
         clues: &["pass", "secret", "token", "credential", "key", "pwd"],
         pattern: concat!(
-            r#"(?<keep>(?i-u:(?:password|passwd|passphrase|secret|token|credentials?|(?:\b|_)(?:pass|pwd)"#,
-            r#"|(?:api|access|private|secret)[_-]?key(?:_[a-z]+)?|_key)\\?["']?\s*:\s*"#,
-            r#"|--[a-z-]*(?:password|passwd|pass|token|secret|api-key)\s+))"#,
+            r"(?<keep>(?i-u:(?:(?:password|passwd|passphrase)(?-i:[A-Z][a-z]+)*|secret|token|credentials?",
+            r"|(?:\b|_)(?:pass|pwd)|(?-i:[a-z0-9](?:Pass|Pwd))|(?:api|access|account|private|secret)[ _-]?key|_key)",
+            r#"[0-9]*(?:_[a-z0-9_]+)?(?:\\?["']|[*_`]{1,2})?\s*:=?(?:[*_`]{1,2}\s)?\s*"#,
+            r"|--[a-z-]*(?:password|passwd|pass|token|secret|api-key)\s+",
+            r"|(?:^|\s)-[a-z]*(?:password|passwd|passphrase|storepass|token|secret|apikey)\s+))",
             value!(),
         ),
+        applies_to: Scope::FreeText,
+    },
+    // `<password>x</password>`.
+    Rule {
+        clues: &["</"],
+        pattern: concat!(
+            r"(?<keep><(?i-u:[a-z0-9:_.-]*(?:password|passwd|passphrase|pwd|secret|token",
+            r"|(?:api|access|account|private|secret)[_-]?key)[0-9]*|pass)(?:\s[^<>]*)?>)",
+            r"(?:<!\[CDATA\[(?s:.*?)\]\]>|[^<]+)(?<tail></)",
+        ),
+        applies_to: Scope::Everything,
+    },
+    // `the password is x`. The tail is the start of the next word.
+    Rule {
+        clues: &["password", "passphrase"],
+        pattern: concat!(
+            r"(?<keep>(?i-u:(?:password|passphrase) (?:is|was):? +(?:now +)?))(?<said>",
+            value!(),
+            r")(?<tail> +[A-Za-z])?",
+        ),
+        applies_to: Scope::FreeText,
+    },
+    Rule {
+        clues: &["token is", "secret is", "key is"],
+        pattern: r#"(?<keep>(?i-u:(?:token|secret|api key) is:? +)["'`]?)(?<key>[A-Za-z0-9_+/=-]+)"#,
         applies_to: Scope::FreeText,
     },
     // `curl -u admin:x`.
@@ -218,12 +279,12 @@ impl Redactor {
             if may_match[at] && applies {
                 let pattern =
                     PATTERNS[at].get_or_init(|| Regex::new(rule.pattern).expect("a built-in pattern"));
-                replace(&mut text, pattern, |found| match found.name("key") {
-                    Some(key) if !looks_random(key.as_str()) => found[0].into(),
-                    _ => {
-                        let group = |name| found.name(name).map_or("", |group| group.as_str());
-                        format!("{}{MASK}{}", group("keep"), group("tail"))
+                replace(&mut text, pattern, |found| {
+                    if is_harmless(found) {
+                        return found[0].into();
                     }
+                    let group = |name| found.name(name).map_or("", |group| group.as_str());
+                    format!("{}{MASK}{}", group("keep"), group("tail"))
                 });
             }
         }
@@ -266,6 +327,22 @@ fn replace(text: &mut Cow<'_, str>, pattern: &Regex, with: impl Fn(&Captures<'_>
     if let Cow::Owned(replaced) = pattern.replace_all(text, with) {
         *text = Cow::Owned(replaced);
     }
+}
+
+/// Whether what a rule found is an ordinary word after all.
+fn is_harmless(found: &Captures<'_>) -> bool {
+    if let Some(key) = found.name("key") {
+        return !looks_random(key.as_str());
+    }
+    if let Some(said) = found.name("said") {
+        let word = said.as_str().trim_end_matches(['.', '!', '?', ':', ')']);
+        let is_word = word.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+        let is_state = STATES.split(' ').any(|state| state.eq_ignore_ascii_case(word));
+        let has_common_ending = ["ed", "ing", "ble", "ive", "ry", "ly"].iter().any(|end| word.ends_with(end));
+        let sentence_goes_on = found.name("tail").is_some() && word == said.as_str();
+        return is_state || is_word && (has_common_ending || sentence_goes_on);
+    }
+    found.name("value").is_some_and(|value| matches!(value.as_str(), "true" | "false"))
 }
 
 /// Whether some part of it is no ordinary word, number or version.
@@ -328,9 +405,52 @@ mod tests {
     }
 
     #[test]
+    fn a_password_goes_whole_however_it_is_spelled() {
+        for spelling in [
+            "DB_PASSWORD_PROD: § now",
+            "DB_PASSWORD2=§",
+            "dbPass=§",
+            "dbPasswordProd: §",
+            r#"{"dbPass": §, "user": "me"}"#,
+            "AccountKey=§;",
+            "**Password:** §",
+            "**Password**: §",
+            "password => §",
+            "password := §",
+            "<password>§</password>",
+            "Connect -Password § -Force",
+            "the password is §",
+            "Cookie: session=§",
+            "PASSWORD=§ make",
+            "--password=§ -v",
+        ] {
+            let want = spelling.replace('§', MASK);
+            for secret in ["x", "hunter2", "swordfish", "ab&x", "p@s;x", "it's,me", r#""two words""#] {
+                assert_eq!(Redactor::default().mask_text(&spelling.replace('§', secret)), want);
+            }
+            assert_eq!(Redactor::default().mask_text(&want), want, "masking twice");
+        }
+        for (text, want) in [
+            ("-H 'Authorization: hunter2' -v", "-H 'Authorization: [REDACTED]' -v"),
+            ("-H 'Cookie: a=b; session=x' -v", "-H 'Cookie: a=[REDACTED]' -v"),
+            ("postgres://u:a/x@h/db", "postgres://u:[REDACTED]@h/db"),
+            ("the password is hunter2 for now", "the password is [REDACTED] for now"),
+            ("the token is Zq7Zq7Zq7.", "the token is [REDACTED]."),
+        ] {
+            assert_eq!(Redactor::default().mask_text(text), want);
+            assert_eq!(Redactor::default().mask_text(want), want, "masking twice");
+        }
+    }
+
+    #[test]
     fn ordinary_text_is_untouched() {
         for text in [
             "mkdir -p build",
+            "the password is wrong",
+            "The password is required. Check why the password is not accepted",
+            "the token is expired",
+            "firstPass=true compass: north",
+            "Fix the cookie: it is too large",
             "ssh://git@example.com/x",
             "max_tokens=4096 bypass=true",
             "pypi-release-manager",

@@ -2,6 +2,7 @@
 
 pub mod breakdown;
 pub mod carrying;
+pub mod index;
 pub mod join;
 pub mod offered;
 pub mod run_cost;

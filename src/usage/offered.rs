@@ -89,21 +89,19 @@ impl Offered {
         *self.bytes.entry(id.kind).or_default().entry(id.name).or_default() += listed.bytes;
     }
 
-    /// For telling sessions apart by names alone.
-    pub fn without_sizes(mut self) -> Self {
-        for bytes in self.bytes.values_mut().flat_map(BTreeMap::values_mut) {
-            *bytes = 0;
-        }
-        self
-    }
-
     /// `None` if it was not on offer. A plugin is offered only through its parts.
     pub fn size_of(&self, id: &Id) -> Option<usize> {
-        self.bytes.get(&id.kind.namespace())?.get(&id.name).copied()
+        let names = self.bytes.get(&id.kind.namespace())?;
+        // History has a name that looks like a secret only in its masked form.
+        names.get(&id.name).or_else(|| names.get(&*crate::sys::redact::current().mask(&id.name))).copied()
     }
 
     pub fn has(&self, id: &Id) -> bool {
         self.size_of(id).is_some()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = Id> {
+        self.bytes.iter().flat_map(|(kind, names)| names.keys().map(|name| Id::new(*kind, name)))
     }
 
     pub fn sizes(&self) -> Vec<(Id, usize)> {

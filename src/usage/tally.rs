@@ -63,6 +63,7 @@ impl<'a> From<&'a Invocation> for RunStats<'a> {
 pub struct Tally {
     pub calls: u64,
     pub errors: u64,
+    pub denied: u64,
     pub running: u64,
     pub last_used: Option<Millis>,
     /// `None` until some run's are known.
@@ -79,6 +80,7 @@ impl Tally {
     pub fn add(&mut self, run: &RunStats<'_>) {
         self.calls += 1;
         self.errors += u64::from(run.status == Status::Error);
+        self.denied += u64::from(run.status == Status::Denied);
         self.running += u64::from(run.status == Status::Running);
         self.last_used = self.last_used.max(Some(run.ts));
         self.tokens = self.tokens.into_iter().chain(run.tokens).reduce(u64::saturating_add);

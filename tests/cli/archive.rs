@@ -174,10 +174,26 @@ fn a_kill_that_left_the_file_in_both_places_is_mended_by_either_command() {
     let (home, text) = home_with_archived_agent();
     home.write(OLD, &text);
     apply(&home, &["old"]).exits(0);
-    assert_eq!(archived(&home), ["old"]);
-    home.write(OLD, &text);
+    assert_eq!(archived(&home), ["old", "old"]);
     home.ok(&["restore", "old"]);
     assert_eq!((home.read(OLD), archived(&home).len()), (text, 0));
+}
+
+#[test]
+fn a_file_that_came_back_by_itself_keeps_its_copy_until_it_is_restored() {
+    let home = Home::new();
+    user_agents(&home, &["earlier", "old", "other"]);
+    let text = home.read(OLD);
+    apply(&home, &["earlier"]).exits(0);
+    apply(&home, &["old"]).exits(0);
+    home.write(OLD, &text);
+    home.ok(&["keep", "other", "--reason", "Mine"]);
+    assert_eq!(home.read(STORED), text);
+    let planned = home.ok(&["restore", "--last", "--dry-run"]);
+    assert!(planned.contains("old-1/old.md") && !planned.contains("earlier"), "{planned}");
+    assert_eq!(rows(&home, &home.json(&["restore", "--last"])["restored"], &["name"]), ["old"]);
+    assert_eq!(archived(&home), ["earlier"]);
+    assert_eq!(home.read(OLD), text);
 }
 
 #[test]

@@ -158,3 +158,33 @@ fn a_file_that_is_reached_by_two_paths_is_no_spare_copy() {
     home.ok(&["keep", "a", "--reason", "Mine"]);
     assert!(home.path(".claude/agents/team/z.md").exists());
 }
+
+#[test]
+fn a_keep_list_in_a_legacy_encoding_is_refused() {
+    let home = home_with_agents();
+    let bytes = b"[[keep]]\nname = \"a\"\nreason = \"caf\xe9\"\n";
+    let path = home.write(&format!("{DATA}/keep.toml"), bytes);
+    for args in [&["keep", "b", "--reason", "Mine"][..], &["keep", "a", "--forget"]] {
+        assert_mentions(&home.run(args).exits(2).stderr, &["keep.toml", "UTF-8"]);
+        assert_eq!(fs::read(&path).unwrap(), bytes);
+    }
+}
+
+#[test]
+fn the_header_of_the_keep_list_outlasts_its_entries() {
+    let list = format!("{DATA}/keep.toml");
+    for entries in [
+        "[[keep]]\nname = \"a\"\n\n# About b.\n[[keep]]\nname = \"b\"\n",
+        "keep = [{ name = \"a\" }, { name = \"b\" }]\n",
+    ] {
+        let home = home_with_agents();
+        home.write(&list, format!("# Ask the team first.\n{entries}"));
+        for args in
+            [&["keep", "a", "--reason", "Mine"][..], &["keep", "a", "--forget"], &["keep", "b", "--forget"]]
+        {
+            home.ok(args);
+            assert!(home.read(&list).starts_with("# Ask the team first.\n"), "{}", home.read(&list));
+        }
+        assert!(!home.read(&list).contains("name"));
+    }
+}

@@ -7,7 +7,7 @@ use std::process::{Child, Stdio};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::agents::{agent_at, idle_home, verdicts};
-use crate::common::{assert_mentions, session_with, terminal};
+use crate::common::{DATA, assert_mentions, session_with, terminal};
 use crate::support::{BINARY, Home};
 
 const KEYS: &str = "q quit";
@@ -64,7 +64,7 @@ fn enter_applies_what_is_ticked_and_one_undo_takes_back_the_keeps_too() {
     let mut terminal = Terminal::start(&home);
     assert_mentions(&terminal.answer(KEYS, DOWN), &["5 of 5 ticked", "> [x] a  never used", "agents/a.md"]);
     terminal.answer(KEYS, "k");
-    terminal.answer("go back)", "Mine\n");
+    terminal.answer("go back", "Mine\n");
     assert_mentions(&terminal.answer(KEYS, DOWN), &["[k] b  keep: Mine"]);
     terminal.answer(KEYS, "o");
     assert_mentions(&terminal.answer(KEYS, DOWN), &["[ ] c", "since you edited it"]);
@@ -75,6 +75,7 @@ fn enter_applies_what_is_ticked_and_one_undo_takes_back_the_keeps_too() {
     assert_mentions(&told, &["kept b", "archived a", "archived e", "Archived 2 agents."]);
     assert!(told.ends_with("agentctl restore --last\n"), "{told}");
     assert_eq!(verdicts(&home), ["b kept", "c remove", "d remove"]);
+    assert!(!home.read(&format!("{DATA}/journal.toml")).contains("Mine"));
     assert!(!home.read(".claude/agents/INDEX.md").contains("Does a work"));
 
     home.ok(&["restore", "--last"]);
@@ -160,4 +161,36 @@ fn an_agent_that_is_left_keeps_those_that_it_may_call() {
     assert_mentions(&terminal.answer(KEYS, "\r"), &["stays, since the-large-lead needs it"]);
     assert_mentions(&terminal.finish(), &["Archived 1 agent."]);
     assert_eq!(verdicts(&home), ["callee remove", "the-large-lead remove"]);
+}
+
+#[test]
+fn a_reason_is_typed_inside_the_frame_and_can_be_abandoned() {
+    let home = idle_home(&["a", "b"]);
+    let mut terminal = Terminal::start(&home);
+    terminal.answer(KEYS, "k");
+    for back in ["\x1b", "\x03"] {
+        terminal.answer("go back", "x");
+        terminal.answer("Why keep a? x_", back);
+        assert_mentions(&terminal.answer(KEYS, "k"), &["> [x] a"]);
+    }
+    terminal.answer("go back", &format!("{}ends", "long ".repeat(20)));
+    let shown = terminal.answer("ends_", "\x7f\r");
+    let typed = shown.lines().last().unwrap();
+    assert!(typed.starts_with("Why keep a? …") && typed.chars().count() < 80, "{typed}");
+    assert_mentions(&terminal.answer(KEYS, "q"), &["long end_", "[k] a"]);
+    terminal.answer("keeps were not saved", "");
+    terminal.finish();
+    assert_eq!(verdicts(&home), ["a remove", "b remove"]);
+}
+
+#[test]
+fn an_undo_leaves_a_keep_that_was_written_anew_since() {
+    let home = idle_home(&["a", "b"]);
+    let mut terminal = Terminal::start(&home);
+    terminal.answer(KEYS, "kMine\r\r");
+    terminal.answer("[k] a", "");
+    terminal.finish();
+    home.ok(&["keep", "a", "--reason", "For good"]);
+    home.ok(&["restore", "--last"]);
+    assert_eq!(verdicts(&home), ["a kept", "b remove"]);
 }

@@ -83,7 +83,7 @@ fn a_skill_that_the_shell_prints_or_the_person_attaches_is_used() {
     assert_eq!(verdict_after(&|main| _ = main.prompt(typed)), ["active"]);
     let file = json!({"type": "file", "filename": "/h/.claude/skills/rare/SKILL.md"});
     assert_eq!(verdict_after(&|main| main.attach(file.clone())), ["active"]);
-    assert_eq!(verdict_after(&bash("cat new.md > ~/.claude/skills/rare/SKILL.md")), ["remove"]);
+    assert_eq!(verdict_after(&bash("cat new.md > ~/.claude/skills/rare/SKILL.md")), ["hold"]);
     assert_eq!(verdict_after(&bash("cat notes.md; git add skills/rare/SKILL.md")), ["remove"]);
 }
 

@@ -167,3 +167,40 @@ fn a_plugins_files_follow_the_plugin_rules() {
     );
     assert!(home.ok(&["lint", "kit"]).contains("5 agents loaded"));
 }
+
+#[test]
+fn a_skill_or_command_is_read_as_one() {
+    let home = Home::new();
+    home.skill(".claude/skills/sound", "description: Drafts the weekly menu.");
+    home.write(".claude/skills/sound/agents/notes.md", "---\ndescription: Material.\n---\n");
+    home.write(".claude/commands/plain.md", "Do it.\n");
+    assert_eq!(home.ok(&["lint", ".claude", "--fail-on", "note"]), "2 skills loaded: no problems.\n");
+
+    home.skill(".claude/skills/torn", "description: one\n  more: two");
+    home.write("shop/.claude/commands/late.md", "\n---\ndescription: d\n---\n");
+    assert_eq!(
+        problems(&home, "shop", &[]),
+        [".claude/skills/torn/SKILL.md invalid-yaml", "shop/.claude/commands/late.md frontmatter-not-first"]
+    );
+}
+
+#[test]
+fn it_warns_of_how_a_file_was_typed_or_saved() {
+    let home = Home::new();
+    home.write("team/colons.md", "---\nname：a\ndescription：d\n---\n");
+    home.write("team/dash.md", "—\nname: b\ndescription: d\n—\n");
+    home.write("team/latin.md", b"---\nname: c\ndescription: Orders at the caf\xe9 downstairs\n---\n");
+    home.skill("team/skills/tight", "description:Drafts the menu.");
+    home.skill("team/skills/wide", "description: 用途：起草菜单");
+    let mut found = problems(&home, "", &["team"]);
+    found.retain(|problem| !problem.ends_with("description-vague"));
+    assert_eq!(
+        found,
+        [
+            "team/colons.md frontmatter-mistyped",
+            "team/dash.md frontmatter-mistyped",
+            "team/latin.md not-utf8",
+            "team/skills/tight/SKILL.md frontmatter-mistyped"
+        ]
+    );
+}

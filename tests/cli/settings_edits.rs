@@ -130,6 +130,44 @@ fn mode_owner_and_links_are_kept_or_the_edit_is_refused() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn extended_attributes_and_the_acl_are_kept() {
+    use rustix::fs::{XattrFlags, getxattr, setxattr};
+    let home = furnished();
+    let path = home.path(SETTINGS);
+    // A version, then the tag, rights and id of the owner, one more user, the group, the mask and the others.
+    let acl = [2, 0x6_0001, u32::MAX, 0x4_0002, 65534, 0x4, u32::MAX, 0x4_0010, u32::MAX, 0x20, u32::MAX];
+    let acl: Vec<u8> = acl.into_iter().flat_map(u32::to_le_bytes).collect();
+    let mut attributes = vec![("user.origin", b"dotfiles".to_vec()), ("system.posix_acl_access", acl)];
+    // Not every file system has them.
+    attributes.retain(|(name, value)| setxattr(&path, *name, value, XattrFlags::empty()).is_ok());
+    for args in [["disable", "rare"], UNDO] {
+        home.ok(&args);
+        for (name, value) in &attributes {
+            let mut found = [0; 64];
+            let length = getxattr(&path, *name, &mut found[..]).unwrap();
+            assert_eq!(found[..length], value[..]);
+        }
+    }
+}
+
+#[test]
+fn a_dangling_link_gets_its_target_and_an_empty_file_is_written_after_a_second() {
+    let home = furnished();
+    let real = home.path("target.json");
+    fs::remove_file(home.path(SETTINGS)).unwrap();
+    link(&home, SETTINGS, &real);
+    home.ok(&["disable", "rare"]);
+    assert!(home.path(SETTINGS).is_symlink() && home.read("target.json").contains("rare"));
+
+    fs::write(&real, "").unwrap();
+    let emptied = fs::metadata(&real).unwrap().modified().unwrap();
+    home.ok(&["disable", "git:old"]);
+    assert!(emptied.elapsed().unwrap() >= Duration::from_secs(1));
+    assert_mentions(&home.read(SETTINGS), &["git:old"]);
+}
+
+#[test]
 fn a_dry_run_shows_no_line_but_its_own() {
     let home = furnished();
     home.write(SETTINGS, "{\n  \"env\": {\"ANY_NAME\": \"unguessable\"}\n}\n");
@@ -141,7 +179,7 @@ fn a_dry_run_shows_no_line_but_its_own() {
 
 #[test]
 fn a_printed_command_is_one_line_that_works() {
-    let home = lived_in();
+    let home = furnished();
     let name = format!("-a name that looks like a flag and is {}long", "very ".repeat(12));
     home.skill(&format!(".claude/skills/{name}"), "");
     home.ok(&["disable", "--", &name]);

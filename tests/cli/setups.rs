@@ -97,6 +97,7 @@ fn only_a_real_mention_makes_an_agent_needed() {
     home.write(".claude/skills/old/SKILL.md", "Ask dormant.\n");
     home.write(".claude/CLAUDE.md", "See https://example.com/url\nAsk own, with ACME-1.\n");
     home.write(".claude/agentctl/config.toml", "redact = ['ACME-\\d']\n");
+    home.ok(&["keep", "kit@market", "--reason", "Mine"]);
     let needed =
         |home: &Home| verdicts(home).into_iter().filter(|row| row.ends_with("needed")).collect::<Vec<_>>();
     assert_eq!(needed(&home), ["own needed", "picked needed"]);

@@ -358,6 +358,7 @@ fn without_a_kind_no_setting_changes_and_a_used_plugins_parts_need_a_look() {
 fn a_project_loses_only_what_it_never_uses_and_nothing_there_needs() {
     let home = lived_in();
     agent_at(&home, "blog/.claude/agents/editor.md", "editor", "tools: Agent(kit:used)\n");
+    home.ok(&["keep", "editor", "--reason", "Mine"]);
     let before = home.read(SETTINGS);
     home.ok(&["prune", "--project", "blog", "--apply", "--yes"]);
     assert_eq!(

@@ -1,7 +1,9 @@
-//! Why an agent does not load, or will misbehave.
+//! Why an agent, a skill or a command does not load, or will misbehave.
 
 mod rules;
+mod skills;
 mod targets;
+mod typing;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -9,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 pub use rules::lack_of_tools;
-pub use targets::{check_here, check_paths};
+pub use targets::{Report, check_here, check_paths};
 
 use super::Inventory;
 use super::agent_file::{self, Flaw, Reading};
@@ -51,11 +53,20 @@ pub fn check(entries: &[Entry], is_model: &dyn Fn(&str) -> bool) -> Vec<Problem>
     let mut first_with_name = HashMap::new();
     for entry in entries {
         let mut report = |severity, flaw| problems.push(Problem::new(&entry.path, severity, flaw));
+        let typing::Typing { encoding, frontmatter: mistyped } = match entry.reading {
+            Reading::PassedOver(_) => Default::default(),
+            _ => typing::check(&entry.path),
+        };
+        if let Some(flaw) = encoding {
+            report(Level::Warning, flaw);
+        }
         match &entry.reading {
-            Reading::Broken(flaw) => report(
-                Level::Error,
-                Flaw { message: format!("will not load: {}", flaw.message), ..flaw.clone() },
-            ),
+            Reading::Broken(flaw) => {
+                // How it was typed is the cause, and the rule that it breaks only the symptom.
+                let cause = mistyped.unwrap_or_else(|| flaw.clone());
+                let message = format!("will not load: {}", cause.message);
+                report(Level::Error, Flaw { rule: flaw.rule, message, ..cause });
+            }
             Reading::PassedOver(flaw) => {
                 report(if flaw.rule == "unreadable" { Level::Error } else { Level::Warning }, flaw.clone())
             }
@@ -65,6 +76,13 @@ pub fn check(entries: &[Entry], is_model: &dyn Fn(&str) -> bool) -> Vec<Problem>
                     .file_stem()
                     .is_some_and(|stem| agent_file::is_documentation(&stem.to_string_lossy())) => {}
             Reading::NoAgent => {
+                if let Some(flaw) = mistyped {
+                    report(
+                        Level::Warning,
+                        Flaw { message: format!("will not load: {}", flaw.message), ..flaw },
+                    );
+                    continue;
+                }
                 let fix =
                     "if it is meant as one, start it with frontmatter that has `name` and `description`";
                 report(Level::Note, Flaw::new("not-an-agent", 1, "it is not loaded as an agent", fix));
@@ -83,6 +101,9 @@ pub fn check(entries: &[Entry], is_model: &dyn Fn(&str) -> bool) -> Vec<Problem>
                         Level::Warning,
                         Flaw::new("duplicate-name", agent.line_of("name"), message, "rename or remove one"),
                     );
+                }
+                if let Some(flaw) = mistyped {
+                    report(Level::Warning, flaw);
                 }
                 for (severity, flaw) in rules::flaws(agent, is_model) {
                     report(severity, flaw);

@@ -1,6 +1,6 @@
 //! Which files `lint` checks, and which of them would load together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -10,7 +10,7 @@ use crate::config::places::Places;
 use crate::config::project::{self, Reach};
 use crate::inventory::agent_file::{Flaw, Reading};
 use crate::inventory::folder::{self, Entry};
-use crate::inventory::{Inventory, agents};
+use crate::inventory::{Inventory, agents, skills};
 use crate::sys::fault::fault;
 use crate::sys::files::is_there;
 
@@ -18,32 +18,48 @@ use crate::sys::files::is_there;
 pub struct Report {
     /// How many load.
     pub agents: usize,
+    /// How many load, with the commands.
+    pub skills: usize,
     /// The worst last.
     pub problems: Vec<Problem>,
 }
 
-/// The person's own agents, and those of the project in `cwd`.
+/// The person's own agents, skills and commands, and those of the project in `cwd`.
 pub fn check_here(cwd: &Path, places: &Places, is_model: &dyn Fn(&str) -> bool) -> Report {
     let inventory = Inventory::load(places, [cwd.into()], Reach::Projects);
     let mut groups = vec![folder::read(&places.agents())];
+    let mut skill_files = BTreeSet::from_iter(skills::files_in(&places.claude));
     // The inventory folds a worktree into its main checkout, but the files being edited are the worktree's.
     let folded = project::locate(cwd, &places.home, Reach::Projects).folder;
     for (project, here) in folded.ancestors().zip(cwd.ancestors()) {
         if inventory.project_folders.contains(project) {
             groups.push(folder::read(&here.join(".claude/agents")));
+            skill_files.extend(skills::files_in(&here.join(".claude")));
         }
     }
-    report(groups, super::shadowing(&inventory), is_model)
+    report(groups, skill_files, super::shadowing(&inventory), is_model)
 }
 
 pub fn check_paths(paths: &[PathBuf], is_model: &dyn Fn(&str) -> bool) -> Result<Report> {
     let mut groups: BTreeMap<PathBuf, BTreeMap<PathBuf, Entry>> = BTreeMap::new();
+    let mut skill_files = BTreeSet::new();
     for path in paths {
         if !is_there(path) {
             return Err(fault(format!("there is no file or folder at {}", path.display()), "check the path"));
         }
         let mut entries = folder::read(path);
-        // A whole repository has skills and commands with frontmatter too, and may itself be called `agents`.
+        entries.retain(|entry| {
+            let role = role_of(&entry.path);
+            let is_vendored = entry
+                .path
+                .strip_prefix(path)
+                .is_ok_and(|inside| inside.iter().any(|part| part == "node_modules"));
+            if role == Role::Skill && !is_vendored {
+                skill_files.insert(entry.path.clone());
+            }
+            role == Role::Agent
+        });
+        // A whole repository has other files with frontmatter too, and may itself be called `agents`.
         let is_in_inner_folder =
             |entry: &Entry| agents_folder(&entry.path).is_some_and(|folder| !path.starts_with(folder));
         let is_repository = path.join(".git").exists() || agents_folder(&path.join("x")).is_none();
@@ -66,7 +82,42 @@ pub fn check_paths(paths: &[PathBuf], is_model: &dyn Fn(&str) -> bool) -> Result
             None => entries.into_values().collect(),
         });
     }
-    Ok(report(together, problems, is_model))
+    Ok(report(together, skill_files, problems, is_model))
+}
+
+#[derive(PartialEq)]
+enum Role {
+    Agent,
+    /// A command too.
+    Skill,
+    /// A file that a skill brings along.
+    Material,
+}
+
+/// What a file is, by the nearest folder above it that tells.
+fn role_of(file: &Path) -> Role {
+    if file.ancestors().any(|folder| folder.ends_with(".claude/agents")) {
+        return Role::Agent;
+    }
+    if file.ends_with("SKILL.md") {
+        return Role::Skill;
+    }
+    let is_root = |folder: &Path| folder.join(".git").exists() || folder.join(".claude-plugin").is_dir();
+    let is_skill = |folder: &Path| folder.join("SKILL.md").is_file();
+    for (folder, above) in file.ancestors().skip(1).zip(file.ancestors().skip(2)) {
+        let is_in_skill = is_skill(above) && !is_root(above);
+        if is_skill(folder) {
+            return Role::Material;
+        } else if folder.ends_with("agents") && !is_in_skill || is_root(folder) {
+            break;
+        } else if folder.ends_with("commands")
+            && !is_in_skill
+            && (!above.ends_with("agents") || is_root(above))
+        {
+            return Role::Skill;
+        }
+    }
+    Role::Agent
 }
 
 /// The plugin that an `agents` folder belongs to. One in a marketplace needs no manifest.
@@ -105,12 +156,21 @@ fn read_as_plugin(
     entries
 }
 
-fn report(groups: Vec<Vec<Entry>>, mut problems: Vec<Problem>, is_model: &dyn Fn(&str) -> bool) -> Report {
+fn report(
+    groups: Vec<Vec<Entry>>,
+    skill_files: BTreeSet<PathBuf>,
+    mut problems: Vec<Problem>,
+    is_model: &dyn Fn(&str) -> bool,
+) -> Report {
+    let mut skills = 0;
+    for file in &skill_files {
+        skills += usize::from(super::skills::check(file, &mut problems));
+    }
     problems.extend(groups.iter().flat_map(|entries| super::check(entries, is_model)));
     problems.extend(super::overlaps(groups.iter().flatten()));
     problems.sort_by_cached_key(|problem| (problem.severity, problem.path.clone(), problem.line));
     let agents = groups.iter().flatten().filter(|entry| matches!(entry.reading, Reading::Loads(_))).count();
-    Report { agents, problems }
+    Report { agents, skills, problems }
 }
 
 fn agents_folder(file: &Path) -> Option<&Path> {

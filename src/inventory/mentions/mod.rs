@@ -1,5 +1,6 @@
 //! Finds where settings, skills, commands, workflows, hooks and CLAUDE.md (with its imports) name something.
 
+mod walk;
 mod wording;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
@@ -12,13 +13,13 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::unreadable::{Affects, Unreadable};
-use super::{Definition, Inventory, Key, folder};
+use super::{Definition, Inventory, Key};
 use crate::config::places::Places;
 use crate::model::listing::tool_prefix;
 use crate::model::{Id, Kind};
 use crate::sys::files;
 
-const IN_CLAUDE_FOLDER: [&str; 9] = [
+const IN_CLAUDE_FOLDER: [&str; 10] = [
     "settings.json",
     "settings.local.json",
     "CLAUDE.md",
@@ -28,6 +29,7 @@ const IN_CLAUDE_FOLDER: [&str; 9] = [
     "workflows",
     "hooks",
     "output-styles",
+    "scheduled-tasks",
 ];
 const MEMORY_FILES: [&str; 3] = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"];
 
@@ -119,7 +121,19 @@ pub fn find(inventory: &Inventory, places: &Places, other_profiles: &[PathBuf]) 
             if word.starts_with("mcp__") && is_settings(path) {
                 continue;
             }
-            for definition in meant(word, meanings, owner, || wording::picks(&searched, hit.range())) {
+            let names_a_server = || wording::names_a_server(&searched, hit.range(), is_settings(path));
+            let is_picked = |definition: &Definition| match definition.kind() {
+                Kind::Mcp => names_a_server(),
+                _ => wording::picks(&searched, hit.range()),
+            };
+            for definition in meant(word, meanings, owner, is_picked) {
+                let is_chance = match definition.kind() {
+                    Kind::Mcp => !names_a_server(),
+                    _ => is_settings(path) && wording::is_word_of_a_command(&text, hit.range()),
+                };
+                if is_chance {
+                    continue;
+                }
                 let is_agents_name = definition.kind() == Kind::Agent && !word.ends_with(".md");
                 if is_own_file(definition, path) || is_agents_name && agent_files.contains(path.as_path()) {
                     continue;
@@ -175,6 +189,7 @@ fn list_files(
         roots.extend(names.iter().map(|name| (folder.join(name), owner.clone())));
     };
     add(&places.claude, &IN_CLAUDE_FOLDER, Affects::Everything);
+    add(&places.claude, &["remote-settings.json"], Affects::Everything);
     for claude in other_profiles {
         add(claude, &IN_CLAUDE_FOLDER, Affects::Everything);
     }
@@ -206,7 +221,7 @@ fn list_files(
         if root.is_symlink() && !root.exists() {
             unreadable.push(Unreadable::new(&root, "the link leads nowhere", owner.clone()));
         }
-        for found in folder::walk(&root, &folder::VENDORED) {
+        for found in walk::files_under(&root) {
             // A plugin in the skills folder is not the person's own writing.
             let is_in_plugin = found
                 .path
@@ -252,7 +267,7 @@ fn part_at(root: &Path, file: &Path) -> Option<Id> {
 }
 
 fn is_settings(path: &Path) -> bool {
-    let names = ["settings.json", "settings.local.json", "managed-settings.json"];
+    let names = ["settings.json", "settings.local.json", "managed-settings.json", "remote-settings.json"];
     names.iter().any(|name| path.ends_with(name))
         || path.parent().is_some_and(|folder| folder.ends_with("managed-settings.d"))
 }
@@ -286,18 +301,17 @@ fn meant<'a>(
     word: &str,
     meanings: &[&'a Definition],
     owner: &Affects,
-    is_picked: impl Fn() -> bool,
+    is_picked: impl Fn(&Definition) -> bool,
 ) -> Vec<&'a Definition> {
     // Outside its plugin, a part goes by its whole name. A skill can also be preloaded without its prefix.
-    let answer = std::cell::LazyCell::new(is_picked);
-    let is_picked = || *answer;
     let is_named = |definition: &&Definition| {
         definition.name() == word
             || word.ends_with(".md")
             || definition.kind() == Kind::Plugin && word.contains('/')
             || definition.kind() == Kind::Mcp && word.starts_with("mcp__")
             || definition.skill().is_some()
-                && (definition.source.plugin.is_none() && !definition.name().contains(':') || is_picked())
+                && (definition.source.plugin.is_none() && !definition.name().contains(':')
+                    || is_picked(definition))
     };
     let by_full_name = meanings.iter().copied().filter(is_named);
     if owner.plugin().is_none() {
@@ -307,9 +321,8 @@ fn meant<'a>(
     let mut meant: Vec<_> =
         meanings.iter().copied().filter(|definition| owner.includes(definition)).collect();
     let own_kinds: Vec<Kind> = meant.iter().map(|definition| definition.kind().namespace()).collect();
-    let mut others = by_full_name.filter(|other| !own_kinds.contains(&other.kind().namespace())).peekable();
-    if others.peek().is_some() && is_picked() {
-        meant.extend(others);
-    }
+    meant.extend(
+        by_full_name.filter(|other| !own_kinds.contains(&other.kind().namespace()) && is_picked(other)),
+    );
     meant
 }

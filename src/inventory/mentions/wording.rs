@@ -62,6 +62,58 @@ pub fn picks(text: &str, word: Range<usize>) -> bool {
     text[word.clone()].starts_with("mcp__") || text[word].contains([':', '@']) || PICKS.is_match(before)
 }
 
+/// Servers are called after ordinary words, so only `mcp__name`, a setting, or "MCP" or "server" beside it counts.
+pub fn names_a_server(text: &str, word: Range<usize>, is_settings: bool) -> bool {
+    static BEFORE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)(?:\b|_)(?:mcp|(?:mcp)?servers?)(?:_?name)?[^\w\n.]+(?:(?:called|named|tools?|get|add|[\w-]+[`*]*(?:,| and| or))[^\w\n.]+)*$",
+        )
+    });
+    static AFTER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)^(?:'s)?(?:[`*]*(?:,| and| or) [`*]*[\w-]+)*[^\w\n.]+(?:mcps?|servers?)\b")
+    });
+    let before = &text[text.floor_char_boundary(word.start.saturating_sub(120))..word.start];
+    let after = &text[word.end..text.floor_char_boundary(word.end + 120)];
+    let is_whole_value = is_settings && before.ends_with('"') && after.starts_with('"');
+    let is_resource = before.ends_with(['@', '/']) && after.starts_with(':');
+    let is_in_list = before.contains("mcpServers") && PICKS.is_match(before);
+    text[word.clone()].starts_with("mcp__")
+        || text[word].contains(':')
+        || is_whole_value
+        || is_resource
+        || is_in_list
+        || BEFORE.is_match(before)
+        || AFTER.is_match(after)
+}
+
+/// In settings: whether it is an ordinary word in a permission rule or a hook's command, as in `npm test`.
+pub fn is_word_of_a_command(text: &str, word: Range<usize>) -> bool {
+    let (before, after) = (&text[..word.start], &text[word.end..]);
+    let is_whole_value = before.ends_with('"') && after.starts_with('"');
+    let is_in_its_path = before.ends_with("skills/") || text[word.clone()].contains('/');
+    let line = &before[before
+        .rfind('\n')
+        .map_or(0, |at| at + 1)
+        .max(before.floor_char_boundary(before.len().saturating_sub(2000)))..];
+    let value = line
+        .rsplit(": \"")
+        .next()
+        .unwrap_or(line)
+        .rsplit(", \"")
+        .next()
+        .unwrap_or(line)
+        .trim_start_matches([' ', '\t', '"', '[']);
+    static RULE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?:^|")(?:Bash|PowerShell|Read|Edit|Write|Glob|Grep|WebFetch)\([^"]*$"#));
+    let is_argument = text[word.clone()].chars().all(char::is_alphabetic)
+        && line.contains("\"command\"")
+        && !value.contains("claude");
+    !is_whole_value
+        && !is_in_its_path
+        && !picks(text, word)
+        && (RULE.is_match(value) || is_argument && !value.contains("echo"))
+}
+
 /// The line around a word. Of a very long line, enough that a secret near the word is still whole.
 pub fn line_around(text: &str, word: Range<usize>) -> &str {
     let from = text.floor_char_boundary(word.start.saturating_sub(1000));

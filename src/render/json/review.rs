@@ -86,7 +86,10 @@ impl<'a> Prune<'a> {
             Entry {
                 kind: definition.kind(),
                 name: definition.name(),
-                judged: Judged::new(item, review.limits, view),
+                judged: Judged {
+                    notes: plan.notes(item).map(|note| reasons::note(note, view)).collect(),
+                    ..Judged::new(item, review.limits, view)
+                },
                 last_used: item.evidence.last_used.map(clock::iso),
                 plugin: definition.source.plugin.as_deref(),
                 action: actions.get(&definition.key).copied(),

@@ -1,6 +1,6 @@
 //! Finds the side effects of a switch in the settings and the definitions.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -23,6 +23,8 @@ struct Surroundings<'a> {
     /// Of each server and plugin. Claude Code loads only one of those that share it.
     identities: HashMap<&'a Id, String>,
     by_identity: HashMap<String, Vec<&'a Definition>>,
+    /// Listed skills such as `web:deploy` that no file explains, by their own name.
+    nested: HashMap<String, BTreeSet<String>>,
 }
 
 impl Setup<'_> {
@@ -57,7 +59,15 @@ impl Setup<'_> {
             callers: HashMap::new(),
             identities: HashMap::new(),
             by_identity: HashMap::new(),
+            nested: HashMap::new(),
         };
+        for id in self.latest.0.iter().flat_map(|listed| listed.ids()).filter(|id| id.kind == Kind::Skill) {
+            if let Some((_, name)) =
+                id.name.split_once(':').filter(|_| self.inventory.named(&id).next().is_none())
+            {
+                around.nested.entry(name.into()).or_default().insert(id.name.clone());
+            }
+        }
         let prefixes: HashMap<&str, &String> =
             self.inventory.plugins.iter().map(|plugin| (plugin.id.as_str(), &plugin.prefix)).collect();
         let mut parsed: HashMap<PathBuf, Value> = HashMap::new();
@@ -100,6 +110,33 @@ impl Setup<'_> {
             all.push(Caution::CostsMore);
         }
         all.extend(overriding(&id, if project.is_some() { &around.settings[..1] } else { &around.settings }));
+
+        let reached = self.readers.of_switch_in(project.as_deref());
+        let mut others: Vec<PathBuf> = reached.unread_profile.iter().cloned().collect();
+        others.extend(
+            reached
+                .projects
+                .iter()
+                .filter(|folder| project.as_ref().is_some_and(|root| !folder.starts_with(root)))
+                .cloned(),
+        );
+        if project.is_some() && reached.is_everywhere {
+            all.push(Caution::SharedSettings(Vec::new()));
+        } else if !others.is_empty() {
+            all.push(Caution::SharedSettings(others));
+        }
+        let files = self.inventory.named(&id).filter(|definition| reached.has(definition));
+        let mut reached_items: Vec<String> =
+            files.map(|definition| self.places.shorten(definition.path())).collect();
+        if reached_items.len() == 1 {
+            reached_items.clear();
+        }
+        if id.kind.namespace() == Kind::Skill {
+            reached_items.extend(around.nested.get(id.name.as_str()).into_iter().flatten().cloned());
+        }
+        if !reached_items.is_empty() {
+            all.push(Caution::AlsoSwitchesOff(reached_items));
+        }
 
         let here = self.inventory.switches.at(project.as_deref());
         let stays = |definition: &&&Definition| {

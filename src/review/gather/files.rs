@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Sources;
 use crate::config::profiles;
 use crate::config::project::Reach;
 use crate::inventory::mentions::{self, Mention, Mentions};
 use crate::inventory::unreadable::{Affects, Unreadable};
 use crate::inventory::{Definition, Inventory, Key, folder};
 use crate::sys::program;
+use crate::usage::index::UsageIndex;
 
 use crate::model::Kind;
 
@@ -25,83 +25,81 @@ pub struct Search {
     to_remember: Remembered,
 }
 
-impl Sources<'_> {
-    /// Looks for the files that name each definition.
-    pub fn search(&self) -> Result<Search> {
-        let stored = self.store.remembered::<String>(REMEMBERED)?.unwrap_or_default();
-        let mut remembered: Remembered = serde_json::from_str(&stored).unwrap_or_default();
-        let mut mentions = Mentions::default();
-        let mut to_remember = Remembered::new();
-        let mut earlier =
-            |definition: &Definition| remembered.remove(&remembered_as(definition)).unwrap_or_default();
-        // Skills and hooks are often links into a repository, which a scheduled job must not open.
-        if self.env.reach != Reach::Projects {
-            mentions.of = self
-                .inventory
-                .working()
-                .map(|definition| (definition.key.clone(), earlier(definition)))
-                .collect();
-            return Ok(Search { mentions, to_remember });
-        }
-        let places = self.env.places;
-        mentions = mentions::find(self.inventory, places, &profiles::configured(places, self.env.config))?;
-        let mut gone: BTreeMap<PathBuf, Vec<Key>> = BTreeMap::new();
-        for definition in self.inventory.working() {
-            let mut known = mentions.of.get(&definition.key).cloned().unwrap_or_default();
-            for mention in earlier(definition) {
-                let project = mention.project.as_ref().map(|project| places.expand(project));
-                // It may be on a disk that is not mounted today.
-                if let Some(project) = project.filter(|project| !project.is_dir()) {
-                    gone.entry(project).or_default().push(definition.key.clone());
-                    known.push(mention);
-                }
-            }
-            if !known.is_empty() {
-                to_remember.insert(remembered_as(definition), known);
-            }
-        }
-        for (project, keys) in gone {
-            mentions.unreadable.push(Unreadable::new(project, "the project has gone", Affects::Only(keys)));
-        }
-        Ok(Search { mentions, to_remember })
+/// Looks for the files that name each definition.
+pub fn search(index: &UsageIndex<'_>) -> Result<Search> {
+    let stored = index.store.remembered::<String>(REMEMBERED)?.unwrap_or_default();
+    let mut remembered: Remembered = serde_json::from_str(&stored).unwrap_or_default();
+    let mut mentions = Mentions::default();
+    let mut to_remember = Remembered::new();
+    let mut earlier =
+        |definition: &Definition| remembered.remove(&remembered_as(definition)).unwrap_or_default();
+    // Skills and hooks are often links into a repository, which a scheduled job must not open.
+    if index.env.reach != Reach::Projects {
+        mentions.of = index
+            .inventory
+            .working()
+            .map(|definition| (definition.key.clone(), earlier(definition)))
+            .collect();
+        return Ok(Search { mentions, to_remember });
     }
+    let places = index.env.places;
+    mentions = mentions::find(index.inventory, places, &profiles::configured(places, index.env.config))?;
+    let mut gone: BTreeMap<PathBuf, Vec<Key>> = BTreeMap::new();
+    for definition in index.inventory.working() {
+        let mut known = mentions.of.get(&definition.key).cloned().unwrap_or_default();
+        for mention in earlier(definition) {
+            let project = mention.project.as_ref().map(|project| places.expand(project));
+            // It may be on a disk that is not mounted today.
+            if let Some(project) = project.filter(|project| !project.is_dir()) {
+                gone.entry(project).or_default().push(definition.key.clone());
+                known.push(mention);
+            }
+        }
+        if !known.is_empty() {
+            to_remember.insert(remembered_as(definition), known);
+        }
+    }
+    for (project, keys) in gone {
+        mentions.unreadable.push(Unreadable::new(project, "the project has gone", Affects::Only(keys)));
+    }
+    Ok(Search { mentions, to_remember })
+}
 
-    /// The real path of each definition that an unread Claude folder loads, with that folder.
-    pub(super) fn files_of_unread_profiles(&self) -> HashMap<PathBuf, PathBuf> {
-        let mut files = HashMap::new();
-        if self.env.reach != Reach::Projects {
-            return files;
-        }
-        for claude in profiles::unread(self.env.places, self.env.config) {
-            let roots = ["agents", "skills", "commands"].map(|name| claude.join(name));
-            for found in roots.iter().flat_map(|root| folder::walk(root, &folder::VENDORED)) {
-                if let Ok(real) = found.path.canonicalize() {
-                    files.insert(real, claude.clone());
-                }
+/// The real path of each definition that an unread Claude folder loads, with that folder.
+pub(super) fn files_of_unread_profiles(index: &UsageIndex<'_>) -> HashMap<PathBuf, PathBuf> {
+    let mut files = HashMap::new();
+    if index.env.reach != Reach::Projects {
+        return files;
+    }
+    for claude in profiles::unread(index.env.places, index.env.config) {
+        let roots = ["agents", "skills", "commands"].map(|name| claude.join(name));
+        for found in roots.iter().flat_map(|root| folder::walk(root, &folder::VENDORED)) {
+            if let Ok(real) = found.path.canonicalize() {
+                files.insert(real, claude.clone());
             }
         }
-        files
     }
+    files
+}
 
-    /// Stores what a later review could not find out: how old each file is, and who names it.
-    pub fn remember(&self, search: &Search) -> Result<()> {
-        if self.store.is_read_only {
-            return Ok(());
-        }
-        let known = self.store.first_seen()?;
-        let mut news = Vec::new();
-        for definition in self.inventory.working() {
-            let file = definition.stored_as();
-            if known.get(&file).is_none_or(|time| definition.modified < *time) {
-                news.push((file, definition.modified));
-            }
-        }
-        self.store.set_first_seen(&news)?;
-        if self.env.reach == Reach::Projects {
-            self.store.remember(REMEMBERED, serde_json::to_string(&search.to_remember)?)?;
-        }
-        Ok(())
+/// Stores what a later review could not find out: how old each file is, and who names it.
+pub fn remember(index: &UsageIndex<'_>, search: &Search) -> Result<()> {
+    if index.store.is_read_only {
+        return Ok(());
     }
+    let known = index.store.first_seen()?;
+    let mut news = Vec::new();
+    for definition in index.inventory.working() {
+        let file = definition.stored_as();
+        if known.get(&file).is_none_or(|time| definition.modified < *time) {
+            news.push((file, definition.modified));
+        }
+    }
+    index.store.set_first_seen(&news)?;
+    if index.env.reach == Reach::Projects {
+        index.store.remember(REMEMBERED, serde_json::to_string(&search.to_remember)?)?;
+    }
+    Ok(())
 }
 
 /// Its path. Servers share a file, so theirs is followed by the name.

@@ -5,14 +5,13 @@ use std::ops::RangeInclusive;
 
 use anyhow::Result;
 
-use super::Sources;
-use crate::inventory::{FirstSeen, Resolver};
 use crate::model::invocation::{Invocation, Source};
 use crate::model::{Actor, Kind};
 use crate::review::advice::{Advice, Adviser, ModelSource};
 use crate::store::Filter;
 use crate::store::spend::AnsweredSession;
 use crate::sys::clock::{Millis, Window};
+use crate::usage::index::UsageIndex;
 use crate::usage::run_cost::RunCost;
 use crate::usage::spend::{OwnAmount, OwnCost, Spend, Totals};
 use crate::usage::tally::RunStats;
@@ -23,128 +22,124 @@ pub struct Account<'a> {
     pub advice: Vec<Advice<'a>>,
 }
 
-struct Accountant<'a> {
-    sources: Sources<'a>,
-    resolver: Resolver<'a>,
+struct Accountant<'a, 'i> {
+    index: &'a UsageIndex<'i>,
     spend: Spend<'a>,
     adviser: Adviser<'a>,
 }
 
-impl<'a> Sources<'a> {
-    pub fn account(&self, window: &Window) -> Result<Account<'a>> {
-        let time = window.start(self.env.now)..=self.env.now;
-        let mut accountant = Accountant::new(*self);
-        self.each_own_cost(time.clone(), |cost| accountant.spend.add_own(cost))?;
-        accountant.spend.totals.unrecorded_sessions += self.store.count_unseen_sessions(time.clone())?;
-        self.store.each_invocation(&Filter::during(time), |run| accountant.add(&run))?;
-        Ok(accountant.finish())
-    }
-
-    /// The account of these runs alone.
-    pub fn account_of(&self, runs: &[Invocation]) -> Result<Account<'a>> {
-        let mut accountant = Accountant::new(*self);
-        for run in runs {
-            accountant.add(run)?;
-        }
-        Ok(accountant.finish())
-    }
-
-    /// What whole sessions cost in each window.
-    pub fn totals(&self, windows: &[Window]) -> Result<Vec<Totals>> {
-        let now = self.env.now;
-        let starts: Vec<Millis> = windows.iter().map(|window| window.start(now)).collect();
-        let time = starts.iter().copied().min().unwrap_or(now)..=now;
-        let mut all = vec![Totals::default(); windows.len()];
-        self.each_own_cost(time.clone(), |cost| {
-            for (totals, start) in all.iter_mut().zip(&starts) {
-                if cost.ts >= *start {
-                    totals.add_own(cost.amount);
-                }
-            }
-        })?;
-        self.store.each_run(time, |run| {
-            for (totals, start) in all.iter_mut().zip(&starts) {
-                if run.ts >= *start {
-                    totals.subagents.add(run);
-                }
-            }
-        })?;
-        for (totals, start) in all.iter_mut().zip(starts) {
-            totals.unrecorded_sessions += self.store.count_unseen_sessions(start..=now)?;
-        }
-        Ok(all)
-    }
-
-    fn each_own_cost(&self, time: RangeInclusive<Millis>, mut visit: impl FnMut(&OwnCost<'_>)) -> Result<()> {
-        // A branch repeats its origin's requests. Unrelated sessions can share a key too, through a gateway.
-        let mut counted_in_family: HashMap<BTreeSet<String>, HashSet<u64>> = HashMap::new();
-        for session in self.store.answered_sessions(time.clone())? {
-            let family = self.store.relatives(&session.id)?;
-            if self.is_a_run(&session.id, &family)? {
-                continue;
-            }
-            let project = session.project.as_deref();
-            let mut requests = self.store.requests(&session.id, &Actor::Main)?;
-            if !session.has_requests {
-                let amount = if requests.is_empty() { self.own_by_summary(&session)? } else { None };
-                let amount = amount.unwrap_or(OwnAmount::Unrecorded);
-                visit(&OwnCost { ts: session.newest.min(*time.end()), project, model: None, amount });
-            }
-            if family.len() > 1 {
-                let counted = counted_in_family.entry(family).or_default();
-                requests.retain(|key, _| counted.insert(*key));
-            }
-            for request in requests.values().filter(|request| time.contains(&request.ts)) {
-                let amount = match self.env.prices.cost(request) {
-                    Ok(usd) if request.is_fully_known() => OwnAmount::Exact(usd),
-                    Ok(usd) => OwnAmount::AtLeast(usd),
-                    Err(model) => OwnAmount::Unpriced(model),
-                };
-                let model = Some(request.model.as_str()).filter(|model| !model.is_empty());
-                visit(&OwnCost { ts: request.ts, project, model, amount });
-            }
-        }
-        Ok(())
-    }
-
-    /// A teammate in a pane has a session of its own, whose cost is that of its lead's run.
-    fn is_a_run(&self, id: &str, family: &BTreeSet<String>) -> Result<bool> {
-        if family.len() == 1 {
-            return Ok(false);
-        }
-        let Some(pane) = self.store.facts(id, &Actor::Main)?.pane else { return Ok(false) };
-        for relative in family {
-            let answers = self.store.facts(relative, &Actor::Main)?.answers;
-            if answers.iter().any(|answer| answer.pane.as_ref() == Some(&pane)) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn own_by_summary(&self, session: &AnsweredSession) -> Result<Option<OwnAmount<'static>>> {
-        let Some(summary) = self.store.stored_summary(&session.id)? else { return Ok(None) };
-        let Some(whole) = summary.cost_usd else { return Ok(None) };
-        let subagents: f64 = summary.agents.iter().filter_map(|run| run.cost_usd).sum();
-        let own = (whole - subagents).max(0.0);
-        Ok(Some(if summary.tokens_complete { OwnAmount::Exact(own) } else { OwnAmount::AtLeast(own) }))
-    }
+pub fn account<'a>(index: &'a UsageIndex<'_>, window: &Window) -> Result<Account<'a>> {
+    let time = window.start(index.env.now)..=index.env.now;
+    let mut accountant = Accountant::new(index);
+    each_own_cost(index, time.clone(), |cost| accountant.spend.add_own(cost))?;
+    accountant.spend.totals.unrecorded_sessions += index.store.count_unseen_sessions(time.clone())?;
+    index.store.each_invocation(&Filter::during(time), |run| accountant.add(&run))?;
+    Ok(accountant.finish())
 }
 
-impl<'a> Accountant<'a> {
-    fn new(sources: Sources<'a>) -> Self {
-        Self {
-            sources,
-            resolver: Resolver::new(sources.inventory, sources.env, FirstSeen::new()),
-            spend: Spend::new(sources.env.prices),
-            adviser: Adviser::new(sources.env.prices),
+/// The account of these runs alone.
+pub fn account_of<'a>(index: &'a UsageIndex<'_>, runs: &[Invocation]) -> Result<Account<'a>> {
+    let mut accountant = Accountant::new(index);
+    for run in runs {
+        accountant.add(run)?;
+    }
+    Ok(accountant.finish())
+}
+
+/// What whole sessions cost in each window.
+pub fn totals(index: &UsageIndex<'_>, windows: &[Window]) -> Result<Vec<Totals>> {
+    let now = index.env.now;
+    let starts: Vec<Millis> = windows.iter().map(|window| window.start(now)).collect();
+    let time = starts.iter().copied().min().unwrap_or(now)..=now;
+    let mut all = vec![Totals::default(); windows.len()];
+    each_own_cost(index, time.clone(), |cost| {
+        for (totals, start) in all.iter_mut().zip(&starts) {
+            if cost.ts >= *start {
+                totals.add_own(cost.amount);
+            }
         }
+    })?;
+    index.store.each_run(time, |run| {
+        for (totals, start) in all.iter_mut().zip(&starts) {
+            if run.ts >= *start {
+                totals.subagents.add(run);
+            }
+        }
+    })?;
+    for (totals, start) in all.iter_mut().zip(starts) {
+        totals.unrecorded_sessions += index.store.count_unseen_sessions(start..=now)?;
+    }
+    Ok(all)
+}
+
+fn each_own_cost(
+    index: &UsageIndex<'_>,
+    time: RangeInclusive<Millis>,
+    mut visit: impl FnMut(&OwnCost<'_>),
+) -> Result<()> {
+    // A branch repeats its origin's requests. Unrelated sessions can share a key too, through a gateway.
+    let mut counted_in_family: HashMap<BTreeSet<String>, HashSet<u64>> = HashMap::new();
+    for session in index.store.answered_sessions(time.clone())? {
+        let family = index.store.relatives(&session.id)?;
+        if is_a_run(index, &session.id, &family)? {
+            continue;
+        }
+        let project = session.project.as_deref();
+        let mut requests = index.store.requests(&session.id, &Actor::Main)?;
+        if !session.has_requests {
+            let amount = if requests.is_empty() { own_by_summary(index, &session)? } else { None };
+            let amount = amount.unwrap_or(OwnAmount::Unrecorded);
+            visit(&OwnCost { ts: session.newest.min(*time.end()), project, model: None, amount });
+        }
+        if family.len() > 1 {
+            let counted = counted_in_family.entry(family).or_default();
+            requests.retain(|key, _| counted.insert(*key));
+        }
+        for request in requests.values().filter(|request| time.contains(&request.ts)) {
+            let amount = match index.env.prices.cost(request) {
+                Ok(usd) if request.is_fully_known() => OwnAmount::Exact(usd),
+                Ok(usd) => OwnAmount::AtLeast(usd),
+                Err(model) => OwnAmount::Unpriced(model),
+            };
+            let model = Some(request.model.as_str()).filter(|model| !model.is_empty());
+            visit(&OwnCost { ts: request.ts, project, model, amount });
+        }
+    }
+    Ok(())
+}
+
+/// A teammate in a pane has a session of its own, whose cost is that of its lead's run.
+fn is_a_run(index: &UsageIndex<'_>, id: &str, family: &BTreeSet<String>) -> Result<bool> {
+    if family.len() == 1 {
+        return Ok(false);
+    }
+    let Some(pane) = index.store.facts(id, &Actor::Main)?.pane else { return Ok(false) };
+    for relative in family {
+        let answers = index.store.facts(relative, &Actor::Main)?.answers;
+        if answers.iter().any(|answer| answer.pane.as_ref() == Some(&pane)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn own_by_summary(index: &UsageIndex<'_>, session: &AnsweredSession) -> Result<Option<OwnAmount<'static>>> {
+    let Some(summary) = index.store.stored_summary(&session.id)? else { return Ok(None) };
+    let Some(whole) = summary.cost_usd else { return Ok(None) };
+    let subagents: f64 = summary.agents.iter().filter_map(|run| run.cost_usd).sum();
+    let own = (whole - subagents).max(0.0);
+    Ok(Some(if summary.tokens_complete { OwnAmount::Exact(own) } else { OwnAmount::AtLeast(own) }))
+}
+
+impl<'a, 'i> Accountant<'a, 'i> {
+    fn new(index: &'a UsageIndex<'i>) -> Self {
+        Self { index, spend: Spend::new(index.env.prices), adviser: Adviser::new(index.env.prices) }
     }
 
     fn add(&mut self, run: &Invocation) -> Result<()> {
         let mut requests = Vec::new();
         if let Some(id) = run.agent_id.as_ref().filter(|_| run.source == Source::Transcript) {
-            let stored = self.sources.store.requests(&run.session_id, &Actor::Agent(id.clone()))?;
+            let stored = self.index.store.requests(&run.session_id, &Actor::Agent(id.clone()))?;
             requests.extend(stored.into_values());
         }
         let cost = RunCost::new(run, requests);
@@ -162,9 +157,8 @@ impl<'a> Accountant<'a> {
         if run.is_imported {
             return None;
         }
-        let caller = super::history::caller(run);
         // Advice is about the file that would be picked today.
-        let mut files = self.resolver.resolve(Kind::Agent, run.agent, caller, Millis::MAX).to_vec();
+        let mut files = self.index.definitions_of(run, Millis::MAX);
         files.retain(|definition| definition.kind() == Kind::Agent);
         match files[..] {
             [] => ModelSource::of_built_in(run.agent),

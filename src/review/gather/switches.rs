@@ -1,85 +1,84 @@
 //! Reads what sessions were sent, to size a switch before it is set and to prove it afterwards.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::Sources;
 use crate::config::places::Places;
-use crate::config::project::Reach;
 use crate::config::switched::{SwitchList, Switched};
 use crate::inventory::Inventory;
-use crate::model::listing::{Channel, tokens};
-use crate::model::{Actor, Cause, Id, Kind};
+use crate::inventory::is_bundled;
+use crate::model::listing::tokens;
+use crate::model::{Cause, Id, Kind};
 use crate::review::client::Client;
 use crate::review::proof::{Miss, Proof};
+use crate::review::reach::Readers;
 use crate::review::sent::{Latest, bytes_saved, can_tell, has_any};
 use crate::review::switching::Setup;
-use crate::store::proof::ListedSession;
+use crate::store::evidence::AnsweredSession;
 use crate::store::{Filter, Store};
 use crate::sys::clock::Millis;
-use crate::usage::offered::{Offered, Servers};
+use crate::usage::index::UsageIndex;
+use crate::usage::index::sessions::Session;
+use crate::usage::offered::Offered;
 
 /// How far back to search for a session that lists the kind of thing in question.
 const MOST_SESSIONS: usize = 20;
 
-impl<'a> Sources<'a> {
-    /// For reviewing these kinds. An agent's size is known from its file, so agents alone need no session.
-    pub fn setup(&self, kinds: &[Kind]) -> Result<Setup<'a>> {
-        let places = self.env.places;
-        let latest = if kinds == [Kind::Agent] {
-            Latest::default()
-        } else {
-            latest(self.store, self.inventory, places, self.env.now)?
-        };
-        Ok(Setup {
-            inventory: self.inventory,
-            places,
-            latest,
-            client: Client(self.store.last_client()?),
-            now: self.env.now,
-        })
+/// For reviewing these kinds. An agent's size is known from its file, so agents alone need no session.
+pub fn setup<'a>(index: &'a UsageIndex<'_>, kinds: &[Kind]) -> Result<Setup<'a>> {
+    let mut latest = Latest::default();
+    if kinds != [Kind::Agent] {
+        let sessions = index.sessions()?;
+        latest.0.extend(
+            sessions.newest_with_listings().take(MOST_SESSIONS).map(|session| sessions.listed_in(session)),
+        );
     }
+    Ok(Setup {
+        inventory: index.inventory,
+        places: index.env.places,
+        readers: Readers::new(index.inventory, index.env),
+        latest,
+        client: Client(index.store.last_client()?),
+        now: index.env.now,
+    })
 }
 
-fn latest(store: &Store, inventory: &Inventory, places: &Places, now: Millis) -> Result<Latest> {
-    let servers = inventory.of_kind(Kind::Mcp).map(|definition| definition.name().to_owned());
-    let mut reader = Reader::new(store, servers.collect());
-    let sessions = store.listed_sessions(&places.projects().to_string_lossy(), now)?;
-    let all = sessions.iter().take(MOST_SESSIONS).map(|session| reader.sent(&session.id));
-    Ok(Latest(all.collect::<Result<_>>()?))
-}
-
-pub fn proofs(store: &Store, places: &Places, reach: Reach, now: Millis) -> Result<Vec<Proof>> {
-    let switches = SwitchList::in_effect(places, reach)?;
-    if switches.is_empty() {
-        return Ok(Vec::new());
-    }
-    let sessions = store.listed_sessions(&places.projects().to_string_lossy(), now)?;
-    let mut servers = Vec::new();
-    for switch in &switches {
-        let things = switch.parts.iter().cloned().chain([switch.id()]);
-        servers.extend(things.filter(|thing| thing.kind == Kind::Mcp).map(|thing| thing.name));
-    }
-    let mut reader = Reader::new(store, servers);
+pub fn proofs(index: &UsageIndex<'_>) -> Result<Vec<Proof>> {
+    let places = index.env.places;
     let mut proofs = Vec::new();
-    for switch in switches {
-        let things = if switch.kind == Kind::Plugin { switch.parts.clone() } else { vec![switch.id()] };
-        let mut in_reach: Vec<&ListedSession> = sessions.iter().collect();
-        in_reach.retain(|session| is_in_reach(&switch, session, places));
-        let (later, earlier) =
-            in_reach.split_at(in_reach.partition_point(|session| session.began > switch.since));
-        let after = reader.first(later, |sent| can_tell(sent, &things))?;
+    // Many switches are judged by the same few sessions.
+    let mut listed: HashMap<&str, Offered> = HashMap::new();
+    for switch in SwitchList::in_effect(places, index.env.reach)? {
+        let sessions = index.sessions()?;
+        let in_reach = || {
+            sessions.newest_with_listings().filter(|session| is_in_reach(&switch, &session.stored, places))
+        };
+        let later: Vec<_> = in_reach()
+            .take_while(|session| session.stored.began > switch.since)
+            .take(MOST_SESSIONS)
+            .collect();
+        let earlier: Vec<_> =
+            in_reach().filter(|session| session.stored.began <= switch.since).take(MOST_SESSIONS).collect();
+        for session in later.iter().chain(&earlier) {
+            listed.entry(&session.stored.id).or_insert_with(|| sessions.listed_in(session));
+        }
+        let with_listing = |session: &&Session| (session.stored.id.clone(), &listed[&*session.stored.id]);
+        let items = if switch.kind == Kind::Plugin { switch.parts.clone() } else { vec![switch.id()] };
+        let after = later.iter().map(with_listing).find(|(_, sent)| can_tell(sent, &items));
+        let before = earlier.iter().map(with_listing).find(|(_, sent)| has_any(sent, &items));
         let mut proof = Proof { confirmed: None, session: None, tokens_saved: switch.tokens, switch };
         if let Some((session, after)) = after {
-            proof.session = Some(session.id.clone());
-            proof.confirmed = Some(!has_any(&after, &things));
-            if has_any(&after, &things) {
+            let before = before.map(|(_, sent)| sent);
+            let is_still_listed = has_any(after, &items)
+                || is_listed_under_another_name(&proof.switch, &items, before, after, index.inventory);
+            proof.session = Some(session);
+            proof.confirmed = Some(!is_still_listed);
+            if is_still_listed {
                 proof.tokens_saved = 0;
-            } else if let Some((_, before)) = reader.first(earlier, |sent| has_any(sent, &things))? {
-                proof.tokens_saved = tokens(bytes_saved(&things, &before, &after));
-            } else if after.is_over_budget() && matches!(proof.switch.kind, Kind::Skill | Kind::Command) {
+            } else if let Some(before) = before {
+                proof.tokens_saved = tokens(bytes_saved(&items, before, after));
+            } else if after.is_over_budget() && proof.switch.kind.namespace() == Kind::Skill {
                 proof.tokens_saved = 0;
             }
         }
@@ -88,7 +87,30 @@ pub fn proofs(store: &Store, places: &Places, reach: Reach, now: Millis) -> Resu
     Ok(proofs)
 }
 
-fn is_in_reach(switch: &Switched, session: &ListedSession, places: &Places) -> bool {
+/// Whether the later session lists something that no other file explains, and that ends like one of the
+/// `items` or starts like their plugin.
+fn is_listed_under_another_name(
+    switch: &Switched,
+    items: &[Id],
+    before: Option<&Offered>,
+    after: &Offered,
+    inventory: &Inventory,
+) -> bool {
+    let ending = |id: &Id| Id::new(id.kind.namespace(), id.name.rsplit(':').next().unwrap_or_default());
+    let prefix = format!("{}:", switch.name.split('@').next().unwrap_or_default());
+    after.ids().any(|id| {
+        let is_alike =
+            items.iter().any(|item| item.kind.namespace() == id.kind && ending(item) == ending(&id))
+                || switch.kind == Kind::Plugin && id.name.trim_start_matches("plugin:").starts_with(&prefix);
+        // What was listed beside it all along is another item.
+        is_alike
+            && inventory.named(&id).next().is_none()
+            && !is_bundled(&id)
+            && !(switch.kind != Kind::Plugin && before.is_some_and(|before| before.has(&id)))
+    })
+}
+
+fn is_in_reach(switch: &Switched, session: &AnsweredSession, places: &Places) -> bool {
     let is_under = |folder: &String| {
         let mut places_of_session = session.project.iter().chain(&session.cwd);
         places_of_session.any(|place| places.expand(place).starts_with(places.expand(folder)))
@@ -122,51 +144,4 @@ pub fn misses(store: &Store, since: Millis, now: Millis) -> Result<Vec<Miss>> {
         Ok(())
     })?;
     Ok(misses)
-}
-
-/// Many switches are judged by the same few sessions, so each is read once.
-struct Reader<'a> {
-    store: &'a Store,
-    /// The raw names of the servers that will be asked about.
-    servers: Vec<String>,
-    read: HashMap<String, Rc<Offered>>,
-}
-
-impl<'a> Reader<'a> {
-    fn new(store: &'a Store, servers: Vec<String>) -> Self {
-        Self { store, servers, read: HashMap::new() }
-    }
-
-    fn first<'s>(
-        &mut self,
-        sessions: &[&'s ListedSession],
-        fits: impl Fn(&Offered) -> bool,
-    ) -> Result<Option<(&'s ListedSession, Rc<Offered>)>> {
-        for session in sessions.iter().take(MOST_SESSIONS) {
-            let sent = self.sent(&session.id)?;
-            if fits(&sent) {
-                return Ok(Some((session, sent)));
-            }
-        }
-        Ok(None)
-    }
-
-    /// All that the session's own agent was offered. A tool that it chose to load is no part of the offer.
-    fn sent(&mut self, session: &str) -> Result<Rc<Offered>> {
-        if !self.read.contains_key(session) {
-            let mut listings = Vec::new();
-            for offer in self.store.offers(session)? {
-                if offer.actor == Actor::Main
-                    && let Some(listing) = self.store.listing(offer.listing)?
-                    && listing.channel != Channel::LoadedSchemas
-                {
-                    listings.push(listing);
-                }
-            }
-            let servers = Servers::new(self.servers.iter().map(String::as_str), &listings);
-            let sent = Offered::of(&listings, &servers);
-            self.read.insert(session.into(), Rc::new(sent));
-        }
-        Ok(self.read[session].clone())
-    }
 }

@@ -130,6 +130,9 @@ impl Collector {
                     work.causes.insert(ts, cause);
                 }
             }
+            Meaning::SkillLaunch { agent_id, skill } => {
+                drop(self.found.facts.launched_skills.insert(agent_id, skill))
+            }
             Meaning::Notice(notice) => self.found.facts.notices.insert(notice),
             Meaning::Listing(listing) => self.found.listings.push((ts, listing)),
             Meaning::Use(target, how) => self.uses.add(found_use(record, ts, target, how, None)),

@@ -21,6 +21,9 @@ pub struct Facts {
     pub notices: Keyed<Notice>,
     /// What workflows' journals say of their agents, by agent id.
     pub workflow_outcomes: BTreeMap<String, Outcome>,
+    /// The typed skills that ran in the background, by their agents' ids.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub launched_skills: BTreeMap<String, String>,
     /// The names given to `claude --agent`, first one first.
     pub session_agents: Vec<String>,
     /// Subagent messages that Claude Code 1.x wrote into the main transcript, by uuid.
@@ -182,6 +185,7 @@ impl Facts {
         self.answers.extend(other.answers);
         self.notices.extend(other.notices);
         self.workflow_outcomes.extend(other.workflow_outcomes);
+        self.launched_skills.extend(other.launched_skills);
         for name in other.session_agents {
             self.add_session_agent(name);
         }

@@ -55,6 +55,11 @@ pub enum Meaning<'a> {
         call: Option<String>,
         folder: Option<String>,
     },
+    /// A typed skill that runs in the background, as the agent with this id.
+    SkillLaunch {
+        agent_id: String,
+        skill: String,
+    },
     /// The name given to `claude --agent`.
     SessionAgent(String),
     /// The checkout that a worktree session left.
@@ -297,8 +302,11 @@ fn read_system<'a>(record: &'a Record<'a>, take: &mut dyn FnMut(Meaning<'a>)) {
             take(Meaning::StopErrors(record.hook_errors));
         }
         "local_command" => {
-            if let Some(target) = uses::of_refusal(&text_of(record.content)) {
+            let text = text_of(record.content);
+            if let Some(target) = uses::of_refusal(&text) {
                 take(Meaning::Refusal(target));
+            } else if let Some((agent_id, skill)) = uses::of_launch(&text) {
+                take(Meaning::SkillLaunch { agent_id, skill });
             }
         }
         _ => {}

@@ -31,6 +31,9 @@ json_fields! {
         is_api_error_message = "isApiErrorMessage",
         agent_setting = "agentSetting",
         attribution_skill = "attributionSkill",
+        attribution_mcp_server = "attributionMcpServer",
+        origin = "origin",
+        hook_infos = "hookInfos",
         worktree_session = "worktreeSession",
         operation = "operation",
         content = "content",
@@ -127,6 +130,8 @@ json_fields! {
         exit_code = "exitCode",
         hook_name = "hookName",
         stderr = "stderr",
+        command = "command",
+        origin = "origin",
     }
 }
 
@@ -176,7 +181,7 @@ impl<'a> Record<'a> {
         self.raw_texts().filter_map(Raw::text)
     }
 
-    fn raw_texts(&self) -> impl Iterator<Item = Raw<'a>> {
+    pub fn raw_texts(&self) -> impl Iterator<Item = Raw<'a>> {
         self.blocks("text").map(|block| block.text).chain([self.message.content.text])
     }
 

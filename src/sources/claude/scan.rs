@@ -9,7 +9,9 @@ use super::collect::Collector;
 pub use super::collect::{Collected, Memory};
 use super::discover::{FileKind, Transcript};
 use super::events::{self, Events};
-use super::{filter, record, sidecars};
+use super::paths::PathFinder;
+use super::{filter, record, sidecars, traces};
+use crate::model::traces::Traces;
 use crate::sys::clock::Millis;
 use crate::sys::files::{self, Stamp};
 use crate::sys::jsonl::{Damage, Skips};
@@ -18,7 +20,7 @@ use crate::sys::stable_hash;
 
 /// Raise this when a record comes to mean something else. Every transcript is then read again, and
 /// what is found replaces what older parsers made of the same records.
-pub const PARSER_VERSION: u32 = 2;
+pub const PARSER_VERSION: u32 = 3;
 
 /// A result can be written just before its call, and so before the place where a read resumes.
 const LOOK_BACK: u64 = 16 << 20;
@@ -55,6 +57,7 @@ pub struct Scan {
     /// For a correction, the time of every record.
     pub corrected_times: HashSet<Millis>,
     pub events: Option<Events>,
+    pub traces: Traces,
 }
 
 struct Scanner<'a> {
@@ -63,10 +66,16 @@ struct Scanner<'a> {
     events: Option<events::Reader<'a>>,
     scan: Scan,
     is_correction: bool,
+    finder: Option<&'a PathFinder>,
 }
 
-/// Reads about `limit` bytes at most.
-pub fn scan(transcript: &Transcript, start: Start, limit: u64) -> io::Result<Scan> {
+/// Reads about `limit` bytes at most. Traces are looked for only with a `finder`.
+pub fn scan(
+    transcript: &Transcript,
+    start: Start,
+    limit: u64,
+    finder: Option<&PathFinder>,
+) -> io::Result<Scan> {
     if transcript.kind == FileKind::Meta {
         return scan_meta(transcript);
     }
@@ -85,6 +94,7 @@ pub fn scan(transcript: &Transcript, start: Start, limit: u64) -> io::Result<Sca
         scan: Scan { is_from_beginning: from.offset == 0, ..Scan::default() },
         events,
         is_correction,
+        finder,
     };
     scanner.collector.found.facts.in_workflow = transcript.kind == FileKind::WorkflowAgent;
 
@@ -95,7 +105,7 @@ pub fn scan(transcript: &Transcript, start: Start, limit: u64) -> io::Result<Sca
         let has_message = scanner.take(&line);
         // A message with a spoiled time borrows one from the lines before it.
         if has_message && scanner.collector.found.span.newest.is_none() && from.offset > 0 {
-            return scan(transcript, Start::Beginning, u64::MAX);
+            return scan(transcript, Start::Beginning, u64::MAX, finder);
         }
         let reached = lines.position().offset;
         let can_stop = !is_correction && is_resumable(transcript, &scanner.collector.memory);
@@ -121,7 +131,7 @@ pub fn newest_client(projects: &std::path::Path) -> Option<String> {
     let mut mains = super::discover::everything(&[projects.into()]).transcripts;
     mains.retain(|file| file.kind == FileKind::Main);
     mains.sort_by_key(|file| file.stamp.modified_ns);
-    mains.iter().rev().find_map(|file| scan(file, Start::Beginning, u64::MAX).ok()?.found.span.version)
+    mains.iter().rev().find_map(|file| scan(file, Start::Beginning, u64::MAX, None).ok()?.found.span.version)
 }
 
 /// An opening is read in one piece, so that a session's first time is that of its first record.
@@ -162,6 +172,14 @@ impl Scanner<'_> {
             record::each(line, |record| {
                 collector.take(record, line.offset);
                 has_message |= record.is_message();
+                for trace in self.finder.map(|finder| traces::of_record(record, finder)).unwrap_or_default() {
+                    let ts = record.time().or(collector.found.span.newest);
+                    self.scan.traces.add(
+                        trace,
+                        record.cwd.string(),
+                        ts.unwrap_or(self.transcript.stamp.modified()),
+                    );
+                }
                 if let Some(reader) = &mut self.events {
                     reader.take(record);
                 }
@@ -174,6 +192,12 @@ impl Scanner<'_> {
             let is_agent = matches!(self.transcript.kind, FileKind::Agent | FileKind::WorkflowAgent);
             collector.found.facts.damaged |= is_agent && line.ended;
             self.scan.skips.add(&self.transcript.path, line.number, &damage);
+            if let Some((trace, ts)) =
+                line.bytes.filter(|_| self.finder.is_some()).and_then(traces::of_damaged_line)
+            {
+                let ts = ts.max(collector.found.span.newest).unwrap_or(self.transcript.stamp.modified());
+                self.scan.traces.add(trace, None, ts);
+            }
             if let Some(reader) = &mut self.events {
                 reader.add_gap(&self.transcript.path, damage);
             }

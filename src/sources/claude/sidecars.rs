@@ -14,11 +14,14 @@ use crate::sys::split::json_fields;
 pub fn meta(text: &str) -> serde_json::Result<Meta> {
     let fields: Value = serde_json::from_str(&jsonl::without_lone_surrogates(text))?;
     let field = |key: &str| fields[key].as_str().filter(|text| !text.is_empty()).map(String::from);
+    // A typed skill in the background is given a name, but is no teammate.
+    let is_typed_skill =
+        fields["toolUseId"].is_null() && field("description").is_some_and(|text| text.starts_with('/'));
     Ok(Meta {
         agent_type: field("agentType"),
         custom_type: field("customAgentType"),
         call: field("toolUseId"),
-        teammate: field("name"),
+        teammate: field("name").filter(|_| !is_typed_skill),
         description: field("description").unwrap_or_default(),
         background: field("requestShape").map(|shape| shape == "background"),
         is_fork: fields["isFork"] == true,

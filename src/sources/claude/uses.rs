@@ -199,6 +199,16 @@ pub(super) fn of_refusal(text: &str) -> Option<Target> {
     text.split('"').nth(1).filter(|_| is_refusal).map(Target::skill)
 }
 
+/// The agent's id and the skill's name.
+pub(super) fn of_launch(text: &str) -> Option<(String, String)> {
+    let json = text.rsplit_once("<forked-skill-launch>")?.1.split_once("</forked-skill-launch>")?.0;
+    let launch: serde_json::Value = serde_json::from_str(json).ok()?;
+    Some((
+        launch["agentId"].as_str()?.into(),
+        launch["skillName"].as_str()?.chars().take(LONGEST_NAME).collect(),
+    ))
+}
+
 pub(super) fn skill_folder(body: &str) -> Option<String> {
     Some(body.strip_prefix("Base directory for this skill: ")?.lines().next()?.trim().into())
 }

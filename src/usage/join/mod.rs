@@ -108,6 +108,10 @@ impl Session {
         self.transcripts.get(&Actor::Main)
     }
 
+    fn launched_skill(&self, agent_id: &str) -> Option<&String> {
+        self.main()?.launched_skills.get(agent_id)
+    }
+
     /// The time after which it counts as over.
     pub fn deadline(&self) -> Millis {
         match self.span.newest {

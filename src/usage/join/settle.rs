@@ -227,7 +227,8 @@ fn cause(end: Option<End>, work: &Work, time: &Range<Millis>, run: &Invocation) 
 fn typed_skill(start: &Start<'_>) -> Option<Target> {
     let facts = start.parts.first().filter(|_| start.via == Via::Skill && start.answers.is_empty())?.facts;
     let folder = facts.skill_folder.clone();
-    Some(Target::Skill { name: facts.skill.clone()?, is_command: folder.is_none(), folder })
+    let name = facts.skill.as_ref().or_else(|| start.holder.launched_skill(start.agent_id?))?;
+    Some(Target::Skill { name: name.clone(), is_command: folder.is_none(), folder })
 }
 
 fn add_usage(invocation: &mut Invocation, requests: &[&Request], prices: &Prices) {

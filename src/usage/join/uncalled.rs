@@ -45,7 +45,10 @@ pub(super) fn add_starts<'a>(starts: &mut Vec<Start<'a>>, parts: &[Part<'a>]) ->
             Via::Observer
         } else if facts.in_workflow {
             Via::Workflow
-        } else if skill_answer.is_some() || facts.in_skill && names_no_caller && !has_call {
+        } else if skill_answer.is_some()
+            || part.session.launched_skill(id).is_some()
+            || facts.in_skill && names_no_caller && !has_call
+        {
             Via::Skill
         } else if lost_call.is_some() {
             Via::Tool

@@ -1,0 +1,218 @@
+//! Finds the paths in a tool's input that may lead to an agent, skill, command or plugin.
+//!
+//! It does not try to understand the command around a path: any word may be one.
+
+use std::collections::{BTreeSet, HashMap};
+
+use aho_corasick::AhoCorasick;
+use serde_json::Value;
+
+use crate::sys::raw::Raw;
+
+/// One of these is in the path of every item, unless a link or a marketplace puts the item elsewhere.
+const CLUES: [&str; 8] =
+    ["skills", "agents/", r"agents\", "commands/", r"commands\", "plugins/", r"plugins\", ".claude"];
+const LONGEST_PATH: usize = 1024;
+/// A longer text is a file's content, of which only the lines with a clue are looked at.
+const LONGEST_COMMAND: usize = 4096;
+const SHELL_MARKS: &str = ";|&<>()[]=,'\"`@";
+
+pub struct PathFinder {
+    clues: AhoCorasick,
+    /// The names of the files and folders that hold items and have no clue in their path.
+    watched: Vec<String>,
+}
+
+/// What earlier words of a command mean for later ones.
+struct Shell {
+    folder: String,
+    variables: HashMap<String, String>,
+}
+
+impl PathFinder {
+    pub fn new(watched: Vec<String>) -> Self {
+        let clues = CLUES.into_iter().chain(watched.iter().map(String::as_str));
+        Self { clues: AhoCorasick::new(clues).expect("a few short words"), watched }
+    }
+
+    /// `cwd` is where the session was at the time, as JSON.
+    pub(super) fn in_input(&self, input: Raw<'_>, cwd: Raw<'_>) -> BTreeSet<String> {
+        let mut found = BTreeSet::new();
+        if !self.clues.is_match(input.json()) && !self.clues.is_match(cwd.json()) {
+            return found;
+        }
+        let cwd = with_slashes(&cwd.string().unwrap_or_default());
+        found.extend(self.shortened(&cwd));
+        let mut waiting = vec![input.parse::<Value>().unwrap_or_default()];
+        while let Some(value) = waiting.pop() {
+            match value {
+                Value::String(text) => self.in_text(&text, &cwd, &mut found),
+                Value::Array(items) => waiting.extend(items),
+                Value::Object(fields) => waiting.extend(fields.into_values()),
+                _ => {}
+            }
+        }
+        found
+    }
+
+    fn in_text(&self, text: &str, cwd: &str, found: &mut BTreeSet<String>) {
+        let mut shell = Shell { folder: cwd.into(), variables: HashMap::new() };
+        let is_short = text.len() <= LONGEST_COMMAND;
+        for line in text.lines().filter(|line| is_short || self.clues.is_match(line)) {
+            if line.starts_with(['/', '~']) || is_windows_path(line) {
+                self.try_word(line, &shell, found);
+            }
+            // A shell would drop the backslashes of a Windows path.
+            let line = if line.contains(r":\") || line.contains(r"\.claude") {
+                line.replace('\\', "/")
+            } else {
+                line.into()
+            };
+            let words = shlex::split(&line.replace('#', " ")).unwrap_or_else(|| vec![line]);
+            let mut previous = String::new();
+            for word in words {
+                // The word itself may hold spaces, or be a whole command in quotes.
+                if word.contains([' ', ',']) {
+                    self.try_word(&word, &shell, found);
+                }
+                let word = shell.expand(word.trim_end_matches([';', '&']));
+                if let Some((name, value)) =
+                    word.split_once('=').filter(|(_, value)| value.len() < LONGEST_PATH)
+                {
+                    shell.variables.insert(name.into(), value.into());
+                }
+                for piece in word
+                    .split(|c: char| c.is_whitespace() || SHELL_MARKS.contains(c))
+                    .filter(|piece| !piece.is_empty())
+                {
+                    let is_entered = ["cd", "pushd", "-C"].contains(&previous.as_str());
+                    if is_entered && piece.len() + shell.folder.len() < LONGEST_PATH {
+                        shell.folder = shell.resolve(piece);
+                        found.extend(self.shortened(&shell.folder));
+                    } else {
+                        self.try_word(piece, &shell, found);
+                    }
+                    previous = piece.into();
+                }
+            }
+        }
+    }
+
+    fn try_word(&self, word: &str, shell: &Shell, found: &mut BTreeSet<String>) {
+        if word.len() > LONGEST_PATH || word.contains("://") && !word.starts_with("file:") {
+            return;
+        }
+        let word = shell.expand(word.trim_start_matches("file://").trim_end_matches(['.', ':']));
+        for word in without_braces(&with_slashes(&word)) {
+            // A bare word is only taken for a folder where the shell stands among skills.
+            if word.contains(['/', '.']) || shell.folder.ends_with(".claude/skills") && !word.contains(' ') {
+                found.extend(self.shortened(&shell.resolve(&word)));
+            }
+        }
+    }
+
+    /// As much of a path as can tell which item it is in. `None` if it cannot be in any.
+    pub fn shortened(&self, path: &str) -> Option<String> {
+        let parts: Vec<&str> = path.split('/').collect();
+        let mut length = None;
+        for (at, part) in parts.iter().enumerate() {
+            let is_in_claude_folder = at > 0 && parts[at - 1].starts_with(".claude");
+            let below = match (*part, parts.get(at + 1).copied()) {
+                _ if self.watched.iter().any(|name| name == part) => 4,
+                (_, None) => continue,
+                ("skills", _) => 2,
+                ("agents" | "commands", _) if is_in_claude_folder || path.ends_with(".md") => 8,
+                ("plugins", Some("cache" | "marketplaces")) => 8,
+                _ => continue,
+            };
+            length = length.max(Some(at + 1 + below));
+        }
+        Some(parts[..length?.min(parts.len())].join("/"))
+    }
+}
+
+impl Shell {
+    fn expand(&self, word: &str) -> String {
+        let Some(rest) = word.strip_prefix('$') else { return word.into() };
+        let (name, inside) = rest.split_once('/').unwrap_or((rest, ""));
+        let start = match name.trim_matches(['{', '}']) {
+            "HOME" | "USERPROFILE" | "env:USERPROFILE" => "~",
+            "PWD" => &self.folder,
+            name => match self.variables.get(name) {
+                Some(value) => value,
+                None => return word.into(),
+            },
+        };
+        format!("{start}/{inside}")
+    }
+
+    /// A path that starts with a variable which is not known stays so.
+    fn resolve(&self, word: &str) -> String {
+        let is_whole = word.starts_with(['/', '~', '$', '%']) || is_windows_path(word);
+        let whole = if is_whole { word.into() } else { format!("{}/{word}", self.folder) };
+        let mut parts: Vec<&str> = Vec::new();
+        for (at, part) in whole.split('/').enumerate() {
+            match part {
+                "" | "." if at > 0 => {}
+                ".." if parts.len() > 1 => drop(parts.pop()),
+                part => parts.push(part),
+            }
+        }
+        parts.join("/")
+    }
+}
+
+fn is_windows_path(text: &str) -> bool {
+    matches!(text.as_bytes(), [letter, b':', b'\\' | b'/', ..] if letter.is_ascii_alphabetic())
+}
+
+fn with_slashes(path: &str) -> String {
+    path.replace('\\', "/")
+}
+
+/// `a/{b,c}/d` is two paths.
+fn without_braces(word: &str) -> Vec<String> {
+    let parts = word.rsplit_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
+    match parts {
+        Some((before, (choices, after))) if choices.contains(',') => {
+            choices.split(',').map(|choice| format!("{before}{choice}{after}")).collect()
+        }
+        _ => vec![word.into()],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(command: &str) -> BTreeSet<String> {
+        let input = serde_json::json!({"command": command}).to_string();
+        PathFinder::new(vec!["toolbox".into()]).in_input(Raw::new(&input), Raw::new(r#""/home/a/shop""#))
+    }
+
+    #[test]
+    fn a_path_is_found_however_a_shell_spells_it() {
+        for (command, path) in [
+            ("python3 ~/.claude/skills/pdf/fill.py", "~/.claude/skills/pdf/fill.py"),
+            (r#"node "${HOME}"/.claude/skills/pdf/a/b/c.js"#, "~/.claude/skills/pdf/a"),
+            (r"cat ~/.claude/skills/two\ words/x", "~/.claude/skills/two words/x"),
+            ("cd ~/.claude && cd skills; sh pdf/run.sh", "~/.claude/skills/pdf/run.sh"),
+            ("D=$HOME/.claude/skills; $D/pdf/run", "~/.claude/skills/pdf/run"),
+            ("bash -c 'cat <../shop/.claude/agents/x.md'", "/home/a/shop/.claude/agents/x.md"),
+            ("ls ~/.claude/skills/{pdf,api}/", "~/.claude/skills/api"),
+            ("it's in --file=$ROOT/skills/pdf/x", "$ROOT/skills/pdf/x"),
+            (r"type C:\Users\a\.claude\commands\old.md", "C:/Users/a/.claude/commands/old.md"),
+            ("/opt/toolbox/run --fast", "/opt/toolbox/run"),
+        ] {
+            assert!(found(command).contains(path), "{command}: {:?}", found(command));
+        }
+    }
+
+    #[test]
+    fn other_paths_are_not_kept() {
+        assert_eq!(
+            found("cat src/commands/add.rs ~/.claude/settings.json https://x.org/skills/pdf skills"),
+            [].into()
+        );
+    }
+}

@@ -1,0 +1,68 @@
+//! Where our copy of Claude Code's loading rules disagrees with what sessions really listed.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::UsageIndex;
+use crate::inventory::{Definition, is_bundled};
+use crate::model::{Id, Kind};
+
+/// One odd session, such as that of a script with settings of its own, is no drift.
+const SESSIONS_THAT_DECIDE: usize = 3;
+
+impl UsageIndex<'_> {
+    /// Whether the newest sessions that should have listed it did not. It may then be in use under a name
+    /// that we do not know.
+    pub fn is_unlisted(&self, definition: &Definition) -> Result<bool> {
+        let sessions = self.sessions()?;
+        if definition.kind() == Kind::Plugin {
+            for part in self.parts(definition) {
+                if part.kind() != Kind::Mcp && !part.is_broken() && self.is_unlisted(part)? {
+                    return Ok(true);
+                }
+            }
+            return Ok(false);
+        }
+        if !definition.is_listed_when_loaded() || definition.is_disabled() || sessions.is_failing(definition)
+        {
+            return Ok(false);
+        }
+        let known_since = self.known_since(definition);
+        let mut expected = Vec::new();
+        for group in &sessions.groups {
+            if let Some(is_listed) = group.lists(definition)
+                && self.is_on_in(definition, group)
+                && self.inventory.wins_at(definition, group.here.as_deref())
+            {
+                let newest = group.times.iter().rev().take(SESSIONS_THAT_DECIDE);
+                expected.extend(
+                    newest
+                        .filter(|(began, _)| is_listed || *began > known_since)
+                        .map(|(began, _)| (*began, is_listed)),
+                );
+            }
+        }
+        expected.sort();
+        Ok(!expected.is_empty()
+            && expected.iter().rev().take(SESSIONS_THAT_DECIDE).all(|(_, is_listed)| !is_listed))
+    }
+
+    /// What the newest sessions listed that is neither Claude Code's own nor in any file that we know.
+    pub fn unplaced_names(&self) -> Result<BTreeSet<Id>> {
+        let sessions = self.sessions()?;
+        let ever_defined = self.names_ever_defined();
+        let mut unplaced = BTreeSet::new();
+        for session in sessions.newest_with_listings().take(SESSIONS_THAT_DECIDE) {
+            for id in sessions.listed_in(session).ids() {
+                let is_connector = id.name.starts_with("claude.ai ") || id.name.starts_with("claude_ai_");
+                let is_known = self.inventory.named(&id).next().is_some()
+                    || !self.inventory.named_with_folder(&id).is_empty();
+                if !(is_known || is_connector || is_bundled(&id) || ever_defined.contains(&id.name)) {
+                    unplaced.insert(id);
+                }
+            }
+        }
+        Ok(unplaced)
+    }
+}
