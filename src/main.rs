@@ -1,42 +1,53 @@
 //! agentctl: which Claude Code subagents are used, what they cost, and which can go.
 
+mod budget;
 mod change;
-mod cmd;
+mod cli;
 mod config;
+mod context;
+mod cost;
+mod dashboard;
 mod demo;
-mod ingest;
+mod history;
+mod index;
+mod install;
 mod inventory;
+mod log;
 mod model;
-mod render;
-mod review;
-mod setup;
-mod sources;
-mod store;
+mod output;
+mod prune;
+mod report;
+mod show;
+mod status;
+mod summary;
+mod switches;
 mod sys;
-mod trace;
+mod transcripts;
 mod usage;
 
 use std::process::ExitCode;
+
+use crate::cli::{console, hook, statusline};
 
 /// A sync frees on one thread what it allocated on another, which the system's allocator does slowly.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    if cmd::hook::is_requested("statusline") {
-        cmd::statusline::run_without_fail();
+    if hook::is_requested("statusline") {
+        statusline::run_without_fail();
         return ExitCode::SUCCESS;
     }
-    if cmd::hook::is_requested("hook") {
-        cmd::hook::run_without_fail();
+    if hook::is_requested("hook") {
+        hook::run_without_fail();
         return ExitCode::SUCCESS;
     }
-    match cmd::run() {
-        Ok(cmd::Exit::Success) => ExitCode::SUCCESS,
-        Ok(cmd::Exit::Findings) => ExitCode::from(1),
+    match cli::run() {
+        Ok(cli::Exit::Success) => ExitCode::SUCCESS,
+        Ok(cli::Exit::Findings) => ExitCode::from(1),
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            cmd::output::error(&error);
+            console::error(&error);
             ExitCode::from(2)
         }
     }

@@ -30,12 +30,12 @@ mod inventory {
     pub mod skill_file;
 }
 
-#[path = "../../src/sources"]
-mod sources {
+#[path = "../../src/transcripts"]
+mod transcripts {
     pub mod claude;
 }
 
-#[path = "../../src/usage"]
-mod usage {
+#[path = "../../src/history"]
+mod history {
     pub mod join;
 }

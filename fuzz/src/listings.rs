@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::model::listing::{Channel, Listed, Listing};
 use crate::scratch::Scratch;
-use crate::sources::claude::discover::FileKind;
-use crate::sources::claude::scan::Start;
+use crate::transcripts::claude::discover::FileKind;
+use crate::transcripts::claude::scan::Start;
 
 pub fn check(input: &[u8]) {
     let attachment = match serde_json::from_slice(input) {

@@ -12,11 +12,11 @@ use crate::model::Actor;
 use crate::model::event::EventKind;
 use crate::model::invocation::{Invocation, Via};
 use crate::scratch::Scratch;
-use crate::sources::claude::discover::FileKind;
-use crate::sources::claude::facts::Facts;
-use crate::sources::claude::scan::{Collected, Scan, Start};
+use crate::transcripts::claude::discover::FileKind;
+use crate::transcripts::claude::facts::Facts;
+use crate::transcripts::claude::scan::{Collected, Scan, Start};
 use crate::sys::{clock, stable_hash};
-use crate::usage::join::{self, Session};
+use crate::history::join::{self, Session};
 
 static PRICES: LazyLock<Prices> = LazyLock::new(|| Prices::with_overrides(&BTreeMap::new()).unwrap());
 

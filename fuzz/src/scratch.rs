@@ -4,10 +4,10 @@ use std::io::Write;
 
 use tempfile::NamedTempFile;
 
-use crate::sources::claude::paths::PathFinder;
+use crate::transcripts::claude::paths::PathFinder;
 use crate::model::Actor;
-use crate::sources::claude::discover::{FileKind, Transcript};
-use crate::sources::claude::scan::{self, Scan, Start};
+use crate::transcripts::claude::discover::{FileKind, Transcript};
+use crate::transcripts::claude::scan::{self, Scan, Start};
 
 pub struct Scratch(pub NamedTempFile);
 

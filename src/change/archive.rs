@@ -12,12 +12,13 @@ use super::step::Step;
 use crate::config::places::Places;
 use crate::config::{FormatVersion, read_toml};
 use crate::inventory::agent_file::Reading;
-use crate::inventory::folder;
-use crate::inventory::names::{self, Candidate};
-use crate::sys::clock::{self, Millis};
+use crate::inventory::names::Candidate;
+use crate::inventory::{folder, names};
+use crate::sys::clock::Millis;
 use crate::sys::fault::fault;
-use crate::sys::files::{self, Access, is_there, real_path};
+use crate::sys::files::{Access, is_there, real_path};
 use crate::sys::moving::{Attributes, is_copy};
+use crate::sys::{clock, files};
 
 pub(super) const MANIFEST: &str = "manifest.toml";
 
@@ -49,7 +50,7 @@ pub struct Archived {
 }
 
 /// One agent to archive: its files, and the agents folder that they are in.
-pub struct Request {
+pub struct ArchiveRequest {
     pub name: String,
     pub folder: PathBuf,
     pub paths: Vec<PathBuf>,
@@ -111,7 +112,7 @@ pub(super) fn holds_a_file(folder: &Path) -> bool {
 
 impl Draft<'_> {
     /// Returns each request's folder in the archive. That exists afterwards unless the files had gone.
-    pub fn archive(&mut self, requests: &[Request]) -> Result<Vec<PathBuf>> {
+    pub fn archive(&mut self, requests: &[ArchiveRequest]) -> Result<Vec<PathBuf>> {
         let places = self.places;
         let mut folders = Vec::new();
         let mut last_numbers = HashMap::new();
@@ -128,7 +129,7 @@ impl Draft<'_> {
         Ok(folders)
     }
 
-    fn archive_one(&mut self, request: &Request, folder: &Path) -> Result<()> {
+    fn archive_one(&mut self, request: &ArchiveRequest, folder: &Path) -> Result<()> {
         let places = self.places;
         let mut manifest = Manifest {
             version: FormatVersion,

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::client_lock::{self, ClientLock};
+use super::client_lock;
+use super::client_lock::ClientLock;
 use super::json_file::JsonFile;
 use crate::sys::fault::{fault, fault_from};
-use crate::sys::files::{self, Access};
-use crate::sys::platform;
+use crate::sys::files::Access;
+use crate::sys::{files, platform};
 
 #[derive(Clone)]
 pub struct FileEdit {
@@ -18,13 +19,13 @@ pub struct FileEdit {
     /// What the plan saw there. `None` is no file, here and in `new`.
     pub old: Option<Vec<u8>>,
     pub new: Option<Vec<u8>>,
-    pub kind: FileKind,
+    pub kind: FileRole,
     /// What a dry run shows in place of a diff, whose lines could hold a secret.
     pub summary: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum FileKind {
+pub enum FileRole {
     /// The journal, the switch list or a manifest. A dry run does not show these.
     Record,
     /// One that the user may edit too, with the access that it gets if it is new.
@@ -47,7 +48,7 @@ impl std::error::Error for ChangedMeanwhile {}
 
 impl FileEdit {
     /// `None` if the file is like this already. Without a text, the file is removed.
-    pub fn to(path: PathBuf, text: Option<String>, kind: FileKind) -> Result<Option<Self>> {
+    pub fn to(path: PathBuf, text: Option<String>, kind: FileRole) -> Result<Option<Self>> {
         files::check_regular(&path)?;
         let old = files::read_bytes(&path)?;
         let new = text.map(String::into_bytes);
@@ -61,7 +62,7 @@ impl FileEdit {
             path: json.path().into(),
             old: json.on_disk().map(Vec::from),
             new: Some(json.edited_text()?.into()),
-            kind: FileKind::Settings,
+            kind: FileRole::Settings,
             summary: Some(json.summary_of_edits()),
         })
     }
@@ -83,7 +84,7 @@ impl FileEdit {
             let cause = format!("{} is a link that leads nowhere", link.display());
             return Err(fault(cause, "bring back what it leads to, or remove it; nothing was changed"));
         };
-        if self.kind == FileKind::Record {
+        if self.kind == FileRole::Record {
             return Ok(());
         }
         if meta.permissions().readonly() || !platform::may_write(&target) {
@@ -100,7 +101,7 @@ impl FileEdit {
     /// `staging` is a private folder in which the new text waits, so that a kill leaves no copy of the
     /// file in a dotfile repository.
     pub fn apply(&self, staging: &Path) -> Result<()> {
-        if self.kind == FileKind::Settings {
+        if self.kind == FileRole::Settings {
             client_lock::wait_until_written(&self.path)?;
         }
         let Some(new) = &self.new else {
@@ -127,18 +128,18 @@ impl FileEdit {
         let cannot_write = || format!("cannot write {}", self.path.display());
         let existing = fs::metadata(target).ok();
         let access = match (self.kind, &existing) {
-            (FileKind::Settings, None) => Access::Shared,
-            (FileKind::Users(access), None) => access,
+            (FileRole::Settings, None) => Access::Shared,
+            (FileRole::Users(access), None) => access,
             _ => Access::Private,
         };
         let mut partial = files::partial_in(staging, access).with_context(cannot_write)?;
         if let Some(meta) = &existing {
-            if platform::copy_owner(meta, partial.as_file()).is_err() && self.kind != FileKind::Record {
+            if platform::copy_owner(meta, partial.as_file()).is_err() && self.kind != FileRole::Record {
                 let cause = format!("{} would lose its owner or group", self.path.display());
                 return Err(fault(cause, "run this as its owner; nothing was changed"));
             }
             if let Err(error) = platform::copy_extended_attributes(target, partial.as_file())
-                && self.kind != FileKind::Record
+                && self.kind != FileRole::Record
             {
                 let cause = format!("{} would lose its ACL or extended attributes", self.path.display());
                 return Err(fault_from(error, cause, "make the change by hand; nothing was changed"));
@@ -154,7 +155,7 @@ impl FileEdit {
 
     /// The last thing before the file is replaced.
     fn lock_and_compare(&self) -> Result<Option<ClientLock>> {
-        let lock = (self.kind == FileKind::Settings).then(|| ClientLock::take(&self.path)).transpose()?;
+        let lock = (self.kind == FileRole::Settings).then(|| ClientLock::take(&self.path)).transpose()?;
         if files::read_bytes(&self.path)? != self.old {
             return Err(ChangedMeanwhile(self.path.clone()).into());
         }

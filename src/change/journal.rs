@@ -12,11 +12,12 @@ use super::archive;
 use super::step::Step;
 use crate::config::keep::{KeepList, Kept};
 use crate::config::places::Places;
-use crate::config::project::Reach;
+use crate::config::project::FolderAccess;
 use crate::config::switched::{SwitchKey, SwitchList, Switched};
 use crate::config::{FormatVersion, read_toml};
 use crate::model::Kind;
-use crate::sys::clock::{self, Millis};
+use crate::sys::clock;
+use crate::sys::clock::Millis;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -81,7 +82,7 @@ impl Journal {
         let mut switches = HashSet::new();
         if journal.entries.iter().any(|entry| !entry.switched.is_empty()) {
             let mut list = SwitchList::load(places)?;
-            list.drop_those_taken_out(places, Reach::Projects);
+            list.drop_those_taken_out(places, FolderAccess::Projects);
             switches.extend(list.switches.iter().map(Switched::key));
         }
         let has_keeps = journal.entries.iter().any(|entry| !entry.kept.is_empty());

@@ -4,15 +4,16 @@ use anyhow::Result;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, RawString, Table, value};
 
 use super::Draft;
-use super::file_edit::{FileEdit, FileKind};
+use super::file_edit::{FileEdit, FileRole};
 use super::journal::KeepKey;
 use super::step::Step;
 use crate::config::keep::{KeepList, Kept};
 use crate::config::toml_text;
 use crate::model::Kind;
-use crate::sys::clock::{self, Millis, Window};
+use crate::sys::clock::{Millis, Window};
 use crate::sys::fault::fault;
-use crate::sys::files::{self, Access};
+use crate::sys::files::Access;
+use crate::sys::{clock, files};
 
 const EMPTY_LIST: &str = "version = 1\n";
 
@@ -93,7 +94,7 @@ impl Draft<'_> {
             text.insert(0, '\u{feff}');
         }
         let text = Some(text).filter(|text| text != EMPTY_LIST || path.is_symlink());
-        self.steps.extend(FileEdit::to(path, text, FileKind::Users(Access::Private))?.map(Step::Edit));
+        self.steps.extend(FileEdit::to(path, text, FileRole::Users(Access::Private))?.map(Step::Edit));
         self.affects_journal = true;
         Ok(())
     }

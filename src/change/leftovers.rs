@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::archive::{self, MANIFEST};
+use super::archive;
+use super::archive::MANIFEST;
 use crate::config::places::Places;
 use crate::sys::files;
 

@@ -2,13 +2,13 @@
 //! whole plan out or none of it. Nothing here prints, so a reader that goes away cannot stop it half-way.
 
 pub mod archive;
-mod client_lock;
+pub mod client_lock;
 pub mod file_edit;
 pub mod index;
-mod journal;
+pub mod journal;
 pub mod json_file;
 pub mod keep;
-mod leftovers;
+pub mod leftovers;
 pub mod settings_file;
 pub mod step;
 pub mod switches;
@@ -22,7 +22,8 @@ use anyhow::Result;
 use crate::config::places::Places;
 use crate::sys::clock::Millis;
 use crate::sys::fault::fault_from;
-use crate::sys::files::{self, Access};
+use crate::sys::files::Access;
+use crate::sys::{fault, files};
 use file_edit::ChangedMeanwhile;
 use journal::{Entry, Journal, KeepKey};
 use step::Step;
@@ -169,10 +170,7 @@ fn roll_back(inverses: &[Step], first_error: anyhow::Error, places: &Places) -> 
         if let Err(error) = inverse.apply(places, &mut Vec::new()) {
             let message = format!("{first_error:#}\nPart of the change was made, and stays: {error:#}");
             let undo = places.command("restore --last --dry-run");
-            return crate::sys::fault::fault(
-                message,
-                format!("no file was lost; once that is corrected, see `{undo}`"),
-            );
+            return fault::fault(message, format!("no file was lost; once that is corrected, see `{undo}`"));
         }
     }
     first_error

@@ -10,8 +10,8 @@ use super::file_edit::FileEdit;
 use super::json_file::JsonFile;
 use super::step::Step;
 use super::switches::SwitchedOff;
+use crate::config::invalid_settings::invalid_value;
 use crate::config::switched::{Created, Setting, Switched};
-use crate::config::voiding::voiding_value;
 use crate::sys::fault::fault;
 use crate::sys::files;
 
@@ -159,7 +159,7 @@ pub fn check(json: &JsonFile) -> Result<()> {
     if json.text_of(&servers).is_some() && !json.get(&servers).is_array() {
         return Err(json.refusal_at(&servers, "must be a list"));
     }
-    if let Some(bad) = voiding_value(json.get(&[])) {
+    if let Some(bad) = invalid_value(json.get(&[])) {
         return Err(json.refusal_at(&bad.keys, &bad.cause));
     }
     Ok(())

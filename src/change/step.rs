@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::file_edit::{ChangedMeanwhile, FileEdit, FileKind};
+use super::file_edit::{ChangedMeanwhile, FileEdit, FileRole};
 use super::json_file::JsonFile;
 use crate::config::places::Places;
 use crate::sys::fault::fault;
-use crate::sys::files::{self, Access};
-use crate::sys::moving::{self, Attributes};
-use crate::sys::{program, redact, shell};
+use crate::sys::files::Access;
+use crate::sys::moving::Attributes;
+use crate::sys::{files, moving, program, redact, shell};
 
 pub enum Step {
     Edit(FileEdit),
@@ -61,7 +61,7 @@ pub enum OnFailure {
 impl Step {
     /// For a file of the user's. `None` if it has this text already.
     pub fn write(path: PathBuf, text: String, access: Access) -> Result<Option<Self>> {
-        Ok(FileEdit::to(path, Some(text), FileKind::Users(access))?.map(Self::Edit))
+        Ok(FileEdit::to(path, Some(text), FileRole::Users(access))?.map(Self::Edit))
     }
 
     /// Saves edited settings after a backup of them.
@@ -74,7 +74,7 @@ impl Step {
     /// Saves one of agentctl's own records, or removes it if there is no text. A link stays.
     pub(super) fn record(path: PathBuf, text: String, is_empty: bool) -> Result<Option<Self>> {
         let text = Some(text).filter(|_| !is_empty || path.is_symlink());
-        Ok(FileEdit::to(path, text, FileKind::Record)?.map(Self::Edit))
+        Ok(FileEdit::to(path, text, FileRole::Record)?.map(Self::Edit))
     }
 
     pub fn run(words: &[&str], on_failure: OnFailure) -> Self {
@@ -98,7 +98,7 @@ impl Step {
     /// What a dry run shows.
     pub(super) fn preview(&self, places: &Places) -> Option<String> {
         Some(match self {
-            Self::Edit(edit) if edit.kind == FileKind::Record => return None,
+            Self::Edit(edit) if edit.kind == FileRole::Record => return None,
             Self::Edit(FileEdit { path, new: None, .. }) | Self::Remove(path) => {
                 format!("would remove {}", places.shorten(path))
             }
@@ -163,7 +163,7 @@ impl Step {
                 // The copy of the program is too large to hold, and `install` makes it again.
                 let bytes = files::read_bounded(path, 1 << 20).ok();
                 fs::remove_file(path).with_context(|| cannot("remove", path))?;
-                let kind = FileKind::Users(Access::Shared);
+                let kind = FileRole::Users(Access::Shared);
                 let inverse = FileEdit { path: path.clone(), old: None, new: bytes, kind, summary: None };
                 inverses.extend(inverse.new.is_some().then_some(Self::Edit(inverse)));
                 did("removed", path)

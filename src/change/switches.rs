@@ -11,7 +11,7 @@ use super::Draft;
 use super::settings_file::SettingsEdit;
 use super::step::Step;
 use crate::config::places::Places;
-use crate::config::project::Reach;
+use crate::config::project::FolderAccess;
 use crate::config::switched::{Created, SwitchKey, SwitchList, Switched};
 use crate::sys::files::real_path;
 
@@ -73,7 +73,7 @@ impl Draft<'_> {
 
 fn load(places: &Places) -> Result<SwitchList> {
     let mut list = SwitchList::load(places)?;
-    list.drop_those_taken_out(places, Reach::Projects);
+    list.drop_those_taken_out(places, FolderAccess::Projects);
     forget_unused_files(&mut list, places);
     Ok(list)
 }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 
-use super::Draft;
-use super::archive::{self, Archived};
+use super::archive::Archived;
 use super::journal::{Entry, Journal, KeepKey};
+use super::{Draft, archive};
 use crate::config::keep::{KeepList, Kept};
-use crate::config::project::Reach;
+use crate::config::project::FolderAccess;
 use crate::config::switched::{Presence, SwitchKey, SwitchList, Switched};
 use crate::sys::clock::Millis;
 
@@ -27,7 +27,7 @@ impl Draft<'_> {
         let mut archived: HashMap<String, Archived> =
             archive::list(places).0.into_iter().map(|entry| (entry.folder_name(), entry)).collect();
         let mut switches: HashMap<SwitchKey, (Switched, Presence)> = HashMap::new();
-        for (switch, presence) in SwitchList::load(places)?.with_presence(places, Reach::Projects) {
+        for (switch, presence) in SwitchList::load(places)?.with_presence(places, FolderAccess::Projects) {
             switches.insert(switch.key(), (switch, presence));
         }
         let mut entries = Journal::load(places)?.entries;

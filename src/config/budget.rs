@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::Amount;
+use crate::config;
 use crate::model::ANSWERING_TOOLS;
 
 const STARTING_TOOLS: [&str; 3] = ["Agent", "Task", "Workflow"];
@@ -44,8 +45,8 @@ pub fn check(path: &Path) -> Result<()> {
         #[serde(rename = "budget")]
         _budget: Option<Budget>,
     }
-    if super::toml_text(path).ok().flatten().is_some_and(|text| text.contains("budget")) {
-        super::read_toml::<Part>(path)?;
+    if config::toml_text(path).ok().flatten().is_some_and(|text| text.contains("budget")) {
+        config::read_toml::<Part>(path)?;
     }
     Ok(())
 }

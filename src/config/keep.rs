@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Deserializer};
 
-use crate::config::places::Places;
-use crate::config::{FormatVersion, read_toml};
-
+use super::places::Places;
+use super::{FormatVersion, read_toml};
 use crate::model::{Id, Kind};
-use crate::sys::clock::{self, Millis};
+use crate::sys::clock;
+use crate::sys::clock::Millis;
 use crate::sys::files::real_path;
 use crate::sys::text::is_same_name;
 

@@ -1,7 +1,9 @@
 //! Where things are and what is set. This file is `config.toml`. Unknown keys are refused, since they are typos.
 
 pub mod budget;
+pub mod client;
 pub mod families;
+pub mod invalid_settings;
 pub mod keep;
 pub mod places;
 pub mod prices;
@@ -11,7 +13,6 @@ pub mod rule_limits;
 pub mod servers;
 pub mod settings;
 pub mod switched;
-pub mod voiding;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -22,11 +23,11 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::sys::clock::Millis;
 use crate::sys::fault::fault;
-use crate::sys::files;
-use crate::sys::redact::{self, Redactor};
+use crate::sys::redact::Redactor;
+use crate::sys::{files, redact};
 use places::Places;
 use prices::Prices;
-use project::Reach;
+use project::FolderAccess;
 use rule_limits::RuleLimits;
 
 /// Everything besides the records that shapes an answer.
@@ -39,7 +40,7 @@ pub struct Env<'a> {
     /// Uses after this time are ignored. Only `--now` sets one: with the real clock, a use that is dated
     /// in the future comes from a machine whose clock runs fast, and still counts.
     pub horizon: Millis,
-    pub reach: Reach,
+    pub reach: FolderAccess,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -1,7 +1,8 @@
 //! Where everything lives.
 
-use crate::sys::shell;
 use std::path::{Path, PathBuf};
+
+use crate::sys::shell;
 
 #[derive(Clone, Debug)]
 pub struct Places {

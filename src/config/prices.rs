@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use crate::config::{Amount, PriceEntry};
+use super::{Amount, PriceEntry};
 use crate::model::{Request, Tokens};
 use crate::sys::fault::fault;
-use crate::sys::redact;
-use crate::sys::stable_hash;
+use crate::sys::{redact, stable_hash};
 
 const SHIPPED: &str = include_str!("prices.toml");
 const US_ONLY_FACTOR: f64 = 1.1;

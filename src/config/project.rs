@@ -6,12 +6,12 @@ use crate::sys::{files, program};
 
 /// Whether a command may open project folders. A scheduled job on macOS is denied or hangs there.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
+pub enum FolderAccess {
     Projects,
     ClaudeFolderOnly,
 }
 
-impl Reach {
+impl FolderAccess {
     /// A link may lead into a project, which a scheduled job must not open.
     pub fn may_open(self, path: &Path) -> bool {
         self == Self::Projects || !path.is_symlink()
@@ -50,7 +50,7 @@ impl Located {
     }
 }
 
-pub fn locate(cwd: &Path, home: &Path, reach: Reach) -> Located {
+pub fn locate(cwd: &Path, home: &Path, reach: FolderAccess) -> Located {
     if !cwd.is_absolute()
         && let Some(root) = windows_project(&cwd.to_string_lossy())
     {
@@ -59,7 +59,7 @@ pub fn locate(cwd: &Path, home: &Path, reach: Reach) -> Located {
             None => Located::outside_repository(cwd, root.as_ref()),
         };
     }
-    if reach == Reach::ClaudeFolderOnly || !is_on_this_machine(cwd) {
+    if reach == FolderAccess::ClaudeFolderOnly || !is_on_this_machine(cwd) {
         return fold_claude_worktree(cwd);
     }
     let cwd = &as_on_disk(cwd, home);
@@ -185,10 +185,10 @@ mod tests {
         }
         fs::write(at("fix/.git"), "gitdir: ../shop/.git/worktrees/fix\n").unwrap();
         for cwd in ["shop/api", "fix/api", "shop/.claude/worktrees/gone/api"] {
-            let located = locate(&at(cwd), home.path(), Reach::Projects);
+            let located = locate(&at(cwd), home.path(), FolderAccess::Projects);
             assert_eq!((located.root, located.folder), (at("shop"), at("shop/api")), "{cwd}");
         }
-        assert_eq!(locate(&at("notes"), home.path(), Reach::Projects).root, at("notes"));
-        assert_eq!(locate(&at("fix/api"), home.path(), Reach::ClaudeFolderOnly).root, at("fix/api"));
+        assert_eq!(locate(&at("notes"), home.path(), FolderAccess::Projects).root, at("notes"));
+        assert_eq!(locate(&at("fix/api"), home.path(), FolderAccess::ClaudeFolderOnly).root, at("fix/api"));
     }
 }

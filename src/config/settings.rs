@@ -8,9 +8,10 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
+use super::invalid_settings::invalid_value;
 use super::places::Places;
-use super::project::{self, Reach};
-use super::voiding::voiding_value;
+use super::project;
+use super::project::FolderAccess;
 use crate::sys::files;
 
 /// The strongest first.
@@ -67,7 +68,7 @@ impl Settings {
     /// These settings, with those of a session that starts in `folder`.
     pub fn in_folder(&self, places: &Places, folder: &Path) -> Self {
         let mut settings = self.clone();
-        let root = project::locate(folder, &places.home, Reach::Projects).root;
+        let root = project::locate(folder, &places.home, FolderAccess::Projects).root;
         settings.add(Layer::Local, root.join(".claude/settings.local.json"));
         settings.add(Layer::Local, folder.join(".claude/settings.local.json"));
         settings.add(Layer::Project, folder.join(".claude/settings.json"));
@@ -160,7 +161,7 @@ pub fn enables_plugin(value: &Value) -> bool {
 
 fn parse(text: &str) -> Result<Value, String> {
     let value: Value = serde_json::from_str(text).map_err(|error| format!("not valid JSON: {error}"))?;
-    match voiding_value(&value) {
+    match invalid_value(&value) {
         Some(bad) => Err(format!("`{}` {}", bad.keys.join("."), bad.cause)),
         None => Ok(value),
     }

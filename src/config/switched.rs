@@ -9,14 +9,14 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use std::collections::HashMap;
+
 use super::places::Places;
-use super::project::Reach;
+use super::project::FolderAccess;
 use super::{FormatVersion, read_toml};
 use crate::model::{Id, Kind};
-use crate::sys::clock::{self, Millis};
-use crate::sys::files;
-use crate::sys::shell;
-use std::collections::HashMap;
+use crate::sys::clock::Millis;
+use crate::sys::{clock, files, shell};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -148,19 +148,19 @@ impl SwitchList {
     }
 
     /// The switches that are, or may be, in effect, oldest first.
-    pub fn in_effect(places: &Places, reach: Reach) -> Result<Vec<Switched>> {
+    pub fn in_effect(places: &Places, reach: FolderAccess) -> Result<Vec<Switched>> {
         let mut all = Self::load(places)?.with_presence(places, reach);
         all.retain(|(_, presence)| !matches!(presence, Presence::TakenOut | Presence::FileAway));
         Ok(all.into_iter().map(|(switch, _)| switch).collect())
     }
 
-    pub fn drop_those_taken_out(&mut self, places: &Places, reach: Reach) {
+    pub fn drop_those_taken_out(&mut self, places: &Places, reach: FolderAccess) {
         let mut all = self.with_presence(places, reach);
         all.retain(|(_, presence)| *presence != Presence::TakenOut);
         self.switches = all.into_iter().map(|(switch, _)| switch).collect();
     }
 
-    pub fn with_presence(&self, places: &Places, reach: Reach) -> Vec<(Switched, Presence)> {
+    pub fn with_presence(&self, places: &Places, reach: FolderAccess) -> Vec<(Switched, Presence)> {
         let mut read = HashMap::new();
         let mut all = Vec::new();
         for switch in &self.switches {
@@ -203,8 +203,8 @@ impl Switched {
     }
 
     /// The switches in its file, or else why there is no telling.
-    fn read_file(&self, places: &Places, reach: Reach) -> Result<HashMap<Id, String>, Presence> {
-        if self.project.is_some() && reach != Reach::Projects || self.is_out_of_reach(places) {
+    fn read_file(&self, places: &Places, reach: FolderAccess) -> Result<HashMap<Id, String>, Presence> {
+        if self.project.is_some() && reach != FolderAccess::Projects || self.is_out_of_reach(places) {
             return Err(Presence::ProjectAway);
         }
         let path = places.expand(&self.file);

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use crate::model::Kind;
 use crate::model::listing::tool_prefix;
-use crate::sources::claude::compose::Script;
 use crate::sys::stable_hash;
+use crate::transcripts::claude::compose::Script;
 
 #[derive(Deserialize)]
 pub struct Extensions {

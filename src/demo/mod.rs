@@ -1,7 +1,7 @@
 //! The sample behind `--demo`: a made-up month of work, written as real transcripts and agent files.
 
-mod extensions;
-mod month;
+pub mod extensions;
+pub mod month;
 
 use std::fs;
 use std::path::{Path, PathBuf};

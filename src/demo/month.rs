@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 
 use super::SampleAgent;
 use super::extensions::Extensions;
-use crate::sources::claude::compose::{self, Script};
 use crate::sys::clock::{DAY, HOUR, MINUTE, Millis, SECOND};
 use crate::sys::stable_hash;
+use crate::transcripts::claude::compose;
+use crate::transcripts::claude::compose::Script;
 
 pub const PROJECTS: [&str; 3] = ["code/storefront", "code/billing-api", "code/handbook"];
 const DAYS: i64 = 34;
@@ -22,7 +23,7 @@ struct Player<'a> {
 }
 
 /// Files by their path under `home`.
-pub fn transcripts(
+pub(super) fn transcripts(
     agents: &[SampleAgent],
     extensions: &Extensions,
     home: &Path,

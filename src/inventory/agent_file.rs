@@ -2,7 +2,8 @@
 
 use gray_matter::Pod;
 
-use super::frontmatter::{self, Failure, Frontmatter, REPEATED};
+use super::frontmatter;
+use super::frontmatter::{Failure, Frontmatter, REPEATED};
 use crate::model::listing::tokens;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::agent_file::{self, Flaw, Reading};
-use super::folder::{self, Entry};
-use super::{Definition, Details, Inventory, Scope, Source, State};
+use super::agent_file::{Flaw, Reading};
+use super::folder::Entry;
+use super::{Definition, Details, Inventory, Scope, Source, State, agent_file, folder};
 use crate::config::places::Places;
 use crate::model::{Id, Kind};
 

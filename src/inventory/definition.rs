@@ -222,7 +222,7 @@ impl Definition {
     }
 
     /// Two files with one name in one folder. Only one of them loads, and they move together.
-    pub fn is_twin_of(&self, other: &Self) -> bool {
+    pub fn is_duplicate_of(&self, other: &Self) -> bool {
         self.key.id == other.key.id && self.source == other.source && self.is_broken() == other.is_broken()
     }
 

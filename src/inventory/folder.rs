@@ -5,7 +5,8 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::agent_file::{self, Flaw, Reading};
+use super::agent_file;
+use super::agent_file::{Flaw, Reading};
 use crate::sys::clock::Millis;
 use crate::sys::files;
 

@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::plugins::{IN_SKILLS_FOLDER, Plugin};
 use super::unreadable::{Affects, Unreadable};
 use crate::config::places::Places;
-use crate::config::project::{Reach, normalize};
-use crate::config::settings::{self, Layer, Settings};
+use crate::config::project::{FolderAccess, normalize};
+use crate::config::settings;
+use crate::config::settings::{Layer, Settings};
 use crate::sys::files;
 
 /// Plugins with these marketplaces have no record, so a setting can name one that is rightly absent.
@@ -20,7 +21,7 @@ pub struct Installed<'a> {
     pub plugins: Vec<Plugin>,
     pub unreadable: Vec<Unreadable>,
     places: &'a Places,
-    reach: Reach,
+    reach: FolderAccess,
     markets: Value,
     /// Each `marketplace.json` that has been read, by its marketplace's name.
     catalogs: HashMap<String, Value>,
@@ -29,7 +30,7 @@ pub struct Installed<'a> {
 
 impl<'a> Installed<'a> {
     /// Every plugin of the user, on or off. It reads one manifest for each, and walks no folder.
-    pub fn find(places: &'a Places, global: &Settings, reach: Reach) -> Self {
+    pub fn find(places: &'a Places, global: &Settings, reach: FolderAccess) -> Self {
         let mut found = Self {
             plugins: Vec::new(),
             unreadable: Vec::new(),
@@ -85,7 +86,7 @@ impl<'a> Installed<'a> {
             {
                 continue;
             }
-            let is_out_of_reach = self.reach != Reach::Projects && self.market_folder(id).is_some();
+            let is_out_of_reach = self.reach != FolderAccess::Projects && self.market_folder(id).is_some();
             if let Some((folder, entry)) = self.in_place(id, &Value::Null) {
                 let plugin = self.read(id, folder, entry);
                 self.plugins.push(plugin);
@@ -131,7 +132,7 @@ impl<'a> Installed<'a> {
 
     /// The plugins of a marketplace that is a folder run in place, not from their copy in the cache.
     fn in_place(&mut self, id: &str, declared: &Value) -> Option<(PathBuf, Value)> {
-        let root = self.market_folder(id).filter(|_| self.reach == Reach::Projects)?;
+        let root = self.market_folder(id).filter(|_| self.reach == FolderAccess::Projects)?;
         let mut entry = declared.clone();
         if !entry["relativeSource"].is_string() {
             let (name, market) = id.rsplit_once('@')?;

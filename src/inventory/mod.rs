@@ -2,18 +2,18 @@
 
 pub mod agent_file;
 pub mod agents;
-mod definition;
+pub mod definition;
 pub mod descriptions;
 pub mod folder;
-mod frontmatter;
+pub mod frontmatter;
 pub mod installed;
 pub mod lint;
 pub mod mentions;
 pub mod names;
 pub mod owners;
 pub mod plugins;
-mod resolve;
-mod server_rules;
+pub mod resolve;
+pub mod server_rules;
 pub mod servers;
 pub mod skill_file;
 pub mod skills;
@@ -24,19 +24,18 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use std::path::PathBuf;
 
-pub use definition::{Definition, Details, FirstSeen, Key, Scope, Source, State};
-pub use resolve::{Caller, Resolved, Resolver, is_bundled};
-
 use crate::config::places::Places;
-use crate::config::project::{self, Reach};
-
+use crate::config::project;
+use crate::config::project::FolderAccess;
 use crate::config::servers::ClientState;
 use crate::config::settings::Settings;
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
 use agent_file::Flaw;
+pub use definition::{Definition, Details, FirstSeen, Key, Scope, Source, State};
 use installed::Installed;
 use plugins::Plugin;
+pub use resolve::{Caller, Resolved, Resolver, is_bundled};
 use switches::Switches;
 use unreadable::{Affects, Unreadable};
 
@@ -66,14 +65,18 @@ pub struct Inventory {
 
 impl Inventory {
     /// `working_folders` are where sessions run. They are not opened unless `reach` allows it.
-    pub fn load(places: &Places, working_folders: impl IntoIterator<Item = PathBuf>, reach: Reach) -> Self {
+    pub fn load(
+        places: &Places,
+        working_folders: impl IntoIterator<Item = PathBuf>,
+        reach: FolderAccess,
+    ) -> Self {
         let mut inventory = Self::default();
-        if reach == Reach::Projects {
+        if reach == FolderAccess::Projects {
             inventory.find_projects(working_folders, places);
         }
         // A session in the home folder has no project, but reads `settings.local.json` there.
         let folders =
-            inventory.project_folders.iter().chain((reach == Reach::Projects).then_some(&places.home));
+            inventory.project_folders.iter().chain((reach == FolderAccess::Projects).then_some(&places.home));
         let state = ClientState::read(&places.client_state).unwrap_or_else(|cause| {
             inventory.unreadable.push(Unreadable::new(&places.client_state, cause, Affects::AllButAgents));
             ClientState::default()
@@ -123,7 +126,7 @@ impl Inventory {
     /// A session reads `.claude` from its folder up to the repository's root, but never the home folder's.
     fn find_projects(&mut self, working_folders: impl IntoIterator<Item = PathBuf>, places: &Places) {
         for cwd in working_folders.into_iter().filter(|cwd| project::is_on_this_machine(cwd)) {
-            let located = project::locate(&cwd, &places.home, Reach::Projects);
+            let located = project::locate(&cwd, &places.home, FolderAccess::Projects);
             for (folder, actual) in located.folder.ancestors().zip(located.cwd.ancestors()) {
                 if folder == places.home || (located.in_repository && !folder.starts_with(&located.root)) {
                     break;

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::{Definition, Inventory};
 use crate::config::places::Places;
 use crate::config::project::normalize;
-use crate::inventory::{Definition, Inventory};
 use crate::sys::fault::fault;
 use crate::sys::text::is_same_name;
 

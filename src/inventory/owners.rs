@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Definition, Inventory};
 use crate::config::places::Places;
-use crate::config::project::Reach;
+use crate::config::project::FolderAccess;
 use crate::model::{Id, Kind};
 use crate::sys::files::real_path;
 use crate::sys::redact;
@@ -15,7 +15,7 @@ use crate::sys::text::composed;
 pub struct Owners<'a> {
     inventory: &'a Inventory,
     places: &'a Places,
-    reach: Reach,
+    reach: FolderAccess,
     /// By [`comparable`] path, as written and as it really is.
     by_path: HashMap<String, Vec<&'a Definition>>,
     /// By the end that a path has under any home, in any worktree and at any version, such as `skills/pdf`.
@@ -33,14 +33,14 @@ impl Definition {
     }
 
     /// The same, with links followed.
-    pub fn real_own_path(&self, reach: Reach) -> Option<PathBuf> {
+    pub fn real_own_path(&self, reach: FolderAccess) -> Option<PathBuf> {
         let path = self.own_path()?;
-        Some(if reach == Reach::Projects { real_path(path) } else { path.into() })
+        Some(if reach == FolderAccess::Projects { real_path(path) } else { path.into() })
     }
 }
 
 impl<'a> Owners<'a> {
-    pub fn new(inventory: &'a Inventory, places: &'a Places, reach: Reach) -> Self {
+    pub fn new(inventory: &'a Inventory, places: &'a Places, reach: FolderAccess) -> Self {
         let mut owners =
             Self { inventory, places, reach, by_path: HashMap::new(), by_ending: HashMap::new() };
         for definition in inventory.working() {
@@ -78,7 +78,7 @@ impl<'a> Owners<'a> {
     pub fn of_written_path(&self, written: &str) -> Vec<&'a Definition> {
         let path = self.places.expand(written);
         let mut found = self.holding(&path);
-        if self.reach == Reach::Projects && path.is_absolute() {
+        if self.reach == FolderAccess::Projects && path.is_absolute() {
             found.extend(self.holding(&real_path(&path)));
         }
         if written.contains(['*', '?']) {

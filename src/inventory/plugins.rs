@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::{Definition, Details, Inventory, Scope, Source, folder};
 use crate::config::project::normalize;
-use crate::config::settings::{self, Settings};
+use crate::config::settings;
+use crate::config::settings::Settings;
 use crate::model::{Id, Kind};
 use crate::sys::text::counted;
 

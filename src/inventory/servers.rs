@@ -9,18 +9,18 @@ use super::plugins::Plugin;
 use super::unreadable::{Affects, Unreadable};
 use super::{Definition, Details, Inventory, Scope, Source};
 use crate::config::places::Places;
-use crate::config::project::Reach;
+use crate::config::project::FolderAccess;
 use crate::config::servers::{ClientState, Servers};
 use crate::model::{Id, Kind};
 use crate::sys::files;
 
-pub fn load(inventory: &mut Inventory, places: &Places, state: &ClientState, reach: Reach) {
+pub fn load(inventory: &mut Inventory, places: &Places, state: &ClientState, reach: FolderAccess) {
     let mut found = Found::default();
     let managed = Source::new(Scope::Managed, places.managed.clone());
     found.add_file(&places.managed.join("managed-mcp.json"), "", &managed);
 
     found.add_state(state, places);
-    if reach == Reach::Projects {
+    if reach == FolderAccess::Projects {
         // Unlike `.claude`, it is also read from above the repository's root.
         let mut folders: BTreeSet<&Path> = places.home.ancestors().collect();
         folders.extend(inventory.project_folders.iter().flat_map(|project| project.ancestors()));

@@ -2,8 +2,9 @@
 
 use gray_matter::Pod;
 
-use super::agent_file::{self, Flaw};
-use super::frontmatter::{self, Failure};
+use super::agent_file::Flaw;
+use super::frontmatter::Failure;
+use super::{agent_file, frontmatter};
 use crate::model::listing::tokens;
 
 /// Claude Code cuts an entry's text at this many characters.

@@ -10,7 +10,7 @@ use super::skill_file::Skill;
 use super::unreadable::{Affects, Unreadable};
 use super::{Definition, Details, Inventory, Scope, Source, State};
 use crate::config::places::Places;
-use crate::config::project::Reach;
+use crate::config::project::FolderAccess;
 use crate::model::{Id, Kind};
 use crate::sys::files;
 
@@ -46,12 +46,12 @@ struct Found {
 }
 
 struct Finder {
-    reach: Reach,
+    reach: FolderAccess,
     found: Vec<Found>,
     closed_folders: Vec<(PathBuf, Source, Flaw)>,
 }
 
-pub fn load(inventory: &mut Inventory, places: &Places, reach: Reach) {
+pub fn load(inventory: &mut Inventory, places: &Places, reach: FolderAccess) {
     let mut finder = Finder { reach, found: Vec::new(), closed_folders: Vec::new() };
     finder.in_claude_folder(Source::new(Scope::Managed, places.managed.join(".claude")));
     finder.in_claude_folder(Source::new(Scope::User, places.claude.clone()));
@@ -88,7 +88,7 @@ pub fn load(inventory: &mut Inventory, places: &Places, reach: Reach) {
 
 /// The files of the skills and commands in one Claude folder.
 pub(super) fn files_in(claude: &Path) -> Vec<PathBuf> {
-    let mut finder = Finder { reach: Reach::Projects, found: Vec::new(), closed_folders: Vec::new() };
+    let mut finder = Finder { reach: FolderAccess::Projects, found: Vec::new(), closed_folders: Vec::new() };
     finder.in_claude_folder(Source::new(Scope::User, claude.into()));
     finder.found.into_iter().map(|found| found.path).collect()
 }

@@ -10,9 +10,10 @@ use super::server_rules::ServerRules;
 use super::unreadable::{Affects, Unreadable};
 use super::{Definition, Details, Scope, Source, State};
 use crate::config::places::Places;
-use crate::config::project::{self, Reach};
+use crate::config::project::FolderAccess;
 use crate::config::servers::ClientState;
-use crate::config::settings::{self, Settings, SettingsFile};
+use crate::config::settings::{Settings, SettingsFile};
+use crate::config::{project, settings};
 use crate::model::listing::tokens;
 use crate::model::{Id, Kind};
 
@@ -92,7 +93,7 @@ impl Switches {
         let mut local = BTreeMap::new();
         for (folder, settings) in in_folders {
             // Claude Code keeps a project's state under its root, wherever in it the session runs.
-            let root = project::locate(folder, &places.home, Reach::Projects).root;
+            let root = project::locate(folder, &places.home, FolderAccess::Projects).root;
             let by_menu = state.projects.get(&root).map_or(&[][..], |project| &project.disabled_mcp_servers);
             let mut own_versions = Vec::new();
             for project in [root.as_path(), folder] {
@@ -152,7 +153,7 @@ impl Switches {
             return;
         }
         // The folder that lists the most of it decides.
-        let on = places.iter().filter(|here| here.offers(definition));
+        let on = places.iter().filter(|here| here.is_on(definition));
         match on.map(|here| here.shortening_of(definition)).min().flatten() {
             Some(Shortened::Unlisted) => {
                 definition.is_unlisted = true;
@@ -163,8 +164,8 @@ impl Switches {
             }
             _ => {}
         }
-        if definition.source.project.is_none() && !self.global.offers(definition) {
-            let on = self.local.iter().filter(|(_, here)| here.offers(definition));
+        if definition.source.project.is_none() && !self.global.is_on(definition) {
+            let on = self.local.iter().filter(|(_, here)| here.is_on(definition));
             definition.only_in = on.map(|(folder, _)| folder.clone()).collect();
         }
     }
@@ -225,7 +226,7 @@ impl InFolder {
         here
     }
 
-    pub fn offers(&self, definition: &Definition) -> bool {
+    pub fn is_on(&self, definition: &Definition) -> bool {
         self.switch_for(definition).is_none()
     }
 

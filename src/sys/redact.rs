@@ -1,4 +1,4 @@
-//! Masks secrets. `ingest::masking` applies this to what is stored, and `text::printable` to what is shown.
+//! Masks secrets. `history::sync::masking` applies this to what is stored, and `text::printable` to what is shown.
 
 use std::borrow::Cow;
 use std::sync::{LazyLock, OnceLock};

@@ -37,6 +37,7 @@ mod hook;
 mod import;
 mod index;
 mod install;
+mod layers;
 mod ledger;
 mod lint;
 mod loading;

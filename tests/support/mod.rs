@@ -4,7 +4,7 @@
 
 #[path = "../../src/sys/clock.rs"]
 pub mod clock;
-#[path = "../../src/sources/claude/compose.rs"]
+#[path = "../../src/transcripts/claude/compose.rs"]
 pub mod compose;
 
 use std::fs;

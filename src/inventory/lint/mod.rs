@@ -1,23 +1,22 @@
 //! Why an agent, a skill or a command does not load, or will misbehave.
 
-mod rules;
-mod skills;
-mod targets;
-mod typing;
+pub mod rules;
+pub mod skills;
+pub mod targets;
+pub mod typing;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-pub use rules::lack_of_tools;
-pub use targets::{Report, check_here, check_paths};
-
-use super::Inventory;
-use super::agent_file::{self, Flaw, Reading};
-
+use super::agent_file::{Flaw, Reading};
 use super::descriptions::Descriptions;
 use super::folder::Entry;
+use super::{Inventory, agent_file};
+use crate::sys::text;
+pub use rules::lack_of_tools;
+pub use targets::{Report, check_here, check_paths};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[derive(Serialize, strum::IntoStaticStr, clap::ValueEnum)]
@@ -31,7 +30,7 @@ pub enum Level {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Problem {
-    #[serde(serialize_with = "crate::sys::text::path_as_text")]
+    #[serde(serialize_with = "text::path_as_text")]
     pub path: PathBuf,
     pub line: usize,
     pub severity: Level,

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::{Level, Problem, typing};
-use crate::inventory::agent_file::{self, Flaw, Reading};
+use crate::inventory::agent_file::{Flaw, Reading};
 use crate::inventory::skill_file::{LONGEST_ENTRY, Skill};
-use crate::inventory::skills;
+use crate::inventory::{agent_file, skills};
 use crate::sys::files;
 
 /// Adds the file's problems, and says whether it loads.

@@ -7,10 +7,11 @@ use anyhow::Result;
 
 use super::{Level, Problem, rules};
 use crate::config::places::Places;
-use crate::config::project::{self, Reach};
+use crate::config::project;
+use crate::config::project::FolderAccess;
 use crate::inventory::agent_file::{Flaw, Reading};
-use crate::inventory::folder::{self, Entry};
-use crate::inventory::{Inventory, agents, skills};
+use crate::inventory::folder::Entry;
+use crate::inventory::{Inventory, agents, folder, lint, skills};
 use crate::sys::fault::fault;
 use crate::sys::files::is_there;
 
@@ -26,18 +27,18 @@ pub struct Report {
 
 /// The person's own agents, skills and commands, and those of the project in `cwd`.
 pub fn check_here(cwd: &Path, places: &Places, is_model: &dyn Fn(&str) -> bool) -> Report {
-    let inventory = Inventory::load(places, [cwd.into()], Reach::Projects);
+    let inventory = Inventory::load(places, [cwd.into()], FolderAccess::Projects);
     let mut groups = vec![folder::read(&places.agents())];
     let mut skill_files = BTreeSet::from_iter(skills::files_in(&places.claude));
     // The inventory folds a worktree into its main checkout, but the files being edited are the worktree's.
-    let folded = project::locate(cwd, &places.home, Reach::Projects).folder;
+    let folded = project::locate(cwd, &places.home, FolderAccess::Projects).folder;
     for (project, here) in folded.ancestors().zip(cwd.ancestors()) {
         if inventory.project_folders.contains(project) {
             groups.push(folder::read(&here.join(".claude/agents")));
             skill_files.extend(skills::files_in(&here.join(".claude")));
         }
     }
-    report(groups, skill_files, super::shadowing(&inventory), is_model)
+    report(groups, skill_files, lint::shadowing(&inventory), is_model)
 }
 
 pub fn check_paths(paths: &[PathBuf], is_model: &dyn Fn(&str) -> bool) -> Result<Report> {
@@ -164,10 +165,10 @@ fn report(
 ) -> Report {
     let mut skills = 0;
     for file in &skill_files {
-        skills += usize::from(super::skills::check(file, &mut problems));
+        skills += usize::from(lint::skills::check(file, &mut problems));
     }
-    problems.extend(groups.iter().flat_map(|entries| super::check(entries, is_model)));
-    problems.extend(super::overlaps(groups.iter().flatten()));
+    problems.extend(groups.iter().flat_map(|entries| lint::check(entries, is_model)));
+    problems.extend(lint::overlaps(groups.iter().flatten()));
     problems.sort_by_cached_key(|problem| (problem.severity, problem.path.clone(), problem.line));
     let agents = groups.iter().flatten().filter(|entry| matches!(entry.reading, Reading::Loads(_))).count();
     Report { agents, skills, problems }

@@ -1,7 +1,7 @@
 //! Finds where settings, skills, commands, workflows, hooks and CLAUDE.md (with its imports) name something.
 
-mod walk;
-mod wording;
+pub mod walk;
+pub mod wording;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::io::{self, Read};
@@ -17,7 +17,7 @@ use super::{Definition, Inventory, Key};
 use crate::config::places::Places;
 use crate::model::listing::tool_prefix;
 use crate::model::{Id, Kind};
-use crate::sys::files;
+use crate::sys::{files, text};
 
 const IN_CLAUDE_FOLDER: [&str; 10] = [
     "settings.json",
@@ -35,7 +35,7 @@ const MEMORY_FILES: [&str; 3] = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mention {
-    #[serde(serialize_with = "crate::sys::text::path_as_text")]
+    #[serde(serialize_with = "text::path_as_text")]
     pub path: PathBuf,
     pub line: usize,
     /// The project that the file belongs to.

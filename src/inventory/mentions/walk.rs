@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use crate::inventory::agent_file::Flaw;
-use crate::inventory::folder::{self, VENDORED, Walked};
+use crate::inventory::folder;
+use crate::inventory::folder::{VENDORED, Walked};
 
 pub fn files_under(root: &Path) -> Vec<Walked> {
     if !root.ends_with("skills") || !root.is_dir() {

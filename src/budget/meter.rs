@@ -1,0 +1,234 @@
+//! What a live session's subagents have spent so far, for the budget guard and the status line.
+//!
+//! Both run often and may wait for no lock, so they leave history alone. How far each transcript has been
+//! read is kept in small files under `meters/`. These are only a cache: any may be lost or overwritten.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::config::places::Places;
+use crate::config::prices;
+use crate::config::prices::Prices;
+use crate::model::{Actor, Cause};
+use crate::sys::clock::Millis;
+use crate::sys::files::{Access, Stamp};
+use crate::sys::{files, stable_hash};
+use crate::transcripts::claude::discover::{FileKind, Transcript};
+use crate::transcripts::claude::facts::{Meta, is_internal_helper};
+use crate::transcripts::claude::scan::{Collected, Cursor, PARSER_VERSION, Start};
+use crate::transcripts::claude::{discover, scan, sidecars};
+
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+const MOST_BYTES: u64 = 16 << 20;
+const SESSION_FILE: &str = "session.json";
+
+pub struct Meter<'a> {
+    session: &'a str,
+    /// The main transcript, as Claude Code names it.
+    hint: Option<&'a Path>,
+    places: &'a Places,
+    prices: &'a Prices,
+    /// Changes with the prices and the parser, which voids what was saved.
+    version: u64,
+}
+
+/// What some subagents have spent.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Spent {
+    pub agents: u64,
+    pub usd: f64,
+    pub is_lower_bound: bool,
+    /// How many the guard has refused a call.
+    pub stopped: u64,
+}
+
+/// What is known of one agent's transcript.
+#[derive(Default, Serialize, Deserialize)]
+struct Progress {
+    cursor: Cursor,
+    /// By the key of each response, since a response is written again and again.
+    requests: BTreeMap<u64, Charge>,
+    /// The time of the call that started a fork. Up to there its transcript repeats its parent's.
+    inherited_until: Option<Millis>,
+    is_warmup: bool,
+    was_stopped: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Charge {
+    ts: Millis,
+    usd: f64,
+    is_exact: bool,
+}
+
+impl Spent {
+    fn add(&mut self, other: Self) {
+        self.agents += other.agents;
+        self.usd = prices::round(self.usd + other.usd);
+        self.is_lower_bound |= other.is_lower_bound;
+        self.stopped += other.stopped;
+    }
+}
+
+impl<'a> Meter<'a> {
+    /// `None` for an id that could lead out of a folder.
+    pub fn new(
+        session: &'a str,
+        hint: Option<&'a Path>,
+        places: &'a Places,
+        prices: &'a Prices,
+    ) -> Option<Self> {
+        let version = prices.fingerprint().wrapping_add(PARSER_VERSION.into());
+        discover::is_plain_name(session).then_some(Self { session, hint, places, prices, version })
+    }
+
+    /// One agent's spend, and its definition's name where its meta file gives one.
+    pub fn agent(&self, id: &str) -> io::Result<(Spent, Option<String>)> {
+        let actor = Actor::Agent(id.into());
+        let search = || self.transcripts().into_iter().find(|transcript| transcript.actor == actor);
+        let mut spent = Spent::default();
+        let Some(transcript) = self.in_usual_place(id).or_else(search) else { return Ok((spent, None)) };
+        let meta = meta_of(&transcript);
+        spent.add(self.read(&transcript, meta.as_ref())?);
+        Ok((spent, meta.and_then(|meta| meta.definition().map(String::from))))
+    }
+
+    /// All the subagents' spend. For a transcript that has not changed, the session's cached total is used.
+    pub fn session(&self) -> Spent {
+        let known: BTreeMap<u64, Spent> = self.load(SESSION_FILE).unwrap_or_default();
+        let mut current = BTreeMap::new();
+        let mut total = Spent::default();
+        for transcript in self.transcripts() {
+            let Stamp { size, modified_ns } = transcript.stamp;
+            let key = stable_hash(format!("{} {size} {modified_ns}", transcript.path.display()));
+            match known
+                .get(&key)
+                .copied()
+                .map_or_else(|| self.read(&transcript, meta_of(&transcript).as_ref()), Ok)
+            {
+                Ok(spent) => {
+                    total.add(spent);
+                    current.insert(key, spent);
+                }
+                Err(_) => total.is_lower_bound = true,
+            }
+        }
+        if !current.keys().eq(known.keys()) {
+            self.save(SESSION_FILE, &current);
+        }
+        total
+    }
+
+    fn in_usual_place(&self, id: &str) -> Option<Transcript> {
+        let folder = self.hint?.with_file_name(self.session).join("subagents");
+        let path = folder.join(format!("agent-{id}.jsonl"));
+        let stamp = Stamp::of(&path).filter(|_| discover::is_plain_name(id))?;
+        let session = Some(self.session.into());
+        Some(Transcript { path, kind: FileKind::Agent, session, actor: Actor::Agent(id.into()), stamp })
+    }
+
+    /// Each agent's transcript. Of one that a move to a worktree left in two places, the longer.
+    fn transcripts(&self) -> Vec<Transcript> {
+        let mut all = discover::session(&[self.places.projects()], self.session, self.hint).transcripts;
+        all.retain(|file| {
+            file.kind.has_messages() && file.actor.id().is_some_and(|id| !is_internal_helper(id))
+        });
+        all.sort_by(|a, b| a.actor.cmp(&b.actor).then(b.stamp.size.cmp(&a.stamp.size)));
+        all.dedup_by(|a, b| a.actor == b.actor);
+        all
+    }
+
+    fn read(&self, transcript: &Transcript, meta: Option<&Meta>) -> io::Result<Spent> {
+        let name = format!("{:016x}.json", stable_hash(transcript.path.as_os_str().as_encoded_bytes()));
+        let mut progress: Progress = self.load(&name).unwrap_or_default();
+        if progress.cursor.stamp != transcript.stamp {
+            let scan =
+                scan::scan(transcript, Start::After(std::mem::take(&mut progress.cursor)), u64::MAX, None)?;
+            if scan.is_from_beginning {
+                progress = Progress::default();
+            }
+            progress.cursor = scan.cursor;
+            progress.add(&scan.found, meta, self.prices);
+            self.save(&name, &progress);
+        }
+        Ok(progress.spent())
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.places.meters().join(self.session)
+    }
+
+    fn load<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let bytes = files::read_bounded(&self.folder().join(name), MOST_BYTES).ok()?;
+        let (version, value): (u64, T) = serde_json::from_slice(&bytes).ok()?;
+        (version == self.version).then_some(value)
+    }
+
+    /// Failing only means that the next read is longer, so nothing is flushed to disk either.
+    fn save(&self, name: &str, value: &impl Serialize) {
+        let attempt = || -> io::Result<()> {
+            let folder = self.folder();
+            if !folder.is_dir() {
+                remove_old_sessions(&self.places.meters());
+                files::create_folder(&self.places.data, Access::Private)?;
+                files::create_folder(&folder, Access::Private)?;
+            }
+            let mut partial = files::partial_in(&folder, Access::Private)?;
+            partial.write_all(&serde_json::to_vec(&(self.version, value))?)?;
+            partial.persist(folder.join(name))?;
+            Ok(())
+        };
+        drop(attempt());
+    }
+}
+
+impl Progress {
+    fn add(&mut self, found: &Collected, meta: Option<&Meta>, prices: &Prices) {
+        let work = &found.facts.work;
+        if self.requests.is_empty() {
+            self.is_warmup |= work.prompt.is_some_and(|(_, prompt)| prompt == stable_hash("Warmup"));
+        }
+        self.was_stopped |= work.causes.values().any(|cause| *cause == Cause::Budget);
+        let own_call = meta.and_then(|meta| meta.call.as_ref()).map(stable_hash);
+        for (key, request) in &work.requests {
+            if own_call.is_some_and(|call| request.tools.contains_key(&call)) {
+                self.inherited_until = Some(request.ts);
+            }
+            let cost = prices.cost(request).ok();
+            let charge =
+                self.requests.entry(*key).or_insert(Charge { ts: request.ts, usd: 0.0, is_exact: false });
+            charge.usd = charge.usd.max(cost.unwrap_or(0.0));
+            charge.is_exact |= cost.is_some() && request.is_fully_known();
+        }
+    }
+
+    fn spent(&self) -> Spent {
+        if self.is_warmup {
+            return Spent::default();
+        }
+        let mut spent = Spent { agents: 1, stopped: self.was_stopped.into(), ..Spent::default() };
+        for charge in self.requests.values().filter(|charge| Some(charge.ts) > self.inherited_until) {
+            spent.usd += charge.usd;
+            spent.is_lower_bound |= !charge.is_exact;
+        }
+        spent
+    }
+}
+
+fn meta_of(transcript: &Transcript) -> Option<Meta> {
+    let bytes = files::read_bounded(&transcript.path.with_extension("meta.json"), MOST_BYTES).ok()?;
+    sidecars::meta(&files::decode(&bytes)).ok()
+}
+
+fn remove_old_sessions(meters: &Path) {
+    for folder in files::paths_in(meters) {
+        if files::age(&folder).is_some_and(|age| age > KEPT_FOR) {
+            drop(std::fs::remove_dir_all(folder));
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Results go to stdout; progress, warnings and hints to stderr.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::Exit;
+use crate::history::sync::Synced;
+use crate::output;
+use crate::output::{BOLD, RED, YELLOW};
+use crate::sys::fault::Fault;
+use crate::sys::jsonl::Skips;
+use crate::sys::shell;
+use crate::sys::text::{counted, printable, wrap};
+
+/// How many rows a list shows at a terminal.
+pub const AT_A_TERMINAL: usize = 20;
+
+pub fn print(text: &str) -> Result<Exit> {
+    let mut out = io::stdout().lock();
+    // Styles are the only escapes that reach here, and only for a terminal. This honours NO_COLOR.
+    if text.contains('\x1b') {
+        anstream::AutoStream::auto(out).write_all(text.as_bytes())?
+    } else {
+        out.write_all(text.as_bytes())?
+    }
+    io::stdout().flush()?;
+    Ok(Exit::Success)
+}
+
+/// The steps that a change took, or would take.
+pub fn print_steps(lines: &[String]) -> Result<Exit> {
+    if lines.is_empty() {
+        return print("No file needs changing.\n");
+    }
+    print(&printable(&(lines.join("\n") + "\n")))
+}
+
+pub fn print_json(fields: impl serde::Serialize) -> Result<Exit> {
+    print(&output::document(fields))
+}
+
+/// For results too long to hold.
+pub fn stream() -> io::BufWriter<Resuming> {
+    io::BufWriter::with_capacity(1 << 16, Resuming { lines_to_skip: LINES_STREAMED.load(Ordering::Relaxed) })
+}
+
+static LINES_STREAMED: AtomicUsize = AtomicUsize::new(0);
+
+/// Stdout, less the lines already printed: a command starts again if it meets damage in history.
+pub struct Resuming {
+    lines_to_skip: usize,
+}
+
+impl Write for Resuming {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.lines_to_skip > 0 {
+            let end = memchr::memchr(b'\n', bytes);
+            self.lines_to_skip -= usize::from(end.is_some());
+            return Ok(end.map_or(bytes.len(), |end| end + 1));
+        }
+        io::stdout().write_all(bytes)?;
+        LINES_STREAMED.fetch_add(memchr::memchr_iter(b'\n', bytes).count(), Ordering::Relaxed);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
+}
+
+/// A failure to write to stderr has nowhere to be reported.
+fn tell(text: &str) {
+    drop(anstream::stderr().write_all(text.as_bytes()));
+}
+
+pub fn note(text: &str) {
+    let mut out = String::new();
+    for line in text.lines() {
+        let words = line.trim_start();
+        let indent = &line[..line.len() - words.len()];
+        if !indent.is_empty() && shell::is_command(words) {
+            out += &format!("{}\n", printable(line));
+        } else {
+            out += &wrap(words, indent, "", 80);
+        }
+    }
+    tell(&out);
+}
+
+pub fn warning(text: &str) {
+    tell(&format!("{YELLOW}warning:{YELLOW:#} {}\n", after_label("warning: ", text)));
+}
+
+pub fn error(error: &anyhow::Error) {
+    tell(&format!("{RED}error:{RED:#} {}\n", after_label("error: ", &format!("{error:#}"))));
+    if let Some(hint) = hint(error) {
+        tell(&format!("{BOLD}hint:{BOLD:#} {}\n", printable(hint)));
+    }
+}
+
+/// A terminal would cut a long line in the middle of a word. Elsewhere it stays one line, for `grep`.
+fn after_label(label: &str, text: &str) -> String {
+    let text = printable(text);
+    if !io::stderr().is_terminal() || text.contains('\n') {
+        return text;
+    }
+    wrap(&text, label, "  ", 80).trim_end().replacen(label, "", 1)
+}
+
+pub fn hint(error: &anyhow::Error) -> Option<&str> {
+    let of_cause = |cause: &(dyn std::error::Error + 'static)| {
+        let code = cause.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
+        match (cause.downcast_ref::<io::Error>().map(io::Error::kind), code) {
+            (
+                Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge),
+                _,
+            )
+            | (_, Some(rusqlite::ErrorCode::DiskFull | rusqlite::ErrorCode::SystemIoFailure)) => {
+                Some("check the disk's free space and run it again; nothing was lost")
+            }
+            (Some(io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem), _) => {
+                Some("check the owner and permissions of that path")
+            }
+            (Some(io::ErrorKind::NotFound), _) => Some("check the path"),
+            _ => None,
+        }
+    };
+    error
+        .downcast_ref::<Fault>()
+        .map(|fault| fault.hint.as_str())
+        .or_else(|| error.chain().find_map(of_cause))
+}
+
+pub fn report_skips(skips: &Skips, most: usize) {
+    for skip in skips.first.iter().take(most) {
+        let line = if skip.line > 0 { format!(":{}", skip.line) } else { String::new() };
+        warning(&format!("{}{line}: skipped: {}", skip.file.display(), skip.cause));
+    }
+    if let Some(more @ 1..) = skips.count.checked_sub(most.min(skips.first.len()) as u64) {
+        warning(&format!("{} skipped", counted(more, "more line")));
+    }
+}
+
+pub fn report_sync(synced: &Synced) {
+    report_skips(&synced.skips, 20);
+    for (changes, noun) in [(synced.runs, "invocation"), (synced.uses, "use")] {
+        if changes.restored > 0 {
+            warning(&format!(
+                "history.db lacked {}, now restored from the ledger",
+                counted(changes.restored, noun)
+            ));
+        }
+    }
+    for path in &synced.damaged_ledgers_kept_at {
+        warning(&format!(
+            "the ledger was rewritten from history.db; the damaged one is kept as {}",
+            path.display()
+        ));
+    }
+}
+
+/// A bar that appears at a terminal once the work proves slow, and clears itself.
+pub struct Progress {
+    began: Instant,
+    label: &'static str,
+    bar: std::sync::OnceLock<ProgressBar>,
+}
+
+impl Progress {
+    pub fn new(label: &'static str) -> Self {
+        Self { began: Instant::now(), label, bar: std::sync::OnceLock::new() }
+    }
+
+    pub fn show(&self, done_bytes: u64, total_bytes: u64) {
+        if self.began.elapsed() < Duration::from_millis(300) {
+            return;
+        }
+        let style = || {
+            ProgressStyle::with_template("{msg} {bar:30} {bytes} of {total_bytes}").expect("a fixed template")
+        };
+        let bar = self
+            .bar
+            .get_or_init(|| ProgressBar::new(total_bytes).with_style(style()).with_message(self.label));
+        bar.set_position(done_bytes);
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if let Some(bar) = self.bar.get() {
+            bar.finish_and_clear();
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! `agentctl context`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Context, Exit, console, project, verdicts};
+use crate::config::project::FolderAccess;
+use crate::context::gather::Question;
+use crate::context::text::Shown;
+use crate::model::Kind;
+use crate::prune::plan::{Asked, Plan};
+use crate::sys::clock::Window;
+use crate::{context, prune, switches};
+
+/// What every session carries, and how much of it is idle
+///
+/// Covers agents, skills, commands, MCP servers and plugins, the largest idle cost first.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  agentctl context
+  agentctl context 7d --kind skill --all
+  agentctl context --project .")]
+pub struct Args {
+    /// The window for uses and cost (24h, 7d, 12w, all)
+    #[arg(default_value = "30d")]
+    window: Window,
+    /// Only this kind
+    #[arg(long)]
+    kind: Option<Kind>,
+    /// Only this project's sessions and settings
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// List everything, not only the largest
+    #[arg(long)]
+    all: bool,
+    /// Print everything as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let env = context.env(FolderAccess::Projects)?;
+        let store = context.store(env)?;
+        let project =
+            self.project.as_ref().map(|wanted| project::known(wanted, context, &store)).transpose()?;
+        let loaded = context.load_for_review(store, env, project.as_deref())?;
+        let index = &loaded.index()?;
+        let mut review = verdicts::review_of(index, &Kind::ALL, None, context)?;
+        prune::gather::add_projects(index, &mut review.items, None)?;
+        let question = Question { window: &self.window, project: project.as_deref(), cwd: &context.cwd };
+        let footprint = context::gather::footprint(index, &review, question)?;
+        let view = context.view();
+        if self.json {
+            return console::print_json(context::json::Context::new(
+                &footprint,
+                self.kind,
+                review.limits,
+                view,
+            ));
+        }
+        let everything =
+            Asked { kinds: Some(self.kind.as_ref().map_or(&Kind::ALL, std::slice::from_ref)), project: None };
+        let plan = Plan::new(&review, everything, &switches::gather::setup(index, &Kind::ALL)?);
+        let shown = Shown { footprint: &footprint, plan: &plan, kind: self.kind, all: self.all };
+        console::print(&context::text::text(&shown, view))
+    }
+}

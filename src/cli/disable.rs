@@ -1,0 +1,137 @@
+//! `agentctl disable`.
+
+use std::collections::BTreeSet;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Context, Exit, console, project};
+use crate::change::switches::SwitchedOff;
+use crate::config::project::{FolderAccess, would_track};
+use crate::config::switched::Switched;
+use crate::inventory::Key;
+use crate::model::{Id, Kind};
+use crate::prune::Item;
+use crate::switches::json::{Switch, Switches};
+use crate::switches::proof;
+use crate::switches::setup::{Order, Setup};
+use crate::{prune, switches};
+
+/// Switch something off, everywhere or in one project
+///
+/// Writes Claude Code's own switch for an agent, skill, command, MCP server or plugin, and moves no
+/// file. Without a name, lists what is off and whether later sessions confirm it.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  agentctl disable kit:translator       One agent of a plugin
+  agentctl disable notes --project .    Only in this project
+  agentctl disable                      What is off, and what that saves")]
+pub struct Args {
+    /// What to switch off
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Which kind is meant, where several have the name
+    #[arg(long)]
+    kind: Option<Kind>,
+    /// Only in this project, through its settings.local.json
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// Show the changes, and make none
+    #[arg(long, requires = "names")]
+    dry_run: bool,
+    /// Print the list, or what was switched off, as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let project = self.project.as_ref().map(|folder| project::existing(folder, context)).transpose()?;
+        let env = context.env(FolderAccess::Projects)?;
+        let loaded = context.load_with(context.store(env)?, env, project.as_deref())?;
+        let index = &loaded.index()?;
+        if self.names.is_empty() {
+            // Else a switch that the user takes out now, and later writes themselves, would pass for ours.
+            if context.places.switch_list().exists() && !loaded.store.is_read_only {
+                context.change("disable", false).make(|draft| draft.switch_on(&[]))?;
+            }
+            return self.list(switches::gather::proofs(index)?, project, context);
+        }
+        let inventory = index.inventory;
+        let setup = switches::gather::setup(index, &Kind::ALL)?;
+        let mut ids = Vec::new();
+        for name in &self.names {
+            ids.push(setup.find(name, self.kind)?);
+        }
+        let mut seen = HashSet::new();
+        ids.retain(|id| seen.insert(id.clone()));
+        let named: Vec<_> = ids.iter().flat_map(|id| inventory.named(id)).collect();
+        let review = prune::gather::review(index, prune::gather::search(index)?, &Kind::ALL, Some(&named))?;
+        let by_key: HashMap<&Key, &Item> =
+            review.items.iter().map(|item| (&item.definition.key, item)).collect();
+        let mut orders = Vec::new();
+        for id in &ids {
+            let items =
+                inventory.named(id).map(|definition| by_key[&definition.key].with_mentions()).collect();
+            orders.push(setup.order(id, project.as_deref(), items)?);
+        }
+        let switches: Vec<Switched> = orders.iter().map(|order| order.switch.clone()).collect();
+        let made = context.change("disable", self.dry_run).make(|draft| draft.switch_off(&switches))?;
+        warn(&orders, &ids, &made.value.changed, &setup, context);
+        self.tell(&made.value, &made.report, context)?;
+        if !self.dry_run {
+            context.note_change_to_demo();
+        }
+        Ok(Exit::Success)
+    }
+
+    fn list(
+        &self,
+        mut proofs: Vec<proof::Proof>,
+        project: Option<PathBuf>,
+        context: &Context,
+    ) -> Result<Exit> {
+        let project = project.map(|root| context.places.shorten(root));
+        proofs.retain(|proof| self.kind.is_none_or(|kind| proof.switch.kind == kind));
+        proofs.retain(|proof| {
+            project.is_none() || proof.switch.project.is_none() || proof.switch.project == project
+        });
+        if self.json {
+            let all = proofs.iter().map(|proof| Switch::with_proof(proof, &context.places));
+            return console::print_json(Switches::Standing(all.collect()));
+        }
+        console::print(&switches::text::list(&proofs, context.view()))
+    }
+
+    fn tell(&self, done: &SwitchedOff, report: &[String], context: &Context) -> Result<Exit> {
+        let view = context.view();
+        if self.json {
+            let changed = done.changed.iter().map(|switch| Switch::new(switch, &context.places));
+            return console::print_json(Switches::Disabled(changed.collect()));
+        }
+        for (switch, line) in &done.already_off {
+            console::print(&switches::text::already_off(switch, *line, view))?;
+        }
+        if self.dry_run && !done.changed.is_empty() {
+            return console::print_steps(report);
+        }
+        console::print(&switches::text::disabled(&done.changed, view))
+    }
+}
+
+/// `going` is all that goes in the same change.
+pub fn warn(orders: &[Order<'_>], going: &[Id], changed: &[Switched], setup: &Setup<'_>, context: &Context) {
+    for (caution, names) in setup.cautions(orders, going) {
+        console::warning(&switches::text::caution(&caution, &names, &setup.client, context.view()));
+    }
+    let projects: BTreeSet<&String> = changed.iter().filter_map(|switch| switch.project.as_ref()).collect();
+    for project in projects {
+        if would_track(&context.places.expand(project), ".claude/settings.local.json") {
+            console::warning(&format!(
+                "git would track .claude/settings.local.json in {project}; add it to .gitignore"
+            ));
+        }
+    }
+}

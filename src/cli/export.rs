@@ -1,0 +1,139 @@
+//! `agentctl export`.
+
+use std::io::Write;
+
+use anyhow::Result;
+
+use super::find_session::Found;
+use super::{Context, Exit, console, find_session};
+use crate::config::project::FolderAccess;
+use crate::history::store::{Filter, Store};
+use crate::history::sync;
+use crate::model::event::Capture;
+use crate::output;
+use crate::output::csv::Sheet;
+use crate::report::trace::SessionTrace;
+use crate::report::{cache, otlp, rules};
+use crate::sys::clock::Window;
+use crate::sys::text::counted;
+
+const CSV_COLUMNS: [&str; 25] = [
+    "ts",
+    "session_id",
+    "cwd",
+    "tool_use_id",
+    "subagent_type",
+    "description",
+    "duration_ms",
+    "status",
+    "caller",
+    "via",
+    "background",
+    "agent_id",
+    "parent_tool_use_id",
+    "model",
+    "tool_calls",
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "tokens_complete",
+    "cost_usd",
+    "schema",
+    "source",
+    "origin",
+    "project",
+];
+
+/// Print OpenTelemetry spans, or the ledger as CSV
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  agentctl export --format csv > agents.csv
+  agentctl export --format otlp --since 24h > spans.jsonl")]
+pub struct Args {
+    /// What to print
+    #[arg(long)]
+    format: Format,
+    /// Only this window's (24h, 7d, 12w)
+    #[arg(long, value_name = "WINDOW", default_value = "all")]
+    since: Window,
+    /// Only this session: an id, the start of one, or for otlp a log's path
+    #[arg(long, value_name = "SESSION")]
+    session: Option<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// OTLP/JSON spans, a request a line, with no content
+    Otlp,
+    /// A row for each invocation, safe to open in a spreadsheet
+    Csv,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let store = context.store(context.env(FolderAccess::Projects)?)?;
+        match self.format {
+            Format::Csv => self.csv(&store, context),
+            Format::Otlp => self.otlp(&store, context),
+        }?;
+        Ok(Exit::Success)
+    }
+
+    fn csv(&self, store: &Store, context: &Context) -> Result<()> {
+        let filter = Filter {
+            session: self.session.as_deref(),
+            ..Filter::during(self.since.start(context.now)..=context.now)
+        };
+        let mut sheet = Sheet::new(console::stream(), &CSV_COLUMNS)?;
+        let mut is_empty = true;
+        store.each_invocation(&filter, |run| {
+            is_empty = false;
+            Ok(sheet.add(&serde_json::to_value(run)?)?)
+        })?;
+        if let Some(wanted) = self.session.as_ref().filter(|_| is_empty) {
+            console::note(&format!(
+                "No invocation in a session `{wanted}`; `agentctl sessions` lists the ids."
+            ));
+        }
+        Ok(sheet.finish()?)
+    }
+
+    fn otlp(&self, store: &Store, context: &Context) -> Result<()> {
+        let env = context.env(FolderAccess::Projects)?;
+        let mut out = console::stream();
+        let origin = sync::origin(store, env)?;
+        let mut export = |trace: SessionTrace| -> Result<()> {
+            let findings = rules::run(&trace, &env.config.rules);
+            for request in otlp::requests(&trace, &findings, &origin) {
+                writeln!(out, "{}", output::inert_json(serde_json::to_string(&request)?))?;
+            }
+            Ok(())
+        };
+        if let Some(wanted) = &self.session {
+            let trace = find_session::named(wanted, store, context)?.read(env, Capture::default())?;
+            if trace.time_span().is_none_or(|(_, last)| last >= self.since.start(context.now)) {
+                export(trace)?;
+            }
+        } else {
+            let (present, gone): (Vec<_>, Vec<_>) = store
+                .sessions("", self.since.start(context.now)..=context.now)?
+                .into_iter()
+                .partition(|session| session.has_transcript);
+            for session in present {
+                match Found::Claude(cache::sources(store, &session.id)?).read(env, Capture::default()) {
+                    Ok(trace) => export(trace)?,
+                    Err(error) => console::warning(&format!("{error:#}")),
+                }
+            }
+            if !gone.is_empty() {
+                console::note(&format!(
+                    "Left out: {} whose transcript is gone.",
+                    counted(gone.len(), "session")
+                ));
+            }
+        }
+        Ok(out.flush()?)
+    }
+}

@@ -1,0 +1,37 @@
+//! `agentctl sync`.
+
+use anyhow::Result;
+
+use super::{Context, Exit, console};
+use crate::config::project::FolderAccess;
+use crate::history;
+use crate::sys::text::counted;
+
+/// Take in every transcript, reading only what is new
+///
+/// Every command that reads history does this first, so it is rarely needed by hand.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the counts as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let env = context.env(FolderAccess::Projects)?;
+        let synced = context.sync(&context.writable_store()?, env, None)?;
+        if self.json {
+            return console::print_json(history::json::Sync::of(&synced));
+        }
+        console::print(&format!(
+            "Read {} of {} ({:.1} MB).\nInvocations: {} new, {} updated. Lines skipped: {}.\n",
+            synced.files_read,
+            counted(synced.files_found, "transcript"),
+            synced.bytes_read as f64 / 1e6,
+            synced.runs.added,
+            synced.runs.updated,
+            synced.skips.count,
+        ))
+    }
+}

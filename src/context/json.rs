@@ -1,0 +1,108 @@
+//! `context --json`, and `show --json` for other kinds than agents.
+
+use serde::Serialize;
+
+use super::rows::{ContextCosts, LoadState, Row};
+use super::text;
+use crate::config::{PruneLimits, prices};
+use crate::model::Kind;
+use crate::output::View;
+use crate::prune::text::reasons;
+use crate::prune::verdict::Verdict;
+use crate::show::extension::Shown;
+use crate::show::obstacle_text;
+use crate::show::obstacle_text::Explained;
+use crate::sys::clock;
+
+#[derive(Serialize)]
+pub struct Context<'a> {
+    window: &'a str,
+    folder: String,
+    sessions: u64,
+    context_tokens: u64,
+    idle_tokens: u64,
+    idle_usd: f64,
+    is_lower_bound: bool,
+    warnings: Vec<String>,
+    items: Vec<Item<'a>>,
+}
+
+#[derive(Serialize)]
+struct Item<'a> {
+    kind: Kind,
+    name: &'a str,
+    scope: &'static str,
+    plugin: Option<&'a str>,
+    path: Option<String>,
+    state: LoadState,
+    uses: u64,
+    last_used: Option<String>,
+    verdict: Option<Verdict>,
+    reason: Option<String>,
+    idle_in: Vec<String>,
+    context_tokens: u64,
+    carrying_usd: f64,
+}
+
+#[derive(Serialize)]
+pub struct Extension<'a> {
+    #[serde(flatten)]
+    item: Item<'a>,
+    description: Option<&'a str>,
+    refusals: usize,
+    parts: Vec<Item<'a>>,
+    notes: Vec<String>,
+    obstacles: Vec<Explained>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(all: &'a ContextCosts<'a>, kind: Option<Kind>, limits: PruneLimits, view: View<'_>) -> Self {
+        let load = all.load(kind);
+        let rows = all.rows.iter().filter(|row| kind.is_none_or(|kind| row.id.kind == kind));
+        Self {
+            window: &all.window.label,
+            folder: all.folder.to_string_lossy().into(),
+            sessions: all.sessions,
+            context_tokens: load.tokens,
+            idle_tokens: load.idle_tokens,
+            idle_usd: prices::round(load.idle_usd),
+            is_lower_bound: all.is_lower_bound,
+            warnings: all.warnings().iter().map(text::warning).collect(),
+            items: rows.map(|row| Item::new(row, limits, view)).collect(),
+        }
+    }
+}
+
+impl<'a> Item<'a> {
+    fn new(row: &'a Row<'a>, limits: PruneLimits, view: View<'_>) -> Self {
+        Self {
+            kind: row.id.kind,
+            name: &row.id.name,
+            scope: row.scope(),
+            plugin: row.plugin(),
+            path: row.definition().map(|definition| definition.path().to_string_lossy().into()),
+            state: row.state,
+            uses: row.uses,
+            last_used: row.last_used.map(clock::iso),
+            verdict: row.verdict(),
+            reason: row.item.map(|item| reasons::reason(item, limits, view)),
+            idle_in: row.idle_in.iter().map(|project| project.to_string_lossy().into()).collect(),
+            context_tokens: row.context_tokens,
+            carrying_usd: row.carrying_usd,
+        }
+    }
+}
+
+impl<'a> Extension<'a> {
+    pub fn new(shown: &'a Shown<'a>, view: View<'_>) -> Self {
+        let notes = shown.row.item.iter().flat_map(|item| &item.notes);
+        Self {
+            item: Item::new(shown.row, shown.limits, view),
+            description: shown.row.definition().and_then(|definition| definition.description()),
+            refusals: shown.uses.iter().filter(|line| !line.counts()).count(),
+            parts: shown.parts().map(|part| Item::new(part, shown.limits, view)).collect(),
+            notes: notes.map(|note| reasons::note(note, view)).collect(),
+            obstacles: obstacle_text::explain_all(&shown.obstacles, view),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! `cost --json`, and the part of `show --json` that is about cost.
+
+use serde::Serialize;
+
+use super::advice::{Advice, AdviceKind};
+use super::gather::Account;
+use super::spend::{AgentSpend, Outlier, Totals};
+use super::text;
+use crate::config::families::Families;
+use crate::config::prices::round;
+use crate::output::View;
+use crate::sys::clock;
+use crate::sys::clock::Window;
+
+#[derive(Serialize)]
+pub struct Cost<'a> {
+    window: &'a str,
+    #[serde(flatten)]
+    totals: Amounts,
+    /// What a lower bound leaves out.
+    note: Option<String>,
+    agents: Vec<Agent<'a>>,
+    models: Vec<Group<'a>>,
+    projects: Vec<Group<'a>>,
+    outliers: Vec<OutlierRow<'a>>,
+    advice: Vec<AdviceRow<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct AgentCost<'a> {
+    cost_per_run_usd: Option<f64>,
+    alternatives: Vec<Alternative>,
+    outliers: Vec<OutlierRow<'a>>,
+    advice: Vec<AdviceRow<'a>>,
+}
+
+#[derive(Serialize)]
+struct Amounts {
+    total_usd: Option<f64>,
+    subagents_usd: Option<f64>,
+    runs: u64,
+    is_lower_bound: bool,
+}
+
+#[derive(Serialize)]
+struct Group<'a> {
+    name: &'a str,
+    #[serde(flatten)]
+    amounts: Amounts,
+}
+
+#[derive(Serialize)]
+struct Agent<'a> {
+    name: &'a str,
+    runs: u64,
+    cost_usd: Option<f64>,
+    cost_per_run_usd: Option<f64>,
+    median_usd: Option<f64>,
+    is_lower_bound: bool,
+    model: Option<&'a str>,
+    input_tokens: u64,
+    output_tokens: u64,
+    cache_read_tokens: u64,
+    cache_write_tokens: u64,
+    input_usd: f64,
+    output_usd: f64,
+    cache_read_usd: f64,
+    cache_write_usd: f64,
+    other_usd: f64,
+    alternatives: Vec<Alternative>,
+}
+
+#[derive(Serialize)]
+struct Alternative {
+    model: String,
+    cost_usd: f64,
+}
+
+#[derive(Serialize)]
+struct OutlierRow<'a> {
+    agent: &'a str,
+    ts: String,
+    session_id: &'a str,
+    tool_use_id: &'a str,
+    cost_usd: f64,
+    median_usd: f64,
+}
+
+#[derive(Serialize)]
+struct AdviceRow<'a> {
+    agent: &'a str,
+    kind: AdviceKind,
+    message: String,
+    path: String,
+    line: Option<usize>,
+    model: &'a str,
+    runs: u64,
+    cost_usd: f64,
+    saving_usd: Option<f64>,
+}
+
+impl<'a> Cost<'a> {
+    pub fn new(account: &'a Account<'_>, window: &'a Window, view: View<'_>) -> Self {
+        let spend = &account.spend;
+        let group = |(name, totals)| Group { name, amounts: Amounts::new(totals) };
+        let agent = |(name, agent)| Agent::new(name, agent, &spend.families);
+        Self {
+            window: &window.label,
+            totals: Amounts::new(&spend.totals),
+            note: text::gaps(&spend.totals, str::to_owned),
+            agents: spend.agents().into_iter().map(agent).collect(),
+            models: spend.models().into_iter().map(group).collect(),
+            projects: spend.projects().into_iter().map(group).collect(),
+            outliers: spend.outliers().into_iter().map(OutlierRow::new).collect(),
+            advice: account.advice.iter().map(|advice| AdviceRow::new(advice, view)).collect(),
+        }
+    }
+}
+
+impl<'a> AgentCost<'a> {
+    pub fn new(account: &'a Account<'_>, view: View<'_>) -> Self {
+        let spend = &account.spend;
+        let agent = spend.agents().first().map(|(_, agent)| *agent);
+        Self {
+            cost_per_run_usd: agent.and_then(AgentSpend::cost_per_run_usd),
+            alternatives: agent.map(|agent| alternatives(agent, &spend.families)).unwrap_or_default(),
+            outliers: spend.outliers().into_iter().map(OutlierRow::new).collect(),
+            advice: account.advice.iter().map(|advice| AdviceRow::new(advice, view)).collect(),
+        }
+    }
+}
+
+impl Amounts {
+    fn new(totals: &Totals) -> Self {
+        Self {
+            total_usd: totals.total_usd(),
+            subagents_usd: totals.subagents_usd(),
+            runs: totals.subagents.calls,
+            is_lower_bound: !totals.is_complete(),
+        }
+    }
+}
+
+impl<'a> Agent<'a> {
+    fn new(name: &'a str, agent: &'a AgentSpend, families: &Families) -> Self {
+        Self {
+            name,
+            runs: agent.tally.calls,
+            cost_usd: agent.tally.cost_usd(),
+            cost_per_run_usd: agent.cost_per_run_usd(),
+            median_usd: agent.median_usd(),
+            is_lower_bound: !agent.tally.is_complete(),
+            model: agent.model(),
+            input_tokens: agent.tokens.input,
+            output_tokens: agent.tokens.output,
+            cache_read_tokens: agent.tokens.cache_read,
+            cache_write_tokens: agent.tokens.cache_write,
+            input_usd: round(agent.split.input),
+            output_usd: round(agent.split.output),
+            cache_read_usd: round(agent.split.cache_read),
+            cache_write_usd: round(agent.split.cache_write),
+            other_usd: round(agent.split.other),
+            alternatives: alternatives(agent, families),
+        }
+    }
+}
+
+fn alternatives(agent: &AgentSpend, families: &Families) -> Vec<Alternative> {
+    let all = agent.alternatives(families).into_iter();
+    all.map(|on| Alternative { model: on.family.newest, cost_usd: on.usd }).collect()
+}
+
+impl<'a> OutlierRow<'a> {
+    fn new(outlier: Outlier<'a>) -> Self {
+        Self {
+            agent: &outlier.run.subagent_type,
+            ts: clock::iso(outlier.run.ts),
+            session_id: &outlier.run.session_id,
+            tool_use_id: &outlier.run.tool_use_id,
+            cost_usd: outlier.usd,
+            median_usd: outlier.median_usd,
+        }
+    }
+}
+
+impl<'a> AdviceRow<'a> {
+    fn new(advice: &'a Advice<'_>, view: View<'_>) -> Self {
+        Self {
+            agent: &advice.agent,
+            kind: advice.kind,
+            message: format!("{} {} {}", advice.agent, text::finding(advice), text::remedy(advice, view)),
+            path: text::file_to_edit(advice, view).to_string_lossy().into(),
+            line: advice.model_source.line(),
+            model: &advice.wanted_model,
+            runs: advice.runs,
+            cost_usd: round(advice.cost_usd),
+            saving_usd: advice.saving_usd(),
+        }
+    }
+}

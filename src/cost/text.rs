@@ -1,0 +1,322 @@
+//! Where the money goes, and what to change.
+
+use std::path::PathBuf;
+
+use super::advice::{Advice, AdviceKind, ModelSource};
+use super::gather::Account;
+use super::spend::{AgentSpend, Outlier, Spend, Totals};
+use crate::config::prices;
+use crate::inventory::Scope;
+use crate::output::html::stat;
+use crate::output::table::{Column, table};
+use crate::output::{BOLD, View, units};
+use crate::sys::clock::Window;
+use crate::sys::text::{counted, short_id, some_of};
+
+const MOST_OUTLIERS: usize = 5;
+const QUALITY: &str = "Savings are for the same tokens, and say nothing of the answers' quality.";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum By {
+    Agent,
+    Model,
+    Project,
+}
+
+pub fn text(account: &Account<'_>, window: &Window, by: By, top: usize, view: View<'_>) -> String {
+    let spend = &account.spend;
+    let totals = &spend.totals;
+    let mut out = view.paint(BOLD, &format!("Sessions cost {} ({})", total(totals), window.phrase())) + "\n";
+    out += &view.paragraph(0, &subagents_part(totals));
+    out += &match by {
+        By::Agent => agents(spend, top, view),
+        By::Model => groups("model", &spend.models(), top, view),
+        By::Project => groups("project", &spend.projects(), top, view),
+    };
+    if !account.advice.is_empty() {
+        out += &format!("\n{}\n", view.paint(BOLD, "What to change:"));
+        for advice in account.advice.iter().take(top) {
+            out += &view.paragraph(2, &format!("{}: {}", advice.agent, finding(advice)));
+            out += &view.paragraph(4, &remedy(advice, view));
+        }
+        out += &more(account.advice.len(), top);
+        out += &view.paragraph(2, QUALITY);
+    }
+    out += &outliers(&spend.outliers(), view);
+    if let Some(gaps) = gaps(totals, str::to_owned) {
+        out += &format!("\n{}", view.paragraph(0, &gaps));
+    }
+    out
+}
+
+/// The dashboard's figures.
+pub fn stats(totals: &Totals) -> maud::Markup {
+    let whole = totals.total_usd().map_or(units::UNKNOWN.into(), |_| total(totals));
+    let remark = match share(totals) {
+        Some(share) => format!("{share} of that, {} tokens", units::count(totals.subagents.tokens)),
+        None if totals.subagents.calls == 0 => "no subagent ran".into(),
+        None => "not known".into(),
+    };
+    maud::html! {
+        (stat("Sessions' cost", &whole, "see agentctl cost"))
+        (stat("Subagents' cost", &units::cost_of(&totals.subagents), &remark))
+    }
+}
+
+/// With `+` where it leaves something out.
+fn total(totals: &Totals) -> String {
+    match totals.total_usd() {
+        None => "an unknown sum".into(),
+        Some(usd) => units::cost(usd, !totals.is_complete()),
+    }
+}
+
+fn share(totals: &Totals) -> Option<String> {
+    let percent = 100.0 * totals.subagents.cost_usd()? / totals.total_usd().filter(|usd| *usd > 0.0)?;
+    Some(if percent > 0.0 && percent < 1.0 { "<1%".into() } else { format!("{percent:.0}%") })
+}
+
+fn subagents_part(totals: &Totals) -> String {
+    let runs = counted(totals.subagents.calls, "run");
+    match share(totals) {
+        _ if totals.subagents.calls == 0 => "No subagent ran.".into(),
+        Some(share) => {
+            format!("Subagents: {} of that ({share}), in {runs}.", units::cost_of(&totals.subagents))
+        }
+        None => format!("Subagents: {runs}, with no known cost."),
+    }
+}
+
+fn more(count: usize, top: usize) -> String {
+    if count > top {
+        format!("  and {} more; --top {count} shows them\n", count - top)
+    } else {
+        String::new()
+    }
+}
+
+fn agents(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
+    let all = spend.agents();
+    if all.is_empty() {
+        return String::new();
+    }
+    let columns = [
+        Column::Name("agent"),
+        Column::Right("runs"),
+        Column::Right("cost"),
+        Column::Right("per run"),
+        Column::Text("mostly on"),
+        Column::Text("or on"),
+    ];
+    let row = |(name, agent): &(&str, &AgentSpend)| {
+        let cheaper = agent.alternatives(&spend.families).into_iter().next();
+        vec![
+            name.to_string(),
+            agent.tally.calls.to_string(),
+            units::cost_of(&agent.tally),
+            units::money(agent.cost_per_run_usd()),
+            agent.model().map_or(units::UNKNOWN.into(), short_model),
+            cheaper.map_or(String::new(), |on| format!("{} {}", on.family.name, units::money(Some(on.usd)))),
+        ]
+    };
+    let is_partly_priced = |agent: &AgentSpend| {
+        agent.tally.without_transcript + agent.tally.unpriced > 0 && agent.tally.cost_usd().is_some()
+    };
+    let shown = &all[..top.min(all.len())];
+    let note = if shown.iter().any(|(_, agent)| is_partly_priced(agent)) {
+        "  \"per run\" is over the runs that have a price.\n"
+    } else {
+        ""
+    };
+    format!("\n{}{}{note}", table(view, 2, &columns, shown.iter().map(row)), more(all.len(), top))
+}
+
+fn short_model(model: &str) -> String {
+    prices::plain_id(model).trim_start_matches("claude-").into()
+}
+
+fn groups(title: &'static str, all: &[(&str, &Totals)], top: usize, view: View<'_>) -> String {
+    if all.is_empty() {
+        return String::new();
+    }
+    let columns = [
+        Column::Name(title),
+        Column::Right("cost"),
+        Column::Right("subagents"),
+        Column::Right("share"),
+        Column::Right("runs"),
+    ];
+    let row = |(name, totals): &(&str, &Totals)| {
+        vec![
+            name.to_string(),
+            totals.total_usd().map_or(units::UNKNOWN.into(), |_| total(totals)),
+            units::cost_of(&totals.subagents),
+            share(totals).unwrap_or(units::UNKNOWN.into()),
+            totals.subagents.calls.to_string(),
+        ]
+    };
+    format!("\n{}{}", table(view, 2, &columns, all.iter().take(top).map(row)), more(all.len(), top))
+}
+
+fn outliers(all: &[Outlier<'_>], view: View<'_>) -> String {
+    if all.is_empty() {
+        return String::new();
+    }
+    let columns = [
+        Column::Name("agent"),
+        Column::Left("time"),
+        Column::Right("cost"),
+        Column::Right("median"),
+        Column::Left("session"),
+    ];
+    let row = |outlier: &Outlier<'_>| {
+        vec![
+            outlier.run.subagent_type.clone(),
+            units::moment(outlier.run.ts, view.now),
+            units::money(Some(outlier.usd)),
+            units::money(Some(outlier.median_usd)),
+            short_id(&outlier.run.session_id),
+        ]
+    };
+    format!(
+        "\n{}\n{}  `agentctl report SESSION` shows what they did.\n",
+        view.paint(BOLD, "Runs far above their agent's median:"),
+        table(view, 2, &columns, all.iter().take(MOST_OUTLIERS).map(row))
+    )
+}
+
+/// What a total leaves out. `label` says how a model's id is shown.
+pub fn gaps(totals: &Totals, label: impl Fn(&str) -> String) -> Option<String> {
+    let runs = &totals.subagents;
+    let models = some_of(totals.unpriced_models.union(&runs.unpriced_models).map(|model| label(model)), 3);
+    let kinds = [
+        (totals.unrecorded_sessions, "session", "whose own requests were never recorded"),
+        (totals.partly_counted_requests, "request", "only partly counted"),
+        (totals.unpriced_requests, "request", "with no price"),
+        (runs.without_transcript, "run", "with no transcript"),
+        (runs.lower_bounds, "run", "only partly counted"),
+        (runs.unpriced, "run", "with no price"),
+    ];
+    let mut parts = Vec::new();
+    for (count, noun, why) in kinds {
+        if count > 0 {
+            parts.push(format!("{} {why}", counted(count, noun)));
+        }
+    }
+    if parts.is_empty() {
+        return None;
+    }
+    let hint =
+        if models.is_empty() { models } else { format!(" `prices` in config.toml can price {models}.") };
+    Some(format!("A lower bound (+): {}.{hint}", parts.join(", ")))
+}
+
+/// What is amiss, and what it costs.
+pub fn finding(advice: &Advice<'_>) -> String {
+    let ran = format!(
+        "{} on {} cost {}",
+        counted(advice.runs, "run"),
+        some_of(advice.ran_on.iter().map(|model| short_model(model)), 2),
+        units::money(Some(advice.cost_usd))
+    );
+    let model = &advice.wanted_model;
+    let outcome = match advice.saving_usd() {
+        Some(saving) => format!("{model} would save {}", units::money(Some(saving))),
+        None => format!("{model} would cost {}", units::money(Some(advice.wanted_usd))),
+    };
+    match advice.kind {
+        AdviceKind::InheritsModel if advice.runs_by_request == advice.runs => {
+            format!("is given its model by each call. {ran}; {outcome}.")
+        }
+        AdviceKind::InheritsModel => format!("takes the session's model. {ran}; {outcome}."),
+        AdviceKind::ModelDiffers => format!("declares {model}, but {ran}; {outcome}."),
+    }
+}
+
+pub fn file_to_edit(advice: &Advice<'_>, view: View<'_>) -> PathBuf {
+    match advice.model_source {
+        ModelSource::File(definition) => definition.path().into(),
+        ModelSource::Variable => view.places.settings(),
+        ModelSource::NewFile => view.places.agents().join(format!("{}.md", advice.agent)),
+    }
+}
+
+/// What to edit.
+pub fn remedy(advice: &Advice<'_>, view: View<'_>) -> String {
+    let edit = edit(advice, view);
+    if advice.kind == AdviceKind::ModelDiffers || advice.runs_by_request == 0 {
+        return edit;
+    }
+    let calls = counted(advice.runs_by_request, "call");
+    format!(
+        "{edit} But {calls} gave a `model`, which overrides that: change the skill, command or CLAUDE.md \
+         that asks for it."
+    )
+}
+
+fn edit(advice: &Advice<'_>, view: View<'_>) -> String {
+    let model = &advice.wanted_model;
+    let mut place = view.path(file_to_edit(advice, view));
+    if let Some(line) = advice.model_source.line() {
+        place += &format!(":{line}");
+    }
+    let definition = match advice.model_source {
+        ModelSource::File(definition) => definition,
+        ModelSource::Variable => {
+            return format!(
+                "Add \"CLAUDE_CODE_SUBAGENT_MODEL\": \"{model}\" to \"env\" in {place}. It also moves your own \
+                 agents that name no model."
+            );
+        }
+        ModelSource::NewFile => {
+            return format!(
+                "Create {place} with `name: {}`, a description and `model: {model}`. Its prompt and tools \
+                 replace the built-in ones.",
+                advice.agent
+            );
+        }
+    };
+    let mut words = match advice.kind {
+        AdviceKind::ModelDiffers => format!(
+            "A `model` in the call overrides {place}. Look for one in what calls it, and check \
+             CLAUDE_CODE_SUBAGENT_MODEL."
+        ),
+        AdviceKind::InheritsModel if advice.model_source.line_of("model").is_some() => {
+            format!("Change {place} to `model: {model}`.")
+        }
+        AdviceKind::InheritsModel => format!("Add `model: {model}` at {place}."),
+    };
+    if advice.kind == AdviceKind::ModelDiffers && advice.was_edited_since() {
+        words += " The file has changed since those runs, which may have settled it.";
+    } else if advice.kind == AdviceKind::InheritsModel && definition.source.scope == Scope::Plugin {
+        words += " An update of the plugin undoes that.";
+    }
+    words
+}
+
+/// The labelled lines that `show` adds about one agent's cost.
+pub fn fields(account: &Account<'_>, view: View<'_>) -> Vec<(&'static str, String)> {
+    let mut fields = Vec::new();
+    let agents = account.spend.agents();
+    let Some((_, agent)) = agents.first().filter(|(_, agent)| agent.tally.cost_usd().is_some()) else {
+        return fields;
+    };
+    let mean = units::money(agent.cost_per_run_usd());
+    fields.push(("per run", format!("{mean}, median {}", units::money(agent.median_usd()))));
+    let mut cheaper = Vec::new();
+    for alternative in agent.alternatives(&account.spend.families) {
+        cheaper.push(format!("{} on {}", units::money(Some(alternative.usd)), alternative.family.name));
+    }
+    if !cheaper.is_empty() {
+        fields.push(("same tokens", cheaper.join(", ")));
+    }
+    if let Some(outlier) = account.spend.outliers().first() {
+        let cost = units::money(Some(outlier.usd));
+        fields
+            .push(("dearest run", format!("{cost}: agentctl report {}", short_id(&outlier.run.session_id))));
+    }
+    for advice in &account.advice {
+        fields.push(("advice", format!("It {} {}", finding(advice), remedy(advice, view))));
+    }
+    fields
+}

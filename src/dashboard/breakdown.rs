@@ -1,0 +1,130 @@
+//! Invocations split by day, project, model and session, for the dashboard.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::config::prices::plain_id;
+use crate::history::tally::Tally;
+use crate::model::invocation::Invocation;
+use crate::sys::clock::Millis;
+use crate::sys::{clock, stable_hash};
+
+/// More days than this are drawn several to a bar.
+const MOST_PERIODS: i64 = 92;
+/// Pairs grow with the square of this.
+const MOST_AGENTS_A_SESSION: usize = 40;
+
+#[derive(Clone, Copy, Default)]
+pub struct Amounts {
+    pub calls: u64,
+    pub cost_usd: f64,
+}
+
+pub struct Breakdown {
+    pub from: Millis,
+    first_day: i64,
+    days: i64,
+    pub days_a_period: i64,
+    pub periods: usize,
+    /// Each agent's amounts in each period.
+    pub by_agent: BTreeMap<String, Vec<Amounts>>,
+    pub by_project: BTreeMap<String, Tally>,
+    pub by_model: BTreeMap<String, Tally>,
+    names: Vec<String>,
+    numbers: HashMap<String, u32>,
+    /// Sessions and calls are known by their hashes, and agents by their numbers.
+    agents_by_session: HashMap<u64, BTreeSet<u32>>,
+    agent_of_call: HashMap<u64, u32>,
+    nested: Vec<(u64, u32)>,
+}
+
+/// Two agents, and how often.
+pub type Pair<'a> = (&'a str, &'a str, u64);
+
+impl Breakdown {
+    pub fn new(from: Millis, now: Millis) -> Self {
+        let first_day = clock::local_day(from);
+        let days = clock::local_day(now) - first_day + 1;
+        let days_a_period = if days <= MOST_PERIODS { 1 } else { 7 * ((days - 1) / (7 * MOST_PERIODS) + 1) };
+        Self {
+            from,
+            first_day,
+            days,
+            days_a_period,
+            periods: ((days - 1) / days_a_period + 1) as usize,
+            by_agent: BTreeMap::new(),
+            by_project: BTreeMap::new(),
+            by_model: BTreeMap::new(),
+            names: Vec::new(),
+            numbers: HashMap::new(),
+            agents_by_session: HashMap::new(),
+            agent_of_call: HashMap::new(),
+            nested: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, run: &Invocation) {
+        if run.ts < self.from {
+            return;
+        }
+        let name = &run.subagent_type;
+        let period = ((clock::local_day(run.ts) - self.first_day) / self.days_a_period)
+            .clamp(0, self.periods as i64 - 1) as usize;
+        let amounts =
+            &mut self.by_agent.entry(name.clone()).or_insert_with(|| vec![Amounts::default(); self.periods])
+                [period];
+        amounts.calls += 1;
+        amounts.cost_usd += run.cost_usd.unwrap_or(0.0);
+        let project = run.project.clone().or(run.cwd.clone());
+        let model = run.model.as_deref().map(plain_id);
+        self.by_project.entry(project.unwrap_or("unknown".into())).or_default().add(&run.into());
+        self.by_model.entry(model.unwrap_or("unknown".into())).or_default().add(&run.into());
+
+        let agent = *self.numbers.entry(name.clone()).or_insert(self.names.len() as u32);
+        self.names.extend((agent as usize == self.names.len()).then(|| name.clone()));
+        let session = stable_hash(&run.session_id);
+        let agents = self.agents_by_session.entry(session).or_default();
+        agents.extend((agents.len() < MOST_AGENTS_A_SESSION).then_some(agent));
+        self.agent_of_call.insert(session ^ stable_hash(&run.tool_use_id), agent);
+        self.nested
+            .extend(run.parent_tool_use_id.as_ref().map(|parent| (session ^ stable_hash(parent), agent)));
+    }
+
+    /// The first day of a period.
+    pub fn date(&self, period: usize) -> String {
+        clock::date_of_day(self.first_day + period as i64 * self.days_a_period)
+    }
+
+    /// The day of the clock, which may be in the middle of the last period.
+    pub fn last_date(&self) -> String {
+        clock::date_of_day(self.first_day + self.days - 1)
+    }
+
+    /// Agents that ran in the same session, with the number of sessions.
+    pub fn used_together(&self) -> Vec<Pair<'_>> {
+        self.ranked(
+            self.agents_by_session
+                .values()
+                .flat_map(|agents| agents.iter().flat_map(|a| agents.range(a + 1..).map(|b| (*a, *b)))),
+        )
+    }
+
+    /// Callers and callees, with the number of calls.
+    pub fn calls_between(&self) -> Vec<Pair<'_>> {
+        self.ranked(
+            self.nested
+                .iter()
+                .filter_map(|(parent, callee)| Some((*self.agent_of_call.get(parent)?, *callee))),
+        )
+    }
+
+    fn ranked(&self, pairs: impl Iterator<Item = (u32, u32)>) -> Vec<Pair<'_>> {
+        let mut counts: HashMap<(u32, u32), u64> = HashMap::new();
+        pairs.for_each(|pair| *counts.entry(pair).or_default() += 1);
+        let mut ranked: Vec<Pair> = counts
+            .into_iter()
+            .map(|((a, b), count)| (&*self.names[a as usize], &*self.names[b as usize], count))
+            .collect();
+        ranked.sort_by_key(|(a, b, count)| (std::cmp::Reverse(*count), *a, *b));
+        ranked
+    }
+}

@@ -1,0 +1,106 @@
+//! The runs that a call started. Branches, forks and side questions hold copies of the same call.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Part, Session, Start, UncountedUse};
+use crate::model::invocation::Via;
+use crate::model::{Actor, Outcome};
+use crate::sys::clock::Millis;
+use crate::transcripts::claude::facts::{Answer, Call, Facts, Meta, is_internal_helper};
+
+/// `parts` come from the oldest session first.
+pub(super) fn starts<'a>(parts: &[Part<'a>]) -> Vec<Start<'a>> {
+    let mut copies: BTreeMap<&str, Vec<(&Call, Part)>> = BTreeMap::new();
+    let mut answers: HashMap<&str, Vec<(&Answer, Part)>> = HashMap::new();
+    for part in parts {
+        for call in part.facts.calls.iter() {
+            copies.entry(&call.id).or_default().push((call, *part));
+        }
+        for answer in part.facts.answers.iter() {
+            answers.entry(&answer.call).or_default().push((answer, *part));
+        }
+    }
+    let mut starts = Vec::new();
+    for (id, copies) in copies {
+        starts.extend(start(id, &copies, answers.remove(id).unwrap_or_default()));
+    }
+    starts
+}
+
+fn start<'a>(
+    id: &str,
+    copies: &[(&'a Call, Part<'a>)],
+    mut answers: Vec<(&'a Answer, Part<'a>)>,
+) -> Option<Start<'a>> {
+    let named = copies.iter().find_map(|(call, _)| call.copied_from.as_deref());
+    // A copy can keep the first time of its original, but the agent's files stay behind.
+    let has_agent = |session: &Session| {
+        let mut agents = answers.iter().filter_map(|(answer, _)| answer.agent_id.clone());
+        agents.any(|agent| session.transcripts.contains_key(&Actor::Agent(agent)))
+            || session.transcripts.values().any(|facts| is_started_by(facts, id))
+    };
+    let holder = copies.iter().map(|(_, part)| part.session).min_by_key(|session| {
+        let began = session.span.began.unwrap_or(Millis::MAX);
+        (Some(&*session.id) != named, began, copies.len() > 1 && !has_agent(session))
+    })?;
+
+    // Forks and side questions repeat their parent's calls. The parent began before them.
+    let held = copies.iter().filter(|(_, part)| part.session.id == holder.id);
+    let (call, part) = held.min_by_key(|(call, part)| {
+        let is_fork = part.facts.meta.as_ref().is_some_and(Meta::is_of_fork);
+        (repeats_its_parent(part, id), *part.actor != Actor::Main, is_fork, part.facts.work.prompt, call.ts)
+    })?;
+
+    // A copy made while the agent ran closes the call with a result of its own.
+    answers.sort_by_key(|(answer, from)| (from.session.id != holder.id || from.actor != part.actor, *answer));
+    let answers: Vec<&Answer> = answers.into_iter().map(|(answer, _)| answer).collect();
+    let has_failed =
+        answers.iter().any(|answer| matches!(answer.outcome, Some(Outcome::Failure | Outcome::Denied)));
+    let resumed = call.resumes.as_deref().filter(|_| !has_failed);
+    let agent_id = answers.iter().find_map(|answer| answer.agent_id.as_deref()).or(resumed);
+    if call.is_message && agent_id.is_none() {
+        return None;
+    }
+    Some(Start {
+        call: (*call).clone(),
+        via: if call.is_message || call.resumes.is_some() { Via::Resume } else { Via::Tool },
+        session: named.unwrap_or(&holder.id),
+        holder,
+        caller: part.actor.id().filter(|_| !repeats_its_parent(part, id)),
+        answers,
+        agent_id,
+        parts: Vec::new(),
+        inline: None,
+        is_orphan: false,
+    })
+}
+
+fn repeats_its_parent(part: &Part<'_>, call: &str) -> bool {
+    part.actor.id().is_some_and(is_internal_helper) || is_started_by(part.facts, call)
+}
+
+fn is_started_by(agent: &Facts, call: &str) -> bool {
+    agent.meta.as_ref().is_some_and(|meta| meta.call.as_deref() == Some(call))
+}
+
+/// Some gateways give several calls one id. The ledger has room for one, but each is a use.
+pub(super) fn hidden(starts: &[Start<'_>], parts: &[Part<'_>]) -> Vec<UncountedUse> {
+    let uuids: HashMap<&str, &str> =
+        starts.iter().map(|start| (&*start.call.id, &*start.call.uuid)).collect();
+    let mut hidden = Vec::new();
+    for part in parts {
+        for call in part.facts.calls.iter() {
+            if uuids.get(&*call.id) != Some(&&*call.uuid)
+                && let Some(agent) = call.agent_type.clone()
+            {
+                hidden.push(UncountedUse {
+                    session: part.session.id.clone(),
+                    agent,
+                    ts: call.ts,
+                    is_unclaimed: false,
+                });
+            }
+        }
+    }
+    hidden
+}

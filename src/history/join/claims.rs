@@ -1,0 +1,104 @@
+//! Gives each start the messages of its agent, in every layout that Claude Code has used.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::{Chain, Part, Start};
+use crate::sys::clock::Millis;
+use crate::transcripts::claude::facts::{Meta, is_short_id};
+
+pub(super) fn claim_all<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
+    claim_files(starts, parts);
+    claim_teammates(starts, parts);
+    claim_chains(starts, parts);
+}
+
+fn claim_files<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
+    let mut by_id: HashMap<&str, Vec<Part>> = HashMap::new();
+    let mut by_call: HashMap<&str, &str> = HashMap::new();
+    for part in parts {
+        let Some(id) = part.agent_id() else { continue };
+        by_id.entry(id).or_default().push(*part);
+        if let Some(Meta { call: Some(call), .. }) = &part.facts.meta {
+            by_call.insert(call, id);
+        }
+    }
+    for start in starts {
+        start.agent_id = start.agent_id.or(by_call.get(&*start.call.id).copied());
+        let Some(id) = start.agent_id else { continue };
+        start.parts = by_id.get(id).cloned().unwrap_or_default();
+        let is_own = |part: &Part| part.session.id == start.holder.id;
+        if is_short_id(id) && start.parts.iter().any(is_own) {
+            start.parts.retain(is_own);
+        }
+    }
+}
+
+/// A teammate's transcript knows only its name, and belongs to the last call that spawned that name.
+fn claim_teammates<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
+    let claimed: HashSet<&str> = starts.iter().filter_map(|start| start.agent_id).collect();
+    for part in parts {
+        let is_free = part.agent_id().is_some_and(|id| !claimed.contains(id));
+        let name = match &part.facts.meta {
+            Some(Meta { call: None, teammate: Some(name), .. }) if is_free => Some(&**name),
+            _ => None,
+        };
+        let pane = &part.facts.pane;
+        if name.is_none() && pane.is_none() {
+            continue;
+        }
+        let spawned_it = |start: &&mut Start| match pane {
+            Some(_) => start.answers.iter().any(|answer| answer.pane == *pane),
+            None => start.teammate() == name,
+        };
+        let began = part.facts.work.began().unwrap_or(Millis::MAX);
+        let distance = |start: &&mut Start| (start.call.ts > began, start.call.ts.abs_diff(began));
+        if let Some(start) = starts.iter_mut().filter(spawned_it).min_by_key(distance) {
+            start.agent_id = start.agent_id.or(part.agent_id()).or(pane.as_deref());
+            start.parts.push(*part);
+        }
+    }
+}
+
+/// In 1.x a chain opens with the prompt of its call. Equal prompts are paired off in time order.
+fn claim_chains(starts: &mut [Start<'_>], parts: &[Part<'_>]) {
+    let messages = || parts.iter().flat_map(|part| &part.facts.inline);
+    let known: HashSet<u64> = messages().map(|(uuid, _)| *uuid).collect();
+    let mut parents = HashMap::new();
+    for (uuid, message) in messages() {
+        if let Some(parent) = message.parent.filter(|parent| known.contains(parent)) {
+            parents.insert(*uuid, parent);
+        }
+    }
+    let mut chains: BTreeMap<u64, Chain> = BTreeMap::new();
+    for (uuid, message) in messages() {
+        let chain = chains.entry(root(*uuid, &mut parents)).or_default();
+        chain.uuids.push(*uuid);
+        chain.work.merge(&message.work);
+    }
+    let mut chains: Vec<Chain> = chains.into_values().collect();
+    chains.sort_by_key(|chain| chain.work.prompt);
+    for chain in chains {
+        let Some((began, prompt)) = chain.work.prompt else { continue };
+        let fits = |start: &&mut Start| {
+            start.call.prompt == Some(prompt) && start.inline.is_none() && start.parts.is_empty()
+        };
+        let order = |start: &&mut Start| {
+            (start.answers.first().is_some_and(|answer| answer.ts < began), start.call.ts)
+        };
+        if let Some(start) = starts.iter_mut().filter(fits).min_by_key(order) {
+            start.inline = Some(chain);
+        }
+    }
+}
+
+/// Follows parents to the top, shortening the way for the next search. A loop ends where it closes.
+fn root(uuid: u64, parents: &mut HashMap<u64, u64>) -> u64 {
+    let mut top = uuid;
+    let mut passed = Vec::new();
+    while let Some(parent) = parents.remove(&top) {
+        passed.push(top);
+        top = parent;
+    }
+    parents.extend(passed.into_iter().filter(|uuid| *uuid != top).map(|uuid| (uuid, top)));
+    top
+}

@@ -1,0 +1,257 @@
+//! Gives each start its outcome, and its share of the agent's work.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use super::{Extent, Part, Run, Start};
+use crate::config::prices::Prices;
+use crate::model::invocation::{DEFAULT_AGENT, Invocation, Status, Via};
+use crate::model::{ANSWERING_TOOLS, Cause, Outcome, Request, Tokens};
+use crate::sys::clock::Millis;
+use crate::transcripts::claude::facts::{Meta, Notice, Work};
+use crate::transcripts::claude::uses::Target;
+
+#[derive(Clone, Copy)]
+struct End {
+    ts: Millis,
+    outcome: Outcome,
+    cause: Option<Cause>,
+}
+
+struct Index<'a> {
+    /// The runs of each agent, in time order.
+    by_agent: HashMap<&'a str, Vec<&'a Start<'a>>>,
+    /// The notice that ends each call.
+    notices: HashMap<&'a str, &'a Notice>,
+}
+
+/// `starts` come in time order.
+pub(super) fn all(starts: &[Start<'_>], parts: &[Part<'_>], prices: &Prices, now: Millis) -> Vec<Run> {
+    let mut index = Index { by_agent: HashMap::new(), notices: HashMap::new() };
+    for start in starts {
+        if let Some(id) = start.agent_id {
+            index.by_agent.entry(id).or_default().push(start);
+        }
+    }
+    index.assign_notices(starts, parts);
+    starts.iter().map(|start| index.run(start, prices, now)).collect()
+}
+
+impl<'a> Index<'a> {
+    fn assign_notices(&mut self, starts: &'a [Start<'a>], parts: &[Part<'a>]) {
+        let mut notices = Vec::new();
+        for part in parts {
+            for notice in part.facts.notices.iter() {
+                // A copy reports an agent as stopped that is still at work in the original.
+                let run = self.run_at(&notice.task, notice.ts);
+                notices.push((run.is_some_and(|run| run.holder.id != part.session.id), notice));
+            }
+        }
+        notices.sort_by_key(|&(is_from_copy, notice)| (notice.repeated, is_from_copy, notice.ts, notice));
+
+        let by_call: HashMap<&str, &Start> = starts.iter().map(|start| (&*start.call.id, start)).collect();
+        let mut first_queued: HashMap<&str, Millis> = HashMap::new();
+        for (_, notice) in notices {
+            if notice.idle_since.is_some() {
+                // A teammate goes idle after every piece of work, and the last time counts.
+                let is_about =
+                    |start: &&Start| start.teammate() == Some(&notice.task) && start.call.ts <= notice.ts;
+                if let Some(start) = starts.iter().rfind(is_about) {
+                    self.notices.insert(&start.call.id, notice);
+                }
+                continue;
+            }
+            let named = notice.call.as_deref().and_then(|call| by_call.get(call)).copied();
+            let named = named.filter(|start| start.agent_id.is_none_or(|id| id == notice.task));
+            // Late news of one run must not end the next.
+            let is_old_news =
+                notice.repeated && first_queued.get(&*notice.task).is_some_and(|ts| *ts <= notice.ts);
+            if !notice.repeated {
+                first_queued.entry(&notice.task).or_insert(notice.ts);
+            }
+            // Some versions name the first call in the notice of every run.
+            let may_go_by_time = !is_old_news && (named.is_none() || !notice.repeated);
+            let by_time = self.run_at(&notice.task, notice.ts).filter(|_| may_go_by_time);
+            let is_open = |start: &&Start| {
+                end_by_answer(start).is_none() && !self.notices.contains_key(&*start.call.id)
+            };
+            if let Some(start) = named.filter(is_open).or(by_time.filter(is_open)) {
+                self.notices.insert(&start.call.id, notice);
+            }
+        }
+    }
+
+    fn run_at(&self, agent: &str, time: Millis) -> Option<&'a Start<'a>> {
+        let runs = self.by_agent.get(agent)?;
+        runs.iter().rfind(|start| start.call.ts <= time).or(runs.first()).copied()
+    }
+
+    fn run(&self, start: &Start<'_>, prices: &Prices, now: Millis) -> Run {
+        let runs = start.agent_id.and_then(|id| self.by_agent.get(id)).map_or(&[][..], Vec::as_slice);
+        let meta = start.parts.iter().find_map(|part| part.facts.meta.as_ref());
+        let subagent_type = type_that_ran(start, runs, meta);
+        let extent = extent(start, runs, subagent_type == "fork" || meta.is_some_and(Meta::is_of_fork));
+        let mut work = Work::default();
+        for part in &start.parts {
+            work.merge(&part.facts.work);
+        }
+        if let Some(chain) = &start.inline {
+            work.merge(&chain.work);
+        }
+
+        let call = &start.call;
+        let end = self.end(start, &work, &extent.time);
+        let open = if now > start.holder.deadline() { Status::Unfinished } else { Status::Running };
+        let began_in = start.holder.span.cwd.clone();
+        let mut invocation = Invocation {
+            ts: call.ts,
+            session_id: start.session.into(),
+            cwd: call.cwd.clone().or(began_in.clone()),
+            session_cwd: began_in.filter(|folder| call.cwd.as_ref().is_some_and(|cwd| cwd != folder)),
+            tool_use_id: call.id.clone(),
+            subagent_type,
+            description: call.description.clone(),
+            duration_ms: end.map(|end| (end.ts - call.ts).max(0) as u64),
+            status: end.map_or(open, |end| end.outcome.into()),
+            caller: call
+                .caller
+                .as_deref()
+                .and_then(|json| serde_json::from_str(json).ok())
+                .unwrap_or_default(),
+            requested_model: call.model.clone(),
+            via: Some(start.via),
+            background: is_in_background(start, meta),
+            agent_id: start.agent_id.map(Into::into),
+            parent_tool_use_id: start
+                .caller
+                .and_then(|agent| self.run_at(agent, call.ts))
+                .map(|run| run.call.id.clone()),
+            model: start.answers.iter().find_map(|answer| answer.model.clone()),
+            ..Invocation::default()
+        };
+        if !work.messages.is_empty() {
+            let requests =
+                work.requests.iter().filter(|(key, request)| extent.holds(Some(**key), request.ts));
+            add_usage(&mut invocation, &requests.map(|(_, request)| request).collect::<Vec<_>>(), prices);
+            invocation.tokens_complete &= end.is_some() && !start.parts.iter().any(|part| part.facts.damaged);
+        }
+        invocation.cause = cause(end, &work, &extent.time, &invocation);
+        Run {
+            invocation,
+            holder: start.holder.id.clone(),
+            is_orphan: start.is_orphan || start.holder.span.began.is_none(),
+            extent,
+            typed_skill: typed_skill(start),
+        }
+    }
+
+    /// What the caller was told comes first, then the workflow's journal, then the agent's last message.
+    fn end(&self, start: &Start<'_>, work: &Work, time: &Range<Millis>) -> Option<End> {
+        let last = work.messages.iter().rfind(|(ts, _)| time.contains(ts));
+        let by_message =
+            last.and_then(|(ts, outcome)| Some(End { ts: *ts, outcome: (*outcome)?, cause: None }));
+        if let Some(end) = end_by_answer(start) {
+            return Some(end);
+        }
+        if let Some(notice) = self.notices.get(&*start.call.id) {
+            let end = End {
+                ts: notice.idle_since.unwrap_or(notice.ts),
+                outcome: notice.outcome,
+                cause: notice.cause,
+            };
+            let has_worked_since =
+                notice.idle_since.is_some() && by_message.is_some_and(|message| message.ts > end.ts);
+            return if has_worked_since { by_message } else { Some(end) };
+        }
+        let journal = start.holder.main().and_then(|main| main.workflow_outcomes.get(start.agent_id?));
+        let was_interrupted = by_message.is_some_and(|end| end.outcome == Outcome::Cancelled);
+        match (journal, last) {
+            (Some(outcome), Some((ts, _))) if !was_interrupted => {
+                Some(End { ts: *ts, outcome: *outcome, cause: None })
+            }
+            _ => by_message,
+        }
+    }
+}
+
+fn extent(start: &Start<'_>, runs: &[&Start<'_>], is_fork: bool) -> Extent {
+    let from = if is_fork || start.via == Via::Resume { start.call.ts } else { Millis::MIN };
+    let next = runs.iter().map(|other| other.call.ts).find(|ts| *ts > start.call.ts);
+    let pane = start.parts.iter().find(|part| part.facts.pane.is_some());
+    Extent {
+        agents: start.parts.iter().filter_map(Part::agent_id).map(Into::into).collect(),
+        inline: start.inline.as_ref().map(|chain| chain.uuids.clone()).unwrap_or_default(),
+        own_session: pane.map(|part| part.session.id.clone()),
+        time: from..next.unwrap_or(Millis::MAX),
+        inherited: (is_fork && start.via == Via::Tool).then_some(start.call.response),
+    }
+}
+
+fn type_that_ran(start: &Start<'_>, runs: &[&Start<'_>], meta: Option<&Meta>) -> String {
+    let starts = || std::iter::once(start).chain(runs.iter().copied());
+    let reported =
+        || starts().flat_map(|start| &start.answers).find_map(|answer| answer.agent_type.as_deref());
+    let asked = || starts().find_map(|start| start.call.agent_type.as_deref());
+    let fallback = if start.via == Via::Workflow { "workflow-subagent" } else { DEFAULT_AGENT };
+    meta.and_then(Meta::definition).or_else(reported).or_else(asked).unwrap_or(fallback).into()
+}
+
+fn is_in_background(start: &Start<'_>, meta: Option<&Meta>) -> Option<bool> {
+    if start.answers.iter().any(|answer| answer.outcome.is_none()) {
+        Some(true)
+    } else if start.answers.iter().any(|answer| answer.outcome == Some(Outcome::Success)) {
+        Some(false)
+    } else {
+        meta.and_then(|meta| meta.background).filter(|_| start.via != Via::Resume).or(start.call.background)
+    }
+}
+
+fn end_by_answer(start: &Start<'_>) -> Option<End> {
+    start
+        .answers
+        .iter()
+        .find_map(|answer| Some(End { ts: answer.ts, outcome: answer.outcome?, cause: answer.cause }))
+}
+
+fn cause(end: Option<End>, work: &Work, time: &Range<Millis>, run: &Invocation) -> Option<Cause> {
+    let stated = work.causes.iter().rfind(|(ts, _)| time.contains(ts)).map(|(_, cause)| *cause);
+    let mut tools = run.tools_used.iter().flat_map(BTreeMap::keys);
+    match end.and_then(|end| end.cause) {
+        _ if stated == Some(Cause::Budget) => stated,
+        Some(Cause::NoAnswer) if tools.any(|tool| ANSWERING_TOOLS.contains(&&**tool)) => None,
+        None if run.status == Status::Error => stated,
+        told => told,
+    }
+}
+
+fn typed_skill(start: &Start<'_>) -> Option<Target> {
+    let facts = start.parts.first().filter(|_| start.via == Via::Skill && start.answers.is_empty())?.facts;
+    let folder = facts.skill_folder.clone();
+    let name = facts.skill.as_ref().or_else(|| start.holder.launched_skill(start.agent_id?))?;
+    Some(Target::Skill { name: name.clone(), is_command: folder.is_none(), folder })
+}
+
+fn add_usage(invocation: &mut Invocation, requests: &[&Request], prices: &Prices) {
+    let tokens: Tokens = requests.iter().map(|request| request.tokens).sum();
+    let mut tools = BTreeMap::new();
+    let mut models = BTreeMap::new();
+    for request in requests {
+        *models.entry(&request.model).or_insert(0) += 1;
+        for tool in request.tools.values() {
+            *tools.entry(tool.clone()).or_insert(0) += 1;
+        }
+    }
+    let most_used = models.into_iter().filter(|(model, _)| !model.is_empty()).max_by_key(|(_, count)| *count);
+    invocation.model = most_used.map(|(model, _)| model.clone()).or(invocation.model.take());
+    invocation.tool_calls = Some(tools.values().sum());
+    invocation.tools_used = Some(tools);
+    invocation.input_tokens = Some(tokens.input);
+    invocation.output_tokens = Some(tokens.output);
+    invocation.cache_read_tokens = Some(tokens.cache_read);
+    invocation.cache_write_tokens = Some(tokens.cache_write);
+    invocation.tokens_complete = requests.iter().all(|request| request.is_fully_known());
+    match prices.total(requests.iter().copied()) {
+        Ok(cost) => invocation.cost_usd = Some(cost),
+        Err(models) => invocation.unpriced_models = models,
+    }
+}

@@ -1,0 +1,7 @@
+//! What has been recorded: the join from facts to runs, the database, the ledgers, and the sync that fills them.
+
+pub mod join;
+pub mod json;
+pub mod store;
+pub mod sync;
+pub mod tally;

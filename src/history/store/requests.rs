@@ -1,0 +1,106 @@
+//! Every request of every transcript, and what each transcript was offered along the way.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Store, json_column};
+use crate::model::listing::Listing;
+use crate::model::{Actor, Request, Tokens};
+use crate::sys::clock::Millis;
+use crate::sys::stable_hash;
+
+/// By the key of each one's response.
+pub type Requests = BTreeMap<u64, Request>;
+
+/// A request as it is stored: key, time, model, tokens, whether its cost is fully known, and what
+/// else decides its price. There are many, so the fields go unnamed.
+#[derive(Serialize, Deserialize)]
+struct Stored(u64, Millis, String, Tokens, bool, Option<Box<Request>>);
+
+impl Stored {
+    fn new(key: u64, request: &Request) -> Self {
+        let is_plain =
+            !request.fast && !request.us_only && request.web_searches == 0 && request.advisors.is_empty();
+        let is_plain = is_plain && request.counted == request.is_fully_known();
+        let whole = (!is_plain).then(|| Box::new(request.clone()));
+        Self(key, request.ts, request.model.clone(), request.tokens, request.counted, whole)
+    }
+
+    fn merge_into(self, requests: &mut Requests) {
+        let Self(key, ts, model, tokens, counted, whole) = self;
+        let request =
+            whole.map_or(Request { ts, model, tokens, counted, ..Request::default() }, |whole| *whole);
+        request.merge_into(requests, key);
+    }
+}
+
+impl Store {
+    /// A request that two reads both found is merged when it is read back.
+    pub fn add_requests(&self, session: &str, actor: &Actor, requests: &Requests) -> Result<()> {
+        if !requests.is_empty() {
+            let stored: Vec<Stored> =
+                requests.iter().map(|(key, request)| Stored::new(*key, request)).collect();
+            self.execute(
+                "INSERT INTO requests VALUES (?, ?, ?)",
+                (session, actor, serde_json::to_string(&stored)?),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Removes a transcript's requests, and returns them.
+    pub fn take_requests(&self, session: &str, actor: &Actor) -> Result<Requests> {
+        let requests = self.requests(session, actor)?;
+        if !requests.is_empty() {
+            self.execute("DELETE FROM requests WHERE session = ? AND agent = ?", (session, actor))?;
+        }
+        Ok(requests)
+    }
+
+    pub fn requests(&self, session: &str, actor: &Actor) -> Result<Requests> {
+        let mut requests = Requests::new();
+        self.each_row(
+            "SELECT json FROM requests WHERE session = ? AND agent = ?",
+            (session, actor),
+            |row| {
+                for stored in json_column::<Vec<Stored>>(row, 0)? {
+                    stored.merge_into(&mut requests);
+                }
+                Ok(())
+            },
+        )?;
+        Ok(requests)
+    }
+
+    pub fn add_listing(&self, session: &str, actor: &Actor, ts: Millis, listing: &Listing) -> Result<()> {
+        let json = serde_json::to_string(listing)?;
+        let id = stable_hash(&json) as i64;
+        self.execute("INSERT OR IGNORE INTO listing_changes VALUES (?, ?)", (id, json))?;
+        self.execute("INSERT OR IGNORE INTO offers VALUES (?, ?, ?, ?)", (session, actor, ts, id))?;
+        Ok(())
+    }
+
+    pub fn delete_listings(&self, session: &str, actor: &Actor, times: &HashSet<Millis>) -> Result<()> {
+        let sql = "SELECT DISTINCT ts FROM offers WHERE session = ? AND agent = ?";
+        let stored: Vec<Millis> = self.select(sql, (session, actor), |row| row.get(0))?;
+        for ts in stored.into_iter().filter(|ts| times.contains(ts)) {
+            self.execute(
+                "DELETE FROM offers WHERE session = ? AND agent = ? AND ts = ?",
+                (session, actor, ts),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn listings_of(&self, session: &str) -> Result<Vec<i64>> {
+        self.select("SELECT DISTINCT listing FROM offers WHERE session = ?", [session], |row| row.get(0))
+    }
+
+    /// `None` for one that only a newer agentctl can decode.
+    pub fn listing(&self, id: i64) -> Result<Option<Listing>> {
+        let sql = "SELECT json FROM listing_changes WHERE id = ?";
+        Ok(self.select_one(sql, [id], |row| Ok(json_column(row, 0).ok()))?.flatten())
+    }
+}

@@ -1,0 +1,207 @@
+//! The table of invocations.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use anyhow::Result;
+use rusqlite::types::{FromSqlError, ValueRef};
+
+use super::ledgers::Ledger;
+use super::{Store, json_column};
+use crate::history::tally::{Gap, RunStats};
+use crate::model::invocation::{Invocation, Status};
+use crate::model::is_unique_call_id;
+use crate::sys::clock::Millis;
+
+pub(super) const STATS_COLUMNS: &str =
+    "ts, agent, cwd, project, origin, imported, status, duration_ms, tokens, cost_usd, gap";
+
+#[derive(Clone, PartialEq)]
+pub struct RunRow {
+    pub invocation: Invocation,
+    /// The session whose facts give this row. `None` for a line carried in from a ledger.
+    pub holder: Option<String>,
+    /// Whether the ledger has a line for it, current or not.
+    pub written: bool,
+}
+
+impl RunRow {
+    pub fn key(&self) -> (&str, &str) {
+        (&self.invocation.tool_use_id, &self.invocation.session_id)
+    }
+
+    pub(super) fn read(row: &rusqlite::Row<'_>) -> rusqlite::Result<Self> {
+        Ok(Self { invocation: json_column(row, 0)?, holder: row.get(1)?, written: row.get(2)? })
+    }
+}
+
+/// Which invocations to read. An empty list allows everything.
+pub struct Filter<'a> {
+    pub time: RangeInclusive<Millis>,
+    pub agents: &'a [String],
+    pub statuses: &'a [Status],
+    /// A session id, or the start of one.
+    pub session: Option<&'a str>,
+    pub origin: Option<&'a str>,
+    /// The dearest last, in place of the newest.
+    pub by_cost: bool,
+}
+
+impl Filter<'_> {
+    pub fn during(time: RangeInclusive<Millis>) -> Self {
+        Self { time, agents: &[], statuses: &[], session: None, origin: None, by_cost: false }
+    }
+}
+
+impl Store {
+    pub fn run_row(&self, key: (&str, &str)) -> Result<Option<RunRow>> {
+        let sql = "SELECT line, holder, written FROM invocations WHERE tool_use_id = ? AND session_id = ?";
+        self.select_one(sql, key, RunRow::read)
+    }
+
+    /// Rows of other sessions that may be the same call. Only an id too long to recur by chance has any.
+    pub fn same_call(&self, key: (&str, &str)) -> Result<Vec<RunRow>> {
+        if !is_unique_call_id(key.0) {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT line, holder, written FROM invocations WHERE tool_use_id = ? AND session_id != ? AND NOT imported LIMIT 100";
+        self.select(sql, key, RunRow::read)
+    }
+
+    pub fn runs_held_by(&self, session: &str) -> Result<Vec<RunRow>> {
+        self.select("SELECT line, holder, written FROM invocations WHERE holder = ?", [session], RunRow::read)
+    }
+
+    /// Stores `row` in place of `before`, and says whether its line changed.
+    pub fn put_run(&self, row: &RunRow, before: Option<&RunRow>) -> Result<bool> {
+        if before == Some(row) {
+            return Ok(false);
+        }
+        let has_changed = before.is_none_or(|before| before.invocation != row.invocation);
+        if has_changed && before.is_some_and(|before| before.written) {
+            self.set_stale(Ledger::Runs, true)?;
+        }
+        let run = RunStats::from(&row.invocation);
+        let (tool_use_id, session_id) = row.key();
+        let gap = match run.gap {
+            Gap::None => ValueRef::Null,
+            Gap::NoTranscript => ValueRef::Integer(1),
+            Gap::LowerBound => ValueRef::Integer(2),
+            Gap::Unpriced(model) => model.into(),
+        };
+        let values = rusqlite::params![
+            tool_use_id,
+            session_id,
+            row.holder,
+            row.written,
+            run.ts,
+            run.agent,
+            run.cwd,
+            run.project,
+            run.origin,
+            run.is_imported,
+            run.status.into_str(),
+            run.duration_ms,
+            run.tokens,
+            run.cost_usd,
+            gap,
+            row.invocation.line(),
+        ];
+        self.execute(
+            "REPLACE INTO invocations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            values,
+        )?;
+        Ok(has_changed)
+    }
+
+    pub fn delete_run(&self, row: &RunRow) -> Result<()> {
+        if row.written {
+            self.set_stale(Ledger::Runs, true)?;
+        }
+        self.execute("DELETE FROM invocations WHERE tool_use_id = ? AND session_id = ?", row.key()).map(drop)
+    }
+
+    /// Visits invocations in time order, reading only what totals need.
+    pub fn each_run(&self, time: RangeInclusive<Millis>, mut visit: impl FnMut(&RunStats<'_>)) -> Result<()> {
+        let sql = format!("SELECT {STATS_COLUMNS} FROM invocations WHERE ts BETWEEN ? AND ? ORDER BY ts");
+        self.each_row(&sql, time.into_inner(), |row| {
+            visit(&read_stats(row)?);
+            Ok(())
+        })
+    }
+
+    /// Visits whole invocations in time order.
+    pub fn each_invocation(
+        &self,
+        filter: &Filter<'_>,
+        mut visit: impl FnMut(Invocation) -> Result<()>,
+    ) -> Result<()> {
+        let cost = if filter.by_cost { "cost_usd, " } else { "" };
+        let sql = format!(
+            "SELECT line FROM invocations WHERE ts BETWEEN ?1 AND ?2
+             AND (?3 = '[]' OR agent IN (SELECT value FROM json_each(?3)))
+             AND (?4 = '[]' OR status IN (SELECT value FROM json_each(?4)))
+             AND (?5 IS NULL OR substr(session_id, 1, length(?5)) = ?5) AND (?6 IS NULL OR origin = ?6)
+             ORDER BY {cost}ts, session_id, tool_use_id"
+        );
+        let agents = serde_json::to_string(filter.agents)?;
+        let statuses = serde_json::to_string(filter.statuses)?;
+        let values =
+            (filter.time.start(), filter.time.end(), agents, statuses, filter.session, filter.origin);
+        self.each_row(&sql, values, |row| visit(json_column(row, 0)?))
+    }
+
+    pub fn invocations(&self, filter: &Filter<'_>) -> Result<Vec<Invocation>> {
+        let mut all = Vec::new();
+        self.each_invocation(filter, |invocation| {
+            all.push(invocation);
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    pub fn agent_names(&self) -> Result<BTreeSet<String>> {
+        self.select("SELECT DISTINCT agent FROM invocations", (), |row| row.get(0))
+    }
+
+    pub fn origins(&self) -> Result<BTreeSet<String>> {
+        self.select("SELECT origin FROM (SELECT origin FROM invocations UNION SELECT origin FROM uses) WHERE origin IS NOT NULL", (), |row| row.get(0))
+    }
+
+    pub fn projects(&self) -> Result<BTreeSet<String>> {
+        let sql = "SELECT project FROM (SELECT project FROM sessions UNION SELECT coalesce(project, cwd) FROM invocations) WHERE project IS NOT NULL";
+        self.select(sql, (), |row| row.get(0))
+    }
+
+    /// The time of the oldest session or invocation.
+    pub fn reaches_back_to(&self) -> Result<Option<Millis>> {
+        let sql = "SELECT min(ts) FROM (SELECT min(ts) AS ts FROM invocations UNION ALL SELECT min(began) FROM sessions)";
+        Ok(self.select_one(sql, (), |row| row.get(0))?.flatten())
+    }
+}
+
+/// Reads [`STATS_COLUMNS`].
+pub(super) fn read_stats<'a>(row: &'a rusqlite::Row<'_>) -> rusqlite::Result<RunStats<'a>> {
+    let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str_or_null()?);
+    let word = text(6)?;
+    let status =
+        <Status as clap::ValueEnum>::value_variants().iter().find(|status| Some(status.into_str()) == word);
+    Ok(RunStats {
+        ts: row.get(0)?,
+        agent: text(1)?.unwrap_or_default(),
+        cwd: text(2)?,
+        project: text(3)?,
+        origin: text(4)?,
+        is_imported: row.get(5)?,
+        status: *status.ok_or(FromSqlError::InvalidType)?,
+        duration_ms: row.get(7)?,
+        tokens: row.get(8)?,
+        cost_usd: row.get(9)?,
+        gap: match row.get_ref(10)? {
+            ValueRef::Null => Gap::None,
+            ValueRef::Integer(1) => Gap::NoTranscript,
+            ValueRef::Integer(_) => Gap::LowerBound,
+            model => Gap::Unpriced(model.as_str()?),
+        },
+    })
+}

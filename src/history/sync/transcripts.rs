@@ -1,0 +1,273 @@
+//! Reads the transcripts that have changed, and merges what they say into the store.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::io;
+use std::sync::mpsc;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::masking::Mask;
+use super::{Ingest, Progress, traces};
+use crate::history::join;
+use crate::history::store::cursors::LastRead;
+use crate::history::store::requests::Requests;
+use crate::model::Actor;
+use crate::model::listing::{Channel, Listing};
+use crate::sys::clock::Millis;
+use crate::sys::files;
+use crate::transcripts::claude::discover::{FileKind, Transcript};
+use crate::transcripts::claude::facts::{Facts, Span};
+use crate::transcripts::claude::paths::PathFinder;
+use crate::transcripts::claude::scan;
+use crate::transcripts::claude::scan::{Cursor, PARSER_VERSION, Scan, Start};
+
+/// Below this, threads cost more than they save.
+const PARALLEL_FROM: u64 = 2 << 20;
+
+/// Events take about a tenth of their transcript's size in memory. Files beyond this are read twice.
+const KEEPS_EVENTS_OF: u64 = 1 << 30;
+
+#[derive(Default)]
+struct Unread {
+    files: usize,
+    bytes: u64,
+}
+
+pub struct Job {
+    pub file: Transcript,
+    pub start: Start,
+    pub new_bytes: u64,
+}
+
+/// Has the new files that were written since `since` keep their events.
+pub fn keep_events(jobs: &mut [Job], since: Millis) {
+    let mut room = KEEPS_EVENTS_OF;
+    for job in jobs {
+        let is_recent = job.file.stamp.modified() >= since;
+        if matches!(job.start, Start::Beginning)
+            && job.file.kind.has_messages()
+            && is_recent
+            && job.new_bytes <= room
+        {
+            room -= job.new_bytes;
+            job.start = Start::WithEvents;
+        }
+    }
+}
+
+impl Ingest<'_> {
+    /// The files that need reading, the largest first. Every file is taken out of `last_reads`.
+    pub fn jobs(
+        &mut self,
+        files: Vec<Transcript>,
+        last_reads: &mut HashMap<String, LastRead>,
+    ) -> Result<Vec<Job>> {
+        let mut jobs = Vec::new();
+        for mut file in files {
+            self.synced.files_found += u64::from(file.kind.has_messages());
+            let mut start = Start::Beginning;
+            let mut new_bytes = file.stamp.size;
+            if let Some(last) = last_reads.remove(&*file.path.to_string_lossy()) {
+                let can_unmask = last.is_withheld && !self.env.config.redactor.withholds_free_text();
+                if last.parser < PARSER_VERSION || can_unmask {
+                    start = Start::Correction;
+                } else if last.stamp == file.stamp {
+                    continue;
+                } else if let Some(stored) = self.store.cursor(&file.path)? {
+                    file.session = file.session.or(stored.session);
+                    if let Some(cursor) = stored.cursor {
+                        new_bytes = new_bytes.saturating_sub(cursor.position.offset);
+                        start = Start::After(cursor);
+                    }
+                }
+            }
+            jobs.push(Job { file, start, new_bytes });
+        }
+        jobs.sort_by(|a, b| (b.new_bytes, &a.file.path).cmp(&(a.new_bytes, &b.file.path)));
+        Ok(jobs)
+    }
+
+    /// A sync's reading. Each session is joined as soon as its files are in, while others are being read.
+    pub fn read_and_join(&mut self, mut jobs: Vec<Job>, progress: Progress<'_>) -> Result<()> {
+        let total: u64 = jobs.iter().map(|job| job.new_bytes).sum();
+        let mut unread: HashMap<Option<String>, Unread> = HashMap::new();
+        for job in &jobs {
+            let session = unread.entry(job.file.session.clone()).or_default();
+            session.files += 1;
+            session.bytes += job.new_bytes;
+        }
+        // A very large file must not be left to the end, alone on one thread. Small ones come next,
+        // since they are mostly work for the one thread that stores.
+        jobs.sort_by_cached_key(|job| {
+            (job.new_bytes < total / 32, unread[&job.file.session].bytes, job.file.session.clone())
+        });
+
+        let mut done = 0;
+        self.read_all(jobs, |ingest, file, bytes| {
+            done += bytes;
+            progress(done, total);
+            let session = unread.entry(file.session.clone()).or_default();
+            session.files -= 1;
+            match &file.session {
+                Some(id) if session.files == 0 && total >= PARALLEL_FROM => ingest.join_if_alone(id),
+                _ => Ok(()),
+            }
+        })
+    }
+
+    /// `after` is told of each file that has been stored, and its new bytes.
+    pub fn read_all(
+        &mut self,
+        jobs: Vec<Job>,
+        mut after: impl FnMut(&mut Self, &Transcript, u64) -> Result<()>,
+    ) -> Result<()> {
+        let total: u64 = jobs.iter().map(|job| job.new_bytes).sum();
+        if jobs.is_empty() {
+            return Ok(());
+        }
+        let finder = PathFinder::new(self.store.watched_names()?);
+        let read =
+            |job: Job| (job.new_bytes, scan::scan(&job.file, job.start, u64::MAX, Some(&finder)), job.file);
+        let store = |(bytes, scan, file)| {
+            self.store_scan(&file, scan)?;
+            after(self, &file, bytes)
+        };
+        if jobs.len() < 2 || total < PARALLEL_FROM {
+            return jobs.into_iter().map(read).try_for_each(store);
+        }
+        let (sender, results) = mpsc::sync_channel(256);
+        std::thread::scope(|scope| {
+            scope
+                .spawn(move || jobs.into_iter().par_bridge().try_for_each(|job| sender.send(read(job)).ok()));
+            results.into_iter().try_for_each(store)
+        })
+    }
+
+    pub fn store_scan(&mut self, file: &Transcript, scan: io::Result<Scan>) -> Result<()> {
+        let Scan {
+            mut found,
+            mut cursor,
+            skips,
+            bytes,
+            is_from_beginning,
+            corrected_times,
+            events,
+            traces,
+            ..
+        } = match scan {
+            Ok(scan) => scan,
+            Err(error) if files::is_absent(&error) => return Ok(()),
+            Err(error) => {
+                self.synced.skips.add(&file.path, 0, error);
+                self.unreadable.push(file.path.clone());
+                return Ok(());
+            }
+        };
+        // Before the cursor is saved, so that a kill loses none.
+        traces::append(traces, self.env)?;
+        found.mask(&self.env.config.redactor);
+        cursor.memory.mask(&self.env.config.redactor);
+        self.synced.files_read += u64::from(file.kind.has_messages());
+        self.synced.bytes_read += bytes;
+        self.synced.events.extend(events.map(|events| (file.path.clone(), events)));
+        if found.session.is_none() {
+            // With no session to file its facts under, the file must be read from the start next time.
+            cursor = Cursor { stamp: cursor.stamp, ..Cursor::default() };
+        }
+        let is_withheld = self.env.config.redactor.withholds_free_text();
+        self.store.save_cursor(&file.path, found.session.as_deref(), &cursor, skips.count, is_withheld)?;
+        let is_damaged = skips.has_damage();
+        self.synced.skips.absorb(skips);
+
+        let Some(id) = found.session else { return Ok(()) };
+        let actor = &file.actor;
+        self.merge_span(&id, found.span, file.kind == FileKind::Main && is_from_beginning)?;
+        if is_damaged {
+            self.store.mark_damaged(&id)?;
+        }
+        if let Some(meta) = &found.facts.meta {
+            self.note_if_unsaved(file, &id, meta)?;
+        }
+        self.merge_facts(&id, actor, found.facts, &corrected_times)?;
+        if file.kind.has_messages() {
+            self.merge_requests(&id, actor, found.requests, is_from_beginning, &corrected_times)?;
+            self.merge_listings(&id, actor, &found.listings, &corrected_times)?;
+            self.merge_uses(&id, actor, found.uses, &corrected_times)?;
+        }
+        Ok(())
+    }
+
+    fn merge_span(&mut self, id: &str, found: Span, is_read_whole: bool) -> Result<()> {
+        let before = self.store.session_head(id)?.unwrap_or_default().span;
+        let mut span = before.clone();
+        span.merge(found);
+        self.store.save_span(id, &span, is_read_whole)?;
+        self.store.add_links(id, span.roots.iter().map(|root| format!("root {root}")))?;
+        let has_moved = span.cwd != before.cwd || span.checkout != before.checkout;
+        if has_moved {
+            self.place(id, &span)?;
+            self.move_uses(id)?;
+        }
+        if has_moved || span.began != before.began {
+            self.store.mark_changed(id)?;
+        }
+        Ok(())
+    }
+
+    fn merge_facts(&self, id: &str, actor: &Actor, found: Facts, corrected: &HashSet<Millis>) -> Result<()> {
+        if found == Facts::default() && corrected.is_empty() {
+            return Ok(());
+        }
+        self.store.add_links(id, join::link_keys(id, actor, &found))?;
+        let mut facts = self.store.facts(id, actor)?;
+        facts.delete_at(corrected);
+        facts.merge(found);
+        if self.store.save_facts(id, actor, &facts)? {
+            self.store.mark_changed(id)?;
+        }
+        Ok(())
+    }
+
+    fn merge_requests(
+        &self,
+        id: &str,
+        actor: &Actor,
+        mut found: Requests,
+        is_from_beginning: bool,
+        corrected: &HashSet<Millis>,
+    ) -> Result<()> {
+        // A file that is read again would otherwise have its requests stored twice.
+        if is_from_beginning {
+            for (key, request) in self.store.take_requests(id, actor)? {
+                if !corrected.contains(&request.ts) {
+                    request.merge_into(&mut found, key);
+                }
+            }
+        }
+        self.store.add_requests(id, actor, &found)
+    }
+
+    fn merge_listings(
+        &self,
+        id: &str,
+        actor: &Actor,
+        found: &[(Millis, Listing)],
+        corrected: &HashSet<Millis>,
+    ) -> Result<()> {
+        if !corrected.is_empty() {
+            self.store.delete_listings(id, actor, corrected)?;
+        }
+        let mut agents = BTreeSet::new();
+        for (ts, listing) in found {
+            self.store.add_listing(id, actor, *ts, listing)?;
+            if listing.channel == Channel::Agents && *actor == Actor::Main {
+                agents.extend(listing.added.iter().map(|agent| agent.name.clone()));
+            }
+        }
+        if !agents.is_empty() {
+            self.store.add_listed_agents(id, agents)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,4 @@
+//! `agentctl index` and `lint`.
+
+pub mod lint_text;
+pub mod page;

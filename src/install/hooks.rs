@@ -1,0 +1,242 @@
+//! Our entries in Claude Code's settings.json, and the `/observe` command.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Target, as_text};
+use crate::change::json_file::{JsonFile, refusal};
+use crate::change::step;
+use crate::change::step::Step;
+use crate::config::places::Places;
+use crate::sys::fault::fault;
+use crate::sys::files::Access;
+use crate::sys::{files, shell};
+
+const SNIPPET: &str = include_str!("../../hooks/settings.json");
+const OBSERVE_SNIPPET: &str = include_str!("../../hooks/observe-settings.json");
+const OBSERVE_COMMAND: &str = include_str!("../../hooks/observe.md");
+
+pub const EVENTS: [&str; 2] = ["Stop", "SessionEnd"];
+pub const OBSERVE_EVENT: &str = "UserPromptExpansion";
+pub const GUARD_EVENT: &str = "PreToolUse";
+
+/// The user's settings.json, seen as a list of hooks.
+pub struct HookFile<'a> {
+    pub json: JsonFile,
+    target: &'a Target<'a>,
+}
+
+pub struct Hook {
+    event: String,
+    group: String,
+    index: String,
+    /// Its command and arguments, to search in.
+    pub command: String,
+    /// Set if the hook is ours.
+    call: Option<Call>,
+}
+
+/// What a hook of ours runs.
+pub struct Call {
+    pub program: PathBuf,
+    pub data_folder: Option<PathBuf>,
+}
+
+impl Hook {
+    fn keys(&self) -> Vec<&str> {
+        vec!["hooks", &self.event, &self.group, "hooks", &self.index]
+    }
+
+    pub fn is_ours(&self) -> bool {
+        self.call.is_some()
+    }
+}
+
+impl<'a> HookFile<'a> {
+    pub fn load(target: &'a Target<'a>) -> Result<Self> {
+        let path = target.places.settings();
+        let json = JsonFile::load(&path)?;
+        let hooks = json.get(&["hooks"]);
+        if !json.get(&[]).is_object() || !(hooks.is_object() || hooks.is_null()) {
+            return Err(refusal(&path, ": the settings and their `hooks` must be JSON objects"));
+        }
+        let file = Self { json, target };
+        for event in [EVENTS[0], EVENTS[1], OBSERVE_EVENT] {
+            file.check_list(event)?;
+        }
+        Ok(file)
+    }
+
+    pub fn check_list(&self, event: &str) -> Result<()> {
+        if self.json.get(&["hooks"]).get(event).is_some_and(|groups| !groups.is_array()) {
+            return Err(refusal(
+                &self.target.places.settings(),
+                &format!(": `hooks.{event}` must be a list"),
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn hooks(&self) -> Vec<Hook> {
+        let mut found = Vec::new();
+        let Some(events) = self.json.get(&["hooks"]).as_object() else { return found };
+        for (event, groups) in events {
+            for (group, entry) in items(groups).iter().enumerate() {
+                for (index, hook) in items(&entry["hooks"]).iter().enumerate() {
+                    found.push(Hook {
+                        event: event.clone(),
+                        group: group.to_string(),
+                        index: index.to_string(),
+                        command: format!("{} {}", hook["command"], hook["args"]),
+                        call: call_of("hook", hook, self.target),
+                    });
+                }
+            }
+        }
+        found
+    }
+
+    pub fn our_call(&self, event: &str) -> Option<Call> {
+        self.hooks().into_iter().filter(|hook| hook.event == event).find_map(|hook| hook.call)
+    }
+
+    /// Adds the hooks that record, or points the ones that are there at this binary.
+    pub fn install_recording(&mut self) -> Result<()> {
+        for event in EVENTS {
+            self.install_one(event, SNIPPET)?;
+        }
+        Ok(())
+    }
+
+    pub fn remove_recording(&mut self) -> Result<()> {
+        self.remove(|hook| hook.is_ours() && EVENTS.contains(&hook.event.as_str()))
+    }
+
+    pub fn install_observe(&mut self) -> Result<()> {
+        self.install_one(OBSERVE_EVENT, OBSERVE_SNIPPET)
+    }
+
+    pub fn install_one(&mut self, event: &str, snippet: &str) -> Result<()> {
+        let words = command_words("hook", self.target)?;
+        let command = json!(shell_line(&words));
+        let mut ours = self.hooks();
+        ours.retain(|hook| hook.event == event && hook.is_ours());
+        let Some((first, repeats)) = ours.split_first() else {
+            let mut group = serde_json::from_str::<Value>(snippet)?["hooks"][event][0].take();
+            group["hooks"][0]["command"] = command;
+            return self.json.push(&["hooks", event], &group);
+        };
+        let command_key = [first.keys(), vec!["command"]].concat();
+        let args_key = [first.keys(), vec!["args"]].concat();
+        if self.json.get(&args_key).is_array() {
+            self.json.set(&command_key, &json!(words[0]))?;
+            self.json.set(&args_key, &json!(words[1..]))?;
+        } else {
+            self.json.set(&command_key, &command)?;
+        }
+        self.remove_all(repeats)
+    }
+
+    pub fn remove(&mut self, is_unwanted: impl Fn(&Hook) -> bool) -> Result<()> {
+        let mut unwanted = self.hooks();
+        unwanted.retain(is_unwanted);
+        self.remove_all(&unwanted)
+    }
+
+    /// Also removes what this leaves empty, unless it was there and empty before `install`.
+    fn remove_all(&mut self, hooks: &[Hook]) -> Result<()> {
+        if hooks.is_empty() {
+            return Ok(());
+        }
+        let original = self.before_install();
+        // Backwards, so that the numbers of the others stay right.
+        for hook in hooks.iter().rev() {
+            let keys = hook.keys();
+            let has_siblings = items(self.json.get(&keys[..4])).len() > 1;
+            self.json.remove(if has_siblings { &keys } else { &keys[..3] })?;
+            for parent in [&keys[..2], &keys[..1]] {
+                let value = self.json.get(parent);
+                let is_empty = *value == json!([]) || *value == json!({});
+                if is_empty && original.as_ref().is_none_or(|old| old.json.get(parent) != value) {
+                    self.json.remove(parent)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The newest backup without a hook of ours.
+    fn before_install(&self) -> Option<Self> {
+        let backups = step::backups(&self.target.places.settings());
+        let loaded = backups.iter().rev().filter_map(|path| JsonFile::load(path).ok());
+        loaded
+            .map(|json| Self { json, target: self.target })
+            .find(|old| !old.hooks().iter().any(Hook::is_ours))
+    }
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A line that stays quiet where the program has gone.
+pub fn shell_line(words: &[String]) -> String {
+    format!("{} 2>/dev/null || true", shell::join(words))
+}
+
+pub fn command_words(subcommand: &str, target: &Target<'_>) -> Result<Vec<String>> {
+    let mut words = vec![as_text(&target.binary)?, subcommand];
+    for (flag, folder) in target.folder_flags() {
+        words.extend([flag, as_text(folder)?]);
+    }
+    // A shell on Windows would lose the backslashes.
+    Ok(words.iter().map(|word| word.replace(std::path::MAIN_SEPARATOR, "/")).collect())
+}
+
+/// A command that does more than run that subcommand of ours is the person's own, and is left alone.
+pub fn call_of(wanted: &str, hook: &Value, target: &Target<'_>) -> Option<Call> {
+    let command = hook["command"].as_str()?;
+    let words = match hook["args"].as_array() {
+        // With `args` there is no shell, and the command is the program's path as it stands.
+        Some(args) => [vec![command.to_owned()], serde_json::from_value(json!(args)).ok()?].concat(),
+        None => shlex::split(command.trim_end_matches("|| true").trim_end().trim_end_matches("2>/dev/null"))?,
+    };
+    let [program, subcommand, flags @ ..] = &words[..] else { return None };
+    let name = Path::new(program).file_name()?;
+    let is_agentctl =
+        name.to_string_lossy().starts_with("agentctl") || Some(name) == target.binary.file_name();
+    if !is_agentctl || subcommand != wanted {
+        return None;
+    }
+    let expand =
+        |word: &str| target.places.expand(word.replacen("${HOME}", "~", 1).replacen("$HOME", "~", 1));
+    let mut call = Call { program: expand(program), data_folder: None };
+    for pair in flags.chunks(2) {
+        match pair {
+            [flag, folder] if flag == "--data-dir" => call.data_folder = Some(expand(folder)),
+            [flag, _] if flag == "--claude-dir" => {}
+            _ => return None,
+        }
+    }
+    Some(call)
+}
+
+pub fn observe_path(places: &Places) -> PathBuf {
+    places.claude.join("commands/observe.md")
+}
+
+pub fn has_observe_command(places: &Places) -> bool {
+    let text = files::read_text(&observe_path(places)).ok().flatten();
+    text.is_some_and(|text| text.contains("The agentctl hook should have answered"))
+}
+
+pub fn add_observe_command(places: &Places) -> Result<Option<Step>> {
+    let path = observe_path(places);
+    if path.exists() && !has_observe_command(places) {
+        let cause = format!("{} is a command of your own", path.display());
+        return Err(fault(cause, "rename it, or install without --observe"));
+    }
+    Step::write(path, OBSERVE_COMMAND.into(), Access::Shared)
+}

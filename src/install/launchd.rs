@@ -1,0 +1,102 @@
+//! The daily job on macOS.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::schedule::{Job, Scheduler, TimeOfDay};
+use super::{Target, as_text, schedule};
+use crate::change::step::{OnFailure, Step};
+use crate::sys::files::Access;
+use crate::sys::{files, program};
+
+const SHIPPED: &[u8] = include_bytes!("../../launchd/local.agentctl.daily.plist");
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Plist {
+    pub label: String,
+    program_arguments: Vec<String>,
+    /// A person's own job may have a list of times here.
+    start_calendar_interval: Option<plist::Value>,
+    run_at_load: bool,
+    process_type: String,
+}
+
+pub fn folder(target: &Target<'_>) -> PathBuf {
+    target.places.home.join("Library/LaunchAgents")
+}
+
+fn label(target: &Target<'_>) -> String {
+    schedule::job_name("local.agentctl.daily", target)
+}
+
+fn path(target: &Target<'_>) -> PathBuf {
+    folder(target).join(label(target) + ".plist")
+}
+
+pub fn read(path: &Path) -> Option<Plist> {
+    plist::from_bytes(&files::read_bytes(path).ok()??).ok()
+}
+
+pub fn installed(target: &Target<'_>) -> Option<Job> {
+    let path = path(target);
+    let plist = path.exists().then(|| read(&path).unwrap_or_default())?;
+    Some(Job {
+        scheduler: Scheduler::Launchd,
+        at: plist.start_calendar_interval.and_then(|time| plist::from_value(&time).ok()),
+        program: plist.program_arguments.first().map(PathBuf::from),
+    })
+}
+
+pub fn install(target: &Target<'_>, at: TimeOfDay, starts: bool) -> Result<Vec<Step>> {
+    let path = path(target);
+    let job = Plist {
+        label: label(target),
+        program_arguments: schedule::daily_words(target)?.map(String::from).into(),
+        start_calendar_interval: Some(plist::to_value(&at)?),
+        ..plist::from_bytes(SHIPPED)?
+    };
+    let mut steps = Vec::new();
+    if read(&path).as_ref() != Some(&job) {
+        let mut xml = Vec::new();
+        plist::to_writer_xml_with_options(
+            &mut xml,
+            &job,
+            &plist::XmlWriteOptions::default().indent(b' ', 2),
+        )?;
+        steps.extend(Step::write(path.clone(), String::from_utf8(xml)? + "\n", Access::Shared)?);
+    }
+    // Loading a job runs it, so one that is loaded and unchanged is left alone.
+    if starts && !(steps.is_empty() && is_active(target)) {
+        steps.push(stop(&job.label));
+        // `bootout` returns before the job has gone, and until then `bootstrap` fails.
+        steps.push(Step::run(&["launchctl", "bootstrap", &domain(), as_text(&path)?], OnFailure::Retry));
+    }
+    Ok(steps)
+}
+
+pub fn uninstall(target: &Target<'_>, stops: bool) -> Vec<Step> {
+    let mut steps = Vec::new();
+    if files::is_there(&path(target)) {
+        steps.extend(stops.then(|| stop(&label(target))));
+        steps.push(Step::Remove(path(target)));
+    }
+    steps
+}
+
+pub fn is_active(target: &Target<'_>) -> bool {
+    program::run(&["launchctl", "print", &format!("{}/{}", domain(), label(target))]).is_ok()
+}
+
+pub fn stop(label: &str) -> Step {
+    Step::run(&["launchctl", "bootout", &format!("{}/{label}", domain())], OnFailure::Ignore)
+}
+
+fn domain() -> String {
+    #[cfg(unix)]
+    return format!("gui/{}", rustix::process::getuid().as_raw());
+    #[cfg(not(unix))]
+    return "gui".into();
+}

@@ -1,0 +1,72 @@
+//! Installing and checking: Claude Code's settings, the schedulers, and `doctor`'s checks.
+//! It only plans changes; `change` applies them.
+
+pub mod blockers;
+pub mod doctor;
+pub mod guard;
+pub mod hooks;
+pub mod lasting;
+pub mod launchd;
+pub mod legacy;
+pub mod plan;
+pub mod plugin;
+pub mod schedule;
+pub mod statusline;
+pub mod systemd;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::config::places::Places;
+use crate::sys::fault::fault;
+use crate::sys::files::real_path;
+
+/// What is being installed, and for whom.
+pub struct Target<'a> {
+    pub places: &'a Places,
+    /// The program that the hook and the job are to run.
+    pub binary: PathBuf,
+    /// Set where this program may vanish, so that `binary` must be a copy of it.
+    pub copy_from: Option<PathBuf>,
+    /// The data folder of a command that is given no `--data-dir`.
+    pub data_without_flag: PathBuf,
+    /// Where systemd looks for the user's units.
+    pub config_home: PathBuf,
+    /// Where the command was run, whose project's settings apply.
+    pub cwd: &'a Path,
+}
+
+impl Target<'_> {
+    fn has_usual_claude_folder(&self) -> bool {
+        self.places.claude == self.places.home.join(".claude")
+    }
+
+    /// Folders are named only where they are unusual, so that a hook suits a dotfile repository.
+    fn folder_flags(&self) -> Vec<(&'static str, &Path)> {
+        let mut flags = Vec::new();
+        if !self.has_usual_claude_folder() {
+            flags.push(("--claude-dir", self.places.claude.as_path()));
+        }
+        if self.places.data != Places::usual_data(&self.places.claude) {
+            flags.push(("--data-dir", self.places.data.as_path()));
+        }
+        flags
+    }
+
+    /// Where a hook records, if that is not this data folder.
+    fn other_data_folder(&self, call: hooks::Call) -> Option<String> {
+        let folder = call.data_folder?;
+        (real_path(&folder) != real_path(&self.places.data)).then(|| self.places.shorten(folder))
+    }
+}
+
+/// A path as text that a settings file, a plist and a unit file can all hold.
+fn as_text(path: &Path) -> Result<&str> {
+    path.to_str().filter(|text| !text.contains(char::is_control)).ok_or_else(|| {
+        fault(
+            format!("the path {path:?} has a control character or is not UTF-8"),
+            "move it somewhere with a plainer name",
+        )
+    })
+}

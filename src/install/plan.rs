@@ -1,0 +1,123 @@
+//! The plans of `install` and `uninstall`.
+
+use anyhow::Result;
+
+use super::blockers::Blocker;
+use super::hooks::{EVENTS, Hook, HookFile, OBSERVE_EVENT};
+use super::schedule::{Scheduler, TimeOfDay};
+use super::{Target, blockers, guard, hooks, lasting, legacy, plugin, schedule, statusline};
+use crate::change::step::Step;
+use crate::config::client::Client;
+use crate::sys::fault::fault;
+use crate::sys::text::printable;
+use crate::transcripts::claude::scan;
+
+pub struct Choices {
+    pub scheduler: Scheduler,
+    pub at: TimeOfDay,
+    pub starts: bool,
+    pub observe: bool,
+    pub guard: bool,
+    pub statusline: bool,
+    pub replace_legacy: bool,
+}
+
+pub fn plan(target: &Target<'_>, choices: &Choices) -> Result<Vec<Step>> {
+    let mut file = HookFile::load(target)?;
+    let has_plugin = plugin::supplier(target).is_some();
+    if has_plugin {
+        file.remove_recording()?;
+    } else {
+        file.install_recording()?;
+    }
+    let has_observe_hook = file.our_call(OBSERVE_EVENT).is_some();
+    // The plugin has an /observe too, but one in the person's commands takes the short name.
+    let has_own_observe = has_observe_hook || hooks::has_observe_command(target.places);
+    let adds_observe = choices.observe && (!has_plugin || has_own_observe);
+    if adds_observe {
+        check_client(target)?;
+    }
+    if adds_observe || has_observe_hook {
+        file.install_observe()?;
+    }
+    guard::install(&mut file, choices.guard)?;
+    statusline::install(&mut file, choices.statusline, target)?;
+    let mut retiring = Vec::new();
+    if choices.replace_legacy {
+        retiring = legacy::retire(&mut file, target, choices.starts)?;
+    }
+    let mut steps = Vec::new();
+    steps.extend(lasting::refresh(target));
+    steps.extend(Step::save_with_backup(&file.json));
+    if adds_observe {
+        steps.extend(hooks::add_observe_command(target.places)?);
+    }
+    steps.append(&mut retiring);
+    if let Some(job) = schedule::installed(target).filter(|job| job.scheduler != choices.scheduler) {
+        steps.extend(job.scheduler.uninstall(target, choices.starts));
+    }
+    steps.extend(choices.scheduler.install(target, choices.at, choices.starts)?);
+    Ok(steps)
+}
+
+/// Asks the newest transcript rather than history, which a first install does not have yet.
+fn check_client(target: &Target<'_>) -> Result<()> {
+    let client = Client(scan::newest_client(&target.places.projects()));
+    if client.skips_settings_with_an_unknown_hook() {
+        let cause = format!(
+            "your last session ran Claude Code {}, which would skip all of settings.json for the /observe hook",
+            printable(client.version())
+        );
+        return Err(fault(cause, "update it and run a session, or leave out --observe; nothing was changed"));
+    }
+    Ok(())
+}
+
+/// What the person should know about an install, from the files as they are before it.
+pub fn warnings(target: &Target<'_>, choices: &Choices) -> Result<Vec<String>> {
+    let file = HookFile::load(target)?;
+    let mut warnings = Vec::new();
+    if let Some(found) = legacy::describe(&file, target).filter(|_| !choices.replace_legacy) {
+        warnings.push(format!("{found}. `agentctl install --replace-legacy` retires it"));
+    }
+    if let Some(folder) = file.our_call(EVENTS[0]).and_then(|call| target.other_data_folder(call)) {
+        warnings.push(format!(
+            "history so far is in {folder}; to go on recording there, install with that as --data-dir"
+        ));
+    }
+    if let Some(Blocker { cause, fix }) = blockers::find(target) {
+        warnings.push(format!("the hook will not run: {cause}; {fix}"));
+    }
+    warnings.extend(statusline::obstacle(&file, target).filter(|_| choices.statusline));
+    // The next `cargo clean` removes these.
+    let folder = target.binary.parent().unwrap_or(&target.binary);
+    if folder.ends_with("target/debug") || folder.ends_with("target/release") {
+        warnings.push(format!(
+            "{} may not last; once agentctl has its place, run install again",
+            target.binary.display()
+        ));
+    }
+    Ok(warnings)
+}
+
+pub fn plan_removal(target: &Target<'_>, only: Option<Scheduler>, stops: bool) -> Result<Vec<Step>> {
+    let mut file = HookFile::load(target)?;
+    statusline::remove(&mut file, target)?;
+    file.remove(Hook::is_ours)?;
+    let mut steps = Step::save_with_backup(&file.json);
+    if hooks::has_observe_command(target.places) {
+        steps.push(Step::Remove(hooks::observe_path(target.places)));
+    }
+    for scheduler in [Scheduler::Launchd, Scheduler::Systemd] {
+        if only.is_none_or(|only| only == scheduler) {
+            steps.extend(scheduler.uninstall(target, stops));
+        }
+    }
+    let job_stays =
+        schedule::installed(target).is_some_and(|job| only.is_some_and(|only| only != job.scheduler));
+    let copy = lasting::copy_path(target.places);
+    if copy.is_file() && !job_stays {
+        steps.push(Step::Remove(copy));
+    }
+    Ok(steps)
+}

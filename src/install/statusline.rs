@@ -1,0 +1,49 @@
+//! Our `statusLine` in Claude Code's settings.json. The person's own is never touched.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::doctor::{CheckResult, cannot_run};
+use super::hooks::{Call, HookFile};
+use super::{Target, hooks};
+
+const KEY: &str = "statusLine";
+const SUBCOMMAND: &str = "statusline";
+
+fn ours(file: &HookFile<'_>, target: &Target<'_>) -> Option<Call> {
+    hooks::call_of(SUBCOMMAND, file.json.get(&[KEY]), target)
+}
+
+/// Adds it if it is wanted and there is none, and points one of ours at this binary.
+pub fn install(file: &mut HookFile<'_>, is_wanted: bool, target: &Target<'_>) -> Result<()> {
+    let command = json!(hooks::shell_line(&hooks::command_words(SUBCOMMAND, target)?));
+    if ours(file, target).is_some() {
+        file.json.set(&[KEY, "command"], &command)?;
+    } else if is_wanted && file.json.get(&[KEY]).is_null() {
+        file.json.set(&[KEY], &json!({"type": "command", "command": command}))?;
+    }
+    Ok(())
+}
+
+pub fn remove(file: &mut HookFile<'_>, target: &Target<'_>) -> Result<()> {
+    if ours(file, target).is_some() {
+        file.json.remove(&[KEY])?;
+    }
+    Ok(())
+}
+
+/// Why `install` will not add it.
+pub fn obstacle(file: &HookFile<'_>, target: &Target<'_>) -> Option<String> {
+    if file.json.get(&[KEY]).is_null() || ours(file, target).is_some() {
+        return None;
+    }
+    let command = target.places.command(SUBCOMMAND);
+    Some(format!("your own status line stays; to add ours to it, pipe its input to `{command}`"))
+}
+
+pub(super) fn check(file: &HookFile<'_>, target: &Target<'_>) -> Option<CheckResult> {
+    Some(match cannot_run(&ours(file, target)?.program, target) {
+        Some(problem) => CheckResult::Warning(format!("it {problem}"), target.places.command("install")),
+        None => CheckResult::Fine("it is in place".into()),
+    })
+}

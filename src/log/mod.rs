@@ -1,0 +1,3 @@
+//! `agentctl log`: runs and uses, a line each.
+
+pub mod text;

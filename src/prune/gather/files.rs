@@ -1,0 +1,135 @@
+//! Evidence in the person's files, and what history remembers of it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::config::profiles;
+use crate::config::project::FolderAccess;
+use crate::inventory::mentions::{Mention, Mentions};
+use crate::inventory::unreadable::{Affects, Unreadable};
+use crate::inventory::{Definition, Inventory, Key, folder, mentions};
+use crate::model::Kind;
+use crate::sys::program;
+use crate::usage::UsageIndex;
+
+const REMEMBERED: &str = "references";
+
+/// Mentions by the path of what they name.
+type Remembered = BTreeMap<String, Vec<Mention>>;
+
+pub struct Search {
+    pub mentions: Mentions,
+    to_remember: Remembered,
+}
+
+/// Looks for the files that name each definition.
+pub fn search(index: &UsageIndex<'_>) -> Result<Search> {
+    let stored = index.store.remembered::<String>(REMEMBERED)?.unwrap_or_default();
+    let mut remembered: Remembered = serde_json::from_str(&stored).unwrap_or_default();
+    let mut mentions = Mentions::default();
+    let mut to_remember = Remembered::new();
+    let mut earlier =
+        |definition: &Definition| remembered.remove(&remembered_as(definition)).unwrap_or_default();
+    // Skills and hooks are often links into a repository, which a scheduled job must not open.
+    if index.env.reach != FolderAccess::Projects {
+        mentions.of = index
+            .inventory
+            .working()
+            .map(|definition| (definition.key.clone(), earlier(definition)))
+            .collect();
+        return Ok(Search { mentions, to_remember });
+    }
+    let places = index.env.places;
+    mentions = mentions::find(index.inventory, places, &profiles::configured(places, index.env.config))?;
+    let mut gone: BTreeMap<PathBuf, Vec<Key>> = BTreeMap::new();
+    for definition in index.inventory.working() {
+        let mut known = mentions.of.get(&definition.key).cloned().unwrap_or_default();
+        for mention in earlier(definition) {
+            let project = mention.project.as_ref().map(|project| places.expand(project));
+            // It may be on a disk that is not mounted today.
+            if let Some(project) = project.filter(|project| !project.is_dir()) {
+                gone.entry(project).or_default().push(definition.key.clone());
+                known.push(mention);
+            }
+        }
+        if !known.is_empty() {
+            to_remember.insert(remembered_as(definition), known);
+        }
+    }
+    for (project, keys) in gone {
+        mentions.unreadable.push(Unreadable::new(project, "the project has gone", Affects::Only(keys)));
+    }
+    Ok(Search { mentions, to_remember })
+}
+
+/// The real path of each definition that an unread Claude folder loads, with that folder.
+pub fn files_of_unread_profiles(index: &UsageIndex<'_>) -> HashMap<PathBuf, PathBuf> {
+    let mut files = HashMap::new();
+    if index.env.reach != FolderAccess::Projects {
+        return files;
+    }
+    for claude in profiles::unread(index.env.places, index.env.config) {
+        let roots = ["agents", "skills", "commands"].map(|name| claude.join(name));
+        for found in roots.iter().flat_map(|root| folder::walk(root, &folder::VENDORED)) {
+            if let Ok(real) = found.path.canonicalize() {
+                files.insert(real, claude.clone());
+            }
+        }
+    }
+    files
+}
+
+/// Stores what a later review could not find out: how old each file is, and who names it.
+pub fn remember(index: &UsageIndex<'_>, search: &Search) -> Result<()> {
+    if index.store.is_read_only {
+        return Ok(());
+    }
+    let known = index.store.first_seen()?;
+    let mut news = Vec::new();
+    for definition in index.inventory.working() {
+        let file = definition.stored_as();
+        if known.get(&file).is_none_or(|time| definition.modified < *time) {
+            news.push((file, definition.modified));
+        }
+    }
+    index.store.set_first_seen(&news)?;
+    if index.env.reach == FolderAccess::Projects {
+        index.store.remember(REMEMBERED, serde_json::to_string(&search.to_remember)?)?;
+    }
+    Ok(())
+}
+
+/// Its path. Servers share a file, so theirs is followed by the name.
+fn remembered_as(definition: &Definition) -> String {
+    let path = definition.path().to_string_lossy();
+    if definition.kind() == Kind::Mcp { format!("{path}#{}", definition.name()) } else { path.into() }
+}
+
+/// The symlinks in other folders that lead to its file.
+pub fn links_to(definition: &Definition, inventory: &Inventory) -> Vec<PathBuf> {
+    let mut links = Vec::new();
+    for other in inventory.named(&definition.key.id) {
+        let is_link =
+            other.link_target.is_some() && other.source != definition.source && other.path().is_symlink();
+        if is_link
+            && !definition.path().is_symlink()
+            && other.link_target == definition.path().canonicalize().ok()
+        {
+            links.push(other.path().into());
+        }
+    }
+    links
+}
+
+/// Without git, or outside a repository, nothing is tracked.
+pub fn tracked_by_git(folders: BTreeSet<&Path>) -> HashSet<PathBuf> {
+    let mut tracked = HashSet::new();
+    for folder in folders {
+        let output = program::git_in(folder).args(["ls-files", "-z"]).output();
+        let listed = output.map(|output| output.stdout).unwrap_or_default();
+        tracked.extend(String::from_utf8_lossy(&listed).split('\0').map(|file| folder.join(file)));
+    }
+    tracked
+}

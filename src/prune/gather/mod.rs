@@ -1,0 +1,233 @@
+//! Reads history and the disk for the review. Only [`remember`] writes anything.
+
+pub mod files;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::evidence::{Availability, Dependent, Evidence, InProject};
+use super::profile::Profile;
+use super::verdict::{Reason, Verdict};
+use super::{IdlePlugin, Item, Review, notes, verdict};
+use crate::config::keep::{KeepList, KeepTarget};
+use crate::config::profiles;
+use crate::config::project::FolderAccess;
+use crate::history::store::repair;
+use crate::inventory::unreadable::{Affects, Unreadable};
+use crate::inventory::{Definition, Key, Scope};
+use crate::model::Kind;
+use crate::prune;
+use crate::switches::reach::Readers;
+use crate::sys::clock::{DAY, Millis};
+use crate::usage::UsageIndex;
+pub use files::{Search, remember, search};
+
+/// Judges everything. Keeps the `named` definitions if there are any, and else those of these kinds.
+pub fn review<'a>(
+    index: &'a UsageIndex<'_>,
+    search: Search,
+    kinds: &[Kind],
+    named: Option<&[&Definition]>,
+) -> Result<Review<'a>> {
+    let limits = index.env.config.prune;
+    let mut unreadable = all_unreadable(index, &search)?;
+    let keep_list = KeepList::load(index.env.places)?;
+    let mut evidence = evidence(index, search, &keep_list, &unreadable)?;
+    // A row of the bill says nothing of use.
+    if repair::tables_with_bad_rows().iter().any(|table| table != "requests") {
+        let database = index.env.places.database();
+        for (_, evidence) in &mut evidence {
+            evidence.unreadable = Some(database.clone());
+        }
+        unreadable.push(Unreadable::new(database, "a row of it cannot be decoded", Affects::Everything));
+    }
+    let mut items = verdict::judge(evidence, limits, index.env.now);
+    let mut idle = prune::idle_plugins(&items);
+    if let Some(named) = named {
+        let keys: HashSet<&Key> = named.iter().map(|definition| &definition.key).collect();
+        items.retain(|item| keys.contains(&item.definition.key));
+        idle.retain(|id, _| named.iter().any(|definition| definition.source.plugin.as_deref() == Some(id)));
+    } else if kinds == [Kind::Agent] {
+        items.retain(|item| index.inventory.is_listed_agent(item.definition));
+    } else {
+        items.retain(|item| kinds.contains(&item.definition.kind()));
+    }
+    if items.iter().all(|item| item.definition.kind() == Kind::Agent) && kinds == [Kind::Agent] {
+        unreadable.retain(|file| file.affects.may_include_agents());
+    }
+    add_details(index, &mut items, named.is_some())?;
+    items.sort_by_key(|item| {
+        let scope = item.definition.source.scope;
+        (item.verdict(), Reverse(item.evidence.recent.calls), scope != Scope::User, scope)
+    });
+    let mut idle_plugins = Vec::new();
+    for plugin in index.inventory.distinct_plugins() {
+        if let Some(&agents) = idle.get(plugin.id.as_str()) {
+            idle_plugins.push(IdlePlugin {
+                id: plugin.id.clone(),
+                agents,
+                other_parts: plugin.other_parts(),
+            });
+        }
+    }
+    let unmatched_keeps = keep_list.unmatched(index.inventory.working().map(keep_target), index.env.places);
+    Ok(Review { items, is_named: named.is_some(), idle_plugins, unreadable, unmatched_keeps, limits })
+}
+
+/// Judges again by the uses and sessions of one project, and of any other that reads the same settings.
+pub fn narrow(index: &UsageIndex<'_>, review: &mut Review<'_>, root: &Path) -> Result<()> {
+    add_projects(index, &mut review.items, Some(root))?;
+    verdict::narrow(review, root, index.inventory, index.env.now);
+    Ok(())
+}
+
+/// Fills in each item's evidence for each project that listed it, and for `also`.
+pub fn add_projects(index: &UsageIndex<'_>, items: &mut [Item<'_>], also: Option<&Path>) -> Result<()> {
+    let readers = Readers::new(index.inventory, index.env);
+    for item in items {
+        let mut by_project = index.sessions_with(item.definition)?;
+        by_project.entry(also).or_default();
+        for (root, sessions) in by_project {
+            let Some(root) = root else { continue };
+            let reached = readers.of_switch_in(Some(root));
+            let evidence =
+                in_projects(index, item.definition, sessions, |project| reached.includes(project))?;
+            item.evidence.by_project.insert(root.into(), evidence);
+        }
+    }
+    Ok(())
+}
+
+/// Evidence from the projects that `counts` accepts. `sessions` are those that could have used it.
+fn in_projects(
+    index: &UsageIndex<'_>,
+    definition: &Definition,
+    mut sessions: Vec<Millis>,
+    counts: impl Fn(&Path) -> bool,
+) -> Result<InProject> {
+    let now = index.env.now;
+    let last_used = index.uses()?.last_use(definition, &counts).map(|ts| ts.min(now));
+    let last_trace = index.uses()?.last_trace(definition, &counts).map(|(ts, sign)| (ts.min(now), sign));
+    let idle_since = last_used.max(last_trace.map(|(ts, _)| ts)).max(index.sessions()?.unread_until);
+    sessions.sort();
+    let available = Availability::of(&sessions);
+    sessions.retain(|time| Some(*time) > idle_since);
+    Ok(InProject { last_used, last_trace, available, available_since_use: Availability::of(&sessions) })
+}
+
+fn keep_target(definition: &Definition) -> KeepTarget<'_> {
+    let alias = definition.skill().and_then(|skill| skill.alias.as_deref());
+    KeepTarget { id: &definition.key.id, alias, folder: &definition.source.folder }
+}
+
+fn all_unreadable(index: &UsageIndex<'_>, search: &Search) -> Result<Vec<Unreadable>> {
+    let mut all = index.inventory.unreadable.clone();
+    all.extend(search.mentions.unreadable.iter().cloned());
+    for path in index.store.unreadable_files()? {
+        all.push(Unreadable::new(path, "the last sync could not read it", Affects::Everything));
+    }
+    for path in index.store.files_not_understood()? {
+        all.push(Unreadable::new(path, "its format is not understood", Affects::Everything));
+    }
+    for claude in
+        profiles::configured(index.env.places, index.env.config).into_iter().filter(|claude| !claude.is_dir())
+    {
+        all.push(Unreadable::new(
+            claude,
+            "it is in `other_claude_dirs`, but is not there",
+            Affects::Everything,
+        ));
+    }
+    for (name, definition) in index.unwatched()? {
+        let cause = format!("transcripts have not been searched for `{name}` yet");
+        all.push(Unreadable::new(definition.path(), cause, Affects::Only(vec![definition.key.clone()])));
+    }
+    let mut seen = HashSet::new();
+    all.retain(|file| seen.insert((file.path.clone(), file.affects.clone())));
+    Ok(all)
+}
+
+fn evidence<'a>(
+    index: &'a UsageIndex<'_>,
+    mut search: Search,
+    keep_list: &KeepList,
+    unreadable: &[Unreadable],
+) -> Result<Vec<(&'a Definition, Evidence)>> {
+    let (uses, sessions) = (index.uses()?, index.sessions()?);
+    let shared = files::files_of_unread_profiles(index);
+    let mut all = Vec::new();
+    for definition in &index.inventory.definitions {
+        if definition.is_broken() {
+            all.push((definition, Evidence::default()));
+            continue;
+        }
+        let times = index.sessions_with(definition)?.into_values().flatten().collect();
+        let InProject { last_used, last_trace, available, available_since_use } =
+            in_projects(index, definition, times, |_| true)?;
+        let mut evidence = Evidence {
+            last_used,
+            last_trace,
+            available,
+            available_since_use,
+            unread_until: sessions.unread_until,
+            recent: uses.of(definition).map(|usage| usage.recent.clone()).unwrap_or_default(),
+            was_bare: sessions.last_bare(definition) > last_used,
+            is_failing: sessions.is_failing(definition),
+            is_unlisted: index.is_unlisted(definition)?,
+            kept: keep_list.find(keep_target(definition), index.env.places, index.env.now).cloned(),
+            links: files::links_to(definition, index.inventory),
+            unreadable: unreadable
+                .iter()
+                .find(|file| file.affects.includes(definition))
+                .map(|file| file.path.clone()),
+            ..Evidence::default()
+        };
+        if !shared.is_empty() {
+            evidence.shared_with =
+                definition.path().canonicalize().ok().and_then(|file| shared.get(&file).cloned());
+        }
+        for mention in search.mentions.of.remove(&definition.key).unwrap_or_default() {
+            // A plugin's hooks and manifest speak for it for as long as it is on.
+            match index.owners().nearest(&mention.path).filter(|owner| owner.kind() != Kind::Plugin) {
+                Some(owner) => evidence.idle_callers.push(Dependent::new(owner, Some(mention))),
+                None => evidence.mentions.push(mention),
+            }
+        }
+        all.push((definition, evidence));
+    }
+    Ok(all)
+}
+
+/// What is too slow to find out for everything: the runs of the most called, and what git tracks.
+fn add_details<'a>(index: &'a UsageIndex<'_>, items: &mut [Item<'a>], are_named: bool) -> Result<()> {
+    let may_go = |item: &Item<'_>| are_named || item.verdict() == Verdict::Remove;
+    let mut folders = BTreeSet::new();
+    for item in items.iter().filter(|item| may_go(item) && item.can_be_archived()) {
+        folders.insert(item.definition.source.folder.as_path());
+    }
+    let tracked = if index.env.reach == FolderAccess::Projects {
+        files::tracked_by_git(folders)
+    } else {
+        HashSet::new()
+    };
+    let since = index.env.now - i64::from(index.env.config.prune.hold_days) * DAY;
+    for item in items.iter_mut().filter(|item| !item.definition.is_broken()) {
+        for mention in &mut item.evidence.mentions {
+            mention.text = index.env.config.redactor.mask_text(&mention.text).into();
+        }
+        if let Reason::MostCalled(profile) = &mut item.reason {
+            *profile = Profile::of(item.definition.agent(), &index.runs_of(item.definition, since)?);
+        }
+        if may_go(item) {
+            let is_tracked = tracked.contains(item.definition.path());
+            item.notes.extend(notes::on_removal(item, index.inventory, is_tracked));
+        }
+        if are_named || item.verdict() == Verdict::TooEarly {
+            item.notes.extend(notes::on_shadowing(item, index.inventory));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! `agentctl prune`: from evidence to verdicts. `gather` reads history and the disk; what decides is pure.
+
+pub mod evidence;
+pub mod gather;
+pub mod json;
+pub mod needs;
+pub mod notes;
+pub mod outlook;
+pub mod plan;
+pub mod profile;
+pub mod text;
+pub mod verdict;
+
+use std::collections::HashMap;
+
+use crate::config::PruneLimits;
+use crate::inventory::mentions::Mention;
+use crate::inventory::unreadable::Unreadable;
+use crate::inventory::{Definition, Scope};
+use crate::model::Kind;
+use evidence::Evidence;
+use notes::Note;
+use verdict::{Reason, Verdict};
+
+pub struct Review<'a> {
+    /// Sorted by verdict.
+    pub items: Vec<Item<'a>>,
+    /// Whether the person named the items. They are then archived whatever their verdict.
+    pub is_named: bool,
+    pub idle_plugins: Vec<IdlePlugin>,
+    pub unreadable: Vec<Unreadable>,
+    /// Entries of the keep list that fit nothing.
+    pub unmatched_keeps: Vec<String>,
+    pub limits: PruneLimits,
+}
+
+/// One definition, judged.
+pub struct Item<'a> {
+    pub definition: &'a Definition,
+    pub evidence: Evidence,
+    pub reason: Reason,
+    pub notes: Vec<Note>,
+}
+
+/// A plugin with agents, none of whose parts is used.
+pub struct IdlePlugin {
+    pub id: String,
+    pub agents: usize,
+    /// What else would go with it.
+    pub other_parts: Vec<String>,
+}
+
+impl Item<'_> {
+    pub fn with_mentions(&self) -> (&Definition, &[Mention]) {
+        (self.definition, &self.evidence.mentions)
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.reason.verdict()
+    }
+
+    /// Whether `prune --apply` takes it without being given its name.
+    pub fn is_archived_by_default(&self) -> bool {
+        self.verdict() == Verdict::Remove
+            && self.definition.kind() == Kind::Agent
+            && self.definition.source.scope == Scope::User
+            && notes::why_it_stays(self).is_none()
+    }
+
+    pub fn can_be_archived(&self) -> bool {
+        self.definition.kind() == Kind::Agent
+            && matches!(self.definition.source.scope, Scope::User | Scope::Project)
+    }
+}
+
+/// The plugins that are `remove` and whose agents all are, with the number of those.
+fn idle_plugins<'a>(items: &[Item<'a>]) -> HashMap<&'a str, usize> {
+    let mut counts = HashMap::new();
+    let mut in_use = Vec::new();
+    for item in items {
+        let Some(plugin) = item.definition.source.plugin.as_deref() else { continue };
+        let kind = item.definition.kind();
+        if item.definition.is_disabled() || !matches!(kind, Kind::Agent | Kind::Plugin) {
+            continue;
+        }
+        if kind == Kind::Agent {
+            *counts.entry(plugin).or_default() += 1;
+        }
+        if item.verdict() != Verdict::Remove {
+            in_use.push(plugin);
+        }
+    }
+    for plugin in in_use {
+        counts.remove(plugin);
+    }
+    counts
+}

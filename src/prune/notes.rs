@@ -1,0 +1,92 @@
+//! What to know before removing something, beyond its verdict.
+
+use std::path::PathBuf;
+
+use super::Item;
+use crate::inventory::agents::BUILT_IN;
+use crate::inventory::{Inventory, Scope};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Note {
+    TrackedByGit,
+    Managed,
+    MovesOnlyByName(Shared),
+    MovesWith(PathBuf),
+    Uncovers(PathBuf),
+    UncoversBuiltIn,
+    ShadowedBy(PathBuf),
+    /// An item that is up for removal too names it or may call it.
+    CalledByIdle(String),
+    /// `--apply` leaves it, since a switch would also reach this file, which stays.
+    SwitchReaches(PathBuf),
+    /// `--apply` leaves it, since this Claude folder reads the same settings, and its transcripts are not read.
+    SettingsSharedWith(PathBuf),
+    /// `--apply` leaves it, since it also leaves this item, which needs it.
+    CallerStays(String),
+}
+
+/// Why a file may be in use where history cannot see.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Shared {
+    Project,
+    LinkedFolder,
+    Profile(PathBuf),
+}
+
+impl Note {
+    pub fn is_about_moving(&self) -> bool {
+        matches!(
+            self,
+            Self::TrackedByGit
+                | Self::MovesOnlyByName(_)
+                | Self::MovesWith(_)
+                | Self::Uncovers(_)
+                | Self::UncoversBuiltIn
+        )
+    }
+}
+
+pub fn why_it_stays(item: &Item<'_>) -> Option<Note> {
+    match item.definition.source.scope {
+        Scope::Local => None,
+        Scope::Managed => Some(Note::Managed),
+        Scope::Project => Some(Note::MovesOnlyByName(Shared::Project)),
+        Scope::User if item.definition.is_under_link => Some(Note::MovesOnlyByName(Shared::LinkedFolder)),
+        Scope::User => {
+            item.evidence.shared_with.clone().map(|claude| Note::MovesOnlyByName(Shared::Profile(claude)))
+        }
+        Scope::Plugin => None,
+    }
+}
+
+pub fn on_removal(item: &Item<'_>, inventory: &Inventory, is_tracked: bool) -> Vec<Note> {
+    let definition = item.definition;
+    let mut notes: Vec<Note> = item
+        .evidence
+        .idle_callers
+        .iter()
+        .map(|caller| Note::CalledByIdle(caller.key.id.name.clone()))
+        .collect();
+    notes.dedup();
+    if is_tracked {
+        notes.push(Note::TrackedByGit);
+    }
+    notes.extend(why_it_stays(item));
+    for other in inventory.named(&definition.key.id) {
+        if other.is_duplicate_of(definition) && other.key != definition.key {
+            notes.push(Note::MovesWith(other.path().into()));
+        } else if definition.hides(other) {
+            notes.push(Note::Uncovers(other.path().into()));
+        }
+    }
+    if definition.agent().is_some() && BUILT_IN.contains(&definition.name()) {
+        notes.push(Note::UncoversBuiltIn);
+    }
+    notes
+}
+
+/// Why it may never gather the sessions that a verdict needs.
+pub fn on_shadowing(item: &Item<'_>, inventory: &Inventory) -> Vec<Note> {
+    let winners = inventory.named(&item.definition.key.id).filter(|other| other.hides(item.definition));
+    winners.map(|other| Note::ShadowedBy(other.path().into())).collect()
+}

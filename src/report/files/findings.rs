@@ -1,0 +1,81 @@
+//! The words for findings, which every form of the report shares.
+
+use crate::config::rule_limits::Rule;
+use crate::model::{Cause, Severity};
+use crate::report::fold::Group;
+use crate::report::summary::{FindingRow, Summary};
+use crate::sys::text::{counted, some_of};
+
+/// A finding's message, with its cause.
+pub fn sentence(finding: &FindingRow) -> String {
+    match finding.cause.and_then(|cause| phrase(cause, finding.failure_type)) {
+        Some(phrase) => format!("{}: {phrase}", finding.message),
+        None => finding.message.clone(),
+    }
+}
+
+/// One sentence for a group of findings.
+pub fn headline(group: &Group<'_>) -> String {
+    let first = group.first();
+    let count = group.findings.len();
+    if count == 1 {
+        return sentence(first);
+    }
+    let what = if first.failure_type == Rule::T01 {
+        format!("{} failed {count} times", first.subject)
+    } else if group.findings.iter().all(|other| other.message == first.message) {
+        format!("{} ({count} times)", first.message)
+    } else {
+        format!("{} (and {} more like it)", first.message, count - 1)
+    };
+    let mut causes = Vec::new();
+    for (cause, times) in group.causes() {
+        match phrase(cause, first.failure_type) {
+            Some(phrase) if times == count => causes.push(phrase),
+            Some(phrase) => causes.push(format!("{phrase} ({times})")),
+            None => {}
+        }
+    }
+    if causes.is_empty() { what } else { format!("{what}: {}", some_of(causes, 3)) }
+}
+
+/// `None` where the rule's message has said it.
+fn phrase(cause: Cause, rule: Rule) -> Option<String> {
+    let words = match cause {
+        Cause::TurnLimit | Cause::NoAnswer | Cause::Budget if rule == Rule::S01 => return None,
+        Cause::TokenLimit | Cause::Refusal if rule == Rule::F07 => return None,
+        Cause::Other => return None,
+        Cause::Http(status) => return Some(format!("HTTP {status}")),
+        Cause::Exit(code) => return Some(format!("exit code {code}")),
+        Cause::UnknownAgent => "agent type not found",
+        Cause::UnknownSkill => "skill not found",
+        Cause::UnknownTool => "tool not available",
+        Cause::SwitchedOff => "forbidden in settings",
+        Cause::TurnLimit => "turn limit reached",
+        Cause::NoAnswer => "no answer",
+        Cause::Budget => "over budget",
+        Cause::Timeout => "timed out",
+        Cause::TokenLimit => "token limit reached",
+        Cause::Refusal => "the model declined",
+        Cause::InvalidInput => "invalid arguments",
+        Cause::NoSuchFile => "no such file",
+        Cause::StaleRead => "file unread or changed",
+        Cause::NoMatch => "text not found",
+        Cause::ManyMatches => "text found more than once",
+        Cause::TooLarge => "too large",
+    };
+    Some(words.into())
+}
+
+/// "1 error, 2 warnings, 5 info".
+pub fn tally(summary: &Summary) -> String {
+    let mut parts = Vec::new();
+    for severity in [Severity::Error, Severity::Warning, Severity::Info] {
+        match summary.count_of(severity) {
+            0 => {}
+            count if severity == Severity::Info => parts.push(format!("{count} info")),
+            count => parts.push(counted(count, severity.into_str())),
+        }
+    }
+    if parts.is_empty() { "none".into() } else { parts.join(", ") }
+}

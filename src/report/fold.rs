@@ -1,0 +1,98 @@
+//! Puts findings that tell one story together.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+
+use super::summary::FindingRow;
+use super::trace::{At, SessionTrace};
+use crate::config::rule_limits::Rule;
+use crate::model::Cause;
+
+/// Rules about a run of calls, which other findings on those calls only repeat. The most telling first.
+const LEADING_RULES: [Rule; 5] = [Rule::S01, Rule::F04, Rule::L02, Rule::L01, Rule::F03];
+
+/// Findings of one severity, rule and subject.
+pub struct Group<'a> {
+    pub findings: Vec<&'a FindingRow>,
+    /// Other rules that fired on the same calls.
+    pub also: BTreeSet<Rule>,
+}
+
+impl<'a> Group<'a> {
+    pub fn first(&self) -> &'a FindingRow {
+        self.findings[0]
+    }
+
+    pub fn seqs(&self) -> impl Iterator<Item = usize> {
+        self.findings.iter().flat_map(|finding| finding.evidence_event_seqs.iter().copied())
+    }
+
+    /// With how many findings each has, the most first.
+    pub fn causes(&self) -> Vec<(Cause, usize)> {
+        let mut counts: Vec<(Cause, usize)> = Vec::new();
+        for cause in self.findings.iter().filter_map(|finding| finding.cause) {
+            match counts.iter_mut().find(|(known, _)| *known == cause) {
+                Some((_, count)) => *count += 1,
+                None => counts.push((cause, 1)),
+            }
+        }
+        counts.sort_by_key(|(_, count)| Reverse(*count));
+        counts
+    }
+}
+
+/// In the order of each group's first finding.
+pub fn by_rule(findings: &[FindingRow]) -> Vec<Group<'_>> {
+    group(findings.iter().map(|finding| (finding, BTreeSet::new())))
+}
+
+/// As [`by_rule`], but a finding whose calls are all another's is only named beside that one.
+pub fn by_calls<'a>(findings: &'a [FindingRow], trace: &SessionTrace) -> Vec<Group<'a>> {
+    let calls: Vec<BTreeSet<At>> = findings.iter().map(|finding| calls_of(finding, trace)).collect();
+    let rank = |at: usize| LEADING_RULES.iter().position(|rule| *rule == findings[at].failure_type);
+    let mut order: Vec<usize> = (0..findings.len()).collect();
+    order.sort_by_key(|&at| {
+        (Reverse(findings[at].severity), rank(at).is_none(), Reverse(calls[at].len()), rank(at))
+    });
+
+    // `None` marks a finding that was folded into another.
+    let mut also: Vec<Option<BTreeSet<Rule>>> = vec![Some(BTreeSet::new()); findings.len()];
+    let mut leaders_of_call: HashMap<At, Vec<usize>> = HashMap::new();
+    for at in order {
+        let Some(first_call) = calls[at].first() else { continue };
+        let rule = findings[at].failure_type;
+        let covers = |leader: &usize| {
+            let is_wide_enough = rank(*leader).is_some() || calls[at].len() == calls[*leader].len();
+            findings[*leader].failure_type != rule && is_wide_enough && calls[at].is_subset(&calls[*leader])
+        };
+        let leader = leaders_of_call.get(first_call).and_then(|leaders| leaders.iter().copied().find(covers));
+        if let Some(leader) = leader {
+            also[leader].get_or_insert_default().insert(rule);
+            also[at] = None;
+        } else {
+            for call in &calls[at] {
+                leaders_of_call.entry(*call).or_default().push(at);
+            }
+        }
+    }
+    group(findings.iter().zip(also).filter_map(|(finding, also)| Some((finding, also?))))
+}
+
+fn calls_of(finding: &FindingRow, trace: &SessionTrace) -> BTreeSet<At> {
+    finding.evidence_event_seqs.iter().filter_map(|seq| trace.call_at(seq - 1)).map(|call| call.at).collect()
+}
+
+fn group<'a>(findings: impl Iterator<Item = (&'a FindingRow, BTreeSet<Rule>)>) -> Vec<Group<'a>> {
+    let mut groups: Vec<Group<'a>> = Vec::new();
+    let mut places = HashMap::new();
+    for (finding, also) in findings {
+        let key = (finding.severity, finding.failure_type, &finding.subject);
+        let at = *places.entry(key).or_insert(groups.len());
+        if at == groups.len() {
+            groups.push(Group { findings: Vec::new(), also: BTreeSet::new() });
+        }
+        groups[at].findings.push(finding);
+        groups[at].also.extend(also);
+    }
+    groups
+}

@@ -1,0 +1,212 @@
+//! A trace as OTLP/JSON, after OpenTelemetry's GenAI conventions. It holds no content.
+
+pub mod json;
+
+use std::collections::HashMap;
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::rules::Finding;
+use super::trace::{Agent, Call, Harness, SessionTrace, Step, outcome_word};
+use crate::config::prices;
+use crate::model::event::{Cloud, Ending};
+use crate::model::invocation::Status;
+use crate::sys::clock::Millis;
+use crate::sys::stable_hash;
+use json::{Attributes, Event, Request, Span, SpanStatus};
+
+/// Keeps a request well under the 4 MiB that collectors take by default.
+const SPANS_A_REQUEST: usize = 1000;
+const KIND_INTERNAL: u8 = 1;
+const KIND_CLIENT: u8 = 3;
+
+/// What a span is made from.
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    Agent,
+    Step(&'a Step),
+    Call(&'a Call),
+}
+
+/// What differs between the spans of agents, steps and calls.
+struct Work<'a> {
+    operation: &'static str,
+    name: &'a str,
+    time: (Millis, Millis),
+    attributes: Attributes,
+    error: Option<&'static str>,
+}
+
+struct Exporter<'a> {
+    trace: &'a SessionTrace,
+    provider: &'static str,
+    /// Findings, by the id of the span that they sit on.
+    findings: HashMap<String, Vec<&'a Finding>>,
+}
+
+/// Parents come before their children.
+pub fn requests<'a>(
+    trace: &'a SessionTrace,
+    findings: &'a [Finding],
+    origin: &'a str,
+) -> impl Iterator<Item = Request> + 'a {
+    let mut exporter = Exporter { trace, provider: provider(trace), findings: HashMap::new() };
+    for finding in findings {
+        let event = &trace.timeline[finding.evidence[0]];
+        let agent = &trace.agents[event.agent];
+        let span =
+            exporter.id(agent, event.call.map_or(Subject::Agent, |call| Subject::Call(&agent.calls[call])));
+        exporter.findings.entry(span).or_default().push(finding);
+    }
+    let subjects = trace.agents.iter().filter(|_| !trace.timeline.is_empty()).flat_map(|agent| {
+        let parts = agent.steps.iter().map(Subject::Step).chain(agent.calls.iter().map(Subject::Call));
+        std::iter::once(Subject::Agent).chain(parts).map(move |subject| (agent, subject))
+    });
+    let mut spans = subjects.map(move |(agent, subject)| exporter.span(agent, subject));
+    std::iter::from_fn(move || {
+        let spans: Vec<Span> = spans.by_ref().take(SPANS_A_REQUEST).collect();
+        let resource =
+            Attributes::default().text("service.name", harness_name(trace)).text("host.name", origin);
+        (!spans.is_empty()).then(|| Request::new(resource, spans))
+    })
+}
+
+fn harness_name(trace: &SessionTrace) -> &'static str {
+    if trace.harness == Harness::Dsh { "deepseek-harness" } else { "claude-code" }
+}
+
+/// Who served the session, by OpenTelemetry's name.
+fn provider(trace: &SessionTrace) -> &'static str {
+    if trace.harness == Harness::Dsh {
+        return "deepseek";
+    }
+    match trace.steps().find_map(|step| step.response.cloud) {
+        Some(Cloud::Bedrock) => "aws.bedrock",
+        Some(Cloud::Vertex) => "gcp.vertex_ai",
+        None => "anthropic",
+    }
+}
+
+impl Exporter<'_> {
+    /// Made from ids in the log, so that it is the same on every export, however the session grows.
+    fn id(&self, agent: &Agent, subject: Subject<'_>) -> String {
+        let part = match subject {
+            Subject::Agent => String::new(),
+            Subject::Step(step) => format!("step {}", step.response.key),
+            Subject::Call(call) => format!("call {}", call.id),
+        };
+        let run = agent.run.as_ref().map_or("", |run| &run.tool_use_id);
+        format!("{:016x}", stable_hash(format!("{} {run} {part}", self.trace.session_id)))
+    }
+
+    fn span(&self, agent: &Agent, subject: Subject<'_>) -> Span {
+        let trace = self.trace;
+        let work = match subject {
+            Subject::Agent => agent_work(trace, agent),
+            Subject::Step(step) => step_work(step),
+            Subject::Call(call) => call_work(call),
+        };
+        let attributes = work
+            .attributes
+            .text("gen_ai.operation.name", work.operation)
+            .text("gen_ai.provider.name", self.provider)
+            .text("gen_ai.conversation.id", &trace.session_id)
+            .text_if_known("error.type", work.error);
+        let id = self.id(agent, subject);
+        let (began, ended) = work.time;
+        Span {
+            trace_id: format!("{:032x}", xxh3_128(trace.session_id.as_bytes())),
+            name: format!("{} {}", work.operation, work.name).trim_end().into(),
+            kind: if matches!(subject, Subject::Step(_)) { KIND_CLIENT } else { KIND_INTERNAL },
+            start_time_unix_nano: nanoseconds(began),
+            end_time_unix_nano: nanoseconds(ended.max(began)),
+            attributes,
+            events: self.findings.get(&id).into_iter().flatten().map(|finding| self.event(finding)).collect(),
+            status: SpanStatus::new(work.error.is_some()),
+            parent_span_id: self.parent_id(agent, subject),
+            span_id: id,
+        }
+    }
+
+    fn parent_id(&self, agent: &Agent, subject: Subject<'_>) -> Option<String> {
+        if !matches!(subject, Subject::Agent) {
+            return Some(self.id(agent, Subject::Agent));
+        }
+        let started_by = self.trace.starting_call(agent).map_or(Subject::Agent, Subject::Call);
+        Some(self.id(&self.trace.agents[agent.parent?], started_by))
+    }
+
+    fn event(&self, finding: &Finding) -> Event {
+        Event {
+            time_unix_nano: nanoseconds(self.trace.timeline[finding.evidence[0]].event.ts),
+            name: "agentctl.finding",
+            attributes: Attributes::default()
+                .text("agentctl.rule", finding.rule.into_str())
+                .text("agentctl.severity", finding.severity.into_str())
+                .text("agentctl.message", &finding.message)
+                .text_if_known("agentctl.cause", finding.cause),
+        }
+    }
+}
+
+/// Tokens are on the `chat` spans alone, so that a store which adds them up counts each once.
+fn agent_work<'a>(trace: &SessionTrace, agent: &'a Agent) -> Work<'a> {
+    let run = agent.run.as_ref();
+    let name = run.map_or(harness_name(trace), |run| &run.subagent_type);
+    let attributes = Attributes::default()
+        .text("gen_ai.agent.name", name)
+        .text_if_known("gen_ai.agent.id", run.and_then(|run| run.agent_id.as_ref()))
+        .text_if_known("agentctl.status", run.map(|run| run.status.into_str()))
+        .text_if_known("agentctl.via", run.and_then(|run| run.via).map(|via| via.into_str()))
+        .text_if_known("agentctl.project", trace.project.as_ref());
+    Work {
+        operation: "invoke_agent",
+        name,
+        time: trace.time_span_of(agent),
+        attributes,
+        error: agent_error(agent),
+    }
+}
+
+fn agent_error(agent: &Agent) -> Option<&'static str> {
+    match &agent.run {
+        Some(run) => matches!(run.status, Status::Error | Status::Unfinished).then(|| run.status.into_str()),
+        None => Some(agent.turns.last()?.end?.0)
+            .filter(|ending| !matches!(ending, Ending::Completed | Ending::Cancelled))
+            .map(|ending| ending.into_str()),
+    }
+}
+
+fn step_work(step: &Step) -> Work<'_> {
+    let request = &step.response.request;
+    let count = |tokens: u64| step.response.has_usage.then_some(tokens);
+    let attributes = Attributes::default()
+        .text("gen_ai.request.model", &request.model)
+        .text("gen_ai.response.model", &request.model)
+        .integer("gen_ai.usage.input_tokens", count(request.tokens.prompt()))
+        .integer("gen_ai.usage.output_tokens", count(request.tokens.output))
+        .integer("gen_ai.usage.cache_read.input_tokens", count(request.tokens.cache_read))
+        // Consumers know this count by one name or the other.
+        .integer("gen_ai.usage.cache_creation.input_tokens", count(request.tokens.cache_write))
+        .integer("gen_ai.usage.cache_write.input_tokens", count(request.tokens.cache_write))
+        .double("agentctl.cost_usd", step.cost_usd.map(prices::round));
+    Work { operation: "chat", name: &request.model, time: (step.began, step.ended), attributes, error: None }
+}
+
+fn call_work(call: &Call) -> Work<'_> {
+    let attributes = Attributes::default()
+        .text("gen_ai.tool.name", &call.tool)
+        .text("gen_ai.tool.call.id", &call.id)
+        .text("agentctl.status", outcome_word(call.outcome));
+    Work {
+        operation: "execute_tool",
+        name: &call.tool,
+        time: (call.began, call.ended.unwrap_or(call.began)),
+        attributes,
+        error: call.has_failed().then_some("tool_error"),
+    }
+}
+
+fn nanoseconds(time: Millis) -> String {
+    (time.max(0) as u64).saturating_mul(1_000_000).to_string()
+}

@@ -1,0 +1,28 @@
+//! `sessions --json`.
+
+use serde::Serialize;
+
+use crate::report::ranking;
+use crate::report::ranking::{RuleCount, ToolCount};
+use crate::report::summary::Summary;
+
+#[derive(Serialize)]
+pub struct Sessions<'a> {
+    sessions: &'a [Summary],
+    rules: Vec<RuleCount>,
+    tools: Vec<ToolCount<'a>>,
+    total_usd: Option<f64>,
+    is_lower_bound: bool,
+}
+
+impl<'a> Sessions<'a> {
+    pub fn new(sessions: &'a [Summary]) -> Self {
+        Self {
+            sessions,
+            rules: ranking::rules_by_sessions(sessions),
+            tools: ranking::tools_by_failures(sessions),
+            total_usd: ranking::total_usd(sessions),
+            is_lower_bound: ranking::is_lower_bound(sessions),
+        }
+    }
+}

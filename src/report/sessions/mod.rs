@@ -1,0 +1,111 @@
+//! The list of sessions, and what fails most across them.
+
+pub mod json;
+
+use std::collections::HashMap;
+
+use super::summary::Summary;
+use super::{files, ranking, rules};
+use crate::model::Severity;
+use crate::output::table::{Column, table};
+use crate::output::{BOLD, DIM, View, units};
+use crate::sys::clock::Window;
+use crate::sys::text::{counted, cut, last_part, one_line, short_id};
+
+const MOST_RANKED: usize = 5;
+
+pub struct List<'a> {
+    pub all: &'a [Summary],
+    pub shown: &'a [Summary],
+    /// What the shown ones are, such as "newest".
+    pub pick: &'static str,
+    /// By session id. Titles are content, so no file gets them.
+    pub titles: HashMap<&'a str, String>,
+    pub window: &'a Window,
+}
+
+pub fn text(list: &List<'_>, view: View<'_>) -> String {
+    let mut heading = format!("{} ({})", counted(list.all.len(), "session"), list.window.phrase());
+    if list.shown.len() < list.all.len() {
+        heading += &format!(", the {} {} shown", list.pick, list.shown.len());
+    }
+    let mut out = view.paint(BOLD, &heading) + "\n";
+    if list.all.is_empty() {
+        return out;
+    }
+    out += &sessions(list, view);
+    if let Some(usd) = ranking::total_usd(list.all) {
+        out += &format!(
+            "  Total of {}: {}\n",
+            counted(list.all.len(), "session"),
+            units::cost(usd, ranking::is_lower_bound(list.all))
+        );
+    }
+
+    let mut rows = Vec::new();
+    for count in ranking::rules_by_sessions(list.all) {
+        let name = format!("{} {}", count.rule.into_str(), rules::title(count.rule));
+        rows.push(vec![name, count.sessions.to_string(), count.findings.to_string()]);
+    }
+    out += &ranked("Rules that fire most:", ["rule", "sessions", "findings"], rows, view);
+
+    let mut rows = Vec::new();
+    for count in ranking::tools_by_failures(list.all) {
+        rows.push(vec![count.name.into(), count.failures.to_string(), count.calls.to_string()]);
+    }
+    out += &ranked("Tools that fail most:", ["tool", "failures", "calls"], rows, view);
+    out + "\n`agentctl report SESSION` has the evidence.\n"
+}
+
+fn sessions(list: &List<'_>, view: View<'_>) -> String {
+    let columns = [
+        Column::Left("session"),
+        Column::Left("last active"),
+        Column::Text("project"),
+        Column::Left("status"),
+        Column::Right("cost"),
+        Column::Text("findings"),
+    ];
+    let table = table(view, 2, &columns, list.shown.iter().map(|session| row(session, view)));
+    // A title goes under its row, since 80 columns leave no room beside it.
+    let lines: Vec<&str> = table.lines().collect();
+    let (header, rows) = lines.split_at(lines.len() - list.shown.len());
+    let mut out = header.join("\n") + "\n";
+    for (row, session) in rows.iter().zip(list.shown) {
+        out += &format!("{row}\n");
+        if let Some(title) = list.titles.get(session.session_id.as_str()) {
+            let title = cut(&one_line(title), view.width - 12);
+            out += &format!("{:12}{}\n", "", view.paint(DIM, &title));
+        }
+    }
+    out
+}
+
+fn ranked(heading: &str, titles: [&'static str; 3], rows: Vec<Vec<String>>, view: View<'_>) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let columns = [Column::Name(titles[0]), Column::Right(titles[1]), Column::Right(titles[2])];
+    format!(
+        "\n{}\n{}",
+        view.paint(BOLD, heading),
+        table(view, 2, &columns, rows.into_iter().take(MOST_RANKED))
+    )
+}
+
+fn row(session: &Summary, view: View<'_>) -> Vec<String> {
+    let serious: Vec<&str> =
+        session.serious_findings().map(|finding| finding.failure_type.into_str()).collect();
+    let findings = match session.count_of(Severity::Info) {
+        info @ 1.. if serious.is_empty() => format!("({info} info)"),
+        _ => serious.join(" "),
+    };
+    vec![
+        short_id(&session.session_id),
+        session.ended().map_or(units::UNKNOWN.into(), |time| units::moment(time, view.now)),
+        session.project.as_deref().map_or(units::UNKNOWN, last_part).into(),
+        session.completion_status.clone(),
+        files::cost(session),
+        findings,
+    ]
+}

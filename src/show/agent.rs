@@ -1,0 +1,136 @@
+//! One agent: what it is, how it has done, and the verdict.
+
+use super::obstacle_text;
+use super::obstacles::Obstacle;
+use crate::config::PruneLimits;
+use crate::cost::gather::Account;
+use crate::history::tally::Tally;
+use crate::inventory::Definition;
+use crate::inventory::agents::BUILT_IN;
+use crate::model::invocation::{Invocation, Status};
+use crate::output::{BOLD, View, units};
+use crate::prune::Item;
+use crate::prune::profile::{Profile, WEEKS, weekly_calls};
+use crate::prune::text::{painted_verdict, reasons};
+use crate::sys::clock;
+use crate::sys::text::{counted, cut, one_line, short_id, some_of};
+use crate::{cost, summary};
+
+pub const MARGIN: usize = 14;
+
+pub struct Shown<'a> {
+    pub name: &'a str,
+    /// `None` for an agent that is known only from its runs.
+    pub item: Option<&'a Item<'a>>,
+    pub runs: &'a [Invocation],
+    pub profile: Profile,
+    pub account: Account<'a>,
+    pub obstacles: Vec<Obstacle>,
+    pub limits: PruneLimits,
+}
+
+fn sparkline(counts: &[u64]) -> String {
+    let most = counts.iter().copied().max().unwrap_or(0).max(1);
+    counts
+        .iter()
+        .map(|count| ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(count * 8).div_ceil(most) as usize])
+        .collect()
+}
+
+pub fn counts(ranked: &[(String, u64)]) -> String {
+    some_of(ranked.iter().map(|(name, count)| format!("{name} ({count})")), 10)
+}
+
+pub fn field(label: &str, text: &str, view: View<'_>) -> String {
+    view.field(&format!("  {label}"), MARGIN, text)
+}
+
+pub fn text(shown: &Shown<'_>, view: View<'_>) -> String {
+    let mut out = view.paint(BOLD, &one_line(shown.name)) + "\n";
+    let definition = shown.item.map(|item| item.definition);
+    let defined = match definition {
+        Some(file) => format!("{} ({} scope)", view.path(file.path()), file.source.scope.into_str()),
+        None if BUILT_IN.contains(&shown.name) => "built into Claude Code".into(),
+        None => "in no folder that agentctl knows".into(),
+    };
+    out += &field("defined", &defined, view);
+    if let Some(file) = definition
+        && let Some(agent) = file.agent()
+    {
+        out += &field("says", &cut(&one_line(&agent.description), 400), view);
+        out += &field("model", agent.model.as_deref().unwrap_or("inherit"), view);
+        out += &field("tools", &agent.tools_text(), view);
+        out += &field("context", &context(file), view);
+    }
+    out += "\n";
+    out += &usage(shown.runs, &shown.profile, view);
+    for (label, text) in cost::text::fields(&shown.account, view) {
+        out += &field(label, &text, view);
+    }
+    if let Some(item) = shown.item {
+        out += &verdict(item, shown.limits, view);
+    }
+    out + &obstacle_text::text(&shown.obstacles, MARGIN, view)
+}
+
+pub fn verdict(item: &Item<'_>, limits: PruneLimits, view: View<'_>) -> String {
+    let mut out = format!("\n{:MARGIN$}{}\n", "  verdict", painted_verdict(item.verdict(), view));
+    out += &field("", &reasons::reason(item, limits, view), view);
+    for note in &item.notes {
+        out += &field("", &reasons::note(note, view), view);
+    }
+    out
+}
+
+fn context(definition: &Definition) -> String {
+    if definition.is_disabled() {
+        return "none while it is switched off".into();
+    }
+    let sessions = if definition.is_everywhere() { "every session" } else { "each session that loads it" };
+    format!("an estimated {} tokens in {sessions}", definition.context_tokens)
+}
+
+fn usage(runs: &[Invocation], profile: &Profile, view: View<'_>) -> String {
+    let Some(first) = runs.first() else { return field("calls", "none in history", view) };
+    let tally: Tally = runs.iter().collect();
+    let weeks = weekly_calls(runs, view.now);
+    let last = units::ago(tally.last_used, view.now);
+    let last_error = runs.iter().rfind(|run| run.status == Status::Error).map(|run| {
+        format!(
+            "the last error was {}: agentctl report {}",
+            units::ago(Some(run.ts), view.now),
+            short_id(&run.session_id)
+        )
+    });
+    let duration = tally.median_ms().map(|median| {
+        format!("median {}, p95 {}", units::duration(Some(median)), units::duration(tally.p95_ms()))
+    });
+    let cost = tally
+        .tokens
+        .map(|tokens| format!("{} for {} tokens", units::cost_of(&tally), units::count(Some(tokens))));
+    let fields = [
+        ("calls", format!("{} since {}, the last {last}", tally.calls, clock::local_date(first.ts))),
+        ("by week", format!("{} over {WEEKS} weeks; {} in the last 7d", sparkline(&weeks), weeks[WEEKS - 1])),
+        ("duration", duration.unwrap_or_default()),
+        ("failures", failures(runs)),
+        ("", last_error.unwrap_or_default()),
+        ("cost", cost.unwrap_or_default()),
+        ("", summary::text::gaps(&tally).unwrap_or_default()),
+        ("ran on", counts(&profile.models)),
+        ("tools used", counts(&profile.tools_used)),
+        ("never used", profile.tools_never_used.join(", ")),
+    ];
+    fields.iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| field(label, text, view)).collect()
+}
+
+fn failures(runs: &[Invocation]) -> String {
+    let mut parts = Vec::new();
+    for status in [Status::Error, Status::Cancelled, Status::Denied, Status::Unfinished] {
+        match runs.iter().filter(|run| run.status == status).count() {
+            0 => {}
+            count if status == Status::Error => parts.push(counted(count, "error")),
+            count => parts.push(format!("{count} {}", status.into_str())),
+        }
+    }
+    if parts.is_empty() { "none".into() } else { parts.join(", ") }
+}

@@ -1,0 +1,62 @@
+//! `show --json`.
+
+use serde::{Serialize, Serializer};
+
+use super::agent::Shown;
+use super::obstacle_text;
+use super::obstacle_text::Explained;
+use crate::cost::json::AgentCost;
+use crate::history::tally::Tally;
+use crate::model::Kind;
+use crate::output::View;
+use crate::prune::json::Judged;
+use crate::prune::profile::weekly_calls;
+use crate::summary::json::Used;
+
+#[derive(Serialize)]
+pub struct Show<'a> {
+    #[serde(flatten)]
+    used: Used<'a>,
+    #[serde(flatten)]
+    judged: Judged,
+    description: Option<&'a str>,
+    model: Option<&'a str>,
+    tools: Option<&'a [String]>,
+    p95_duration_ms: Option<u64>,
+    weekly_calls: Vec<u64>,
+    #[serde(serialize_with = "as_map")]
+    models: &'a [(String, u64)],
+    #[serde(serialize_with = "as_map")]
+    tools_used: &'a [(String, u64)],
+    tools_never_used: &'a [String],
+    kind: Kind,
+    obstacles: Vec<Explained>,
+    #[serde(flatten)]
+    cost: AgentCost<'a>,
+}
+
+impl<'a> Show<'a> {
+    pub fn new(shown: &'a Shown<'a>, view: View<'_>) -> Self {
+        let tally: Tally = shown.runs.iter().collect();
+        let agent = shown.item.and_then(|item| item.definition.agent());
+        Self {
+            used: Used::new(shown.name, &tally),
+            judged: shown.item.map(|item| Judged::new(item, shown.limits, view)).unwrap_or_default(),
+            description: agent.map(|agent| agent.description.as_str()),
+            model: agent.and_then(|agent| agent.model.as_deref()),
+            tools: agent.and_then(|agent| agent.tools.as_deref()),
+            p95_duration_ms: tally.p95_ms(),
+            weekly_calls: weekly_calls(shown.runs, view.now).into(),
+            models: &shown.profile.models,
+            tools_used: &shown.profile.tools_used,
+            tools_never_used: &shown.profile.tools_never_used,
+            kind: Kind::Agent,
+            obstacles: obstacle_text::explain_all(&shown.obstacles, view),
+            cost: AgentCost::new(&shown.account, view),
+        }
+    }
+}
+
+fn as_map<S: Serializer>(counts: &[(String, u64)], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_map(counts.iter().cloned())
+}

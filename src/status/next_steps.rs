@@ -1,0 +1,58 @@
+//! The few things worth doing now, at the end of the first answer and of the daily summary.
+
+use crate::context::rows::ContextCosts;
+use crate::output::{BOLD, View, units};
+use crate::prune::plan::{Effect, Plan};
+use crate::prune::text::lead::actions;
+use crate::prune::verdict::Verdict;
+use crate::sys::text::{counted, some_of, wrap};
+
+/// Idle context below this is not worth a line.
+const NOTABLE_TOKENS: u64 = 100;
+
+/// `agents` is the plan of a plain `prune`, and `all` that of `--kind all`, where projects can be read.
+/// The lines are numbered, since people grep the summary for those that start with a dash.
+pub fn text(
+    agents: &Plan<'_>,
+    all: Option<&Plan<'_>>,
+    footprint: &ContextCosts<'_>,
+    view: View<'_>,
+) -> String {
+    let mut steps = Vec::new();
+    let broken = agents.shown.iter().filter(|item| item.verdict() == Verdict::Broken);
+    let broken: Vec<&str> = broken.map(|item| item.definition.name()).collect();
+    if !broken.is_empty() {
+        let count = counted(broken.len(), "agent file");
+        steps.push((format!("Fix {count} that Claude Code skips: {}.", some_of(broken, 3)), "lint"));
+    }
+
+    let load = footprint.load(None);
+    let (topic, tokens) = if footprint.sessions > 0 {
+        ("what is idle", load.idle_tokens)
+    } else {
+        ("what sessions carry", load.tokens)
+    };
+    if tokens >= NOTABLE_TOKENS {
+        let tokens = units::count(Some(tokens));
+        steps.push((format!("See {topic}: an estimated {tokens} tokens in each session."), "context"));
+    }
+
+    let (plan, command) = match all.filter(|all| Effect::of(&all.taken_by_yes()).switched > 0) {
+        Some(all) => (all, "prune --kind all"),
+        None => (agents, "prune"),
+    };
+    let ready = plan.taken_by_yes();
+    if !ready.is_empty() {
+        steps.push((format!("Run the review. It {}.", actions(&ready, plan.asked)), command));
+    }
+
+    if steps.is_empty() {
+        return String::new();
+    }
+    let mut out = format!("\n{}\n", view.paint(BOLD, "Worth doing now:"));
+    for (at, (text, command)) in steps.iter().enumerate() {
+        out += &wrap(text, &format!("  {}. ", at + 1), "     ", view.width);
+        out += &format!("       agentctl {command}\n");
+    }
+    out
+}

@@ -1,0 +1,130 @@
+//! The text that sessions were really sent, by its size: what taking a thing away saves.
+
+use crate::inventory::{Definition, Inventory};
+use crate::model::listing::{Channel, tokens};
+use crate::model::{Id, Kind};
+use crate::usage::listed::ListedItems;
+
+/// What the latest sessions were sent, the newest first.
+#[derive(Default)]
+pub struct Latest(pub Vec<ListedItems>);
+
+impl Latest {
+    pub fn has(&self, id: &Id) -> bool {
+        self.0.iter().any(|sent| size_of(sent, id).is_some())
+    }
+
+    /// Whether a skill that goes only makes room for another's description.
+    pub fn is_over_budget(&self) -> bool {
+        self.0.first().is_some_and(|sent| sent.is_over_budget())
+    }
+
+    /// An estimate of what each session saves without it.
+    pub fn saving(&self, definition: &Definition, inventory: &Inventory) -> u64 {
+        if definition.is_disabled() || definition.is_broken() {
+            return 0;
+        }
+        match definition.kind() {
+            Kind::Agent => definition.context_tokens,
+            Kind::Plugin => {
+                inventory.parts_of(definition.name()).iter().map(|part| self.saving(part, inventory)).sum()
+            }
+            _ => self.saving_as_sent(&definition.key.id).unwrap_or(definition.context_tokens),
+        }
+    }
+
+    /// What it adds to a session, which is more than it saves where skills are over their budget.
+    pub fn size(&self, definition: &Definition, inventory: &Inventory) -> u64 {
+        if definition.kind() == Kind::Plugin {
+            return inventory.parts_of(definition.name()).iter().map(|part| self.size(part, inventory)).sum();
+        }
+        if definition.skill().is_none() || definition.is_disabled() {
+            return self.saving(definition, inventory);
+        }
+        self.0
+            .iter()
+            .find_map(|sent| size_of(sent, &definition.key.id))
+            .map_or(definition.context_tokens, tokens)
+    }
+
+    pub fn saving_as_sent(&self, id: &Id) -> Option<u64> {
+        if id.kind.namespace() == Kind::Skill && self.is_over_budget() {
+            return Some(0);
+        }
+        self.0.iter().find_map(|sent| size_of(sent, id)).map(tokens)
+    }
+}
+
+/// Over its budget, the listing of skills fills the room that one leaves with another's description.
+/// What it did shrink by is shared among all that went.
+pub fn bytes_saved(things: &[Id], before: &ListedItems, after: &ListedItems) -> usize {
+    let mut skills = 0;
+    let mut others = 0;
+    for thing in things {
+        match thing.kind {
+            Kind::Skill | Kind::Command => skills += before.size_of(thing).unwrap_or(0),
+            _ => others += before.size_of(thing).unwrap_or(0),
+        }
+    }
+    if after.is_over_budget() {
+        return others;
+    }
+    if before.is_over_budget() {
+        let shrunk = skill_bytes(before, |_| true).saturating_sub(skill_bytes(after, |_| true));
+        let gone = skill_bytes(before, |id| !after.has(id));
+        skills = skills * shrunk.min(gone) / gone.max(1);
+    }
+    skills + others
+}
+
+/// Older clients list some kinds and not others. With no server left, nothing lists servers at all.
+pub fn can_tell(sent: &ListedItems, things: &[Id]) -> bool {
+    let is_listed = |thing: &Id| match thing.kind {
+        Kind::Agent => sent.channels.contains(&Channel::Agents),
+        Kind::Skill | Kind::Command => sent.channels.contains(&Channel::Skills),
+        Kind::Mcp | Kind::Plugin => sent.channels.iter().any(|channel| *channel != Channel::Agents),
+    };
+    things.iter().any(is_listed)
+}
+
+pub fn has_any(sent: &ListedItems, things: &[Id]) -> bool {
+    things.iter().any(|thing| size_of(sent, thing).is_some())
+}
+
+/// A server that failed has no text, but it was started, so it is not off.
+fn size_of(sent: &ListedItems, thing: &Id) -> Option<usize> {
+    let has_failed = thing.kind == Kind::Mcp && sent.failing.contains(&thing.name);
+    sent.size_of(thing).or(has_failed.then_some(0))
+}
+
+fn skill_bytes(sent: &ListedItems, counts: impl Fn(&Id) -> bool) -> usize {
+    let skills = sent.sizes().into_iter().filter(|(id, _)| id.kind == Kind::Skill && counts(id));
+    skills.map(|(_, bytes)| bytes).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::listing::{Listed, Listing};
+    use crate::usage::listed::Servers;
+
+    /// A size under 10 stands for a name without its description.
+    fn sent(channel: Channel, entries: &[(&str, usize)]) -> ListedItems {
+        let mut added = Vec::new();
+        for (name, bytes) in entries {
+            added.push(Listed { name: name.to_string(), bytes: *bytes, alias: None, is_bare: *bytes < 10 });
+        }
+        ListedItems::of([&Listing { channel, added, ..Listing::default() }], &Servers::default())
+    }
+
+    #[test]
+    fn room_that_another_skill_takes_is_no_saving() {
+        let saved = |before: &[(&str, usize)], after: &[(&str, usize)]| {
+            let thing = Id::new(Kind::Skill, "a");
+            bytes_saved(&[thing], &sent(Channel::Skills, before), &sent(Channel::Skills, after))
+        };
+        assert_eq!(saved(&[("a", 400), ("b", 100)], &[("b", 100), ("new", 900)]), 400);
+        assert_eq!(saved(&[("a", 400), ("b", 4), ("c", 4)], &[("b", 400), ("c", 4)]), 0);
+        assert_eq!(saved(&[("a", 400), ("b", 4)], &[("b", 104)]), 300);
+    }
+}

@@ -1,0 +1,244 @@
+//! What a name stands for in a switch, and whether there can be one.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::reach::Readers;
+use super::savings::Latest;
+use crate::config::client::Client;
+use crate::config::places::Places;
+use crate::config::project;
+use crate::config::project::FolderAccess;
+use crate::config::switched::{Setting, Switched, settings_file};
+use crate::inventory::agents::BUILT_IN;
+use crate::inventory::mentions::Mention;
+use crate::inventory::switches::Switch;
+use crate::inventory::{Definition, Inventory, Scope, names};
+use crate::model::{Id, Kind};
+use crate::sys::clock::Millis;
+use crate::sys::fault::fault;
+use crate::sys::shell;
+use crate::sys::text::is_same_name;
+
+/// All that deciding on a switch needs.
+pub struct Setup<'a> {
+    pub inventory: &'a Inventory,
+    pub places: &'a Places,
+    pub readers: Readers,
+    pub latest: Latest,
+    pub client: Client,
+    pub now: Millis,
+}
+
+/// A switch to set, with the reviewed definitions that it reaches.
+pub struct Order<'a> {
+    pub switch: Switched,
+    /// Each with the places that name it.
+    pub items: Vec<(&'a Definition, &'a [Mention])>,
+}
+
+impl Setup<'_> {
+    pub fn order<'a>(
+        &self,
+        id: &Id,
+        project: Option<&Path>,
+        items: Vec<(&'a Definition, &'a [Mention])>,
+    ) -> Result<Order<'a>> {
+        self.check(id)?;
+        Ok(Order { switch: self.switch(id, project), items })
+    }
+
+    /// A switch goes by name, so it reaches every definition that has the name.
+    pub fn find(&self, wanted: &str, kind: Option<Kind>) -> Result<Id> {
+        let fits = |other: Kind| kind.is_none_or(|kind| kind.namespace() == other.namespace());
+        // The usual case needs no search, which matters when thousands are named.
+        let exact = Kind::ALL
+            .into_iter()
+            .filter(|kind| fits(*kind))
+            .flat_map(|kind| self.inventory.named(&Id::new(kind, wanted)));
+        let mut all: Vec<&Definition> = exact.collect();
+        if all.is_empty() {
+            all = self.inventory.working().filter(|definition| fits(definition.kind())).collect();
+        }
+        let mut found: Vec<Id> = all
+            .iter()
+            .filter(|definition| is_same_name(definition.name(), wanted))
+            .map(|definition| definition.key.id.clone())
+            .collect();
+        if found.is_empty() {
+            found.extend(
+                all.iter().map(|definition| definition.key.id.clone()).filter(|id| id.has_short_name(wanted)),
+            );
+        }
+        if found.is_empty() {
+            found.extend(self.without_a_file(wanted).into_iter().filter(|id| fits(id.kind)));
+        }
+        found.sort_by_key(|id| (id.kind.namespace(), id.name.clone(), Some(id.kind) != kind, id.kind));
+        found.dedup_by(|a, b| Setting::of(a) == Setting::of(b));
+        match &found[..] {
+            [only] => Ok(only.clone()),
+            [] => Err(self.unknown(wanted, kind, &all)),
+            several => {
+                let line = |id: &Id| {
+                    format!(
+                        "\n  {}",
+                        shell::with_name("", &id.name, &format!("--kind {}", id.kind.into_str()))
+                    )
+                };
+                let lines: String = several.iter().map(line).collect();
+                Err(fault(
+                    format!("`{wanted}` could mean any of these:{lines}"),
+                    "give one of those; nothing was changed",
+                ))
+            }
+        }
+    }
+
+    /// What comes with Claude Code or from an account, and is known from what sessions were offered.
+    fn without_a_file(&self, name: &str) -> Vec<Id> {
+        let mut found = Vec::new();
+        if BUILT_IN.contains(&name) {
+            found.push(Id::new(Kind::Agent, name));
+        }
+        for id in [Id::new(Kind::Skill, name), Id::new(Kind::Mcp, name)] {
+            // A prefix is a plugin's. And tools spell a server's name with `_` for what a switch must have exactly.
+            let may_be_misspelt = name.contains(':') || (id.kind == Kind::Mcp && name.contains('_'));
+            if !may_be_misspelt && self.latest.has(&id) {
+                found.push(id);
+            }
+        }
+        found
+    }
+
+    fn unknown(&self, wanted: &str, kind: Option<Kind>, all: &[&Definition]) -> anyhow::Error {
+        if self
+            .inventory
+            .definitions
+            .iter()
+            .any(|definition| definition.is_broken() && definition.name() == wanted)
+        {
+            return fault(
+                format!("`{wanted}` does not load, so there is nothing to switch off"),
+                "`agentctl lint` says why",
+            );
+        }
+        let is_its_end = |name: &&str| name.rsplit_once(':').is_some_and(|(_, end)| end == wanted);
+        let prefixed: BTreeSet<&str> =
+            all.iter().map(|definition| definition.name()).filter(is_its_end).collect();
+        if prefixed.len() > 1 {
+            let lines: String = prefixed.iter().map(|name| format!("\n  {}", shell::quote(name))).collect();
+            return fault(
+                format!("`{wanted}` could mean any of these:{lines}"),
+                "give one of those; nothing was changed",
+            );
+        }
+        let hint = match names::nearest(wanted, all.iter().map(|definition| definition.name())) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => "`agentctl prune --kind all --all` lists them all".into(),
+        };
+        let what = kind.map_or("nothing".into(), |kind| format!("no {}", kind.noun()));
+        fault(format!("there is {what} named `{wanted}`"), hint)
+    }
+
+    /// Fails where no switch exists, or where writing it could do harm.
+    pub fn check(&self, id: &Id) -> Result<()> {
+        let name = &id.name;
+        let definitions: Vec<&Definition> = self.inventory.named(id).collect();
+        let plugin = definitions.iter().find_map(|definition| definition.source.plugin.as_ref());
+        let whole_plugin = plugin.map(|id| {
+            format!(
+                "switch off its whole plugin: {}",
+                self.places.command(&shell::with_name("disable", id, ""))
+            )
+        });
+        if id.kind.namespace() == Kind::Skill
+            && definitions.iter().all(|definition| definition.source.scope == Scope::Plugin)
+            && let Some(hint) = whole_plugin
+        {
+            return Err(fault(
+                format!("Claude Code has no switch for one {} of a plugin, such as `{name}`", id.kind.noun()),
+                hint,
+            ));
+        }
+        if id.kind == Kind::Agent && name.contains(['(', ')', '*', '\\', ',']) {
+            let hint =
+                whole_plugin.unwrap_or("rename it, or archive it with `agentctl prune NAME --apply`".into());
+            return Err(fault(format!("a deny rule cannot safely hold the name `{name}`"), hint));
+        }
+        if self.client.may_invalidate_settings_for(id) == Some(true) {
+            let version = self.client.version();
+            let other = whole_plugin.unwrap_or("switch it off in /mcp".into());
+            return Err(fault(
+                format!(
+                    "Claude Code {version} may skip the whole settings file if it denies the server `{name}`"
+                ),
+                format!("upgrade Claude Code and run one session, or {other}"),
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn root_of(&self, folder: &Path) -> PathBuf {
+        project::locate(folder, &self.places.home, FolderAccess::Projects).root
+    }
+
+    /// The entry for a switch that is set now.
+    fn switch(&self, id: &Id, project: Option<&Path>) -> Switched {
+        let definitions: Vec<&Definition> = self.inventory.named(id).collect();
+        let mut loaded_in = Vec::new();
+        if !definitions.iter().any(|definition| definition.is_everywhere()) {
+            for definition in &definitions {
+                loaded_in.extend(
+                    definition
+                        .source
+                        .project
+                        .iter()
+                        .chain(&definition.only_in)
+                        .map(|folder| self.places.shorten(folder)),
+                );
+            }
+        }
+        let mut parts = self.inventory.parts_of(&id.name);
+        parts.retain(|part| id.kind == Kind::Plugin && !part.is_broken());
+        let by_file =
+            definitions.iter().map(|definition| self.latest.saving(definition, self.inventory)).max();
+        // A project's own value for a skill or a plugin beats the user's.
+        let is_overridden = project.is_none()
+            && matches!(Setting::of(id), Setting::Property { .. })
+            && !definitions.is_empty()
+            && definitions.iter().all(|definition| !definition.only_in.is_empty());
+        let has_effect = !is_overridden && !self.client.ignores_switch_of(id.kind);
+        Switched {
+            kind: id.kind,
+            name: id.name.clone(),
+            project: project.map(|root| self.places.shorten(root)),
+            file: self.places.shorten(settings_file(self.places, project)),
+            since: self.now,
+            tokens: by_file.or_else(|| self.latest.saving_as_sent(id)).filter(|_| has_effect).unwrap_or(0),
+            replaced: None,
+            loaded_in,
+            parts: parts.iter().map(|part| part.key.id.clone()).collect(),
+        }
+    }
+}
+
+/// The line that switches something of this name off, in this project or else wherever it would load.
+pub fn set_by_hand(name: &str, kind: Option<Kind>, folder: &Path, inventory: &Inventory) -> Option<Switch> {
+    let here = inventory.switches.at(Some(folder));
+    for kind in Kind::ALL.into_iter().filter(|other| kind.is_none_or(|kind| kind == *other)) {
+        let id = Id::new(kind, name);
+        for definition in inventory.named(&id) {
+            let at_home = inventory.switches.at(definition.source.project.as_deref());
+            if let Some(switch) = here.switch_for(definition).or(at_home.switch_for(definition)) {
+                return Some(switch.clone());
+            }
+        }
+        if let Some(switch) = here.switch_of(&id).filter(|_| kind != Kind::Agent || BUILT_IN.contains(&name))
+        {
+            return Some(switch.clone());
+        }
+    }
+    None
+}
