@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use crate::config::places::Places;
 use crate::config::prices;
 use crate::config::prices::Prices;
+use crate::history::requests::PricedRequest;
+use crate::model::call_key;
 use crate::model::{Actor, Cause};
 use crate::sys::clock::Millis;
 use crate::sys::files::{Access, Stamp};
@@ -52,18 +54,18 @@ pub struct Spent {
 struct Progress {
     cursor: Cursor,
     /// By the key of each response, since a response is written again and again.
-    requests: BTreeMap<u64, Charge>,
-    /// The time of the call that started a fork. Up to there its transcript repeats its parent's.
-    inherited_until: Option<Millis>,
+    requests: BTreeMap<u64, Metered>,
     is_warmup: bool,
     was_stopped: bool,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Charge {
+#[derive(Default, Serialize, Deserialize)]
+struct Metered {
     ts: Millis,
     usd: f64,
     is_exact: bool,
+    /// Its calls that start an agent. A fork's transcript repeats its parent's up to the one that started it.
+    agent_calls: Vec<u64>,
 }
 
 impl Spent {
@@ -105,7 +107,8 @@ impl<'a> Meter<'a> {
         let mut total = Spent::default();
         for transcript in self.transcripts() {
             let Stamp { size, modified_ns } = transcript.stamp;
-            let key = stable_hash(format!("{} {size} {modified_ns}", transcript.path.display()));
+            let has_meta = transcript.path.with_extension("meta.json").exists();
+            let key = stable_hash(format!("{} {size} {modified_ns} {has_meta}", transcript.path.display()));
             match known
                 .get(&key)
                 .copied()
@@ -153,10 +156,10 @@ impl<'a> Meter<'a> {
                 progress = Progress::default();
             }
             progress.cursor = scan.cursor;
-            progress.add(&scan.found, meta, self.prices);
+            progress.add(scan.found, self.prices);
             self.save(&name, &progress);
         }
-        Ok(progress.spent())
+        Ok(progress.spent(meta))
     }
 
     fn folder(&self) -> PathBuf {
@@ -188,31 +191,35 @@ impl<'a> Meter<'a> {
 }
 
 impl Progress {
-    fn add(&mut self, found: &Collected, meta: Option<&Meta>, prices: &Prices) {
-        let work = &found.facts.work;
+    fn add(&mut self, found: Collected, prices: &Prices) {
+        let work = found.facts.work;
         if self.requests.is_empty() {
             self.is_warmup |= work.prompt.is_some_and(|(_, prompt)| prompt == stable_hash("Warmup"));
         }
         self.was_stopped |= work.causes.values().any(|cause| *cause == Cause::Budget);
-        let own_call = meta.and_then(|meta| meta.call.as_ref()).map(stable_hash);
-        for (key, request) in &work.requests {
-            if own_call.is_some_and(|call| request.tools.contains_key(&call)) {
-                self.inherited_until = Some(request.ts);
-            }
-            let cost = prices.cost(request).ok();
-            let charge =
-                self.requests.entry(*key).or_insert(Charge { ts: request.ts, usd: 0.0, is_exact: false });
-            charge.usd = charge.usd.max(cost.unwrap_or(0.0));
-            charge.is_exact |= cost.is_some() && request.is_fully_known();
+        for (key, request) in work.requests {
+            let priced = PricedRequest::new(key, request, prices);
+            let metered =
+                self.requests.entry(key).or_insert(Metered { ts: priced.request.ts, ..Metered::default() });
+            metered.is_exact |= priced.is_exact();
+            metered.usd = metered.usd.max(priced.usd.unwrap_or(0.0));
+            let agent_calls =
+                priced.request.tools.into_iter().filter(|(_, tool)| tool == "Agent" || tool == "Task");
+            metered.agent_calls.extend(agent_calls.map(|(call, _)| call));
         }
     }
 
-    fn spent(&self) -> Spent {
+    /// The meta file may come after the transcript, so what it says is never saved.
+    fn spent(&self, meta: Option<&Meta>) -> Spent {
+        let own_call = meta.and_then(|meta| meta.call.as_deref()).map(call_key);
+        let started_it =
+            |metered: &&Metered| own_call.is_some_and(|call| metered.agent_calls.contains(&call));
+        let inherited_until = self.requests.values().find(started_it).map(|metered| metered.ts);
         if self.is_warmup {
             return Spent::default();
         }
         let mut spent = Spent { agents: 1, stopped: self.was_stopped.into(), ..Spent::default() };
-        for charge in self.requests.values().filter(|charge| Some(charge.ts) > self.inherited_until) {
+        for charge in self.requests.values().filter(|charge| Some(charge.ts) > inherited_until) {
             spent.usd += charge.usd;
             spent.is_lower_bound |= !charge.is_exact;
         }

@@ -73,7 +73,12 @@ impl Prices {
 
     /// With every charge beside the tokens. The error is a model that has no price.
     pub fn cost<'a>(&self, request: &'a Request) -> Result<f64, &'a str> {
-        let mut cost = self.rates(request).ok_or(&*request.model)?.cost(request.tokens);
+        self.cost_at(self.rates(request).as_ref(), request)
+    }
+
+    /// The same, for a caller that has the request's rates already.
+    pub fn cost_at<'a>(&self, rates: Option<&Rates>, request: &'a Request) -> Result<f64, &'a str> {
+        let mut cost = rates.ok_or(&*request.model)?.cost(request.tokens);
         for (model, tokens) in &request.advisors {
             let advice = Request {
                 model: model.clone(),
@@ -112,6 +117,7 @@ impl Prices {
 }
 
 /// USD per token.
+#[derive(Clone, Copy)]
 pub struct Rates {
     pub input: f64,
     pub output: f64,

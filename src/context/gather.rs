@@ -10,6 +10,7 @@ use super::rows;
 use super::rows::{ContextCosts, LoadState, Row};
 use crate::config::project::Located;
 use crate::config::{prices, project};
+use crate::history::requests::{self, Payer};
 use crate::inventory::{Definition, Key, is_bundled};
 use crate::model::{Actor, Id, Kind};
 use crate::prune::{Review, verdict};
@@ -177,8 +178,23 @@ fn replay<'a>(index: &'a UsageIndex<'_>, start: Millis, root: Option<&Path>) -> 
     let listings = index.sessions()?;
     let mut sessions: Vec<&ListedSession> = listings.all.iter().collect();
     sessions.sort_by_key(|session| session.stored.newest);
-    // A branch holds copies of its original's requests, which were paid for once.
-    let mut charged = HashSet::new();
+    let mut charges_by_transcript: HashMap<(String, Actor), Vec<Charge>> = HashMap::new();
+    let time = start..=index.env.now;
+    let mut unpriced_sessions = HashSet::new();
+    requests::each_family(index.store, index.env.prices, time.clone(), |family| {
+        for conversation in &family.conversations {
+            let session = &family.sessions[conversation.session].id;
+            let mut charges = Vec::new();
+            for priced in &conversation.requests {
+                let counts = priced.payer != Payer::Copy && time.contains(&priced.request.ts);
+                if counts && priced.rates.is_none() {
+                    unpriced_sessions.insert(session.clone());
+                }
+                charges.push(Charge::new(&priced.request, priced.rates.filter(|_| counts)));
+            }
+            charges_by_transcript.insert((session.clone(), conversation.actor.clone()), charges);
+        }
+    })?;
     for ListedSession { stored: session, here, changes: offers } in sessions {
         let here = here.as_deref().cloned();
         if root.is_some_and(|root| here.as_ref().is_none_or(|here| here.root != root)) {
@@ -187,6 +203,7 @@ fn replay<'a>(index: &'a UsageIndex<'_>, start: Millis, root: Option<&Path>) -> 
         if offers.is_empty() {
             continue;
         }
+        replay.is_lower_bound |= unpriced_sessions.contains(&session.id);
         replay.sessions += u64::from(session.newest >= start);
         replay.newest = Some((session.newest, here.clone()));
         let folder = here.as_ref().map(|here| here.folder.clone());
@@ -194,17 +211,8 @@ fn replay<'a>(index: &'a UsageIndex<'_>, start: Millis, root: Option<&Path>) -> 
         let (_, carrying) = replay.folders.entry(folder).or_insert_with(fresh);
         for transcript in offers.chunk_by(|a, b| a.actor == b.actor) {
             let actor = &transcript[0].actor;
-            let mut charges = Vec::new();
-            if session.newest >= start {
-                for (key, request) in index.store.requests(&session.id, actor)? {
-                    let counts =
-                        (start..=index.env.now).contains(&request.ts) && charged.insert((key, request.ts));
-                    let rates = index.env.prices.rates(&request).filter(|_| counts);
-                    replay.is_lower_bound |= counts && rates.is_none();
-                    charges.push(Charge::new(&request, rates));
-                }
-            }
-            charges.sort_by_key(|charge| charge.ts);
+            let charges =
+                charges_by_transcript.remove(&(session.id.clone(), actor.clone())).unwrap_or_default();
             let mut changes: Vec<(Millis, i64)> =
                 transcript.iter().map(|offer| (offer.ts, offer.listing)).collect();
             changes.sort_by_key(|(ts, id)| {

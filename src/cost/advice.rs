@@ -17,7 +17,7 @@ const THRIFTY_FAMILY: &str = "sonnet";
 /// Advice must be worth this share of all that subagents cost.
 const WORTH_READING_SHARE: f64 = 0.01;
 /// After this many runs on the right model, the matter counts as settled.
-const RUNS_TO_SETTLE: u64 = 3;
+const RUNS_TO_SETTLE: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -51,7 +51,8 @@ pub struct Advice<'a> {
     /// Their tokens on that model.
     pub wanted_usd: f64,
     last_run: Millis,
-    right_runs_since: u64,
+    /// When each run on the wanted model began.
+    right_runs: Vec<Millis>,
 }
 
 pub struct Adviser<'a> {
@@ -113,7 +114,8 @@ impl Advice<'_> {
     }
 
     fn is_settled(&self) -> bool {
-        self.right_runs_since >= if self.was_edited_since() { 1 } else { RUNS_TO_SETTLE }
+        self.right_runs.iter().filter(|ts| **ts >= self.last_run).count()
+            >= if self.was_edited_since() { 1 } else { RUNS_TO_SETTLE }
     }
 
     fn difference_usd(&self) -> f64 {
@@ -129,8 +131,7 @@ impl<'a> Adviser<'a> {
         Self { prices, families: Families::new(prices), found: HashMap::new() }
     }
 
-    /// Runs must come in time order.
-    pub fn add(&mut self, run: &Invocation, cost: &RunCost, model_source: ModelSource<'a>) {
+    pub fn add(&mut self, run: &Invocation, cost: &RunCost<'_>, model_source: ModelSource<'a>) {
         let Some(served) = run.model.as_deref() else { return };
         let Some(wanted) = wanted(model_source.declared_model(), served, &self.families) else { return };
         let Some(wanted_usd) = cost.on(wanted.priced_as, self.prices) else { return };
@@ -146,11 +147,11 @@ impl<'a> Adviser<'a> {
             ran_on: BTreeSet::new(),
             cost_usd: 0.0,
             wanted_usd: 0.0,
-            last_run: run.ts,
-            right_runs_since: 0,
+            last_run: Millis::MIN,
+            right_runs: Vec::new(),
         });
         if wanted.is_met {
-            advice.right_runs_since += 1;
+            advice.right_runs.push(run.ts);
             return;
         }
         advice.runs += 1;
@@ -159,8 +160,7 @@ impl<'a> Adviser<'a> {
         advice.ran_on.insert(served.into());
         advice.cost_usd += cost.usd;
         advice.wanted_usd += wanted_usd;
-        advice.last_run = run.ts;
-        advice.right_runs_since = 0;
+        advice.last_run = advice.last_run.max(run.ts);
     }
 
     /// What is still open and worth reading, the most valuable first.

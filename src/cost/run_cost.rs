@@ -1,6 +1,9 @@
 //! What one run's cost is made of, and what its tokens would cost on another model.
 
+use std::borrow::Cow;
+
 use crate::config::prices::Prices;
+use crate::history::requests::PricedRequest;
 use crate::model::invocation::Invocation;
 use crate::model::{Request, Tokens};
 
@@ -16,28 +19,24 @@ pub struct Split {
 }
 
 /// A priced run, with the requests behind its cost.
-pub struct RunCost {
+pub struct RunCost<'a> {
     pub usd: f64,
-    requests: Vec<Request>,
+    requests: Vec<Cow<'a, Request>>,
     /// How many times each request counts. More than once where an average request stands for all.
     weight: f64,
 }
 
-impl RunCost {
-    /// `of_agent` are the stored requests of the run's agent, which may have run several times.
-    pub fn new(run: &Invocation, mut of_agent: Vec<Request>) -> Option<Self> {
+impl<'a> RunCost<'a> {
+    /// A run that is known only from a ledger has no `requests`.
+    pub fn new(run: &Invocation, requests: &[&'a PricedRequest]) -> Option<Self> {
         let usd = run.cost_usd?;
         let tokens = tokens_of(run);
-        let add_up = |requests: &[Request]| {
-            let sum: Tokens = requests.iter().map(|request| request.tokens).sum();
-            Tokens { cache_write_1h: 0, ..sum } == tokens
-        };
-        if !add_up(&of_agent) {
-            let end = run.ts.saturating_add_unsigned(run.duration_ms.unwrap_or(u64::MAX));
-            of_agent.retain(|request| request.ts > run.ts && request.ts <= end);
-        }
-        if add_up(&of_agent) {
-            return Some(Self { usd, requests: of_agent, weight: 1.0 });
+        if !requests.is_empty() {
+            return Some(Self {
+                usd,
+                requests: requests.iter().map(|priced| Cow::Borrowed(&priced.request)).collect(),
+                weight: 1.0,
+            });
         }
         // Some prices depend on a request's size, so a whole run must not pass for one request.
         let count = run.tool_calls.unwrap_or(0).saturating_add(1);
@@ -46,7 +45,7 @@ impl RunCost {
             tokens: <[u64; 5]>::from(tokens).map(|sum| sum / count).into(),
             ..Request::default()
         };
-        Some(Self { usd, requests: vec![average], weight: count as f64 })
+        Some(Self { usd, requests: vec![Cow::Owned(average)], weight: count as f64 })
     }
 
     /// The parts add up to the run's cost.

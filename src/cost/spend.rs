@@ -9,7 +9,6 @@ use crate::config::prices::Prices;
 use crate::history::tally::{RunStats, Tally};
 use crate::model::Tokens;
 use crate::model::invocation::Invocation;
-use crate::sys::clock::Millis;
 
 /// A smaller sum is not worth a line of anyone's attention.
 pub const WORTH_READING_USD: f64 = 0.25;
@@ -21,7 +20,6 @@ pub const UNKNOWN: &str = "(unknown)";
 
 /// Something that a session's own agent spent.
 pub struct OwnCost<'a> {
-    pub ts: Millis,
     pub project: Option<&'a str>,
     pub model: Option<&'a str>,
     pub amount: OwnAmount<'a>,
@@ -118,7 +116,7 @@ impl Totals {
 }
 
 impl AgentSpend {
-    fn add(&mut self, run: &Invocation, cost: Option<&RunCost>, families: &Families, prices: &Prices) {
+    fn add(&mut self, run: &Invocation, cost: Option<&RunCost<'_>>, families: &Families, prices: &Prices) {
         self.tally.add(&run.into());
         self.tokens = [self.tokens, tokens_of(run)].into_iter().sum();
         let Some(cost) = cost else { return };
@@ -202,7 +200,7 @@ impl<'a> Spend<'a> {
         entry(&mut self.by_project, cost.project.unwrap_or(UNKNOWN)).add_own(cost.amount);
     }
 
-    pub fn add_run(&mut self, run: &Invocation, cost: Option<&RunCost>) {
+    pub fn add_run(&mut self, run: &Invocation, cost: Option<&RunCost<'_>>) {
         let stats = RunStats::from(run);
         self.totals.subagents.add(&stats);
         if run.did_work() {

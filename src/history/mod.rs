@@ -2,6 +2,7 @@
 
 pub mod join;
 pub mod json;
+pub mod requests;
 pub mod store;
 pub mod sync;
 pub mod tally;

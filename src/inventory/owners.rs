@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use super::{Definition, Inventory};
 use crate::config::places::Places;
 use crate::config::project::FolderAccess;
+use crate::model::traces::stored_name;
 use crate::model::{Id, Kind};
 use crate::sys::files::real_path;
 use crate::sys::redact;
-use crate::sys::text::composed;
 
 pub struct Owners<'a> {
     inventory: &'a Inventory,
@@ -134,9 +134,9 @@ impl<'a> Owners<'a> {
     }
 }
 
-/// macOS and Windows ignore case.
+/// A path as traces have it. macOS and Windows ignore case.
 fn comparable(path: &Path) -> String {
-    composed(&path.to_string_lossy()).replace('\\', "/").to_lowercase()
+    path.to_string_lossy().split(['/', '\\']).map(stored_name).collect::<Vec<_>>().join("/").to_lowercase()
 }
 
 fn ending_of(definition: &Definition, own: &Path) -> Option<String> {

@@ -1,6 +1,7 @@
 //! MCP servers, by name alone. None is ever started.
 
 use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -108,5 +109,29 @@ impl Found {
             }
             self.definitions.push(definition);
         }
+    }
+}
+
+/// The entries that start servers. They hold secrets, so they are only ever compared in memory.
+#[derive(Default)]
+pub struct ServerEntries(HashMap<PathBuf, Value>);
+
+impl ServerEntries {
+    pub fn of(&mut self, server: &Definition) -> Option<&Value> {
+        let read = |path: &PathBuf| {
+            serde_json::from_str(&files::read_text(path).ok().flatten().unwrap_or_default())
+                .unwrap_or_default()
+        };
+        let file: &Value = self.0.entry(server.path().into()).or_insert_with_key(read);
+        let holder = match &server.key.section {
+            Some(project) => &file["projects"][project.to_str()?],
+            None => file,
+        };
+        let name = if server.source.scope == Scope::Plugin {
+            server.name().splitn(3, ':').last()?
+        } else {
+            server.name()
+        };
+        holder.get("mcpServers").unwrap_or(holder).get(name)
     }
 }

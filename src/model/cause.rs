@@ -20,6 +20,12 @@ pub enum Cause {
     TurnLimit,
     NoAnswer,
     Budget,
+    /// It called tools, and every call was denied.
+    AllDenied,
+    /// Claude Code exited under it.
+    SessionEnded,
+    /// Auto mode refused a call because its own model was not available.
+    Unavailable,
     Http(u16),
     Timeout,
     Exit(i32),

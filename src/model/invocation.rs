@@ -51,6 +51,9 @@ pub struct Invocation {
     /// The `model` that the call gave, which overrides the agent's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requested_model: Option<String>,
+    /// The skill or command that was in effect when it was started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skill: Option<String>,
     /// Why it failed or was cut short, where the transcript says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,

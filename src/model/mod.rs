@@ -5,6 +5,7 @@ pub mod event;
 pub mod invocation;
 pub mod listing;
 mod request;
+pub mod startup;
 pub mod traces;
 pub mod uses;
 
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 pub use cause::{BUDGET_REFUSAL, Cause};
-pub use request::{Request, Tokens, WEB_SEARCH};
+pub use request::{CacheMiss, Request, Tokens, call_key};
 
 /// What can be added to Claude Code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

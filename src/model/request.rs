@@ -25,9 +25,27 @@ pub struct Request {
     /// Other models that it consulted, which are charged on top.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub advisors: Vec<(String, Tokens)>,
+    /// The tools that it called, by [`call_key`].
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    /// Tool names, by a hash of the call's id. Outside a subagent's facts, only those that bear on its cost.
     pub tools: BTreeMap<u64, String>,
+    /// Why the server says that it missed the cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_miss: Option<CacheMiss>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CacheMiss {
+    ToolsChanged,
+    SystemChanged,
+    MessagesChanged,
+    #[serde(other)]
+    Other,
+}
+
+/// Tells one call from the others of its conversation. It is short, since history holds one for every call.
+pub fn call_key(id: &str) -> u64 {
+    crate::sys::stable_hash(id) & 0xffff_ffff
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -72,6 +90,7 @@ impl Request {
             self.advisors = other.advisors;
         }
         self.tools.extend(other.tools);
+        self.cache_miss = self.cache_miss.or(other.cache_miss);
         if other.model > self.model {
             self.model = other.model;
         }

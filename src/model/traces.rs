@@ -17,6 +17,10 @@ pub enum Trace {
     Activity(Id),
     /// A tool was given this path.
     Path { path: String },
+    /// The words of a command that works in a folder of items, in a way that we cannot follow, by [`hash_of_word`].
+    Command { words: BTreeSet<u32> },
+    /// A session was given this CLAUDE.md of a subfolder. It says nothing of use, but may name what is needed.
+    Instructions { path: String },
     /// The words of a damaged line, by [`hash_of_word`].
     DamagedLine { words: BTreeSet<u32> },
 }
@@ -49,4 +53,15 @@ pub fn words_in(text: &str) -> impl Iterator<Item = &str> {
 /// Long enough to recognise a name by, and too short to get a secret back from.
 pub fn hash_of_word(word: &str) -> u32 {
     (stable_hash(word.to_lowercase()) & 0xff_ffff) as u32
+}
+
+/// A part of a path as it is stored. What looks like a path may run on into a sentence, so only a plain file
+/// name stays readable.
+pub fn stored_name(part: &str) -> String {
+    let is_plain =
+        part.len() <= 64 && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-~$*?%{}:@".contains(c));
+    if is_plain || part.starts_with('#') && part.len() == 7 {
+        return part.into();
+    }
+    format!("#{:06x}", hash_of_word(&crate::sys::text::composed(part)))
 }

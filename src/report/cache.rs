@@ -1,11 +1,14 @@
 //! Makes session summaries, and makes them again when what they rest on has changed.
 
+use std::collections::BTreeSet;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
+use std::sync::{Arc, Weak};
 
 use anyhow::Result;
 use rayon::prelude::*;
 
+use super::read::claude::FamilyFiles;
 use super::read::claude::{SessionFiles, SourceFile};
 use super::read::{Options, claude, dsh};
 use super::rules;
@@ -34,26 +37,30 @@ pub struct Summaries {
 
 /// Everything that a trace of a stored session is read from.
 pub fn sources(store: &Store, id: &str) -> Result<SessionFiles> {
-    let mut sources = SessionFiles {
-        id: id.into(),
-        project: store.project_of(id)?,
-        sessions: Vec::new(),
-        files: Vec::new(),
-    };
-    for relative in store.relatives(id)? {
-        sources.sessions.extend(store.session(&relative)?);
-        for (path, _) in store.files_of(&relative)? {
+    let family = family_files(store, &store.relatives(id)?, &mut EventsByFile::new())?;
+    Ok(SessionFiles { id: id.into(), project: store.project_of(id)?, family })
+}
+
+fn family_files(
+    store: &Store,
+    ids: &BTreeSet<String>,
+    events: &mut EventsByFile,
+) -> Result<Arc<FamilyFiles>> {
+    let (mut sessions, mut files) = (Vec::new(), Vec::new());
+    for id in ids {
+        sessions.extend(store.session(id)?);
+        for (path, _) in store.files_of(id)? {
             if let Some(actor) = discover::actor_of(&path) {
-                sources.files.push(SourceFile {
+                files.push(SourceFile {
+                    events: events.remove(&path).into(),
                     path,
-                    session: relative.clone(),
+                    session: id.clone(),
                     actor,
-                    events: Default::default(),
                 });
             }
         }
     }
-    Ok(sources)
+    Ok(FamilyFiles::new(sessions, files))
 }
 
 /// The Claude Code sessions that did something during `time`. `events` are those that a sync has kept.
@@ -65,13 +72,15 @@ pub fn of_claude(
     progress: Progress<'_>,
 ) -> Result<Summaries> {
     let settings = settings_hash(env);
+    let relatives = store.all_relatives()?;
     let mut keys = Vec::new();
     for session in store.sessions("", time.clone())?.into_iter().filter(|session| session.has_transcript) {
         let files = store.files_of(&session.id)?;
         let mains = files.iter().filter(|(path, _)| discover::actor_of(path) == Some(Actor::Main));
         let mains: Vec<Stamp> = mains.map(|(_, stamp)| *stamp).collect();
         let is_over = env.now > store.session_head(&session.id)?.unwrap_or_default().deadline();
-        let inputs = (settings, mains, session.project, is_over, store.relatives(&session.id)?);
+        let family = relatives.get(&session.id).map(|ids| (ids.len(), ids.first(), ids.last()));
+        let inputs = (settings, mains, session.project, is_over, family);
         keys.push(SummaryKey {
             harness: Harness::Claude.into_str(),
             session: session.id,
@@ -79,12 +88,18 @@ pub fn of_claude(
             bytes: files.iter().map(|(_, stamp)| stamp.size).sum(),
         });
     }
+    let mut shared: HashMap<&String, Weak<FamilyFiles>> = HashMap::new();
     let prepare = |id: &str| {
-        let sources = sources(store, id)?;
-        for file in sources.files.iter().filter(|file| file.session == id) {
-            file.events.set(events.remove(&file.path));
-        }
-        Ok(sources)
+        let family = match relatives.get(id).and_then(|ids| Some((ids, ids.first()?))) {
+            None => family_files(store, &[id.to_owned()].into(), &mut events)?,
+            Some((ids, first)) => {
+                let known = shared.get(first).and_then(Weak::upgrade);
+                let family = known.map_or_else(|| family_files(store, ids, &mut events), Ok)?;
+                shared.insert(first, Arc::downgrade(&family));
+                family
+            }
+        };
+        Ok(SessionFiles { id: id.into(), project: store.project_of(id)?, family })
     };
     Cache { store, harness: Harness::Claude, time, env, progress }.load(keys, prepare, claude::read)
 }

@@ -1,7 +1,7 @@
 //! Finds the side effects of a switch in the settings and the definitions.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::Value;
 
@@ -9,9 +9,9 @@ use super::cautions::Caution;
 use super::setup::{Order, Setup};
 use crate::config::settings::{Layer, Settings};
 use crate::config::switched::Setting;
+use crate::inventory::servers::ServerEntries;
 use crate::inventory::{Definition, Scope};
 use crate::model::{Id, Kind};
-use crate::sys::files;
 
 /// What is looked up for every switch, worked out once.
 struct Surroundings<'a> {
@@ -70,17 +70,14 @@ impl Setup<'_> {
         }
         let prefixes: HashMap<&str, &String> =
             self.inventory.plugins.iter().map(|plugin| (plugin.id.as_str(), &plugin.prefix)).collect();
-        let mut parsed: HashMap<PathBuf, Value> = HashMap::new();
+        let mut entries = ServerEntries::default();
         for definition in self.inventory.working() {
             for needed in &definition.needs {
                 around.callers.entry(needed.in_namespace()).or_default().push(definition);
             }
             let identity = match definition.kind() {
                 Kind::Plugin => prefixes.get(definition.name()).map(|prefix| prefix.to_string()),
-                Kind::Mcp => what_runs(
-                    definition,
-                    parsed.entry(definition.path().into()).or_insert_with_key(|path| read_json(path)),
-                ),
+                Kind::Mcp => entries.of(definition).map(what_runs),
                 _ => None,
             };
             if let Some(identity) = identity {
@@ -179,23 +176,8 @@ fn overriding(id: &Id, everywhere: &[Settings]) -> Option<Caution> {
     })
 }
 
-fn read_json(path: &Path) -> Value {
-    let text = files::read_text(path).ok().flatten().unwrap_or_default();
-    serde_json::from_str(&text).unwrap_or_default()
-}
-
 /// A server's command and arguments, or its address.
-fn what_runs(server: &Definition, file: &Value) -> Option<String> {
-    let holder = match &server.key.section {
-        Some(project) => &file["projects"][project.to_str()?],
-        None => file,
-    };
-    let name = if server.source.scope == Scope::Plugin {
-        server.name().splitn(3, ':').last()?
-    } else {
-        server.name()
-    };
-    let entry = holder.get("mcpServers").unwrap_or(holder).get(name)?;
+fn what_runs(entry: &Value) -> String {
     let arguments = entry.get("args").cloned().unwrap_or(Value::Array(Vec::new()));
-    Some(format!("{} {arguments} {}", entry["command"], entry["url"]))
+    format!("{} {arguments} {}", entry["command"], entry["url"])
 }

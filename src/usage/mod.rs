@@ -8,8 +8,10 @@ pub mod sessions;
 pub mod uses;
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -73,6 +75,14 @@ impl<'a> UsageIndex<'a> {
             }
         }
         Ok(all)
+    }
+
+    /// The CLAUDE.md files and rules of subfolders that sessions were given.
+    pub fn nested_instructions(&self) -> BTreeSet<PathBuf> {
+        let paths = self.traces.0.keys().filter_map(|(trace, _)| {
+            if let Trace::Instructions { path } = trace { Some(path) } else { None }
+        });
+        paths.map(|path| self.env.places.expand(path)).collect()
     }
 
     /// The earliest time at which it is known to have existed.

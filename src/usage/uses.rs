@@ -41,7 +41,7 @@ pub struct Usage {
 }
 
 /// A trace that is no use, and holds back `remove` all the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Sign {
     DamagedLine,
     /// A call that failed, or went to a name that we cannot place, was close to its name.
@@ -172,10 +172,10 @@ impl<'a> Uses<'a> {
     }
 
     fn read_traces(&mut self, index: &UsageIndex<'a>) {
-        let mut damaged_words: HashMap<u32, Millis> = HashMap::new();
+        let mut seen_words: HashMap<(u32, Sign), Millis> = HashMap::new();
         for ((trace, cwd), &ts) in &index.traces.0 {
             match trace {
-                Trace::Use(_) => {}
+                Trace::Use(_) | Trace::Instructions { .. } => {}
                 Trace::Activity(id) => {
                     let mut resolver = index.resolver.borrow_mut();
                     let resolved = resolver.resolve(id.kind, &id.name, Caller::in_session(cwd, &None), ts);
@@ -190,19 +190,32 @@ impl<'a> Uses<'a> {
                         self.add_trace(&owners, &(ts, here.map(|here| here.root.into())), Sign::Path);
                     }
                 }
-                Trace::DamagedLine { words } => {
+                Trace::DamagedLine { words } | Trace::Command { words } => {
+                    let sign =
+                        if matches!(trace, Trace::Command { .. }) { Sign::Path } else { Sign::DamagedLine };
                     for word in words {
-                        damaged_words.entry(*word).and_modify(|last| *last = ts.max(*last)).or_insert(ts);
+                        seen_words
+                            .entry((*word, sign))
+                            .and_modify(|last| *last = ts.max(*last))
+                            .or_insert(ts);
                     }
                 }
             }
         }
-        for definition in index.inventory.working().filter(|_| !damaged_words.is_empty()) {
-            let time_of = |name: &str| {
-                words_in(name).map(|word| damaged_words.get(&hash_of_word(word)).copied()).min()?
-            };
-            if let Some(ts) = spellings(definition).iter().filter_map(|name| time_of(name)).max() {
-                self.add_trace(&with_its_plugin(definition, index), &(ts, None), Sign::DamagedLine);
+        for definition in index.inventory.working().filter(|_| !seen_words.is_empty()) {
+            let file =
+                definition.own_path().and_then(Path::file_stem).map(|name| name.to_string_lossy().into());
+            for (sign, names) in
+                [(Sign::DamagedLine, spellings(definition)), (Sign::Path, Vec::from_iter(file))]
+            {
+                let time_of = |name: &str| {
+                    words_in(name).map(|word| seen_words.get(&(hash_of_word(word), sign)).copied()).min()?
+                };
+                if let Some(ts) = names.iter().filter_map(|name| time_of(name)).max()
+                    && (sign != Sign::Path || definition.source.plugin.is_none())
+                {
+                    self.add_trace(&with_its_plugin(definition, index), &(ts, None), sign);
+                }
             }
         }
     }

@@ -46,6 +46,10 @@ fn a_path_in_any_tool_input_holds_its_item_and_is_no_call() {
         ("python3 $HOME/.claude/skills/rare/scripts/fill.py", "rare"),
         ("cd ../.claude/skills && ./ra*/run", "rare"),
         ("wc -l /home/somebody/.claude/commands/git/old.md", "git:old"),
+        ("for s in rare other; do python3 ~/.claude/skills/$s/run.py; done", "rare"),
+        ("PYTHONPATH=lib:$HOME/.claude/skills/rare:$PYTHONPATH python3 -m run", "rare"),
+        ("cd -P ~/.claude/skills && (cd other && ls) && python3 rare/run.py", "rare"),
+        ("python3 -c \"run(Path.home()/'.claude'/'skills'/'rare')\"", "rare"),
         ("llm < ~/.claude/agents/spare.md", "spare"),
         ("node ~/plugins/idle/tools/x.js", "idle@market"),
     ] {
@@ -234,6 +238,10 @@ fn a_chance_word_needs_nothing() {
         ("Ask the `notes` MCP first.", "needed"),
         ("Use the MCP servers wiki and notes.", "needed"),
         ("Read @notes:today", "needed"),
+        ("## MCP servers\n\n- wiki\n- notes\n", "needed"),
+        ("MCP servers: wiki, mail, and notes", "needed"),
+        ("Start the notes-mcp first.", "needed"),
+        ("notesのMCPサーバー", "needed"),
     ] {
         let home = lived_in();
         old_file(&home, ".claude/CLAUDE.md", text);
@@ -288,4 +296,31 @@ fn a_forked_skill_typed_at_the_terminal_is_a_use_and_a_run() {
     assert!(home.synced().iter().any(|run| run["via"] == "skill"));
     assert_mentions(&home.read(&format!("{DATA}/extension-uses.jsonl")), &[r#""name":"rare","how":"typed""#]);
     assert_eq!(verdict(&home, "rare"), "active");
+}
+
+#[test]
+fn no_sentence_around_a_path_is_stored() {
+    let home = lived_in();
+    yesterday(&home, |main| {
+        bash(main, "git commit -m 'Fix ~/.claude/skills/rare/SKILL.md. Tell Jane the door code'");
+        bash(main, "cd ~/.claude/skills && echo correcthorse | login bob");
+    });
+    assert_eq!(verdict(&home, "rare"), "hold");
+    let stored = home.read(&format!("{DATA}/traces.jsonl"));
+    assert!(!stored.contains("Jane") && !stored.contains("correcthorse"), "{stored}");
+}
+
+#[test]
+fn a_server_a_hooks_script_or_a_subfolders_instructions_can_need_an_item() {
+    let home = lived_in();
+    let server = json!({"command": "node", "args": [home.path(".claude/skills/rare/server.js")]});
+    old_file(&home, ".claude.json", &json!({"mcpServers": {"notes": server}}).to_string());
+    home.ok(&["keep", "notes", "--reason", "Mine"]);
+    let hook =
+        json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "sh \"$HOME\"/bin/tidy.sh"}]}]}});
+    home.write(SETTINGS, hook.to_string());
+    home.write("bin/tidy.sh", "claude -p /git:old\n");
+    let nested = home.write("shop/api/CLAUDE.md", "Ask the spare agent.\n");
+    yesterday(&home, |main| main.attach(json!({"type": "nested_memory", "path": nested})));
+    assert_eq!(["rare", "git:old", "spare"].map(|name| verdict(&home, name)), ["needed"; 3]);
 }

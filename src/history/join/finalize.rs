@@ -119,6 +119,7 @@ impl<'a> Index<'a> {
                 .and_then(|json| serde_json::from_str(json).ok())
                 .unwrap_or_default(),
             requested_model: call.model.clone(),
+            skill: call.skill.clone().or_else(|| forked_skill(start).cloned()),
             via: Some(start.via),
             background: is_in_background(start, meta),
             agent_id: start.agent_id.map(Into::into),
@@ -224,11 +225,16 @@ fn cause(end: Option<End>, work: &Work, time: &Range<Millis>, run: &Invocation) 
     }
 }
 
+/// The skill that this run is the fork of.
+fn forked_skill<'a>(start: &Start<'a>) -> Option<&'a String> {
+    let facts = start.parts.first().filter(|_| start.via == Via::Skill)?.facts;
+    facts.skill.as_ref().or_else(|| start.holder.launched_skill(start.agent_id?))
+}
+
 fn typed_skill(start: &Start<'_>) -> Option<Target> {
-    let facts = start.parts.first().filter(|_| start.via == Via::Skill && start.answers.is_empty())?.facts;
-    let folder = facts.skill_folder.clone();
-    let name = facts.skill.as_ref().or_else(|| start.holder.launched_skill(start.agent_id?))?;
-    Some(Target::Skill { name: name.clone(), is_command: folder.is_none(), folder })
+    let name = forked_skill(start).filter(|_| start.answers.is_empty())?.clone();
+    let folder = start.parts.first()?.facts.skill_folder.clone();
+    Some(Target::Skill { name, is_command: folder.is_none(), folder })
 }
 
 fn add_usage(invocation: &mut Invocation, requests: &[&Request], prices: &Prices) {

@@ -11,6 +11,8 @@ pub mod uncalled;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::config::prices::Prices;
 use crate::model::Actor;
 use crate::model::invocation::{Invocation, Status, Via};
@@ -36,7 +38,7 @@ pub struct Joined {
     pub uncounted: Vec<UncountedUse>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Run {
     /// Without what only history knows: origin, project, and the home folder.
     pub invocation: Invocation,
@@ -49,8 +51,9 @@ pub struct Run {
     pub typed_skill: Option<Target>,
 }
 
-/// Which records are a run's own.
-#[derive(Clone, Debug, Default)]
+/// Which records are a run's own. History stores this as JSON.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Extent {
     pub agents: Vec<String>,
     /// Uuid hashes of messages in the main transcript.

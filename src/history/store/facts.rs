@@ -1,6 +1,8 @@
 //! Each transcript's facts, and the links between sessions that share some.
 
 use std::collections::BTreeSet;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -9,6 +11,9 @@ use crate::history::join::Session;
 use crate::model::Actor;
 use crate::sys::stable_hash;
 use crate::transcripts::claude::facts::Facts;
+
+const SHARED_LINKS: &str = "SELECT key FROM links AS own WHERE session = ?1
+                            AND EXISTS (SELECT 1 FROM links WHERE key = own.key AND session != ?1)";
 
 impl Store {
     pub fn session(&self, id: &str) -> Result<Option<Session>> {
@@ -39,13 +44,34 @@ impl Store {
 
     /// A session, with its copies and every session that shares an agent with one of them.
     pub fn relatives(&self, id: &str) -> Result<BTreeSet<String>> {
-        let sql = "SELECT other.session FROM links AS own JOIN links AS other USING (key)
-                   WHERE own.session = ?1 AND other.session != ?1";
         let mut all = BTreeSet::from([id.to_owned()]);
         let mut waiting = vec![id.to_owned()];
+        // A hundred copies share the same few links, so each link is followed once.
+        let mut followed = HashSet::new();
         while let Some(id) = waiting.pop() {
-            let linked: Vec<String> = self.select(sql, [id], |row| row.get(0))?;
-            waiting.extend(linked.into_iter().filter(|other| all.insert(other.clone())));
+            let keys: Vec<i64> = self.select(SHARED_LINKS, [id], |row| row.get(0))?;
+            for key in keys.into_iter().filter(|key| followed.insert(*key)) {
+                let linked: Vec<String> =
+                    self.select("SELECT session FROM links WHERE key = ?", [key], |row| row.get(0))?;
+                waiting.extend(linked.into_iter().filter(|other| all.insert(other.clone())));
+            }
+        }
+        Ok(all)
+    }
+
+    pub fn has_relatives(&self, id: &str) -> Result<bool> {
+        Ok(self.select_one(SHARED_LINKS, [id], |_| Ok(()))?.is_some())
+    }
+
+    /// For each session that has relatives, the same as [`Self::relatives`].
+    pub fn all_relatives(&self) -> Result<HashMap<String, Rc<BTreeSet<String>>>> {
+        let sql = "SELECT DISTINCT min(session) FROM links GROUP BY key HAVING count(*) > 1";
+        let mut all = HashMap::new();
+        for id in self.select::<String, Vec<_>>(sql, (), |row| row.get(0))? {
+            if !all.contains_key(&id) {
+                let family = Rc::new(self.relatives(&id)?);
+                all.extend(family.iter().map(|member| (member.clone(), family.clone())));
+            }
         }
         Ok(all)
     }

@@ -14,6 +14,7 @@ pub mod runs;
 pub mod schema;
 pub mod sessions;
 pub mod spend;
+pub mod startup;
 pub mod summaries;
 pub mod uses;
 

@@ -14,34 +14,49 @@ use crate::sys::stable_hash;
 /// By the key of each one's response.
 pub type Requests = BTreeMap<u64, Request>;
 
-/// A request as it is stored: key, time, model, tokens, whether its cost is fully known, and what
-/// else decides its price. There are many, so the fields go unnamed.
+/// A request as it is stored: key, time, model, tokens, whether its output is counted, the whole of an unusual
+/// one, and its tools. There are many, so the fields go unnamed.
 #[derive(Serialize, Deserialize)]
-struct Stored(u64, Millis, String, Tokens, bool, Option<Box<Request>>);
+struct Stored(u64, Millis, String, Tokens, bool, Option<Box<Request>>, #[serde(default)] Vec<(u64, String)>);
 
 impl Stored {
-    fn new(key: u64, request: &Request) -> Self {
+    fn new(key: u64, request: Request) -> Self {
         let is_plain =
             !request.fast && !request.us_only && request.web_searches == 0 && request.advisors.is_empty();
-        let is_plain = is_plain && request.counted == request.is_fully_known();
-        let whole = (!is_plain).then(|| Box::new(request.clone()));
-        Self(key, request.ts, request.model.clone(), request.tokens, request.counted, whole)
+        if is_plain && request.cache_miss.is_none() {
+            return Self(
+                key,
+                request.ts,
+                request.model,
+                request.tokens,
+                request.counted,
+                None,
+                request.tools.into_iter().collect(),
+            );
+        }
+        Self(key, request.ts, String::new(), Tokens::default(), false, Some(Box::new(request)), Vec::new())
     }
 
     fn merge_into(self, requests: &mut Requests) {
-        let Self(key, ts, model, tokens, counted, whole) = self;
-        let request =
-            whole.map_or(Request { ts, model, tokens, counted, ..Request::default() }, |whole| *whole);
-        request.merge_into(requests, key);
+        let Self(key, ts, model, tokens, counted, whole, tools) = self;
+        let plain = || Request {
+            ts,
+            model,
+            tokens,
+            counted,
+            tools: tools.into_iter().collect(),
+            ..Request::default()
+        };
+        whole.map_or_else(plain, |whole| *whole).merge_into(requests, key);
     }
 }
 
 impl Store {
     /// A request that two reads both found is merged when it is read back.
-    pub fn add_requests(&self, session: &str, actor: &Actor, requests: &Requests) -> Result<()> {
+    pub fn add_requests(&self, session: &str, actor: &Actor, requests: Requests) -> Result<()> {
         if !requests.is_empty() {
             let stored: Vec<Stored> =
-                requests.iter().map(|(key, request)| Stored::new(*key, request)).collect();
+                requests.into_iter().map(|(key, request)| Stored::new(key, request)).collect();
             self.execute(
                 "INSERT INTO requests VALUES (?, ?, ?)",
                 (session, actor, serde_json::to_string(&stored)?),
@@ -72,6 +87,19 @@ impl Store {
             },
         )?;
         Ok(requests)
+    }
+
+    /// Those of all of a session's transcripts.
+    pub fn requests_by_actor(&self, session: &str) -> Result<BTreeMap<Actor, Requests>> {
+        let mut all: BTreeMap<Actor, Requests> = BTreeMap::new();
+        self.each_row("SELECT agent, json FROM requests WHERE session = ?", [session], |row| {
+            let requests = all.entry(row.get(0)?).or_default();
+            for stored in json_column::<Vec<Stored>>(row, 1)? {
+                stored.merge_into(requests);
+            }
+            Ok(())
+        })?;
+        Ok(all)
     }
 
     pub fn add_listing(&self, session: &str, actor: &Actor, ts: Millis, listing: &Listing) -> Result<()> {

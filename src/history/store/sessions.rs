@@ -12,7 +12,7 @@ use crate::sys::stable_hash;
 use crate::transcripts::claude::facts::Span;
 
 pub(super) const HEAD_COLUMNS: &str =
-    "id, began, newest, cwd, checkout, answered, version, title, title_is_chosen, ended_at";
+    "id, began, newest, cwd, checkout, answered, version, title, title_is_chosen, ended_at, counted_tokens";
 
 pub struct SessionRow {
     pub id: String,
@@ -49,14 +49,25 @@ impl Store {
 
     /// A session in which any new record may change an invocation is marked as changed.
     pub fn save_span(&self, id: &str, span: &Span, is_read_whole: bool) -> Result<()> {
-        let sql = "INSERT INTO sessions (id, began, newest, answered, cwd, checkout, version, title, title_is_chosen, read_for_uses, placed)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, 1) ON CONFLICT DO UPDATE
+        let sql = "INSERT INTO sessions (id, began, newest, answered, cwd, checkout, version, title, title_is_chosen, read_for_uses, counted_tokens, placed)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 1) ON CONFLICT DO UPDATE
                    SET began = ?2, newest = ?3, answered = ?4, cwd = ?5, checkout = ?6, version = ?7, title = ?8,
-                       title_is_chosen = ?9, read_for_uses = read_for_uses OR ?10,
+                       title_is_chosen = ?9, read_for_uses = read_for_uses OR ?10, counted_tokens = ?11,
                        changed = changed OR watched OR deadline IS NOT NULL";
         let Span { began, newest, answered, cwd, checkout, version, title, title_is_chosen, .. } = span;
-        let values =
-            (id, began, newest, answered, cwd, checkout, version, title, title_is_chosen, is_read_whole);
+        let values = (
+            id,
+            began,
+            newest,
+            answered,
+            cwd,
+            checkout,
+            version,
+            title,
+            title_is_chosen,
+            is_read_whole,
+            span.counted_tokens.min(i64::MAX as u64),
+        );
         self.execute(sql, values)?;
         Ok(())
     }
@@ -144,9 +155,31 @@ impl Store {
 
 /// Reads [`HEAD_COLUMNS`].
 pub(super) fn read_head(row: &rusqlite::Row<'_>) -> rusqlite::Result<Session> {
-    let (id, began, newest, cwd, checkout, answered, version, title, title_is_chosen, ended_at) =
-        row.try_into()?;
+    let (
+        id,
+        began,
+        newest,
+        cwd,
+        checkout,
+        answered,
+        version,
+        title,
+        title_is_chosen,
+        ended_at,
+        counted_tokens,
+    ) = row.try_into()?;
     let roots = BTreeSet::new();
-    let span = Span { began, newest, cwd, checkout, answered, version, title, title_is_chosen, roots };
+    let span = Span {
+        began,
+        newest,
+        cwd,
+        checkout,
+        answered,
+        version,
+        title,
+        title_is_chosen,
+        roots,
+        counted_tokens,
+    };
     Ok(Session { id, span, ended_at, transcripts: BTreeMap::new() })
 }

@@ -72,7 +72,7 @@ impl Mask for Invocation {
         }
         self.subagent_type.mask(redactor);
         mask_each([&mut self.cwd, &mut self.session_cwd, &mut self.project, &mut self.origin], redactor);
-        mask_each([&mut self.model, &mut self.requested_model], redactor);
+        mask_each([&mut self.model, &mut self.requested_model, &mut self.skill], redactor);
         mask_each(self.extra.values_mut().chain([&mut self.caller]), redactor);
         self.unpriced_models = self.unpriced_models.iter().map(|model| redactor.mask(model).into()).collect();
         if let Some(tools) = &mut self.tools_used {
@@ -102,6 +102,11 @@ impl Mask for Collected {
             mask_text(title, redactor);
         }
         mask_each(self.requests.values_mut(), redactor);
+        mask_each(self.opening.instructions.iter_mut().map(|(path, _)| path), redactor);
+        for run in &mut self.hook_runs {
+            run.event.mask(redactor);
+            mask_text(&mut run.command, redactor);
+        }
         mask_each(self.listings.iter_mut().map(|(_, listing)| listing), redactor);
     }
 }
@@ -124,7 +129,7 @@ impl Mask for Facts {
         mask_each(self.launched_skills.values_mut(), redactor);
         for call in self.calls.iter_mut() {
             mask_text(&mut call.description, redactor);
-            mask_each([&mut call.agent_type, &mut call.model, &mut call.teammate], redactor);
+            mask_each([&mut call.agent_type, &mut call.model, &mut call.teammate, &mut call.skill], redactor);
             call.caller = call.caller.as_ref().map(|json| redactor.mask_json(json).into());
         }
         for answer in self.answers.iter_mut() {
@@ -186,7 +191,9 @@ impl Ingest<'_> {
         let mut changed =
             store.rewrite_runs(|run| run.mask(redactor))? + store.rewrite_uses(|line| line.mask(redactor))?;
         type Masker = fn(&str, &Redactor) -> String;
-        let columns: [(&str, &str, Masker); 8] = [
+        let columns: [(&str, &str, Masker); 10] = [
+            ("openings", "json", |json, redactor| redactor.mask_json(json).into()),
+            ("hook_runs", "command", |text, redactor| redactor.mask_text(text).into()),
             ("facts", "json", as_json_of::<Facts>),
             ("cursors", "memory", as_json_of::<Memory>),
             ("listing_changes", "json", as_json_of::<Listing>),

@@ -28,11 +28,10 @@ impl Ingest<'_> {
 
     /// A session with relatives waits until they have been read too.
     pub fn join_if_alone(&mut self, id: &str) -> Result<()> {
-        if !self.store.is_changed(id)? {
+        if !self.store.is_changed(id)? || self.store.has_relatives(id)? {
             return Ok(());
         }
-        let group = self.store.relatives(id)?;
-        if group.len() == 1 { self.join_group(&group) } else { Ok(()) }
+        self.join_group(&[id.to_owned()].into())
     }
 
     fn join_group(&mut self, group: &BTreeSet<String>) -> Result<()> {
@@ -58,6 +57,8 @@ impl Ingest<'_> {
                 is_watched: sessions.len() > 1
                     || session.main().is_some_and(|main| !main.session_agents.is_empty()),
             };
+            self.store
+                .save_extents(&session.id, joined.runs.iter().filter(|run| run.holder == session.id))?;
             self.store.mark_joined(&session.id, &waiting, &joined.uncounted)?;
         }
         let mut traces = Traces::default();

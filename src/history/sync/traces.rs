@@ -11,6 +11,7 @@ use super::masking::Mask;
 use crate::config::Env;
 use crate::config::places::Places;
 use crate::model::Id;
+use crate::model::traces::stored_name;
 use crate::model::traces::{Trace, Traces};
 use crate::sys::clock::Millis;
 use crate::sys::files::{Access, Stamp};
@@ -73,8 +74,14 @@ fn text_of(traces: Traces, env: Env<'_>) -> String {
         cwd.mask(&env.config.redactor);
         match &mut trace {
             Trace::Use(id) | Trace::Activity(id) => id.name.mask(&env.config.redactor),
-            Trace::Path { path } => *path = env.config.redactor.mask(&env.places.shorten(&*path)).into(),
-            Trace::DamagedLine { .. } => {}
+            Trace::Path { path } => {
+                let short = env.config.redactor.mask(&env.places.shorten(&*path)).into_owned();
+                *path = short.split('/').map(stored_name).collect::<Vec<_>>().join("/");
+            }
+            Trace::Instructions { path } => {
+                *path = env.config.redactor.mask(&env.places.shorten(&*path)).into()
+            }
+            Trace::Command { .. } | Trace::DamagedLine { .. } => {}
         }
         text += &serde_json::to_string(&Line { schema: 1, ts, trace, cwd }).expect("string keys");
         text.push('\n');

@@ -14,6 +14,7 @@ use crate::history::store::cursors::LastRead;
 use crate::history::store::requests::Requests;
 use crate::model::Actor;
 use crate::model::listing::{Channel, Listing};
+use crate::model::startup::{Opening, StartupPart};
 use crate::sys::clock::Millis;
 use crate::sys::files;
 use crate::transcripts::claude::discover::{FileKind, Transcript};
@@ -194,6 +195,10 @@ impl Ingest<'_> {
             self.merge_requests(&id, actor, found.requests, is_from_beginning, &corrected_times)?;
             self.merge_listings(&id, actor, &found.listings, &corrected_times)?;
             self.merge_uses(&id, actor, found.uses, &corrected_times)?;
+            self.merge_opening(&id, actor, found.opening, is_from_beginning)?;
+            for run in &found.hook_runs {
+                self.store.add_hook_run(&id, run)?;
+            }
         }
         Ok(())
     }
@@ -245,7 +250,18 @@ impl Ingest<'_> {
                 }
             }
         }
-        self.store.add_requests(id, actor, &found)
+        self.store.add_requests(id, actor, found)
+    }
+
+    fn merge_opening(&self, id: &str, actor: &Actor, found: Opening, is_from_beginning: bool) -> Result<()> {
+        // Older transcripts have only the prompt, which explains nothing.
+        if !found.has_snapshot && found.parts.keys().all(|part| *part == StartupPart::Other) {
+            return Ok(());
+        }
+        let mut opening =
+            if is_from_beginning { None } else { self.store.opening(id, actor)? }.unwrap_or_default();
+        opening.merge(found);
+        self.store.save_opening(id, actor, &opening)
     }
 
     fn merge_listings(

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::unreadable::{Affects, Unreadable};
 use super::{Definition, Inventory, Key};
@@ -61,7 +62,13 @@ pub struct Mentions {
 type File = (PathBuf, Affects);
 
 /// `other_profiles` are further Claude folders whose files count as the person's own.
-pub fn find(inventory: &Inventory, places: &Places, other_profiles: &[PathBuf]) -> Result<Mentions> {
+/// `nested` are instructions from subfolders of projects.
+pub fn find(
+    inventory: &Inventory,
+    places: &Places,
+    other_profiles: &[PathBuf],
+    nested: BTreeSet<PathBuf>,
+) -> Result<Mentions> {
     let mut by_word: BTreeMap<String, Vec<&Definition>> = BTreeMap::new();
     for definition in inventory.working() {
         let mut words = BTreeSet::from([definition.name().to_owned()]);
@@ -82,6 +89,10 @@ pub fn find(inventory: &Inventory, places: &Places, other_profiles: &[PathBuf]) 
 
     let mut found = Mentions::default();
     let mut waiting = list_files(inventory, places, other_profiles, &mut found.unreadable);
+    for path in nested.into_iter().filter(|path| path.is_file()) {
+        let project = path.ancestors().find(|folder| inventory.project_folders.contains(*folder));
+        waiting.extend(project.map(|project| (path.clone(), Affects::Project(project.into()))));
+    }
     // An agent's file needs another agent only through its `tools`, or by that one's path.
     let mut agent_files = HashSet::new();
     for agent in inventory.agents().filter(|agent| !agent.is_broken() && !agent.is_disabled()) {
@@ -91,7 +102,7 @@ pub fn find(inventory: &Inventory, places: &Places, other_profiles: &[PathBuf]) 
     let mut imported = HashSet::new();
     while let Some(file) = waiting.pop_front() {
         let (path, owner) = &file;
-        let text = match read_if_text(path) {
+        let mut text = match read_if_text(path) {
             Ok(text) => text,
             Err(error) => {
                 found.unreadable.push(Unreadable::new(path, error, owner.clone()));
@@ -105,6 +116,18 @@ pub fn find(inventory: &Inventory, places: &Places, other_profiles: &[PathBuf]) 
                 }
             }
         }
+        for script in scripts(&text, &file, places).into_iter().map(|script| (script, owner.clone())) {
+            if imported.insert(script.clone()) {
+                waiting.push_back(script);
+            }
+        }
+        // A link inside one skill needs the skill that it leads into.
+        if let Ok(target) = std::fs::read_link(path)
+            && !path.ends_with("SKILL.md")
+            && path.iter().any(|part| part == "skills")
+        {
+            text += &format!("\n{}", target.display());
+        }
         if !finder.is_match(&text) {
             continue;
         }
@@ -112,10 +135,9 @@ pub fn find(inventory: &Inventory, places: &Places, other_profiles: &[PathBuf]) 
         let defines_servers = text.contains("mcpServers") || path.to_string_lossy().ends_with("mcp.json");
         let searched = wording::without_false_leads(&text, is_settings(path));
         let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-        for hit in finder
-            .find_overlapping_iter(&searched)
-            .filter(|hit| wording::stands_alone(&searched, hit.range()))
-        {
+        for hit in finder.find_overlapping_iter(&searched).filter(|hit| {
+            wording::stands_alone(&searched, hit.range()) || wording::has_mcp_suffix(&searched, hit.range())
+        }) {
             let (word, meanings) = &words[hit.pattern()];
             // In settings, a server's tools are named by permissions and matchers, which call nothing.
             if word.starts_with("mcp__") && is_settings(path) {
@@ -129,6 +151,7 @@ pub fn find(inventory: &Inventory, places: &Places, other_profiles: &[PathBuf]) 
             for definition in meant(word, meanings, owner, is_picked) {
                 let is_chance = match definition.kind() {
                     Kind::Mcp => !names_a_server(),
+                    _ if wording::has_mcp_suffix(&searched, hit.range()) => true,
                     _ => is_settings(path) && wording::is_word_of_a_command(&text, hit.range()),
                 };
                 if is_chance {
@@ -286,12 +309,39 @@ fn read_if_text(path: &Path) -> io::Result<String> {
     Ok(files::decode(&bytes))
 }
 
+/// The scripts that the hooks and the status line of a settings file run.
+fn scripts(text: &str, (path, owner): &File, places: &Places) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let settings =
+        Some(text).filter(|_| is_settings(path)).and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let mut waiting: Vec<&Value> =
+        settings.iter().flat_map(|settings| [&settings["hooks"], &settings["statusLine"]]).collect();
+    while let Some(value) = waiting.pop() {
+        waiting.extend(
+            value
+                .as_array()
+                .into_iter()
+                .flatten()
+                .chain(value.as_object().into_iter().flat_map(|fields| fields.values())),
+        );
+        for word in value.as_str().and_then(shlex::split).unwrap_or_default() {
+            let word = word.replace(['{', '}'], "").replace("$HOME", "~").replace("$CLAUDE_PROJECT_DIR", ".");
+            let script = owner.project().unwrap_or(&places.claude).join(places.expand(word));
+            // What lies in a plugin or a skill is searched with that.
+            if script.is_file() && !script.iter().any(|part| part == "skills" || part == "plugins") {
+                found.push(script);
+            }
+        }
+    }
+    found
+}
+
 /// The files that `@path` pulls into a CLAUDE.md.
 fn imports(text: &str, path: &Path, places: &Places) -> Vec<PathBuf> {
     let folder = path.parent().unwrap_or(path);
     text.split_whitespace()
-        .filter_map(|word| word.strip_prefix('@'))
-        .map(|word| word.trim_end_matches(['.', ',', ';', ':', ')']))
+        .filter_map(|word| word.trim_start_matches(['*', '_', '(']).strip_prefix('@')?.split('#').next())
+        .map(|word| word.trim_end_matches(['.', ',', ';', ':', ')', '*', '_']))
         .filter_map(|word| folder.join(places.expand(word)).canonicalize().ok())
         .collect()
 }

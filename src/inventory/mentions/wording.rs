@@ -64,13 +64,16 @@ pub fn picks(text: &str, word: Range<usize>) -> bool {
 
 /// Servers are called after ordinary words, so only `mcp__name`, a setting, or "MCP" or "server" beside it counts.
 pub fn names_a_server(text: &str, word: Range<usize>, is_settings: bool) -> bool {
+    // Between the two may stand punctuation, a line break, a few words that introduce it, and other names of a list.
     static BEFORE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)(?:\b|_)(?:mcp|(?:mcp)?servers?)(?:_?name)?[^\w\n.]+(?:(?:called|named|tools?|get|add|[\w-]+[`*]*(?:,| and| or))[^\w\n.]+)*$",
+            r"(?i)(?:^|[^a-z])(?:mcp|(?:mcp)?servers?)(?:_?name)?[^a-z0-9.]+(?:(?:called|named|tools?|get|add|and|or|[a-z0-9_-]+[`*]*(?:,| and| or|\n\s*[-*]))[^a-z0-9.]+)*$",
         )
     });
     static AFTER: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i)^(?:'s)?(?:[`*]*(?:,| and| or) [`*]*[\w-]+)*[^\w\n.]+(?:mcps?|servers?)\b")
+        pattern(
+            r"(?i)^(?:'s)?(?:[`*]*(?:,? and|,? or|,) [`*]*[a-z0-9_-]+)*[^a-z0-9.]{1,6}(?:mcps?|servers?)(?:$|[^a-z])",
+        )
     });
     let before = &text[text.floor_char_boundary(word.start.saturating_sub(120))..word.start];
     let after = &text[word.end..text.floor_char_boundary(word.end + 120)];
@@ -84,6 +87,13 @@ pub fn names_a_server(text: &str, word: Range<usize>, is_settings: bool) -> bool
         || is_in_list
         || BEFORE.is_match(before)
         || AFTER.is_match(after)
+}
+
+/// As in "the notes-mcp server".
+pub fn has_mcp_suffix(text: &str, word: Range<usize>) -> bool {
+    let end = word.end + "-mcp".len();
+    text.get(word.end..end).is_some_and(|suffix| suffix.eq_ignore_ascii_case("-mcp"))
+        && stands_alone(text, word.start..end)
 }
 
 /// In settings: whether it is an ordinary word in a permission rule or a hook's command, as in `npm test`.

@@ -4,14 +4,18 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde_json::Value;
 
 use crate::config::profiles;
 use crate::config::project::FolderAccess;
 use crate::inventory::mentions::{Mention, Mentions};
+use crate::inventory::servers::ServerEntries;
 use crate::inventory::unreadable::{Affects, Unreadable};
 use crate::inventory::{Definition, Inventory, Key, folder, mentions};
 use crate::model::Kind;
 use crate::sys::program;
+use crate::sys::raw::Raw;
+use crate::transcripts::claude::paths::PathFinder;
 use crate::usage::UsageIndex;
 
 const REMEMBERED: &str = "references";
@@ -42,7 +46,12 @@ pub fn search(index: &UsageIndex<'_>) -> Result<Search> {
         return Ok(Search { mentions, to_remember });
     }
     let places = index.env.places;
-    mentions = mentions::find(index.inventory, places, &profiles::configured(places, index.env.config))?;
+    mentions = mentions::find(
+        index.inventory,
+        places,
+        &profiles::configured(places, index.env.config),
+        index.nested_instructions(),
+    )?;
     let mut gone: BTreeMap<PathBuf, Vec<Key>> = BTreeMap::new();
     for definition in index.inventory.working() {
         let mut known = mentions.of.get(&definition.key).cloned().unwrap_or_default();
@@ -132,4 +141,23 @@ pub fn tracked_by_git(folders: BTreeSet<&Path>) -> HashSet<PathBuf> {
         tracked.extend(String::from_utf8_lossy(&listed).split('\0').map(|file| folder.join(file)));
     }
     tracked
+}
+
+/// The items whose files a server is started from, each with that server. No part of a command is kept.
+pub fn needed_by_servers<'a>(index: &'a UsageIndex<'_>) -> Result<HashMap<&'a Key, Vec<&'a Definition>>> {
+    let finder = PathFinder::new(index.store.watched_names()?);
+    let mut entries = ServerEntries::default();
+    let mut needed: HashMap<&Key, Vec<&Definition>> = HashMap::new();
+    for server in index.inventory.of_kind(Kind::Mcp).filter(|server| !server.is_disabled()) {
+        let entry = entries.of(server).map(Value::to_string).unwrap_or_default();
+        let folder = Value::from(server.source.folder.to_string_lossy()).to_string();
+        for path in finder.in_input(Raw::new(&entry), Raw::new(&folder)) {
+            for owner in index.owners().of_written_path(&path) {
+                if server.source.plugin.is_none() || owner.source.plugin != server.source.plugin {
+                    needed.entry(&owner.key).or_default().push(server);
+                }
+            }
+        }
+    }
+    Ok(needed)
 }

@@ -37,7 +37,10 @@ pub fn review<'a>(
     let keep_list = KeepList::load(index.env.places)?;
     let mut evidence = evidence(index, search, &keep_list, &unreadable)?;
     // A row of the bill says nothing of use.
-    if repair::tables_with_bad_rows().iter().any(|table| table != "requests") {
+    if repair::tables_with_bad_rows()
+        .iter()
+        .any(|table| !["requests", "extents", "openings", "hook_runs"].contains(&table.as_str()))
+    {
         let database = index.env.places.database();
         for (_, evidence) in &mut evidence {
             evidence.unreadable = Some(database.clone());
@@ -157,6 +160,7 @@ fn evidence<'a>(
     unreadable: &[Unreadable],
 ) -> Result<Vec<(&'a Definition, Evidence)>> {
     let (uses, sessions) = (index.uses()?, index.sessions()?);
+    let mut servers = files::needed_by_servers(index)?;
     let shared = files::files_of_unread_profiles(index);
     let mut all = Vec::new();
     for definition in &index.inventory.definitions {
@@ -189,6 +193,8 @@ fn evidence<'a>(
             evidence.shared_with =
                 definition.path().canonicalize().ok().and_then(|file| shared.get(&file).cloned());
         }
+        let servers = servers.remove(&definition.key).unwrap_or_default();
+        evidence.idle_callers.extend(servers.into_iter().map(|server| Dependent::new(server, None)));
         for mention in search.mentions.of.remove(&definition.key).unwrap_or_default() {
             // A plugin's hooks and manifest speak for it for as long as it is on.
             match index.owners().nearest(&mention.path).filter(|owner| owner.kind() != Kind::Plugin) {

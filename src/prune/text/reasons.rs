@@ -133,7 +133,11 @@ fn who_needs_it(item: &Item<'_>, callers: &[Id], view: View<'_>) -> String {
         .map(|mention| format!("{}:{}", view.path(&mention.path), mention.line))
         .collect();
     for caller in callers {
-        let field = if caller.kind == Kind::Plugin { "dependencies" } else { "frontmatter" };
+        let field = match caller.kind {
+            Kind::Plugin => "dependencies",
+            Kind::Mcp => "command",
+            _ => "frontmatter",
+        };
         places.push(format!("the {field} of {}", caller.name));
     }
     let mut parts = Vec::new();

@@ -1,8 +1,8 @@
 //! A Claude Code session as a trace. Its subagents are the ledger's own runs, so the two agree.
 
-use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 
@@ -24,9 +24,17 @@ use crate::transcripts::claude::{discover, events, scan};
 pub struct SessionFiles {
     pub id: String,
     pub project: Option<String>,
-    /// It and its relatives.
+    pub family: Arc<FamilyFiles>,
+}
+
+/// A session and its relatives. What they have in common is worked out once for them all.
+#[derive(Default)]
+pub struct FamilyFiles {
     pub sessions: Vec<Session>,
     pub files: Vec<SourceFile>,
+    runs: OnceLock<Vec<Run>>,
+    /// The sessions whose main transcripts have each uuid, as indexes of `sessions`, each before its copies.
+    sessions_by_uuid: OnceLock<HashMap<u64, Vec<usize>>>,
 }
 
 pub struct SourceFile {
@@ -34,7 +42,7 @@ pub struct SourceFile {
     pub session: String,
     pub actor: Actor,
     /// Its events without content, where a sync has just read them.
-    pub events: Cell<Option<Events>>,
+    pub events: Mutex<Option<Events>>,
 }
 
 impl SessionFiles {
@@ -59,46 +67,75 @@ impl SessionFiles {
                     path: file.path,
                     session: id.clone(),
                     actor: file.actor,
-                    events: Cell::default(),
+                    events: Mutex::default(),
                 });
             }
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(Self { id, project: session.span.cwd.clone(), sessions: vec![session], files })
+        Ok(Self { id, project: session.span.cwd.clone(), family: FamilyFiles::new(vec![session], files) })
+    }
+}
+
+impl FamilyFiles {
+    pub fn new(sessions: Vec<Session>, files: Vec<SourceFile>) -> Arc<Self> {
+        Arc::new(Self { sessions, files, ..Self::default() })
+    }
+
+    pub fn runs(&self, options: Options<'_>) -> &[Run] {
+        self.runs.get_or_init(|| join::join(&self.sessions, options.prices, options.now).runs)
     }
 
     fn mains_of<'a>(&'a self, session: &'a str) -> impl Iterator<Item = &'a SourceFile> {
         self.files.iter().filter(move |file| file.session == session && file.actor == Actor::Main)
     }
 
-    /// The uuids of every session that this one may have been copied from.
-    fn inherited_uuids(&self, session: &Session) -> HashSet<u64> {
-        let mut uuids = HashSet::new();
-        for other in self.sessions.iter().filter(|other| other.may_be_origin_of(session)) {
-            for file in self.mains_of(&other.id) {
-                // One that cannot be read leaves its records to be counted here.
-                drop(events::uuids(&file.path, &mut uuids));
-            }
+    /// Whether a record is also in a session that this one may have been copied from.
+    fn is_inherited(&self, uuid: u64, session: &Session) -> bool {
+        if self.sessions.len() == 1 {
+            return false;
         }
-        uuids
+        let sessions_by_uuid = self.sessions_by_uuid.get_or_init(|| {
+            let mut order: Vec<usize> = (0..self.sessions.len()).collect();
+            order.sort_by_key(|at| self.sessions[*at].original_first());
+            let mut all: HashMap<u64, Vec<usize>> = HashMap::new();
+            // The last is nobody's origin.
+            for &at in &order[..order.len() - 1] {
+                let mut uuids = HashSet::new();
+                for file in self.mains_of(&self.sessions[at].id) {
+                    // One that cannot be read leaves its records to be counted in its copies.
+                    drop(events::uuids(&file.path, &mut uuids));
+                }
+                for uuid in uuids {
+                    all.entry(uuid).or_default().push(at);
+                }
+            }
+            all
+        });
+        sessions_by_uuid
+            .get(&uuid)
+            .into_iter()
+            .flatten()
+            .any(|at| self.sessions[*at].may_be_origin_of(session))
     }
 }
 
 pub fn read(sources: &SessionFiles, options: Options<'_>) -> Result<SessionTrace> {
-    let session = sources.sessions.iter().find(|session| session.id == sources.id);
+    let family = &*sources.family;
+    let session = family.sessions.iter().find(|session| session.id == sources.id);
     let session = session.context("the session is not in history")?;
     let mut trace = empty_trace(&session.id, Harness::Claude);
     trace.project.clone_from(&sources.project);
     trace.is_over = options.now > session.deadline();
-    let mut runs = join::join(&sources.sessions, options.prices, options.now).runs;
-    runs.retain(|run| run.invocation.session_id == session.id && run.invocation.via != Some(Via::Session));
+    let is_own =
+        |run: &&Run| run.invocation.session_id == session.id && run.invocation.via != Some(Via::Session);
+    let runs: Vec<Run> = family.runs(options).iter().filter(is_own).cloned().collect();
 
-    let mut main = events_of(sources.mains_of(&session.id), &mut trace, options)?;
-    trace.integrity.inherited_events += drop_inherited(&mut main, &sources.inherited_uuids(session));
+    let mut main = events_of(family.mains_of(&session.id), &mut trace, options)?;
+    trace.integrity.inherited_events += drop_inherited(&mut main, |uuid| family.is_inherited(uuid, session));
     // The session's own lane comes first, then one for each run.
     let mut lanes: Vec<Lane> = std::iter::repeat_with(Lane::default).take(runs.len() + 1).collect();
     deal_main_events(main, &runs, &mut lanes);
-    deal_agent_files(&runs, &mut lanes[1..], sources, &mut trace, options)?;
+    deal_agent_files(&runs, &mut lanes[1..], family, &mut trace, options)?;
 
     for (lane, run) in lanes[1..].iter_mut().zip(runs) {
         lane.has_own_session = run.extent.own_session.is_some();
@@ -111,7 +148,7 @@ pub fn read(sources: &SessionFiles, options: Options<'_>) -> Result<SessionTrace
 }
 
 /// Returns how many events were a copy's inheritance.
-fn drop_inherited(main: &mut Vec<(Origin, Event)>, inherited: &HashSet<u64>) -> u64 {
+fn drop_inherited(main: &mut Vec<(Origin, Event)>, is_inherited: impl Fn(u64) -> bool) -> u64 {
     let before = main.len();
     // A copy starts with all that it took over, and only the responses in it are marked.
     if let Some(last) = main.iter().rposition(|(origin, _)| origin.is_copy) {
@@ -119,7 +156,7 @@ fn drop_inherited(main: &mut Vec<(Origin, Event)>, inherited: &HashSet<u64>) -> 
             main[last + 1..].iter().take_while(|(_, event)| matches!(event.kind, EventKind::Result { .. }));
         main.drain(..=last + results.count());
     }
-    main.retain(|(origin, _)| !inherited.contains(&origin.uuid));
+    main.retain(|(origin, _)| !is_inherited(origin.uuid));
     (before - main.len()) as u64
 }
 
@@ -148,12 +185,12 @@ fn deal_main_events(main: Vec<(Origin, Event)>, runs: &[Run], lanes: &mut [Lane]
 fn deal_agent_files(
     runs: &[Run],
     lanes: &mut [Lane],
-    sources: &SessionFiles,
+    family: &FamilyFiles,
     trace: &mut SessionTrace,
     options: Options<'_>,
 ) -> Result<()> {
     let mut files_of: HashMap<Option<&str>, Vec<&SourceFile>> = HashMap::new();
-    for file in &sources.files {
+    for file in &family.files {
         files_of.entry(file.actor.id()).or_default().push(file);
     }
     let mut runs_of: HashMap<&str, Vec<usize>> = HashMap::new();
@@ -189,10 +226,11 @@ fn events_of<'a>(
     let mut all: Vec<(Origin, Event)> = Vec::new();
     for file in files {
         let read = || events::read(&file.path, &trace.session_id, options.capture);
-        let mut found = match file.events.take().map_or_else(read, Ok) {
-            Err(error) if files::is_absent(&error) && file.actor != Actor::Main => continue,
-            found => found.with_context(|| format!("cannot read {}", file.path.display()))?,
-        };
+        let mut found =
+            match file.events.lock().ok().and_then(|mut events| events.take()).map_or_else(read, Ok) {
+                Err(error) if files::is_absent(&error) && file.actor != Actor::Main => continue,
+                found => found.with_context(|| format!("cannot read {}", file.path.display()))?,
+            };
         for (_, event) in &mut found.events {
             event.file = trace.files.len();
         }

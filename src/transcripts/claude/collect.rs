@@ -9,10 +9,13 @@ use super::meaning;
 use super::meaning::{Meaning, Purpose, ToolCall};
 use super::record::Record;
 use super::results::ToolResult;
+use super::startup;
 use super::uses::{FoundUse, Target, Tracker};
+use crate::model::call_key;
 use crate::model::event::{Ending, Response};
 use crate::model::invocation::Status;
 use crate::model::listing::Listing;
+use crate::model::startup::{HookRun, Opening};
 use crate::model::uses::How;
 use crate::model::{Cause, Outcome, Request, is_unique_call_id};
 use crate::sys::clock::Millis;
@@ -29,6 +32,8 @@ pub struct Collected {
     pub requests: BTreeMap<u64, Request>,
     pub listings: Vec<(Millis, Listing)>,
     pub uses: Vec<FoundUse>,
+    pub opening: Opening,
+    pub hook_runs: Vec<HookRun>,
 }
 
 /// What the next read of a file must know of the part before.
@@ -37,6 +42,9 @@ pub struct Collected {
 pub struct Memory {
     /// Whether the session's opening, up to the first response, has been read.
     pub past_opening: bool,
+    /// Whether its own agent has replied, and whether the snapshot of the first request has come since.
+    has_replied: bool,
+    has_snapshot: bool,
     /// A teammate in a pane is an agent, though its transcript is a session's.
     is_teammate: bool,
     /// Hashes of the ids of calls whose results matter.
@@ -87,10 +95,15 @@ impl Collector {
         let known_time = time.or(self.found.span.newest);
         let ts = known_time.unwrap_or_default();
         let mut outcome = None;
+        self.measure_opening(record);
+        self.found.hook_runs.extend(startup::hook_runs(record, ts));
         meaning::read(record, ts, &mut |meaning| match meaning {
             Meaning::SessionAgent(name) if !self.is_agent_file => self.found.facts.add_session_agent(name),
             Meaning::Checkout(folder) if !self.is_agent_file => {
                 self.found.span.checkout.get_or_insert(folder);
+            }
+            Meaning::CountedTokens(tokens) => {
+                self.found.span.counted_tokens = tokens.max(self.found.span.counted_tokens)
             }
             Meaning::Title { text, is_chosen } => self.found.span.add_title(text, is_chosen),
             meaning if known_time.is_some() => {
@@ -104,6 +117,9 @@ impl Collector {
             && let Some(work) = self.work_of(record)
         {
             work.add_message(ts, outcome);
+            if record.interrupted_by_system.is_true() {
+                work.system_interrupts.insert(ts);
+            }
             if work.cwd.is_none() {
                 work.cwd = record.cwd.string();
             }
@@ -111,6 +127,18 @@ impl Collector {
                 work.add_prompt((ts, stable_hash(text.trim())));
             }
         }
+    }
+
+    fn measure_opening(&mut self, record: &Record<'_>) {
+        let memory = &mut self.memory;
+        if memory.has_snapshot && memory.has_replied || !self.is_agent_file && record.is_sidechain.is_true() {
+            return;
+        }
+        memory.has_replied |= record.kind.is("assistant");
+        if !memory.has_replied {
+            startup::add_record(&mut self.found.opening, record);
+        }
+        memory.has_snapshot = memory.has_snapshot || startup::add_snapshot(&mut self.found.opening, record);
     }
 
     fn take_meaning(&mut self, meaning: Meaning<'_>, record: &Record<'_>, ts: Millis, offset: u64) {
@@ -122,8 +150,13 @@ impl Collector {
                     self.early_results.entry(stable_hash(&result.call)).or_insert(offset);
                 }
                 self.take_result(&result, ts);
-                if let Some(work) = self.work_of(record).filter(|_| result.cause == Some(Cause::Budget)) {
-                    work.causes.insert(ts, Cause::Budget);
+                if result.outcome != Outcome::Success
+                    && let Some(work) = self.work_of(record)
+                {
+                    work.bad_results.insert(call_key(&result.call), result.outcome);
+                    work.causes.extend(
+                        result.cause.filter(|cause| *cause == Cause::Budget).map(|cause| (ts, cause)),
+                    );
                 }
             }
             Meaning::ApiError(_, Some(cause)) => {
@@ -161,6 +194,11 @@ impl Collector {
         }
         if let Some(work) = self.work_of(record) {
             response.request.clone().merge_into(&mut work.requests, response.key);
+            match response.ending {
+                Some(Ending::TokenLimit) => work.causes.extend([(response.request.ts, Cause::TokenLimit)]),
+                Some(Ending::Refusal) => work.causes.extend([(response.request.ts, Cause::Refusal)]),
+                _ => {}
+            }
         }
         if self.is_agent_file || !record.is_sidechain.is_true() {
             response.request.merge_into(&mut self.found.requests, response.key);
@@ -169,17 +207,12 @@ impl Collector {
 
     fn take_call(&mut self, call: ToolCall<'_>, record: &Record<'_>, ts: Millis) {
         let hash = stable_hash(&call.id);
-        if let Some(request) =
-            self.work_of(record).and_then(|work| work.requests.get_mut(&record.response_key()))
-        {
-            request.tools.insert(hash, call.tool);
-        }
         match call.purpose {
             Purpose::Agent(agent_call) => {
                 self.memory.agent_calls.insert(hash);
                 self.found.facts.calls.insert(*agent_call);
             }
-            Purpose::TaskStatus => {
+            Purpose::TaskStatus | Purpose::Workflow => {
                 self.memory.status_calls.insert(hash);
             }
             Purpose::Use(target, how) => self.uses.add(found_use(record, ts, target, how, Some(call.id))),
@@ -194,6 +227,7 @@ impl Collector {
             facts.answers.insert(result.answer(ts));
         } else if self.memory.status_calls.remove(&call) {
             facts.notices.extend(result.task_notice(ts));
+            facts.workflow_scripts.extend(result.workflow());
         } else if self.uses.add_result(result) {
             facts.answers.extend(Some(result.answer(ts)).filter(|answer| answer.from_skill));
         }

@@ -24,6 +24,9 @@ pub struct Facts {
     /// The typed skills that ran in the background, by their agents' ids.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub launched_skills: BTreeMap<String, String>,
+    /// The script of each workflow that was launched, by the workflow's id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub workflow_scripts: BTreeMap<String, String>,
     /// The names given to `claude --agent`, first one first.
     pub session_agents: Vec<String>,
     /// Subagent messages that Claude Code 1.x wrote into the main transcript, by uuid.
@@ -62,6 +65,9 @@ pub struct Call {
     /// JSON, kept as written.
     pub caller: Option<String>,
     pub copied_from: Option<String>,
+    /// The skill or command that was in effect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skill: Option<String>,
 }
 
 /// The result of such a call.
@@ -144,6 +150,12 @@ pub struct Work {
     pub messages: BTreeSet<(Millis, Option<Outcome>)>,
     /// What stopped it, by the time of the message that says so.
     pub causes: BTreeMap<Millis, Cause>,
+    /// How each call ended that did not succeed, by [`crate::model::call_key`].
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub bad_results: BTreeMap<u64, Outcome>,
+    /// When Claude Code itself interrupted it, as for a stall.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub system_interrupts: BTreeSet<Millis>,
 }
 
 /// `agent-<id>.meta.json`.
@@ -170,6 +182,8 @@ pub struct Span {
     /// The checkout that a worktree session left.
     pub checkout: Option<String>,
     pub answered: bool,
+    /// The most that Claude Code's own count has come to. It includes requests that no transcript holds.
+    pub counted_tokens: u64,
     /// Claude Code's version, as the newest record gives it.
     pub version: Option<String>,
     pub title: Option<String>,
@@ -185,6 +199,7 @@ impl Facts {
         self.answers.extend(other.answers);
         self.notices.extend(other.notices);
         self.workflow_outcomes.extend(other.workflow_outcomes);
+        self.workflow_scripts.extend(other.workflow_scripts);
         self.launched_skills.extend(other.launched_skills);
         for name in other.session_agents {
             self.add_session_agent(name);
@@ -239,6 +254,8 @@ impl Work {
         self.cwd = self.cwd.take().or_else(|| other.cwd.clone());
         self.messages.extend(&other.messages);
         self.causes.extend(&other.causes);
+        self.bad_results.extend(&other.bad_results);
+        self.system_interrupts.extend(&other.system_interrupts);
         for (key, request) in &other.requests {
             request.clone().merge_into(&mut self.requests, *key);
         }
@@ -276,6 +293,7 @@ impl Span {
         self.cwd = self.cwd.take().or(other.cwd);
         self.checkout = self.checkout.take().or(other.checkout);
         self.answered |= other.answered;
+        self.counted_tokens = self.counted_tokens.max(other.counted_tokens);
         self.roots.extend(other.roots);
         self.version = other.version.or(self.version.take());
         if let Some(title) = other.title {

@@ -40,9 +40,8 @@ fn clue_in(string: &[u8]) -> Option<Clue> {
         b"isSidechain" => Clue::Sidechain,
         b"parentUuid" => Clue::Parent,
         b"assistant" => Clue::Response,
-        b"agent-setting" | b"worktree-state" | b"api-request-shape" | b"ai-title" | b"custom-title" => {
-            Clue::News
-        }
+        b"agent-setting" | b"cost-state" | b"worktree-state" | b"api-request-shape" | b"ai-title"
+        | b"custom-title" => Clue::News,
         _ => return None,
     })
 }

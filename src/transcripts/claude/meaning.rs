@@ -10,7 +10,8 @@ use super::{listings, notices, results, uses};
 use crate::model::event::{Cloud, Ending, Response};
 use crate::model::listing::Listing;
 use crate::model::uses::How;
-use crate::model::{Cause, Request, WEB_SEARCH};
+use crate::model::{CacheMiss, call_key};
+use crate::model::{Cause, Request};
 use crate::sys::clock::Millis;
 use crate::sys::raw::Raw;
 use crate::sys::split::json_fields;
@@ -19,6 +20,7 @@ use crate::sys::stable_hash;
 const LOCAL_COMMANDS: [&str; 4] = ["<command-", "<bash-", "<local-command", "/"];
 /// A model can write anything in a call, and this is stored.
 const LONGEST_MODEL: usize = 100;
+const LONGEST_TOOL: usize = 200;
 
 pub enum Meaning<'a> {
     /// `may_be_local` marks a command that opens a turn only if the model answers it.
@@ -62,6 +64,8 @@ pub enum Meaning<'a> {
     },
     /// The name given to `claude --agent`.
     SessionAgent(String),
+    /// Claude Code's own count for the session so far.
+    CountedTokens(u64),
     /// The checkout that a worktree session left.
     Checkout(String),
     Title {
@@ -82,6 +86,8 @@ pub enum Purpose {
     Agent(Box<Call>),
     /// Its result may say how a background task ended.
     TaskStatus,
+    /// Its result says how to continue the workflow.
+    Workflow,
     Use(Target, How),
     Other,
 }
@@ -111,6 +117,7 @@ pub fn read<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(Meaning
                 take(Meaning::Listing(listing));
             }
         }
+        "cost-state" => take(Meaning::CountedTokens(counted_tokens(record.model_usage))),
         "agent-setting" => {
             if let Some(name) = record.agent_setting.string() {
                 take(Meaning::SessionAgent(name));
@@ -138,7 +145,13 @@ fn read_assistant<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(M
         _ => None,
     };
     if is_error {
-        let cause = http_status(record.api_error_status).or_else(|| results::api_cause(&record.first_text()));
+        let cause = match ending {
+            Some(Ending::TokenLimit) => Some(Cause::TokenLimit),
+            Some(Ending::Refusal) => Some(Cause::Refusal),
+            // A subscription's usage limit has no status of its own.
+            _ if record.error.is("rate_limit") => Some(Cause::Http(429)),
+            _ => http_status(record.api_error_status).or_else(|| results::api_cause(&record.first_text())),
+        };
         return take(Meaning::ApiError(ending.unwrap_or(Ending::Error), cause));
     }
     // Claude Code signs its own notices so. They are no request.
@@ -156,14 +169,13 @@ fn read_assistant<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(M
         us_only: message.usage.inference_geo.is("us"),
         web_searches: message.usage.server_tool_use.web_search_requests.count().unwrap_or(0),
         advisors: message.usage.advisors(),
+        cache_miss: cache_miss(message.diagnostics),
         ..Request::default()
     };
     let mut calls = Vec::new();
     for block in record.blocks("tool_use") {
         if let (Some(id), Some(tool)) = (block.id.string(), block.name.string()) {
-            if tool == WEB_SEARCH {
-                request.tools.insert(stable_hash(&id), tool.clone());
-            }
+            request.tools.insert(call_key(&id), tool.chars().take(LONGEST_TOOL).collect());
             let purpose = purpose(record, block, &tool, ts);
             calls.push(ToolCall { id, tool, input: block.input, purpose });
         }
@@ -236,8 +248,10 @@ fn purpose(record: &Record<'_>, block: &Block<'_>, tool: &str, ts: Millis) -> Pu
                 cwd: record.cwd.string(),
                 caller: block.caller.parse::<Value>().map(|caller| caller.to_string()),
                 copied_from: record.copied_from(),
+                skill: record.attribution_skill.string(),
             }))
         }
+        "Workflow" => Purpose::Workflow,
         "TaskOutput" | "TaskStop" | "AgentOutputTool" | "KillShell" => Purpose::TaskStatus,
         _ => match uses::of_call(tool, block.input) {
             Some((target, how)) => Purpose::Use(target, how),
@@ -343,6 +357,22 @@ fn read_attachment<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(
     if let Some(listing) = listings::of_attachment(&kind, attachment) {
         take(Meaning::Listing(listing));
     }
+}
+
+fn cache_miss(diagnostics: Raw<'_>) -> Option<CacheMiss> {
+    let mut diagnostics: Value =
+        Some(diagnostics).filter(|json| json.json().contains("_changed"))?.parse()?;
+    serde_json::from_value(diagnostics.pointer_mut("/cache_miss_reason/type")?.take()).ok()
+}
+
+/// All the tokens that Claude Code itself has counted in a session.
+fn counted_tokens(usage_by_model: Raw<'_>) -> u64 {
+    let counts = usage_by_model.fields().into_iter().flat_map(|(_, usage)| usage.fields());
+    let kinds = ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
+    counts
+        .filter(|(key, _)| kinds.contains(key))
+        .filter_map(|(_, count)| count.count())
+        .fold(0, u64::saturating_add)
 }
 
 fn http_status(status: Raw<'_>) -> Option<Cause> {

@@ -17,5 +17,6 @@ pub mod record;
 pub mod results;
 pub mod scan;
 pub mod sidecars;
+mod startup;
 pub mod traces;
 pub mod uses;

@@ -27,8 +27,14 @@ fn of_task(text: &str, ts: Millis) -> Option<Notice> {
     // The summary opens with the call's description, in quotes.
     let summary = field("summary").unwrap_or_default();
     let news = summary.split_once("\" ").map_or(summary, |(_, news)| news);
-    let cause = if news.contains("turn limit") {
+    let has_exited =
+        field("status") == Some("stopped") || summary.contains("previous Claude Code process exited");
+    let cause = if has_exited {
+        Some(Cause::SessionEnded)
+    } else if news.contains("turn limit") {
         Some(Cause::TurnLimit)
+    } else if outcome != Outcome::Success && news.contains(" stalled") {
+        Some(Cause::Timeout)
     } else if outcome != Outcome::Success {
         results::api_cause(news)
     } else {

@@ -3,8 +3,10 @@
 //! It does not try to understand the command around a path: any word may be one.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
+use regex::Regex;
 use serde_json::Value;
 
 use crate::sys::raw::Raw;
@@ -13,7 +15,7 @@ use crate::sys::raw::Raw;
 const CLUES: [&str; 8] =
     ["skills", "agents/", r"agents\", "commands/", r"commands\", "plugins/", r"plugins\", ".claude"];
 const LONGEST_PATH: usize = 1024;
-/// A longer text is a file's content, of which only the lines with a clue are looked at.
+/// Further on, a text is a file's content, of which only the lines with a clue are looked at.
 const LONGEST_COMMAND: usize = 4096;
 const SHELL_MARKS: &str = ";|&<>()[]=,'\"`@";
 
@@ -36,7 +38,7 @@ impl PathFinder {
     }
 
     /// `cwd` is where the session was at the time, as JSON.
-    pub(super) fn in_input(&self, input: Raw<'_>, cwd: Raw<'_>) -> BTreeSet<String> {
+    pub fn in_input(&self, input: Raw<'_>, cwd: Raw<'_>) -> BTreeSet<String> {
         let mut found = BTreeSet::new();
         if !self.clues.is_match(input.json()) && !self.clues.is_match(cwd.json()) {
             return found;
@@ -55,10 +57,22 @@ impl PathFinder {
         found
     }
 
+    /// Whether a command names a whole folder of items, and may pick one by a loop, a variable or a program.
+    pub(super) fn may_pick_an_item(&self, command: &str, cwd: &str) -> bool {
+        static FOLDER: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?-u)\.claude[\w-]*["'/\\, ]+(?:skills|agents|commands)(?:[/\\]?(?:$|[\s"';)&])|[/\\][${`%])"#).expect("a fixed pattern")
+        });
+        [command, cwd].iter().any(|text| text.contains(".claude") && FOLDER.is_match(text))
+    }
+
     fn in_text(&self, text: &str, cwd: &str, found: &mut BTreeSet<String>) {
         let mut shell = Shell { folder: cwd.into(), variables: HashMap::new() };
-        let is_short = text.len() <= LONGEST_COMMAND;
-        for line in text.lines().filter(|line| is_short || self.clues.is_match(line)) {
+        let mut seen = 0;
+        for line in text.lines() {
+            seen += line.len();
+            if seen - line.len() > LONGEST_COMMAND && !self.clues.is_match(line) {
+                continue;
+            }
             if line.starts_with(['/', '~']) || is_windows_path(line) {
                 self.try_word(line, &shell, found);
             }
@@ -85,6 +99,9 @@ impl PathFinder {
                     .split(|c: char| c.is_whitespace() || SHELL_MARKS.contains(c))
                     .filter(|piece| !piece.is_empty())
                 {
+                    if piece.starts_with('-') && previous == "cd" {
+                        continue;
+                    }
                     let is_entered = ["cd", "pushd", "-C"].contains(&previous.as_str());
                     if is_entered && piece.len() + shell.folder.len() < LONGEST_PATH {
                         shell.folder = shell.resolve(piece);
@@ -104,9 +121,11 @@ impl PathFinder {
         }
         let word = shell.expand(word.trim_start_matches("file://").trim_end_matches(['.', ':']));
         for word in without_braces(&with_slashes(&word)) {
-            // A bare word is only taken for a folder where the shell stands among skills.
-            if word.contains(['/', '.']) || shell.folder.ends_with(".claude/skills") && !word.contains(' ') {
-                found.extend(self.shortened(&shell.resolve(&word)));
+            // A list of folders, or a folder and where to mount it.
+            let paths =
+                if is_windows_path(&word) { vec![&*word] } else { word.split(':').chain([&*word]).collect() };
+            for path in paths.into_iter().filter(|path| path.contains(['/', '.'])) {
+                found.extend(self.shortened(&shell.resolve(&shell.expand(path))));
             }
         }
     }

@@ -50,6 +50,10 @@ json_fields! {
         ai_title = "aiTitle",
         custom_title = "customTitle",
         shape = "shape",
+        rendered = "rendered",
+        model_usage = "modelUsage",
+        tool_call_ended = "toolCallEnded",
+        interrupted_by_system = "interruptedBySystem",
         message: Message<'a> = "message",
         attachment: Attachment<'a> = "attachment",
     }
@@ -60,6 +64,7 @@ json_fields! {
         id = "id",
         model = "model",
         stop_reason = "stop_reason",
+        diagnostics = "diagnostics",
         usage: Usage<'a> = "usage",
         content: Content<'a> = "content",
     }
@@ -130,6 +135,13 @@ json_fields! {
         exit_code = "exitCode",
         hook_name = "hookName",
         stderr = "stderr",
+        hook_event = "hookEvent",
+        duration_ms = "durationMs",
+        timed_out = "timedOut",
+        files = "files",
+        path = "path",
+        system_prompt = "systemPrompt",
+        cli_prefix = "cliPrefix",
         command = "command",
         origin = "origin",
     }

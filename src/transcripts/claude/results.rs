@@ -27,7 +27,9 @@ const DENIED_OPENINGS: [&str; 6] = [
 ];
 
 /// What the first line of an error holds, and the cause that this states.
-const CAUSES: [(&str, Cause); 15] = [
+const CAUSES: [(&str, Cause); 17] = [
+    ("temporarily unavailable", Cause::Unavailable),
+    ("Agent stalled", Cause::Timeout),
     (BUDGET_REFUSAL, Cause::Budget),
     ("Unknown skill", Cause::UnknownSkill),
     ("Unknown slash command", Cause::UnknownSkill),
@@ -70,6 +72,8 @@ json_fields! {
         task: Task<'a> = "task",
         task_id = "task_id",
         team = "team_name",
+        run_id = "runId",
+        script_path = "scriptPath",
         is_in_pane = "is_splitpane",
     }
 }
@@ -105,6 +109,11 @@ impl<'a> ToolResult<'a> {
             result.outcome = outcome_of_error(record, opening);
             result.cause = cause_of_error(opening, text);
         }
+        // A later resume closes a call so, if Claude Code died under it.
+        if record.tool_call_ended.is("end_unknown") {
+            result.outcome = Outcome::Cancelled;
+            result.cause = Some(Cause::SessionEnded);
+        }
         Some(result)
     }
 
@@ -135,6 +144,8 @@ impl<'a> ToolResult<'a> {
             || text.trim_start().starts_with("NOTE: this agent stopped at")
         {
             Some(Cause::TurnLimit)
+        } else if text.trim_start().starts_with("Agent terminated early due to an API error") {
+            api_cause(&text)
         } else if details.content.json() == "[]" {
             Some(Cause::NoAnswer)
         } else {
@@ -154,6 +165,12 @@ impl<'a> ToolResult<'a> {
             teammate,
             from_skill: details.status.is("forked"),
         }
+    }
+
+    /// The id of the workflow that it launched, and the path of its script.
+    pub fn workflow(&self) -> Option<(String, String)> {
+        let details: Details = self.details.split();
+        details.run_id.string().zip(details.script_path.string())
     }
 
     /// `TaskOutput` and `TaskStop` report a task's end too.

@@ -18,6 +18,7 @@ const SEARCHED_BYTES: usize = 16 << 10;
 const LONGEST_NAME: usize = 300;
 
 pub(super) fn of_record(record: &Record<'_>, finder: &PathFinder) -> Vec<Trace> {
+    let mut traces = Vec::new();
     let mut paths = BTreeSet::new();
     let mut names = vec![
         (Kind::Skill, record.attribution_skill.string()),
@@ -26,6 +27,9 @@ pub(super) fn of_record(record: &Record<'_>, finder: &PathFinder) -> Vec<Trace> 
     ];
     for block in record.blocks("tool_use") {
         paths.append(&mut finder.in_input(block.input, record.cwd));
+        if block.input.json().contains(".claude") || record.cwd.json().contains(".claude") {
+            traces.extend(of_command(block.input, record.cwd, finder));
+        }
     }
     let attachment = &record.attachment;
     if attachment.command.is_present() && attachment.hook_name.is_present() {
@@ -48,13 +52,25 @@ pub(super) fn of_record(record: &Record<'_>, finder: &PathFinder) -> Vec<Trace> 
             paths.extend(folder.and_then(|folder| finder.shortened(&folder.replace('\\', "/"))));
         }
     }
-    let mut traces: Vec<Trace> = paths.into_iter().map(|path| Trace::Path { path }).collect();
+    if attachment.kind.is("nested_memory") {
+        traces.extend(attachment.path.string().map(|path| Trace::Instructions { path }));
+    }
+    traces.extend(paths.into_iter().map(|path| Trace::Path { path }));
     for (kind, name) in names {
         traces.extend(
             name.filter(|name| name.len() <= LONGEST_NAME).map(|name| Trace::Activity(Id::new(kind, name))),
         );
     }
     traces
+}
+
+fn of_command(input: Raw<'_>, cwd: Raw<'_>, finder: &PathFinder) -> Option<Trace> {
+    let command = input.fields().into_iter().find(|(key, _)| *key == "command")?.1.text()?;
+    let command = &command[..command.floor_char_boundary(SEARCHED_BYTES)];
+    let words = || words_in(command).map(hash_of_word).collect();
+    finder
+        .may_pick_an_item(command, &cwd.text().unwrap_or_default())
+        .then(|| Trace::Command { words: words() })
 }
 
 fn channel(origin: Raw<'_>) -> Option<String> {

@@ -7,3 +7,21 @@ INSERT OR REPLACE INTO stray_uses
 
 -- The names of files and folders that hold items outside the usual places. Tool inputs are searched for them.
 CREATE TABLE watched (name TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- Claude Code's own count of a session's tokens.
+ALTER TABLE sessions ADD COLUMN counted_tokens INTEGER NOT NULL DEFAULT 0;
+
+-- Which requests are each run's own, as the join found. `session_id` and `tool_use_id` name the run's ledger line.
+CREATE TABLE extents (
+    holder TEXT, tool_use_id TEXT, session_id TEXT NOT NULL, json TEXT NOT NULL, PRIMARY KEY (holder, tool_use_id)
+) WITHOUT ROWID;
+CREATE INDEX extents_by_run ON extents (tool_use_id, session_id);
+
+-- The sizes in each conversation's first request.
+CREATE TABLE openings (session TEXT, agent TEXT, json TEXT NOT NULL, PRIMARY KEY (session, agent)) WITHOUT ROWID;
+
+-- `id` is the same in every copy of a session.
+CREATE TABLE hook_runs (
+    ts INTEGER, id INTEGER, session TEXT NOT NULL, event TEXT NOT NULL, command TEXT NOT NULL, is_run INTEGER NOT NULL,
+    has_failed INTEGER NOT NULL, has_timed_out INTEGER NOT NULL, duration_ms INTEGER NOT NULL, PRIMARY KEY (ts, id)
+) WITHOUT ROWID;
