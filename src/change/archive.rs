@@ -64,7 +64,7 @@ impl Archived {
         Ok((!manifest.files.is_empty()).then(|| Self { folder: folder.into(), manifest }))
     }
 
-    /// What it added to each session while it was in its place.
+    /// Its context cost per session before it was archived.
     pub fn context_tokens(&self) -> u64 {
         let tokens = |entry: &folder::Entry| match &entry.reading {
             Reading::Loads(agent) => agent.context_tokens(),
@@ -220,7 +220,7 @@ fn free_folder(places: &Places, file: &Path, last_numbers: &mut HashMap<String, 
     }
 }
 
-/// The entries that these names, old paths or folders of the archive stand for.
+/// The entries that match these names, old paths or archive folders.
 pub fn find<'a>(
     wanted: &[String],
     entries: &'a [Archived],
@@ -228,7 +228,7 @@ pub fn find<'a>(
     places: &Places,
 ) -> Result<Vec<&'a Archived>> {
     let in_doubt = paths_with_versions(entries);
-    // Each entry's index, with a path and a folder to know it by.
+    // Each entry's index, with the path and the folder that identify it.
     let mut known = Vec::new();
     for (at, Archived { folder, manifest }) in entries.iter().enumerate() {
         for file in &manifest.files {

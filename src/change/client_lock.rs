@@ -1,4 +1,4 @@
-//! Keeping out of the way of other programs that write Claude Code's settings.
+//! Avoids conflicts with other programs that write Claude Code's settings.
 
 use std::fs;
 use std::io::ErrorKind;

@@ -1,4 +1,4 @@
-//! Creates, replaces or removes one file, and never at the cost of another program's save.
+//! Creates, replaces or removes one file, without overwriting another program's save.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -16,7 +16,7 @@ use crate::sys::{files, platform};
 #[derive(Clone)]
 pub struct FileEdit {
     pub path: PathBuf,
-    /// What the plan saw there. `None` is no file, here and in `new`.
+    /// The contents when the plan was made. `None` means no file, here and in `new`.
     pub old: Option<Vec<u8>>,
     pub new: Option<Vec<u8>>,
     pub kind: FileRole,
@@ -34,7 +34,7 @@ pub enum FileRole {
     Settings,
 }
 
-/// The file is no longer as the plan saw it.
+/// The file has changed since the plan was made.
 #[derive(Debug)]
 pub struct ChangedMeanwhile(pub(super) PathBuf);
 
@@ -153,7 +153,7 @@ impl FileEdit {
         Ok(())
     }
 
-    /// The last thing before the file is replaced.
+    /// The last check before the file is replaced.
     fn lock_and_compare(&self) -> Result<Option<ClientLock>> {
         let lock = (self.kind == FileRole::Settings).then(|| ClientLock::take(&self.path)).transpose()?;
         if files::read_bytes(&self.path)? != self.old {

@@ -27,7 +27,7 @@ pub fn refuse_handwritten(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Of these files with their new texts, those that are missing or differ in more than the date.
+/// Filters these files and their new texts to those that are missing or differ in more than the date.
 pub fn stale(wanted: Vec<(PathBuf, &str)>) -> Result<Vec<(PathBuf, &str)>> {
     let mut stale = Vec::new();
     for (path, text) in wanted {

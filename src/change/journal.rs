@@ -1,4 +1,4 @@
-//! `journal.toml`: the changes that `restore --last` can take back, the newest last.
+//! `journal.toml`: the changes that `restore --last` can undo, the newest last.
 //!
 //! An entry holds inverse edits, never a copy of a file. It is written before its change is made, so
 //! what is really in effect is always read from the disk.
@@ -24,19 +24,19 @@ use crate::sys::clock::Millis;
 pub struct Journal {
     version: FormatVersion,
     #[serde(rename = "change", skip_serializing_if = "Vec::is_empty")]
-    pub entries: Vec<Entry>,
+    pub entries: Vec<JournalEntry>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Entry {
+pub struct JournalEntry {
     pub command: String,
     #[serde(with = "clock::as_iso")]
     pub at: Millis,
     /// Folders of the archive, whose manifests say where the files go back to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub archived: Vec<String>,
-    /// Entries of the switch list, which says what each replaced.
+    /// Entries of the switch list, which records the value that each replaced.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub switched: Vec<SwitchKey>,
     /// Entries that were added to the keep list.
@@ -44,7 +44,7 @@ pub struct Entry {
     pub kept: Vec<KeepKey>,
 }
 
-/// Tells an entry of the keep list from the others. Its reason is free text, and stays out of the journal.
+/// Identifies an entry of the keep list. Its reason is free text, so it is not stored in the journal.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KeepKey {
     kind: Option<Kind>,
@@ -53,7 +53,7 @@ pub struct KeepKey {
 }
 
 impl KeepKey {
-    /// `None` for a keep with a last day. No prompt makes one, so it is never an undo's to remove.
+    /// `None` for a keep with an end date. The checklist never creates one, so an undo never removes one.
     pub fn of(kept: &Kept) -> Option<Self> {
         let key = Self { kind: kept.kind, name: kept.name.clone(), folder: kept.folder.clone() };
         kept.until.is_none().then_some(key)
@@ -64,7 +64,7 @@ impl KeepKey {
     }
 }
 
-impl Entry {
+impl JournalEntry {
     pub fn new(command: &str, at: Millis) -> Self {
         Self { command: command.into(), at, archived: Vec::new(), switched: Vec::new(), kept: Vec::new() }
     }
@@ -75,8 +75,8 @@ impl Entry {
 }
 
 impl Journal {
-    /// Leaves out what has been undone since, by whatever means. So a later change that archives or
-    /// switches off the same item is never taken for the earlier one.
+    /// Drops what has been undone since, by any means, so that a later change to the same item is not
+    /// mistaken for the earlier one.
     pub fn load(places: &Places) -> Result<Self> {
         let mut journal: Self = read_toml(&places.journal())?.unwrap_or_default();
         let mut switches = HashSet::new();
@@ -96,7 +96,7 @@ impl Journal {
         Ok(journal)
     }
 
-    pub fn add(&mut self, entry: Entry) {
+    pub fn add(&mut self, entry: JournalEntry) {
         if entry.is_empty() {
             return;
         }

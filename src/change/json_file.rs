@@ -1,6 +1,6 @@
-//! Edits a person's JSON file by splicing its text. Removing what was added gives the same bytes again.
+//! Edits a user's JSON file by splicing its text. Removing what was added gives the same bytes again.
 //!
-//! A place in the file is a list of keys, where a number stands for an item of a list. Each edit parses
+//! A place in the file is a list of keys, where a number means an item of a list. Each edit parses
 //! the whole file, so many children of one list or object are edited in one call.
 
 use std::collections::{HashMap, HashSet};
@@ -28,12 +28,12 @@ pub struct JsonFile {
 }
 
 /// Where a value is in the text, and where each of its items or properties is.
-struct Span {
+struct ValueSpan {
     whole: Range<usize>,
-    parts: Vec<Part>,
+    parts: Vec<ChildSpan>,
 }
 
-struct Part {
+struct ChildSpan {
     /// A property's name, or an item's index.
     key: String,
     whole: Range<usize>,
@@ -67,7 +67,7 @@ impl JsonFile {
         Ok(Self { path: path.into(), on_disk, text, value, edits: Vec::new() })
     }
 
-    /// `Null` where there is nothing.
+    /// `Null` if the path does not exist.
     pub fn get(&self, keys: &[&str]) -> &Value {
         keys.iter().fold(&self.value, |value, key| match (value, key.parse::<usize>()) {
             (Value::Array(_), Ok(index)) => &value[index],
@@ -150,7 +150,7 @@ impl JsonFile {
             };
             return self.set(keys, &whole);
         }
-        let Span { whole, parts } = self.span(keys).context("there is nothing to add to")?;
+        let ValueSpan { whole, parts } = self.span(keys).context("there is nothing to add to")?;
         let layout = self.layout();
         let outer = self.indent_at(whole.start);
         let (space, indent) = match parts.last() {
@@ -195,9 +195,10 @@ impl JsonFile {
         self.splice(splices, edits)
     }
 
-    /// Removes the children with these keys. A repeated property goes every time, or an earlier one would count.
+    /// Removes the children with these keys. Every occurrence of a repeated property is removed, or an
+    /// earlier one would take effect.
     pub fn remove_all(&mut self, keys: &[&str], removed: &HashSet<String>) -> Result<()> {
-        let Some(Span { whole, parts }) = self.span(keys) else { return Ok(()) };
+        let Some(ValueSpan { whole, parts }) = self.span(keys) else { return Ok(()) };
         let is_object = self.get(keys).is_object();
         let mut splices = Vec::new();
         let mut edits = Vec::new();
@@ -251,7 +252,7 @@ impl JsonFile {
         Ok(())
     }
 
-    fn span(&self, keys: &[&str]) -> Option<Span> {
+    fn span(&self, keys: &[&str]) -> Option<ValueSpan> {
         let root =
             jsonc_parser::parse_to_ast(&self.text, &Default::default(), &Default::default()).ok()?.value?;
         let mut node = &root;
@@ -271,17 +272,17 @@ impl JsonFile {
             ast::Value::Object(object) => {
                 for property in &object.properties {
                     let key = property.name.as_str().into();
-                    parts.push(Part { key, whole: range(property), value: range(&property.value) });
+                    parts.push(ChildSpan { key, whole: range(property), value: range(&property.value) });
                 }
             }
             ast::Value::Array(list) => {
                 for (at, item) in list.elements.iter().enumerate() {
-                    parts.push(Part { key: at.to_string(), whole: range(item), value: range(item) });
+                    parts.push(ChildSpan { key: at.to_string(), whole: range(item), value: range(item) });
                 }
             }
             _ => {}
         }
-        Some(Span { whole: node.start()..node.end(), parts })
+        Some(ValueSpan { whole: node.start()..node.end(), parts })
     }
 
     /// With no indent, all on one line.

@@ -1,4 +1,4 @@
-//! Edits to `keep.toml`. A person's comments in it are kept.
+//! Edits to `keep.toml`. A user's comments in it are kept.
 
 use anyhow::Result;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, RawString, Table, value};
@@ -18,7 +18,7 @@ use crate::sys::{clock, files};
 const EMPTY_LIST: &str = "version = 1\n";
 
 impl Draft<'_> {
-    /// Takes the place of an earlier entry for the same item.
+    /// Replaces an earlier entry for the same item.
     pub fn keep(&mut self, kept: &Kept) -> Result<()> {
         let is_same = |old: &Kept| {
             old.is_for(kept.kind.unwrap_or(Kind::Agent), &kept.name) && old.folder == kept.folder
@@ -100,8 +100,8 @@ impl Draft<'_> {
     }
 }
 
-/// A comment goes with the entry that it touches, but one above the first entry, or before a blank line,
-/// may be about more and stays. Returns those that no entry follows any more.
+/// A comment is removed with the entry directly below it. One above the first entry, or before a blank line,
+/// may be about several entries and is kept. Returns the comments that no longer have an entry after them.
 fn remove(tables: &mut ArrayOfTables, is_meant: impl Fn(usize) -> bool) -> String {
     let mut staying = String::new();
     for (at, table) in tables.iter_mut().enumerate() {
@@ -151,7 +151,7 @@ fn table_of(kept: &Kept) -> Table {
     table
 }
 
-/// The day that a date or a span such as `90d` stands for.
+/// The day that a date or a span such as `90d` means.
 pub fn last_day(text: &str, now: Millis) -> Result<String> {
     let span = text.parse::<Window>().ok().and_then(|window| window.length);
     let day = match (span, text.get(..10)) {

@@ -9,8 +9,8 @@ use super::archive::MANIFEST;
 use crate::config::places::Places;
 use crate::sys::files;
 
-/// Removes half-written files, and the folders of the archive that hold no agent any more. An archived
-/// file is never a leftover, even if its twin is in place: that may go again. The lock must be held.
+/// Removes half-written files, and archive folders that no longer hold an agent. An archived file is kept
+/// even if a copy is back in its original place, since that copy may be deleted again. The lock must be held.
 pub fn clear(places: &Places) {
     for folder in files::paths_in(&places.archive()) {
         if !folder.is_symlink() && fs::read_dir(&folder).is_ok() && !archive::holds_a_file(&folder) {

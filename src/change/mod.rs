@@ -1,5 +1,5 @@
-//! Every change to a user's files. A [`Change`] takes the lock, plans against the disk, and carries the
-//! whole plan out or none of it. Nothing here prints, so a reader that goes away cannot stop it half-way.
+//! Every change to a user's files. A [`Change`] takes the lock, plans against the disk, and applies the whole
+//! plan or none of it. Nothing here prints, so a closed pipe cannot stop it half-way.
 
 pub mod archive;
 pub mod client_lock;
@@ -25,10 +25,10 @@ use crate::sys::fault::fault_from;
 use crate::sys::files::Access;
 use crate::sys::{fault, files};
 use file_edit::ChangedMeanwhile;
-use journal::{Entry, Journal, KeepKey};
+use journal::{Journal, JournalEntry, KeepKey};
 use step::Step;
 
-/// How often a plan is made anew because another program saved one of its files first.
+/// How many times to plan again when another program saves one of the files first.
 const ATTEMPTS: usize = 3;
 const LOCK: &str = "change.lock";
 
@@ -45,9 +45,9 @@ pub struct Change<'a> {
 pub struct Draft<'a> {
     places: &'a Places,
     steps: Vec<Step>,
-    /// What `restore --last` would have to take back.
-    entry: Entry,
-    /// A keep that the user writes anew, so that it no longer belongs to an earlier change.
+    /// What `restore --last` would have to undo.
+    entry: JournalEntry,
+    /// A keep that the user writes again, so that it no longer belongs to an earlier change.
     renewed_keep: Option<KeepKey>,
     /// Whether the plan touches anything that the journal can refer to.
     affects_journal: bool,
@@ -70,7 +70,7 @@ impl<'a> Change<'a> {
         if self.lock.get().is_some() {
             return Ok(());
         }
-        // Not history's lock, which a long sync may hold.
+        // Separate from history's lock, which a long sync may hold.
         let take = || -> std::io::Result<File> {
             files::create_folder(&self.places.data, Access::Private)?;
             let file = files::open_to_append(&self.places.data.join(LOCK))?;
@@ -89,7 +89,7 @@ impl<'a> Change<'a> {
         Ok(())
     }
 
-    /// Calls `plan`, perhaps more than once, and carries out what it drafts.
+    /// Calls `plan`, perhaps more than once, and applies the steps that it drafts.
     pub fn make<T>(&self, plan: impl Fn(&mut Draft<'a>) -> Result<T>) -> Result<Made<T>> {
         // A change that is refused, or has nothing to do, should leave no trace, not even the lock.
         if self.is_dry_run || !self.places.data.join(LOCK).exists() {
@@ -105,7 +105,7 @@ impl<'a> Change<'a> {
             leftovers::clear(self.places);
             let (value, steps) = self.draft(&plan)?;
             leftovers::clear_beside(steps.iter().filter_map(Step::destination));
-            let done = carry_out(&steps, self.places);
+            let done = apply_steps(&steps, self.places);
             leftovers::clear(self.places);
             match done {
                 Err(error) if error.is::<ChangedMeanwhile>() && attempt < ATTEMPTS => attempt += 1,
@@ -115,7 +115,7 @@ impl<'a> Change<'a> {
     }
 
     fn draft<T>(&self, plan: impl Fn(&mut Draft<'a>) -> Result<T>) -> Result<(T, Vec<Step>)> {
-        let entry = Entry::new(self.command, self.now);
+        let entry = JournalEntry::new(self.command, self.now);
         let mut draft = Draft {
             places: self.places,
             steps: Vec::new(),
@@ -126,7 +126,7 @@ impl<'a> Change<'a> {
         let value = plan(&mut draft)?;
         let Draft { mut steps, entry, renewed_keep, affects_journal, .. } = draft;
         steps.sort_by_key(|step| matches!(step, Step::DropCopy { .. }));
-        // The journal comes first, so that whatever a kill leaves done can be taken back.
+        // The journal is written first, so that an interrupted change can be undone.
         if affects_journal {
             let mut journal = Journal::load(self.places)?;
             for earlier in &mut journal.entries {
@@ -149,8 +149,8 @@ impl Draft<'_> {
     }
 }
 
-/// If a step on a file fails, those before it are taken back.
-fn carry_out(steps: &[Step], places: &Places) -> Result<Vec<String>> {
+/// If a step on a file fails, the earlier steps are rolled back.
+fn apply_steps(steps: &[Step], places: &Places) -> Result<Vec<String>> {
     let mut report = Vec::new();
     let mut inverses = Vec::new();
     for step in steps {
@@ -164,7 +164,7 @@ fn carry_out(steps: &[Step], places: &Places) -> Result<Vec<String>> {
     Ok(report)
 }
 
-/// Stops at a step that cannot be taken back, so that the journal and the manifests stay to tell of it.
+/// Stops at a step that cannot be rolled back, so that the journal and the manifests still record it.
 fn roll_back(inverses: &[Step], first_error: anyhow::Error, places: &Places) -> anyhow::Error {
     for inverse in inverses.iter().rev() {
         if let Err(error) = inverse.apply(places, &mut Vec::new()) {

@@ -150,7 +150,7 @@ fn by_parent<'a>(switches: &[&'a Switched]) -> Vec<(Vec<&'static str>, Vec<&'a S
     groups
 }
 
-/// Refuses settings that Claude Code would skip whole, or whose switches have no place to go.
+/// Refuses settings that Claude Code would ignore entirely, or whose structure cannot hold the switches.
 pub fn check(json: &JsonFile) -> Result<()> {
     if !json.get(&[]).is_object() && json.text_of(&[]).is_some() {
         return Err(json.refusal_at(&[], "must be an object"));

@@ -31,14 +31,15 @@ pub enum Step {
     Remove(PathBuf),
     CreateFolder(PathBuf, Access),
     RemoveIfEmpty(PathBuf),
-    /// Never overwrites. A source that has gone is passed over.
+    /// Never overwrites. A missing source is skipped.
     Move {
         from: PathBuf,
         to: PathBuf,
         before: Attributes,
         after: Attributes,
     },
-    /// Removes an archived file whose twin is in its place. It has no inverse, so it comes last.
+    /// Removes an archived file that already has a copy in its original place. It has no inverse, so it comes
+    /// last.
     DropCopy {
         copy: PathBuf,
         in_place: PathBuf,
@@ -127,7 +128,7 @@ impl Step {
         })
     }
 
-    /// Adds to `inverses` the steps that take back what it did. Returns a line that reports it.
+    /// Adds the steps that would undo it to `inverses`. Returns a line that reports it.
     pub(super) fn apply(&self, places: &Places, inverses: &mut Vec<Self>) -> Result<Option<String>> {
         let cannot = |verb: &str, path: &Path| format!("cannot {verb} {}", path.display());
         let did = |words: &str, path: &Path| Ok(Some(format!("{words} {}", places.shorten(path))));

@@ -1,6 +1,6 @@
 //! Switching items off and on: the edits to settings, and to the list of what was edited.
 //!
-//! Whichever write a kill prevents, no switch is left without its entry in the list.
+//! Ordered so that an interruption never leaves a switch without its entry in the list.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -18,7 +18,7 @@ use crate::sys::files::real_path;
 #[derive(Default)]
 pub struct SwitchedOff {
     pub changed: Vec<Switched>,
-    /// Those that their file switches off already, with the line.
+    /// The items that their settings file already switches off, with the line.
     pub already_off: Vec<(Switched, usize)>,
 }
 
@@ -47,9 +47,9 @@ impl Draft<'_> {
         Ok(done)
     }
 
-    /// Returns those that were still off. One whose project has gone is only forgotten. Even with none
-    /// wanted, the list forgets the switches that the user has taken out, so that one which they later
-    /// write themselves is theirs.
+    /// Returns the switches that were still in effect. One whose project no longer exists is only dropped
+    /// from the list. Switches that the user removed by hand are always dropped, so that one they add later
+    /// is not mistaken for ours.
     pub fn switch_on(&mut self, wanted: &[Switched]) -> Result<Vec<Switched>> {
         let places = self.places;
         let mut list = load(places)?;
@@ -89,7 +89,7 @@ fn by_file<'a>(switches: &'a [Switched], places: &Places) -> BTreeMap<PathBuf, V
     groups
 }
 
-/// Takes out of the list what it says was created for this file.
+/// Removes from the list the record of what was created for this file.
 fn open(real: &Path, switch: &Switched, list: &mut SwitchList, places: &Places) -> Result<SettingsEdit> {
     let created = match list.files.iter().position(|file| real_path(&places.expand(&file.path)) == real) {
         Some(at) => list.files.remove(at),

@@ -1,11 +1,11 @@
-//! `restore --last`: takes back the newest change that is still in effect.
+//! `restore --last`: undoes the newest change that is still in effect.
 
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 
 use super::archive::Archived;
-use super::journal::{Entry, Journal, KeepKey};
+use super::journal::{Journal, JournalEntry, KeepKey};
 use super::{Draft, archive};
 use crate::config::keep::{KeepList, Kept};
 use crate::config::project::FolderAccess;
@@ -17,7 +17,8 @@ pub struct Undone {
     pub restored: Vec<Archived>,
     pub enabled: Vec<Switched>,
     pub no_longer_kept: Vec<Kept>,
-    /// Switches of that change or a later one whose settings are not there today. They stay on record.
+    /// Switches of that change or a later one whose settings file is currently missing. They stay in the
+    /// list.
     pub out_of_reach: Vec<Switched>,
 }
 
@@ -63,9 +64,10 @@ impl Draft<'_> {
     }
 }
 
-/// Releases before 0.3 kept no journal, but gave all that one command did the same time.
+/// Releases before 0.3 kept no journal, so their changes are grouped by timestamp: each command used just
+/// one.
 fn add_unrecorded_changes(
-    entries: &mut Vec<Entry>,
+    entries: &mut Vec<JournalEntry>,
     archived: &HashMap<String, Archived>,
     switches: &HashMap<SwitchKey, (Switched, Presence)>,
 ) {
@@ -81,12 +83,12 @@ fn add_unrecorded_changes(
             keys.remove(key);
         }
     }
-    let mut by_time: BTreeMap<Millis, Entry> = BTreeMap::new();
+    let mut by_time: BTreeMap<Millis, JournalEntry> = BTreeMap::new();
     for (folder, at) in folders {
-        by_time.entry(at).or_insert_with(|| Entry::new("", at)).archived.push(folder.clone());
+        by_time.entry(at).or_insert_with(|| JournalEntry::new("", at)).archived.push(folder.clone());
     }
     for (key, at) in keys {
-        by_time.entry(at).or_insert_with(|| Entry::new("", at)).switched.push(key.clone());
+        by_time.entry(at).or_insert_with(|| JournalEntry::new("", at)).switched.push(key.clone());
     }
     for (at, entry) in by_time {
         let before = entries.iter().position(|recorded| recorded.at >= at).unwrap_or(entries.len());

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{Context, Exit, console, project, verdicts};
 use crate::config::project::FolderAccess;
 use crate::context::gather::Question;
-use crate::context::text::Shown;
+use crate::context::text::ShownRows;
 use crate::model::Kind;
 use crate::prune::plan::{Asked, Plan};
 use crate::sys::clock::Window;
@@ -64,7 +64,7 @@ impl Args {
         let everything =
             Asked { kinds: Some(self.kind.as_ref().map_or(&Kind::ALL, std::slice::from_ref)), project: None };
         let plan = Plan::new(&review, everything, &switches::gather::setup(index, &Kind::ALL)?);
-        let shown = Shown { footprint: &footprint, plan: &plan, kind: self.kind, all: self.all };
+        let shown = ShownRows { costs: &footprint, plan: &plan, kind: self.kind, all: self.all };
         console::print(&context::text::text(&shown, view))
     }
 }

@@ -13,7 +13,7 @@ use crate::config::switched::Switched;
 use crate::inventory::Key;
 use crate::model::{Id, Kind};
 use crate::prune::Item;
-use crate::switches::json::{Switch, Switches};
+use crate::switches::json::{SwitchJson, SwitchesJson};
 use crate::switches::proof;
 use crate::switches::setup::{Order, Setup};
 use crate::{prune, switches};
@@ -99,8 +99,8 @@ impl Args {
             project.is_none() || proof.switch.project.is_none() || proof.switch.project == project
         });
         if self.json {
-            let all = proofs.iter().map(|proof| Switch::with_proof(proof, &context.places));
-            return console::print_json(Switches::Standing(all.collect()));
+            let all = proofs.iter().map(|proof| SwitchJson::with_proof(proof, &context.places));
+            return console::print_json(SwitchesJson::InEffect(all.collect()));
         }
         console::print(&switches::text::list(&proofs, context.view()))
     }
@@ -108,8 +108,8 @@ impl Args {
     fn tell(&self, done: &SwitchedOff, report: &[String], context: &Context) -> Result<Exit> {
         let view = context.view();
         if self.json {
-            let changed = done.changed.iter().map(|switch| Switch::new(switch, &context.places));
-            return console::print_json(Switches::Disabled(changed.collect()));
+            let changed = done.changed.iter().map(|switch| SwitchJson::new(switch, &context.places));
+            return console::print_json(SwitchesJson::Disabled(changed.collect()));
         }
         for (switch, line) in &done.already_off {
             console::print(&switches::text::already_off(switch, *line, view))?;

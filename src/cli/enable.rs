@@ -10,7 +10,7 @@ use crate::config::switched::{Presence, SwitchList, Switched};
 use crate::inventory::{Inventory, names};
 use crate::model::{Id, Kind};
 use crate::switches;
-use crate::switches::json::{Switch, Switches};
+use crate::switches::json::{SwitchJson, SwitchesJson};
 use crate::switches::setup;
 use crate::sys::fault::fault;
 use crate::sys::text::is_same_name;
@@ -70,8 +70,8 @@ impl Args {
         }
         let made = context.change("enable", self.dry_run).make(|draft| draft.switch_on(&wanted))?;
         if self.json {
-            let enabled = made.value.iter().map(|switch| Switch::new(switch, places));
-            return console::print_json(Switches::Enabled(enabled.collect()));
+            let enabled = made.value.iter().map(|switch| SwitchJson::new(switch, places));
+            return console::print_json(SwitchesJson::Enabled(enabled.collect()));
         }
         if made.value.is_empty() {
             return console::print("Nothing that agentctl switched off is still off.\n");

@@ -9,7 +9,7 @@ use super::{Context, Exit, console};
 use crate::change::index;
 use crate::change::index::{JSON, MARKDOWN};
 use crate::config::project::FolderAccess;
-use crate::index::page::Index;
+use crate::index::page::AgentIndex;
 use crate::inventory::{folder, lint};
 use crate::output;
 use crate::sys::fault::fault;
@@ -81,7 +81,7 @@ impl Args {
         entries.retain(|entry| entry.path != folder.join(MARKDOWN));
         let prices = context.env(FolderAccess::ClaudeFolderOnly)?.prices;
         let problems = lint::check(&entries, &|model| prices.knows(model));
-        let index = Index::new(folder, &entries, &problems);
+        let index = AgentIndex::new(folder, &entries, &problems);
         let markdown = index.markdown(&clock::local_date(context.now));
         let json = output::document(&index);
 

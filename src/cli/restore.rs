@@ -8,10 +8,10 @@ use crate::change::archive::Archived;
 use crate::change::{archive, undo};
 use crate::config::switched::Switched;
 use crate::model::{Id, Kind};
-use crate::prune::json::lists::{ArchivedAgent, Restore, Undone};
+use crate::prune::json::lists::{ArchivedAgent, Restore, UndoneJson};
 use crate::prune::text::lists;
 use crate::switches;
-use crate::switches::json::Switch;
+use crate::switches::json::SwitchJson;
 
 /// Put archived agents back, or list them
 ///
@@ -80,8 +80,12 @@ impl Args {
             if !self.last {
                 return console::print_json(Restore::Restored(restored));
             }
-            let enabled = done.enabled.iter().map(|switch| Switch::new(switch, places)).collect();
-            return console::print_json(Undone { restored, enabled, no_longer_kept: done.no_longer_kept });
+            let enabled = done.enabled.iter().map(|switch| SwitchJson::new(switch, places)).collect();
+            return console::print_json(UndoneJson {
+                restored,
+                enabled,
+                no_longer_kept: done.no_longer_kept,
+            });
         }
         if self.dry_run {
             return console::print_steps(&made.report);

@@ -31,14 +31,14 @@ impl Budget {
         self.limits_runs() || self.session_usd.is_some()
     }
 
-    /// `names` are what the agent is known as, the surest first.
+    /// `names` are the agent's names, the most reliable first.
     pub fn for_run<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Option<f64> {
         let own = names.into_iter().find_map(|name| self.agents.get(name)).copied();
         own.or(self.run_usd).map(|limit| limit.0)
     }
 }
 
-/// For commands that need no config, so that a budget that stops nothing cannot go unnoticed.
+/// For commands that need no config, so that the user still learns of a budget that is not enforced.
 pub fn check(path: &Path) -> Result<()> {
     #[derive(Deserialize)]
     struct Part {
@@ -55,7 +55,7 @@ pub fn starts_agents(tool: &str) -> bool {
     STARTING_TOOLS.contains(&tool)
 }
 
-/// An agent that is told to report what it has must be able to, even by a tool that it must load first.
+/// An agent that is told to report its results must be able to, even if it has to load the tool first.
 pub fn is_for_answering(tool: &str) -> bool {
     ANSWERING_TOOLS.contains(&tool) || tool == "ToolSearch"
 }

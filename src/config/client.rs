@@ -1,4 +1,4 @@
-//! What each version of Claude Code makes of a switch.
+//! How each version of Claude Code handles a switch.
 
 use crate::model::{Id, Kind};
 use crate::sys::text;

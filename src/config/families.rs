@@ -14,7 +14,7 @@ pub struct Family {
     output_rate: f64,
 }
 
-/// The dearest first.
+/// The most expensive first.
 pub struct Families(Vec<Family>);
 
 impl Families {

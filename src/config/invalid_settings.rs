@@ -1,14 +1,15 @@
 //! The values for which Claude Code skips a whole settings file, hooks and deny rules included.
 //!
-//! Its schema has many more keys. These are the ones that people write by hand. Lists of allowed words
-//! grow with each release, so only that of a switch is checked. The live test holds these to the client.
+//! Its schema has many more keys. These are the ones that people write by hand. Lists of allowed words grow
+//! with each release, so only that of a switch is checked. The live test checks these against Claude Code.
 
 use serde_json::Value;
 
 use super::settings::enables_plugin;
 
 const OVERRIDES: [&str; 4] = ["on", "name-only", "user-invocable-only", "off"];
-/// A malformed hook of another event is dropped alone. These could have refused a call.
+/// A malformed hook of another event is just dropped. Hooks of these events can block a call, so a malformed
+/// one invalidates the file.
 const STRICT_EVENTS: [&str; 2] = ["PreToolUse", "PermissionRequest"];
 
 #[derive(Clone, Copy)]
@@ -53,7 +54,7 @@ pub struct BadValue<'a> {
     pub cause: String,
 }
 
-/// The first that is known.
+/// The first invalid value that we recognise.
 pub fn invalid_value(settings: &Value) -> Option<BadValue<'_>> {
     for (keys, shape) in SHAPES {
         let value = keys.iter().try_fold(settings, |value, key| value.get(key));

@@ -1,4 +1,4 @@
-//! `keep.toml`: what a person wants left alone.
+//! `keep.toml`: the items that the user wants to keep.
 
 use std::path::Path;
 
@@ -23,7 +23,7 @@ pub struct KeepList {
 #[derive(Clone, Debug, PartialEq, Deserialize, serde::Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Kept {
-    /// An entry without one keeps all that its name could mean.
+    /// An entry without a kind keeps every item that its name could mean.
     #[serde(default, serialize_with = "kind_or_agent")]
     pub kind: Option<Kind>,
     pub name: String,
@@ -67,7 +67,7 @@ impl KeepList {
         self.keep.iter().find(|kept| kept.could_mean(target, places) && !kept.has_expired(now))
     }
 
-    /// The names of the entries that keep nothing.
+    /// The names of the entries that match no item.
     pub fn unmatched<'a>(&self, all: impl Iterator<Item = KeepTarget<'a>>, places: &Places) -> Vec<String> {
         let mut unmatched: Vec<&Kept> = self.keep.iter().collect();
         for target in all {

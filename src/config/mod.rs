@@ -1,4 +1,4 @@
-//! Where things are and what is set. This file is `config.toml`. Unknown keys are refused, since they are typos.
+//! Paths and settings. This file reads `config.toml`. Unknown keys are refused, since they are typos.
 
 pub mod budget;
 pub mod client;
@@ -30,7 +30,7 @@ use prices::Prices;
 use project::FolderAccess;
 use rule_limits::RuleLimits;
 
-/// Everything besides the records that shapes an answer.
+/// Everything besides history that affects a command's result.
 #[derive(Clone, Copy)]
 pub struct Env<'a> {
     pub places: &'a Places,
@@ -138,7 +138,8 @@ impl Env<'_> {
 }
 
 impl Config {
-    /// Stands in for a config that cannot be read. The person's patterns are unknown, so it lets no free text through.
+    /// Replaces a config that cannot be read. The user's redaction patterns are unknown, so it hides all free
+    /// text.
     pub fn unreadable() -> Self {
         Self { redactor: Redactor::withholding_free_text(), ..Self::default() }
     }

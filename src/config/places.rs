@@ -1,4 +1,4 @@
-//! Where everything lives.
+//! The paths of every file and folder that agentctl uses.
 
 use std::path::{Path, PathBuf};
 

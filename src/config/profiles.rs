@@ -12,7 +12,7 @@ pub fn configured(places: &Places, config: &Config) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     for folder in &config.other_claude_dirs {
         let mut folder = places.home.join(places.expand(folder));
-        // People name the folder that holds the transcripts, and it would pass for a profile with no uses.
+        // People often name the `projects` folder itself, which would look like a profile with no uses.
         if folder.ends_with("projects") && !folder.join("projects").is_dir() {
             folder.pop();
         }

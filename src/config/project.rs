@@ -28,7 +28,7 @@ pub struct Located {
     /// The folder's counterpart in the main checkout.
     pub folder: PathBuf,
     pub in_repository: bool,
-    /// The bare repository of which `root` is one worktree among equals.
+    /// The bare repository, if `root` is one of its worktrees and there is no main checkout.
     pub bare_repository: Option<PathBuf>,
 }
 
@@ -96,8 +96,8 @@ fn as_on_disk(folder: &Path, home: &Path) -> PathBuf {
     }
 }
 
-/// False where not even its top folder is here, as for `/Users/…` on Linux. One look then settles
-/// what would take one for each folder above it.
+/// False if even its top folder is missing, as for `/Users/…` on Linux. That saves a check of each parent
+/// folder.
 pub fn is_on_this_machine(path: &Path) -> bool {
     path.is_absolute() && path.components().take(2).collect::<PathBuf>().exists()
 }

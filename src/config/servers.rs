@@ -16,7 +16,7 @@ use crate::sys::files;
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClientState {
-    pub mcp_servers: Servers,
+    pub mcp_servers: DefinedServers,
     pub projects: BTreeMap<PathBuf, ProjectState>,
     pub skill_usage: BTreeMap<String, Counter>,
     pub plugin_usage: BTreeMap<String, Counter>,
@@ -25,14 +25,14 @@ pub struct ClientState {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ProjectState {
-    pub mcp_servers: Servers,
+    pub mcp_servers: DefinedServers,
     /// What `/mcp disable` has switched off.
     pub disabled_mcp_servers: Vec<String>,
 }
 
 /// By name.
 #[derive(Default, Deserialize)]
-pub struct Servers(Option<BTreeMap<String, Launch>>);
+pub struct DefinedServers(Option<BTreeMap<String, Launch>>);
 
 /// How a server is started or reached, as a hash that serves only to compare it with another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
@@ -50,7 +50,7 @@ pub struct Counter {
     last_used_at: f64,
 }
 
-impl Servers {
+impl DefinedServers {
     pub fn iter(&self) -> impl Iterator<Item = (&String, &Launch)> {
         self.0.iter().flatten()
     }

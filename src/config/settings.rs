@@ -14,7 +14,7 @@ use super::project;
 use super::project::FolderAccess;
 use crate::sys::files;
 
-/// The strongest first.
+/// Highest precedence first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Layer {
     Managed,
@@ -35,7 +35,7 @@ pub struct SettingsFile {
     lines: OnceLock<HashMap<String, usize>>,
 }
 
-/// The files that apply in one place, the strongest first.
+/// The files that apply in one folder, highest precedence first.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub files: Vec<Arc<SettingsFile>>,

@@ -1,7 +1,7 @@
 //! `switches.toml`: what `disable` wrote into Claude Code's settings, so that `enable` removes only that.
 //!
-//! An entry is written before its setting and removed after it. One whose setting is not in the file,
-//! after a kill or the user's own edit, is dropped. One whose file is away is not.
+//! An entry is written before its setting and removed after it. It is dropped if its setting is not in the
+//! file, after an interruption or the user's own edit. It is kept if the whole file is missing.
 
 use std::path::{Path, PathBuf};
 
@@ -39,20 +39,20 @@ pub struct Switched {
     pub file: String,
     #[serde(with = "clock::as_iso")]
     pub since: Millis,
-    /// The estimate at the time.
+    /// The estimate when it was switched off.
     #[serde(default)]
     pub tokens: u64,
-    /// The JSON text of the value that the switch took the place of.
+    /// The JSON text of the value that the switch replaced.
     pub replaced: Option<String>,
     /// The projects that loaded it, unless all did. A session elsewhere proves nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub loaded_in: Vec<String>,
-    /// What a plugin brought, which is what a session would list.
+    /// A plugin's parts, since sessions list those and not the plugin.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<Id>,
 }
 
-/// What had to be made to hold the switches of one settings file. Each goes again once it is empty.
+/// What had to be created to hold the switches of one settings file. Each is removed once it is empty.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Created {
@@ -65,7 +65,7 @@ pub struct Created {
     pub created_keys: Vec<String>,
 }
 
-/// Tells an entry from the others.
+/// Identifies an entry.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SwitchKey {
@@ -74,7 +74,7 @@ pub struct SwitchKey {
     file: String,
 }
 
-/// What its settings file says of a switch today.
+/// The current state of a switch in its settings file.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Presence {
     InFile,
@@ -202,7 +202,7 @@ impl Switched {
         self.project.as_ref().is_some_and(|project| !places.expand(project).is_dir())
     }
 
-    /// The switches in its file, or else why there is no telling.
+    /// The switches in its file, or why they cannot be determined.
     fn read_file(&self, places: &Places, reach: FolderAccess) -> Result<HashMap<Id, String>, Presence> {
         if self.project.is_some() && reach != FolderAccess::Projects || self.is_out_of_reach(places) {
             return Err(Presence::ProjectAway);

@@ -24,11 +24,11 @@ pub struct Context<'a> {
     idle_usd: f64,
     is_lower_bound: bool,
     warnings: Vec<String>,
-    items: Vec<Item<'a>>,
+    items: Vec<ItemJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct Item<'a> {
+struct ItemJson<'a> {
     kind: Kind,
     name: &'a str,
     scope: &'static str,
@@ -47,10 +47,10 @@ struct Item<'a> {
 #[derive(Serialize)]
 pub struct Extension<'a> {
     #[serde(flatten)]
-    item: Item<'a>,
+    item: ItemJson<'a>,
     description: Option<&'a str>,
     refusals: usize,
-    parts: Vec<Item<'a>>,
+    parts: Vec<ItemJson<'a>>,
     notes: Vec<String>,
     obstacles: Vec<Explained>,
 }
@@ -68,12 +68,12 @@ impl<'a> Context<'a> {
             idle_usd: prices::round(load.idle_usd),
             is_lower_bound: all.is_lower_bound,
             warnings: all.warnings().iter().map(text::warning).collect(),
-            items: rows.map(|row| Item::new(row, limits, view)).collect(),
+            items: rows.map(|row| ItemJson::new(row, limits, view)).collect(),
         }
     }
 }
 
-impl<'a> Item<'a> {
+impl<'a> ItemJson<'a> {
     fn new(row: &'a Row<'a>, limits: PruneLimits, view: View<'_>) -> Self {
         Self {
             kind: row.id.kind,
@@ -97,10 +97,10 @@ impl<'a> Extension<'a> {
     pub fn new(shown: &'a Shown<'a>, view: View<'_>) -> Self {
         let notes = shown.row.item.iter().flat_map(|item| &item.notes);
         Self {
-            item: Item::new(shown.row, shown.limits, view),
+            item: ItemJson::new(shown.row, shown.limits, view),
             description: shown.row.definition().and_then(|definition| definition.description()),
             refusals: shown.uses.iter().filter(|line| !line.counts()).count(),
-            parts: shown.parts().map(|part| Item::new(part, shown.limits, view)).collect(),
+            parts: shown.parts().map(|part| ItemJson::new(part, shown.limits, view)).collect(),
             notes: notes.map(|note| reasons::note(note, view)).collect(),
             obstacles: obstacle_text::explain_all(&shown.obstacles, view),
         }

@@ -1,4 +1,4 @@
-//! What sessions carry, thing by thing, and whether it is used.
+//! The context cost of each item, and whether it is used.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -21,7 +21,7 @@ pub struct ContextCosts<'a> {
     pub rows: Vec<Row<'a>>,
     /// Where the session that the totals describe starts.
     pub folder: PathBuf,
-    /// The sessions of the window that recorded what they were sent.
+    /// The sessions in the window that recorded their listings.
     pub sessions: u64,
     /// Whether some request's model has no price.
     pub is_lower_bound: bool,
@@ -40,13 +40,13 @@ pub enum LoadState {
 
 pub struct Row<'a> {
     pub id: Id,
-    /// `None` for what is in no known folder.
+    /// `None` for an item that is in no known folder.
     pub item: Option<&'a Item<'a>>,
     pub state: LoadState,
     /// In the window.
     pub uses: u64,
     pub last_used: Option<Millis>,
-    /// Nothing shows a use in the window, and it is not Claude Code's own.
+    /// It has no use in the window, and is not bundled with Claude Code.
     pub is_idle: bool,
     pub idle_in: Vec<&'a PathBuf>,
     pub sent: Option<Sent>,
@@ -60,25 +60,25 @@ pub struct Row<'a> {
     pub load: Load,
 }
 
-/// A share of what one session carries.
+/// A share of one session's context.
 #[derive(Clone, Copy, Default)]
 pub struct Load {
     pub count: u64,
     pub tokens: u64,
     pub idle_count: u64,
     pub idle_tokens: u64,
-    /// Over the window, wherever it was carried.
+    /// Over the window, in every session that listed it.
     pub idle_usd: f64,
 }
 
-pub enum Warning {
+pub enum ContextWarning {
     AgentsOverLimit {
         tokens: u64,
     },
     DescriptionsDropped {
         skills: usize,
     },
-    /// No session has shown what became of them.
+    /// No session shows yet whether they were cut.
     SkillsOverUsualBudget {
         tokens: u64,
     },
@@ -197,11 +197,11 @@ impl<'a> ContextCosts<'a> {
         rows.filter(|row| row.is_bundled()).map(|row| row.load.tokens).sum()
     }
 
-    pub fn warnings(&self) -> Vec<Warning> {
+    pub fn warnings(&self) -> Vec<ContextWarning> {
         let mut warnings = Vec::new();
         let tokens = self.load(Some(Kind::Agent)).tokens - self.bundled_tokens(Some(Kind::Agent));
         if tokens > AGENT_LIMIT {
-            warnings.push(Warning::AgentsOverLimit { tokens });
+            warnings.push(ContextWarning::AgentsOverLimit { tokens });
         }
         let is_listed_skill = |row: &&Row<'_>| row.is_in_context && row.id.kind.namespace() == Kind::Skill;
         let listed: Vec<&Row> = self.rows.iter().filter(is_listed_skill).collect();
@@ -209,9 +209,9 @@ impl<'a> ContextCosts<'a> {
         let tokens: u64 = listed.iter().map(|row| row.context_tokens).sum();
         let unsent: u64 = listed.iter().filter(|row| row.sent.is_none()).map(|row| row.context_tokens).sum();
         if skills > 0 {
-            warnings.push(Warning::DescriptionsDropped { skills });
+            warnings.push(ContextWarning::DescriptionsDropped { skills });
         } else if tokens > USUAL_SKILL_BUDGET && unsent > tokens / 2 {
-            warnings.push(Warning::SkillsOverUsualBudget { tokens });
+            warnings.push(ContextWarning::SkillsOverUsualBudget { tokens });
         }
         warnings
     }

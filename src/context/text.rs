@@ -1,8 +1,8 @@
-//! `agentctl context`: what a session carries, and how much of it is idle.
+//! `agentctl context`: what fills a session's context, and how much of it is unused.
 
 use std::collections::HashSet;
 
-use super::rows::{AGENT_LIMIT, ContextCosts, Load, LoadState, Row, USUAL_SKILL_BUDGET, Warning};
+use super::rows::{AGENT_LIMIT, ContextCosts, ContextWarning, Load, LoadState, Row, USUAL_SKILL_BUDGET};
 use crate::model::Kind;
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, View, YELLOW, units};
@@ -14,45 +14,45 @@ const MOST_OF_EACH_KIND: usize = 3;
 const MOST_OF_ONE_KIND: usize = 20;
 pub const PARTS: [Kind; 4] = [Kind::Agent, Kind::Skill, Kind::Command, Kind::Mcp];
 
-pub struct Shown<'a> {
-    pub footprint: &'a ContextCosts<'a>,
+pub struct ShownRows<'a> {
+    pub costs: &'a ContextCosts<'a>,
     pub kind: Option<Kind>,
     pub all: bool,
-    /// What `prune --kind` would offer.
+    /// What `prune --kind` would suggest removing.
     pub plan: &'a Plan<'a>,
 }
 
-pub fn text(shown: &Shown<'_>, view: View<'_>) -> String {
-    let footprint = shown.footprint;
+pub fn text(shown: &ShownRows<'_>, view: View<'_>) -> String {
+    let costs = shown.costs;
     let is_wanted = |row: &&Row<'_>| shown.kind.is_none_or(|kind| row.id.kind == kind);
-    let wanted: Vec<&Row> = footprint.rows.iter().filter(is_wanted).collect();
+    let wanted: Vec<&Row> = costs.rows.iter().filter(is_wanted).collect();
     if wanted.is_empty() {
         let what = shown.kind.map_or("agents, skills, commands, MCP servers or plugins".into(), plural);
         return view.paragraph(0, &format!("No {what} were found in {}.", view.path(&view.places.claude)));
     }
-    let session = format!("A session in {}", view.path(&footprint.folder));
-    let mut out = view.paint(BOLD, &view.paragraph(0, &answer(footprint, shown.kind, &session)));
-    for warning in footprint.warnings() {
+    let session = format!("A session in {}", view.path(&costs.folder));
+    let mut out = view.paint(BOLD, &view.paragraph(0, &answer(costs, shown.kind, &session)));
+    for warning in costs.warnings() {
         let about =
-            if matches!(warning, Warning::AgentsOverLimit { .. }) { Kind::Agent } else { Kind::Skill };
+            if matches!(warning, ContextWarning::AgentsOverLimit { .. }) { Kind::Agent } else { Kind::Skill };
         if shown.kind.is_none_or(|kind| kind.namespace() == about) {
             out += &view.paint(YELLOW, &view.paragraph(0, &self::warning(&warning)));
         }
     }
     if shown.kind.is_none() {
         out += "\n";
-        out += &by_kind(footprint, view);
+        out += &by_kind(costs, view);
     }
     let (plugins, parts): (Vec<&Row>, Vec<&Row>) =
         largest(&wanted, shown).into_iter().partition(|row| row.id.kind == Kind::Plugin);
     let left_out = wanted.len() - plugins.len() - parts.len();
     if !plugins.is_empty() {
         out += "\n";
-        out += &plugin_table(&plugins, footprint, view);
+        out += &plugin_table(&plugins, costs, view);
     }
     if !parts.is_empty() {
         out += "\n";
-        out += &part_table(&parts, footprint, view);
+        out += &part_table(&parts, costs, view);
     }
     out += "\n";
     out += &trouble(&wanted, shown, view);
@@ -69,45 +69,45 @@ pub fn plural(kind: Kind) -> String {
     format!("{}s", kind.noun())
 }
 
-pub fn answer(footprint: &ContextCosts<'_>, kind: Option<Kind>, session: &str) -> String {
-    let load = footprint.load(kind);
-    let carries = format!(
-        "{session} carries about {} tokens of {}",
+pub fn answer(costs: &ContextCosts<'_>, kind: Option<Kind>, session: &str) -> String {
+    let load = costs.load(kind);
+    let total = format!(
+        "{session} starts with about {} tokens of {}",
         units::count(Some(load.tokens)),
         kind.map_or("agents, skills, commands and MCP servers".into(), plural)
     );
-    let bundled = match footprint.bundled_tokens(kind) {
+    let bundled = match costs.bundled_tokens(kind) {
         0 => String::new(),
         tokens => format!(", {} of them Claude Code's own", units::count(Some(tokens))),
     };
-    let period = footprint.window.length.map_or("all history".into(), |_| footprint.window.label.clone());
-    if footprint.sessions == 0 {
+    let period = costs.window.length.map_or("all history".into(), |_| costs.window.label.clone());
+    if costs.sessions == 0 {
         return format!(
-            "{carries}{bundled}. No session in {period} recorded what it was sent, so what is idle and what it costs are not known yet."
+            "{total}{bundled}. No session in {period} recorded what was listed, so the unused items and their cost are not known yet."
         );
     }
     format!(
-        "{carries}{bundled}. {} ({}%) had no use in {period}, and cost {} over {}.",
+        "{total}{bundled}. {} ({}%) had no use in {period}, and cost {} over {}.",
         units::count(Some(load.idle_tokens)),
         100 * load.idle_tokens / load.tokens.max(1),
-        cost(load.idle_usd, footprint),
-        counted(footprint.sessions, "session")
+        cost(load.idle_usd, costs),
+        counted(costs.sessions, "session")
     )
 }
 
-pub fn warning(warning: &Warning) -> String {
+pub fn warning(warning: &ContextWarning) -> String {
     let count = |tokens: u64| units::count(Some(tokens));
     match warning {
-        Warning::AgentsOverLimit { tokens } => format!(
+        ContextWarning::AgentsOverLimit { tokens } => format!(
             "Agents' descriptions take {} tokens, past Claude Code's limit of {}.",
             count(*tokens),
             count(AGENT_LIMIT)
         ),
-        Warning::DescriptionsDropped { skills } => format!(
-            "The skill listing is over its budget: {} went out with no description. Removing a skill makes room for another's, and saves nothing.",
+        ContextWarning::DescriptionsDropped { skills } => format!(
+            "The skill listing is over its budget: {} had no description. Removing a skill makes room for another's, and saves nothing.",
             counted(*skills, "skill")
         ),
-        Warning::SkillsOverUsualBudget { tokens } => format!(
+        ContextWarning::SkillsOverUsualBudget { tokens } => format!(
             "Skills' descriptions take {} tokens. Their listing's budget is 1% of the context window, {} at 200k; past it, the least used lose their descriptions.",
             count(*tokens),
             count(USUAL_SKILL_BUDGET)
@@ -115,15 +115,15 @@ pub fn warning(warning: &Warning) -> String {
     }
 }
 
-pub fn cost(usd: f64, footprint: &ContextCosts<'_>) -> String {
-    if footprint.sessions == 0 || footprint.is_lower_bound && usd == 0.0 {
+pub fn cost(usd: f64, costs: &ContextCosts<'_>) -> String {
+    if costs.sessions == 0 || costs.is_lower_bound && usd == 0.0 {
         return units::UNKNOWN.into();
     }
-    units::cost(usd, footprint.is_lower_bound)
+    units::cost(usd, costs.is_lower_bound)
 }
 
-/// The first few of each kind. What is off, bundled or gone is not worth a line.
-fn largest<'a>(rows: &[&'a Row<'a>], shown: &Shown<'_>) -> Vec<&'a Row<'a>> {
+/// The first few of each kind, without disabled, bundled or deleted items.
+fn largest<'a>(rows: &[&'a Row<'a>], shown: &ShownRows<'_>) -> Vec<&'a Row<'a>> {
     let mut picked = Vec::new();
     for kind in Kind::ALL {
         let most = match (shown.kind, kind) {
@@ -140,11 +140,11 @@ fn largest<'a>(rows: &[&'a Row<'a>], shown: &Shown<'_>) -> Vec<&'a Row<'a>> {
     picked
 }
 
-fn idle(load: Load, footprint: &ContextCosts<'_>) -> String {
-    units::count((footprint.sessions > 0).then_some(load.idle_tokens))
+fn idle(load: Load, costs: &ContextCosts<'_>) -> String {
+    units::count((costs.sessions > 0).then_some(load.idle_tokens))
 }
 
-fn by_kind(footprint: &ContextCosts<'_>, view: View<'_>) -> String {
+fn by_kind(costs: &ContextCosts<'_>, view: View<'_>) -> String {
     let columns = [
         Column::Left("kind"),
         Column::Right("loaded"),
@@ -154,26 +154,21 @@ fn by_kind(footprint: &ContextCosts<'_>, view: View<'_>) -> String {
         Column::Right("idle cost"),
     ];
     let row = |kind: Kind| {
-        let load = footprint.load(Some(kind));
-        let is_known = kind != Kind::Mcp || footprint.of_kind(kind).any(|row| row.sent.is_some());
+        let load = costs.load(Some(kind));
+        let is_known = kind != Kind::Mcp || costs.of_kind(kind).any(|row| row.sent.is_some());
         vec![
             plural(kind),
             load.count.to_string(),
-            units::count((footprint.sessions > 0).then_some(load.idle_count)),
+            units::count((costs.sessions > 0).then_some(load.idle_count)),
             units::count(is_known.then_some(load.tokens)),
-            idle(load, footprint),
-            cost(load.idle_usd, footprint),
+            idle(load, costs),
+            cost(load.idle_usd, costs),
         ]
     };
-    table(
-        view,
-        2,
-        &columns,
-        PARTS.into_iter().filter(|kind| footprint.of_kind(*kind).next().is_some()).map(row),
-    )
+    table(view, 2, &columns, PARTS.into_iter().filter(|kind| costs.of_kind(*kind).next().is_some()).map(row))
 }
 
-fn plugin_table(rows: &[&Row<'_>], footprint: &ContextCosts<'_>, view: View<'_>) -> String {
+fn plugin_table(rows: &[&Row<'_>], costs: &ContextCosts<'_>, view: View<'_>) -> String {
     let columns = [
         Column::Name("plugin"),
         Column::Right("uses"),
@@ -187,15 +182,15 @@ fn plugin_table(rows: &[&Row<'_>], footprint: &ContextCosts<'_>, view: View<'_>)
             row.id.name.clone(),
             row.uses.to_string(),
             units::count(Some(row.context_tokens)),
-            idle(row.load, footprint),
-            cost(row.idle_usd, footprint),
+            idle(row.load, costs),
+            cost(row.idle_usd, costs),
             remark(row, view),
         ]
     };
     table(view, 2, &columns, rows.iter().map(cells))
 }
 
-fn part_table(rows: &[&Row<'_>], footprint: &ContextCosts<'_>, view: View<'_>) -> String {
+fn part_table(rows: &[&Row<'_>], costs: &ContextCosts<'_>, view: View<'_>) -> String {
     let columns = [
         Column::Name("name"),
         Column::Left("kind"),
@@ -205,14 +200,14 @@ fn part_table(rows: &[&Row<'_>], footprint: &ContextCosts<'_>, view: View<'_>) -
         Column::Text("verdict"),
     ];
     let cells = |row: &&Row<'_>| {
-        // Only a session can tell what a server sends.
+        // A server's size is known only from a session that listed it.
         let is_known = row.id.kind != Kind::Mcp || row.sent.is_some() || row.state != LoadState::On;
         vec![
             row.id.name.clone(),
             row.id.kind.into_str().into(),
             row.uses.to_string(),
             units::count(is_known.then_some(row.context_tokens)),
-            cost(row.carrying_usd, footprint),
+            cost(row.carrying_usd, costs),
             remark(row, view),
         ]
     };
@@ -234,7 +229,7 @@ fn remark(row: &Row<'_>, view: View<'_>) -> String {
 }
 
 /// What is broken, and what to do next.
-fn trouble(rows: &[&Row<'_>], shown: &Shown<'_>, view: View<'_>) -> String {
+fn trouble(rows: &[&Row<'_>], shown: &ShownRows<'_>, view: View<'_>) -> String {
     let mut out = String::new();
     for (state, label) in [
         (LoadState::Broken, "Not loading"),
@@ -259,7 +254,7 @@ fn trouble(rows: &[&Row<'_>], shown: &Shown<'_>, view: View<'_>) -> String {
         shown.plan.candidates.iter().filter(|candidate| listed.contains(&candidate.definition().key)).count();
     if removable > 0 {
         let kind = shown.kind.map_or("all", |kind| kind.into_str());
-        out += &format!("{removable} can go: `agentctl prune --kind {kind}` has the evidence.\n");
+        out += &format!("{removable} can be removed: `agentctl prune --kind {kind}` has the evidence.\n");
     }
     out
 }

@@ -14,7 +14,7 @@ const MOST_PERIODS: i64 = 92;
 const MOST_AGENTS_A_SESSION: usize = 40;
 
 #[derive(Clone, Copy, Default)]
-pub struct Amounts {
+pub struct CallsAndCost {
     pub calls: u64,
     pub cost_usd: f64,
 }
@@ -26,7 +26,7 @@ pub struct Breakdown {
     pub days_a_period: i64,
     pub periods: usize,
     /// Each agent's amounts in each period.
-    pub by_agent: BTreeMap<String, Vec<Amounts>>,
+    pub by_agent: BTreeMap<String, Vec<CallsAndCost>>,
     pub by_project: BTreeMap<String, Tally>,
     pub by_model: BTreeMap<String, Tally>,
     names: Vec<String>,
@@ -69,9 +69,10 @@ impl Breakdown {
         let name = &run.subagent_type;
         let period = ((clock::local_day(run.ts) - self.first_day) / self.days_a_period)
             .clamp(0, self.periods as i64 - 1) as usize;
-        let amounts =
-            &mut self.by_agent.entry(name.clone()).or_insert_with(|| vec![Amounts::default(); self.periods])
-                [period];
+        let amounts = &mut self
+            .by_agent
+            .entry(name.clone())
+            .or_insert_with(|| vec![CallsAndCost::default(); self.periods])[period];
         amounts.calls += 1;
         amounts.cost_usd += run.cost_usd.unwrap_or(0.0);
         let project = run.project.clone().or(run.cwd.clone());
@@ -94,7 +95,7 @@ impl Breakdown {
         clock::date_of_day(self.first_day + period as i64 * self.days_a_period)
     }
 
-    /// The day of the clock, which may be in the middle of the last period.
+    /// Today, which may be in the middle of the last period.
     pub fn last_date(&self) -> String {
         clock::date_of_day(self.first_day + self.days - 1)
     }

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::breakdown::{Amounts, Breakdown};
+use super::breakdown::{Breakdown, CallsAndCost};
 use crate::output::html::text;
 
 /// How many agents get a colour of their own. The rest share one.
@@ -12,7 +12,7 @@ pub const COLOURS: usize = 7;
 pub fn stacked(
     breakdown: &Breakdown,
     coloured: &[&str],
-    measure: fn(&Amounts) -> f64,
+    measure: fn(&CallsAndCost) -> f64,
     show: fn(f64) -> String,
 ) -> Markup {
     let mut bars = vec![[0.0; COLOURS + 1]; breakdown.periods];
@@ -43,7 +43,7 @@ pub fn stacked(
 }
 
 /// A table cell with a small chart of calls. It sorts by how much the later half grew.
-pub fn trend(periods: Option<&Vec<Amounts>>) -> Markup {
+pub fn trend(periods: Option<&Vec<CallsAndCost>>) -> Markup {
     let calls: Vec<u64> = periods.into_iter().flatten().map(|amounts| amounts.calls).collect();
     let calls: Vec<u64> = calls.chunks(calls.len().div_ceil(31).max(1)).map(|few| few.iter().sum()).collect();
     let (earlier, later) = calls.split_at(calls.len() / 2);

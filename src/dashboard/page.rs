@@ -78,7 +78,7 @@ pub fn page(board: &Dashboard<'_>, view: View<'_>) -> String {
         && board.plan.review.items.is_empty()
         && board.taken_out.is_empty()
         && board.sessions.is_empty();
-    // Where the last month is silent, the past is what there is to see.
+    // If the last month has no calls, open on a longer view.
     let first_shown =
         if board.overviews[FIRST_SHOWN].total.calls == 0 { board.overviews.len() - 1 } else { FIRST_SHOWN };
     // An agent keeps its colour in every view.
@@ -250,7 +250,7 @@ fn meaning(verdict: Verdict) -> &'static str {
         Verdict::Kept => "you chose to keep it",
         Verdict::Needed => "named elsewhere",
         Verdict::TooEarly => "too new to judge",
-        Verdict::Remove => "on offer and unused",
+        Verdict::Remove => "available but unused",
     }
 }
 

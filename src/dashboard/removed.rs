@@ -22,13 +22,13 @@ pub struct TakenOut {
     how: String,
     pub project: Option<String>,
     since: Millis,
-    /// The agents that went with it.
+    /// The agents that were removed with it.
     agents: Vec<String>,
     pub tokens: u64,
 }
 
 impl TakenOut {
-    /// What became of an agent, if it went with this.
+    /// What happened to an agent, if it was removed with this item.
     pub fn state_of(&self, agent: &str) -> Option<&'static str> {
         let state = if self.how == ARCHIVED { ARCHIVED } else { "plugin off" };
         self.agents.iter().any(|name| name == agent).then_some(state)

@@ -12,20 +12,20 @@ use crate::transcripts::claude::compose::Script;
 
 #[derive(Deserialize)]
 pub struct Extensions {
-    extensions: Vec<Extension>,
+    extensions: Vec<SampleExtension>,
 }
 
 #[derive(Deserialize)]
-struct Extension {
+struct SampleExtension {
     kind: Kind,
     name: String,
     /// A description, or a server's instructions.
     about: String,
-    /// It is used in one turn of so many.
+    /// It is used once in this many turns.
     one_in: Option<u64>,
     /// The only project in which it is used.
     only_in: Option<String>,
-    /// A server's. One without any fails to start.
+    /// A server's tools. A server without any fails to start.
     #[serde(default)]
     tools: Vec<String>,
 }
@@ -37,7 +37,7 @@ fn plugin_folder(plugin: &str) -> String {
     format!(".claude/plugins/cache/{plugin}")
 }
 
-impl Extension {
+impl SampleExtension {
     /// Its folder or file under the home folder, without an ending.
     fn place(&self) -> String {
         let folder = if self.kind == Kind::Skill { "skills" } else { "commands" };
@@ -49,7 +49,7 @@ impl Extension {
 }
 
 impl Extensions {
-    fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Extension> {
+    fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &SampleExtension> {
         self.extensions.iter().filter(move |extension| extension.kind.namespace() == kind)
     }
 

@@ -1,4 +1,4 @@
-//! Plays out the demo's sessions. The same clock gives the same month.
+//! Generates the demo's sessions. The same clock gives the same month.
 
 use std::path::Path;
 
@@ -56,19 +56,19 @@ impl<'a> Player<'a> {
         let is_here = |agent: &SampleAgent| {
             agent.file.as_ref().is_none_or(|file| file.starts_with(".claude") || file.starts_with(project))
         };
-        let offered: Vec<&SampleAgent> = self
+        let available: Vec<&SampleAgent> = self
             .agents
             .iter()
             .filter(|agent| is_here(agent) && agent.age_days.is_none_or(|age| age >= days_ago))
             .collect();
-        let called = offered.iter().filter(|agent| agent.idle_days <= days_ago);
+        let called = available.iter().filter(|agent| agent.idle_days <= days_ago);
         let lots: Vec<&SampleAgent> =
             called.flat_map(|agent| std::iter::repeat_n(*agent, agent.weight as usize)).collect();
 
         for turn in 0..2 + self.roll(3) {
             main.prompt("Carry on with the next item.");
             if turn == 0 {
-                main.offer(&offered.iter().map(|agent| (&*agent.name, &*agent.about)).collect::<Vec<_>>());
+                main.offer(&available.iter().map(|agent| (&*agent.name, &*agent.about)).collect::<Vec<_>>());
                 self.extensions.offer(&mut main);
             }
             self.extensions.use_some(&mut main);
@@ -145,7 +145,7 @@ impl<'a> Player<'a> {
             _ => subagent.model,
         };
         subagent.prompt(task);
-        // An agent's last tool is one that it has no use for.
+        // An agent never uses its last tool.
         let granted = agent
             .tools
             .as_deref()

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::inventory::lint::{Level, Report};
+use crate::inventory::lint::{Level, LintReport};
 use crate::output::{DIM, RED, View, YELLOW};
 use crate::sys::text::counted;
 
 /// A collection with a key of its own would otherwise get a note on every file.
 const NOTES_PER_RULE: usize = 5;
 
-pub fn text(report: &Report, cwd: &Path, view: View<'_>) -> String {
+pub fn text(report: &LintReport, cwd: &Path, view: View<'_>) -> String {
     let problems = &report.problems;
     let mut out = String::new();
     let mut notes: BTreeMap<&str, usize> = BTreeMap::new();

@@ -1,4 +1,4 @@
-//! `INDEX.md`, and `.index.json`, which is an [`Index`] serialized.
+//! `INDEX.md`, and `.index.json`, which is an [`AgentIndex`] serialized.
 
 use std::path::Path;
 
@@ -13,9 +13,9 @@ use crate::output::table::Column;
 use crate::sys::text::{counted, cut, one_line, some_of};
 
 #[derive(Default, Serialize)]
-pub struct Index<'a> {
+pub struct AgentIndex<'a> {
     agents: Vec<IndexedAgent<'a>>,
-    warnings: Vec<Warning<'a>>,
+    warnings: Vec<IndexWarning<'a>>,
 }
 
 #[derive(Serialize)]
@@ -31,13 +31,13 @@ struct IndexedAgent<'a> {
 }
 
 #[derive(Serialize)]
-struct Warning<'a> {
+struct IndexWarning<'a> {
     file: String,
     line: usize,
     message: &'a str,
 }
 
-impl<'a> Index<'a> {
+impl<'a> AgentIndex<'a> {
     pub fn new(folder: &Path, entries: &'a [Entry], problems: &'a [Problem]) -> Self {
         let relative = |path: &Path| {
             path.strip_prefix(folder)
@@ -65,7 +65,7 @@ impl<'a> Index<'a> {
         for Problem { path, line, message, .. } in
             problems.iter().filter(|problem| problem.severity > Level::Note)
         {
-            index.warnings.push(Warning { file: relative(path), line: *line, message });
+            index.warnings.push(IndexWarning { file: relative(path), line: *line, message });
         }
         index
     }
@@ -86,7 +86,7 @@ impl<'a> Index<'a> {
         if !self.warnings.is_empty() {
             out += "\n## Validation warnings\n\n";
         }
-        for Warning { file, message, .. } in &self.warnings {
+        for IndexWarning { file, message, .. } in &self.warnings {
             out += &format!("- {}\n", markdown::escape(&format!("{file}: {}", message.replace('`', "'"))));
         }
         out

@@ -35,7 +35,7 @@ pub fn find(target: &Target<'_>) -> Option<Blocker> {
     let searches =
         [(&managed, "allowManagedHooksOnly"), (&here, "disableAllHooks"), (&global, "disableAllHooks")];
     for (settings, key) in searches {
-        // Removing the key from the strongest file would uncover the next one that sets it.
+        // Removing the key from the strongest file would expose the next one that sets it.
         let mut found = settings.all(&[key]);
         found.truncate(found.iter().take_while(|(value, _)| **value == true).count());
         let Some((_, strongest)) = found.first() else { continue };

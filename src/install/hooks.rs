@@ -35,11 +35,11 @@ pub struct Hook {
     /// Its command and arguments, to search in.
     pub command: String,
     /// Set if the hook is ours.
-    call: Option<Call>,
+    call: Option<HookCommand>,
 }
 
 /// What a hook of ours runs.
-pub struct Call {
+pub struct HookCommand {
     pub program: PathBuf,
     pub data_folder: Option<PathBuf>,
 }
@@ -98,7 +98,7 @@ impl<'a> HookFile<'a> {
         found
     }
 
-    pub fn our_call(&self, event: &str) -> Option<Call> {
+    pub fn our_call(&self, event: &str) -> Option<HookCommand> {
         self.hooks().into_iter().filter(|hook| hook.event == event).find_map(|hook| hook.call)
     }
 
@@ -195,11 +195,11 @@ pub fn command_words(subcommand: &str, target: &Target<'_>) -> Result<Vec<String
     Ok(words.iter().map(|word| word.replace(std::path::MAIN_SEPARATOR, "/")).collect())
 }
 
-/// A command that does more than run that subcommand of ours is the person's own, and is left alone.
-pub fn call_of(wanted: &str, hook: &Value, target: &Target<'_>) -> Option<Call> {
+/// A command that does more than run that subcommand of ours is the user's own, and is left alone.
+pub fn call_of(wanted: &str, hook: &Value, target: &Target<'_>) -> Option<HookCommand> {
     let command = hook["command"].as_str()?;
     let words = match hook["args"].as_array() {
-        // With `args` there is no shell, and the command is the program's path as it stands.
+        // With `args` there is no shell, and the command is the program's literal path.
         Some(args) => [vec![command.to_owned()], serde_json::from_value(json!(args)).ok()?].concat(),
         None => shlex::split(command.trim_end_matches("|| true").trim_end().trim_end_matches("2>/dev/null"))?,
     };
@@ -212,7 +212,7 @@ pub fn call_of(wanted: &str, hook: &Value, target: &Target<'_>) -> Option<Call> 
     }
     let expand =
         |word: &str| target.places.expand(word.replacen("${HOME}", "~", 1).replacen("$HOME", "~", 1));
-    let mut call = Call { program: expand(program), data_folder: None };
+    let mut call = HookCommand { program: expand(program), data_folder: None };
     for pair in flags.chunks(2) {
         match pair {
             [flag, folder] if flag == "--data-dir" => call.data_folder = Some(expand(folder)),

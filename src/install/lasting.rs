@@ -1,4 +1,4 @@
-//! A copy of the program for the hook and the daily job, where its own folder may vanish.
+//! Keeps a copy of the program for the hook and the daily job, if the program's own folder may be deleted.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::schedule::{Job, Scheduler, TimeOfDay};
+use super::schedule::{DailyJob, Scheduler, TimeOfDay};
 use super::{Target, as_text, schedule};
 use crate::change::step::{OnFailure, Step};
 use crate::sys::files::Access;
@@ -18,7 +18,7 @@ const SHIPPED: &[u8] = include_bytes!("../../launchd/local.agentctl.daily.plist"
 pub struct Plist {
     pub label: String,
     program_arguments: Vec<String>,
-    /// A person's own job may have a list of times here.
+    /// A user's own job may have a list of times here.
     start_calendar_interval: Option<plist::Value>,
     run_at_load: bool,
     process_type: String,
@@ -40,10 +40,10 @@ pub fn read(path: &Path) -> Option<Plist> {
     plist::from_bytes(&files::read_bytes(path).ok()??).ok()
 }
 
-pub fn installed(target: &Target<'_>) -> Option<Job> {
+pub fn installed(target: &Target<'_>) -> Option<DailyJob> {
     let path = path(target);
     let plist = path.exists().then(|| read(&path).unwrap_or_default())?;
-    Some(Job {
+    Some(DailyJob {
         scheduler: Scheduler::Launchd,
         at: plist.start_calendar_interval.and_then(|time| plist::from_value(&time).ok()),
         program: plist.program_arguments.first().map(PathBuf::from),

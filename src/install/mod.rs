@@ -55,13 +55,13 @@ impl Target<'_> {
     }
 
     /// Where a hook records, if that is not this data folder.
-    fn other_data_folder(&self, call: hooks::Call) -> Option<String> {
+    fn other_data_folder(&self, call: hooks::HookCommand) -> Option<String> {
         let folder = call.data_folder?;
         (real_path(&folder) != real_path(&self.places.data)).then(|| self.places.shorten(folder))
     }
 }
 
-/// A path as text that a settings file, a plist and a unit file can all hold.
+/// A path as text that is valid in a settings file, a plist and a unit file.
 fn as_text(path: &Path) -> Result<&str> {
     path.to_str().filter(|text| !text.contains(char::is_control)).ok_or_else(|| {
         fault(

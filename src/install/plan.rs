@@ -31,7 +31,7 @@ pub fn plan(target: &Target<'_>, choices: &Choices) -> Result<Vec<Step>> {
         file.install_recording()?;
     }
     let has_observe_hook = file.our_call(OBSERVE_EVENT).is_some();
-    // The plugin has an /observe too, but one in the person's commands takes the short name.
+    // The plugin has an /observe too, but one in the user's commands takes the short name.
     let has_own_observe = has_observe_hook || hooks::has_observe_command(target.places);
     let adds_observe = choices.observe && (!has_plugin || has_own_observe);
     if adds_observe {
@@ -73,7 +73,7 @@ fn check_client(target: &Target<'_>) -> Result<()> {
     Ok(())
 }
 
-/// What the person should know about an install, from the files as they are before it.
+/// What the user should know about an install, from the files as they are before it.
 pub fn warnings(target: &Target<'_>, choices: &Choices) -> Result<Vec<String>> {
     let file = HookFile::load(target)?;
     let mut warnings = Vec::new();

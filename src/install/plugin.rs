@@ -49,7 +49,7 @@ pub fn find(target: &Target<'_>) -> Option<OwnPlugin> {
     found.into_iter().max_by_key(|plugin| plugin.is_on_by_default)
 }
 
-/// The plugin, if it makes hooks in the user's settings needless.
+/// The plugin, if it makes hooks in the user's settings unnecessary.
 pub fn supplier(target: &Target<'_>) -> Option<OwnPlugin> {
     find(target).filter(|plugin| plugin.is_on_by_default)
 }

@@ -28,7 +28,7 @@ pub struct TimeOfDay {
 pub const USUAL_TIME: TimeOfDay = TimeOfDay { hour: 10, minute: 15 };
 
 /// A job whose files are in place.
-pub struct Job {
+pub struct DailyJob {
     pub scheduler: Scheduler,
     pub at: Option<TimeOfDay>,
     pub program: Option<PathBuf>,
@@ -85,7 +85,7 @@ impl Scheduler {
     }
 }
 
-pub fn installed(target: &Target<'_>) -> Option<Job> {
+pub fn installed(target: &Target<'_>) -> Option<DailyJob> {
     launchd::installed(target).or_else(|| systemd::installed(target))
 }
 

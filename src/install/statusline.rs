@@ -1,16 +1,16 @@
-//! Our `statusLine` in Claude Code's settings.json. The person's own is never touched.
+//! Our `statusLine` in Claude Code's settings.json. The user's own is never touched.
 
 use anyhow::Result;
 use serde_json::json;
 
 use super::doctor::{CheckResult, cannot_run};
-use super::hooks::{Call, HookFile};
+use super::hooks::{HookCommand, HookFile};
 use super::{Target, hooks};
 
 const KEY: &str = "statusLine";
 const SUBCOMMAND: &str = "statusline";
 
-fn ours(file: &HookFile<'_>, target: &Target<'_>) -> Option<Call> {
+fn ours(file: &HookFile<'_>, target: &Target<'_>) -> Option<HookCommand> {
     hooks::call_of(SUBCOMMAND, file.json.get(&[KEY]), target)
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::schedule::{Job, Scheduler, TimeOfDay};
+use super::schedule::{DailyJob, Scheduler, TimeOfDay};
 use super::{Target, schedule};
 use crate::change::step::{OnFailure, Step};
 use crate::sys::fault::fault;
@@ -22,7 +22,7 @@ fn path(target: &Target<'_>, kind: &str) -> PathBuf {
     target.config_home.join("systemd/user").join(unit(target, kind))
 }
 
-pub fn installed(target: &Target<'_>) -> Option<Job> {
+pub fn installed(target: &Target<'_>) -> Option<DailyJob> {
     let service = files::read_text(&path(target, "service")).ok()??;
     let timer = files::read_text(&path(target, "timer")).ok()??;
     let time = timer.lines().find_map(|line| line.strip_prefix("OnCalendar=*-*-* ")?.get(..5));
@@ -31,7 +31,7 @@ pub fn installed(target: &Target<'_>) -> Option<Job> {
         Some(rest) => target.places.expand(format!("~{rest}")),
         None => word.replace("%%", "%").into(),
     });
-    Some(Job { scheduler: Scheduler::Systemd, at: time.and_then(|time| time.parse().ok()), program })
+    Some(DailyJob { scheduler: Scheduler::Systemd, at: time.and_then(|time| time.parse().ok()), program })
 }
 
 pub fn install(target: &Target<'_>, at: TimeOfDay, starts: bool) -> Result<Vec<Step>> {

@@ -1,4 +1,4 @@
-//! What Claude Code makes of one agent file.
+//! How Claude Code interprets one agent file.
 
 use gray_matter::Pod;
 
@@ -8,8 +8,8 @@ use crate::model::listing::tokens;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reading {
-    Loads(Agent),
-    /// Meant as an agent, and skipped by Claude Code in silence.
+    Loads(AgentSpec),
+    /// Meant as an agent, but silently skipped by Claude Code.
     Broken(Flaw),
     /// A README, or other notes.
     NoAgent,
@@ -23,12 +23,12 @@ pub struct Flaw {
     pub line: usize,
     pub message: String,
     pub fix: String,
-    /// The name that the file seems to want.
+    /// The name that the file was probably meant to have.
     pub name: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Agent {
+pub struct AgentSpec {
     pub name: String,
     pub description: String,
     pub model: Option<String>,
@@ -90,9 +90,9 @@ pub fn read(text: &str, file_stem: &str) -> Reading {
 }
 
 /// A plugin's files always load, under their stem if need be.
-pub fn read_in_plugin(text: &str, file_stem: &str) -> Agent {
+pub fn read_in_plugin(text: &str, file_stem: &str) -> AgentSpec {
     let agent = frontmatter::parse(text).map(|found| fields(&found, text)).unwrap_or_default();
-    Agent { name: if agent.name.is_empty() { file_stem.into() } else { agent.name }, ..agent }
+    AgentSpec { name: if agent.name.is_empty() { file_stem.into() } else { agent.name }, ..agent }
 }
 
 /// `README_CN` is documentation; `readme_writer` is not.
@@ -106,7 +106,7 @@ fn is_upper_case(file_stem: &str) -> bool {
     !file_stem.split(['.', '_']).next().unwrap_or_default().contains(char::is_lowercase)
 }
 
-/// Names a cause that an editor does not show, in place of its symptom.
+/// Reports a cause that is invisible in an editor, instead of its symptom.
 fn with_invisible_cause(flaw: Flaw, text: &str) -> Flaw {
     let mut block = text.lines().enumerate().skip(1).take_while(|(_, line)| !line.starts_with("---"));
     let has_hard_space =
@@ -143,7 +143,7 @@ pub(super) fn unparsed(failure: Failure, text: &str) -> Flaw {
     }
 }
 
-fn checked(found: &Frontmatter<'_>, text: &str) -> Result<Agent, Flaw> {
+fn checked(found: &Frontmatter<'_>, text: &str) -> Result<AgentSpec, Flaw> {
     let agent = fields(found, text);
     for (key, rule, value) in
         [("name", "missing-name", &agent.name), ("description", "missing-description", &agent.description)]
@@ -188,7 +188,7 @@ fn checked(found: &Frontmatter<'_>, text: &str) -> Result<Agent, Flaw> {
     Ok(agent)
 }
 
-fn fields(found: &Frontmatter<'_>, text: &str) -> Agent {
+fn fields(found: &Frontmatter<'_>, text: &str) -> AgentSpec {
     let string = |key: &str| found.fields.get(key).and_then(|value| value.as_string().ok());
     let list = |key: &str| match found.fields.get(key) {
         Some(Pod::String(text)) => split_tools(text),
@@ -203,7 +203,7 @@ fn fields(found: &Frontmatter<'_>, text: &str) -> Agent {
     keys.sort();
     keys.truncate(200);
     let keys = keys.into_iter().map(|key| (key.clone(), found.line_of(key))).collect();
-    Agent {
+    AgentSpec {
         name: string("name").unwrap_or_default(),
         cut: cut(found, text, &description),
         description: description.replace("\\n", "\n"),
@@ -237,7 +237,7 @@ pub fn split_tools(text: &str) -> Vec<String> {
     text.split(is_separator).filter(|tool| !tool.is_empty()).map(Into::into).collect()
 }
 
-impl Agent {
+impl AgentSpec {
     /// "Read, Bash", "All tools" or "All tools except Write".
     pub fn tools_text(&self) -> String {
         match &self.tools {
@@ -276,7 +276,7 @@ mod tests {
         read(&format!("---\n{yaml}\n---\nBody.\n"), "file")
     }
 
-    fn loaded(yaml: &str) -> Agent {
+    fn loaded(yaml: &str) -> AgentSpec {
         match front(yaml) {
             Reading::Loads(agent) => agent,
             other => panic!("{yaml:?} gave {other:?}"),

@@ -43,7 +43,7 @@ pub fn load(inventory: &mut Inventory, places: &Places) {
             worktree: Some(worktree.clone()),
             ..Source::new(Scope::Project, worktree.join(".claude/agents"))
         };
-        // What the main checkout has too is judged there.
+        // A file that the main checkout also has is judged there.
         let in_main = names_by_project
             .entry(project)
             .or_insert_with(|| folder::read(&main).iter().map(name_of).collect());
@@ -83,7 +83,7 @@ pub fn read_in_plugin(root: &Path, prefix: &str) -> Vec<Entry> {
     entries
 }
 
-/// The name that a file has, or seems to want.
+/// The name that a file has, or was probably meant to have.
 fn name_of(entry: &Entry) -> String {
     match &entry.reading {
         Reading::Loads(agent) => agent.name.clone(),

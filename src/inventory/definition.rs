@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::agent_file::{Agent, Flaw};
+use super::agent_file::{AgentSpec, Flaw};
 use super::skill_file::Skill;
 use super::switches::Switch;
 use crate::config::servers::Launch;
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
 
-/// Where something is defined, the strongest first. Among skills, though, `User` beats `Project`.
+/// Where an item is defined, highest precedence first. Among skills, though, `User` beats `Project`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[derive(serde::Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
@@ -41,7 +41,7 @@ pub struct Source {
     pub folder: PathBuf,
     /// The folder that holds a project's `.claude`.
     pub project: Option<PathBuf>,
-    /// For what only a worktree has: its counterpart of `project`.
+    /// For an item that only a worktree has: the worktree's equivalent of `project`.
     pub worktree: Option<PathBuf>,
     /// `name@marketplace`.
     pub plugin: Option<String>,
@@ -52,20 +52,20 @@ pub enum State {
     On,
     /// Off wherever it would load.
     Disabled(Switch),
-    /// Claude Code skips it in silence.
+    /// Claude Code silently skips it.
     Broken(Flaw),
 }
 
-/// What only one kind has.
+/// The fields specific to each kind.
 #[derive(Clone, Debug)]
 pub enum Details {
     None,
-    Agent(Agent),
-    /// A command too.
+    Agent(AgentSpec),
+    /// Also used for commands.
     Skill(Skill),
     Server(Launch),
     Plugin {
-        /// The parts whose use leaves no sure trace, such as "hooks".
+        /// The parts whose use cannot be detected, such as "hooks".
         unseen_parts: Vec<&'static str>,
     },
 }
@@ -145,7 +145,7 @@ impl Definition {
         first_seen.get(&self.stored_as()).map_or(self.modified, |time| self.modified.min(*time))
     }
 
-    pub fn agent(&self) -> Option<&Agent> {
+    pub fn agent(&self) -> Option<&AgentSpec> {
         match &self.details {
             Details::Agent(agent) => Some(agent),
             _ => None,
@@ -166,7 +166,7 @@ impl Definition {
         }
     }
 
-    /// What the model chooses it by.
+    /// The description that the model uses to choose it.
     pub fn description(&self) -> Option<&str> {
         match &self.details {
             Details::Agent(agent) => Some(&agent.description),
@@ -206,7 +206,7 @@ impl Definition {
         let other_scope = other.source.scope;
         match self.kind() {
             Kind::Agent => scope < other_scope || is_nearer,
-            // A server of `.mcp.json` that is switched off uncovers the user's.
+            // If a server of `.mcp.json` is switched off, the user's server of that name loads instead.
             Kind::Mcp => !self.is_disabled() && (scope < other_scope || scope == other_scope && is_nearer),
             Kind::Plugin => false,
             _ if scope == Scope::Plugin || other_scope == Scope::Plugin => false,

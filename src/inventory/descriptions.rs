@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
-/// Fewer telling words than this cannot say both what something does and what it is for.
+/// With fewer specific words, a description cannot say both what an item does and when to use it.
 const FEWEST_WORDS: usize = 3;
-/// The share of their telling words that two descriptions must have in common.
+/// The share of their specific words that two descriptions must have in common.
 const OVERLAP: f64 = 0.54;
 /// Enough to join `review`, `reviews` and `reviewer`, in most languages that are written with spaces.
 const STEM_LETTERS: usize = 6;
@@ -15,7 +15,7 @@ const FILLER: &str = "a about after agent agents all also an and any are as assi
     specializing stuff subagent such task tasks that the their them then these they thing things this to todo use \
     used useful user uses using various want wants what when whenever where which who will with you your";
 
-/// The words that tell what a description is about. Scripts without spaces give pairs of characters.
+/// The words that say what a description is about. Scripts without spaces give pairs of characters.
 fn terms(description: &str) -> BTreeSet<String> {
     static SKIPPED: LazyLock<BTreeSet<&str>> = LazyLock::new(|| FILLER.split_whitespace().collect());
     // Worked examples follow a template, and would make any two descriptions alike.
@@ -50,7 +50,7 @@ fn stem(word: &str) -> String {
     long_enough.next().unwrap_or(word).chars().take(STEM_LETTERS).collect()
 }
 
-/// Whether it has no telling word at all. `lint` checks every file, so it uses this stricter test.
+/// Whether it has no specific word at all. `lint` checks every file, so it uses this stricter test.
 pub fn says_nothing(description: &str) -> bool {
     terms(description).is_empty()
 }
@@ -62,42 +62,42 @@ pub fn is_vague(description: &str) -> bool {
     halves < 2 * FEWEST_WORDS
 }
 
-/// Descriptions that are on offer together.
+/// Descriptions that are listed together.
 pub struct Descriptions {
     terms: Vec<BTreeSet<String>>,
-    holders: HashMap<String, Vec<usize>>,
+    containing: HashMap<String, Vec<usize>>,
     /// The weight of each one's terms.
     totals: Vec<f64>,
 }
 
-/// A word that many descriptions have is a collection's habit, and says little about any two of them.
-fn weight(holders: &[usize]) -> f64 {
-    (holders.len().max(2) as f64 - 1.0).powf(-0.6)
+/// A word that many descriptions share says little about how alike any two of them are.
+fn weight(containing: &[usize]) -> f64 {
+    (containing.len().max(2) as f64 - 1.0).powf(-0.6)
 }
 
 impl Descriptions {
     pub fn new<'a>(descriptions: impl IntoIterator<Item = &'a str>) -> Self {
         let terms: Vec<BTreeSet<String>> = descriptions.into_iter().map(terms).collect();
-        let mut holders: HashMap<String, Vec<usize>> = HashMap::new();
+        let mut containing: HashMap<String, Vec<usize>> = HashMap::new();
         for (at, description) in terms.iter().enumerate() {
             for term in description {
-                holders.entry(term.clone()).or_default().push(at);
+                containing.entry(term.clone()).or_default().push(at);
             }
         }
         let totals = terms
             .iter()
-            .map(|description| description.iter().map(|term| weight(&holders[term])).sum())
+            .map(|description| description.iter().map(|term| weight(&containing[term])).sum())
             .collect();
-        Self { terms, holders, totals }
+        Self { terms, containing, totals }
     }
 
     /// The others that are much the same as the one at `own`, the closest first.
     pub fn overlapping(&self, index: usize) -> Vec<usize> {
         let mut shared = vec![0.0; self.terms.len()];
         for term in &self.terms[index] {
-            let holders = &self.holders[term];
-            let weight = weight(holders);
-            for other in holders {
+            let containing = &self.containing[term];
+            let weight = weight(containing);
+            for other in containing {
                 shared[*other] += weight;
             }
         }
@@ -116,7 +116,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_description_needs_a_few_telling_words() {
+    fn a_description_needs_a_few_specific_words() {
         for text in ["", "Helper.", "Use this agent when you need help with various tasks.", "助手です"] {
             assert!(is_vague(text), "{text}");
         }

@@ -80,7 +80,7 @@ pub fn walk(root: &Path, skipped: &[&str]) -> Vec<Walked> {
     if root.is_file() {
         return vec![Walked { path: root.into(), is_under_link: false, flaw: None }];
     }
-    // Linked folders wait their turn, so that a file reachable both ways is known by its real path.
+    // Linked folders are walked last, so that a file reachable both ways is known by its real path.
     let mut waiting = VecDeque::from([(root.to_path_buf(), root.is_symlink())]);
     while let Some((folder, is_under_link)) = waiting.pop_front() {
         let mut refuse = |flaw| found.push(Walked { path: folder.clone(), is_under_link, flaw: Some(flaw) });

@@ -9,7 +9,7 @@ pub struct Frontmatter<'a> {
     /// From the end of the opening `---` up to the closing one, so its lines number as the file's do.
     pub source: &'a str,
     pub fields: HashMap<String, Pod>,
-    /// Whether the closing `---` stands in the middle of a line.
+    /// Whether the closing `---` is in the middle of a line.
     pub ends_mid_line: bool,
 }
 
@@ -42,7 +42,7 @@ pub fn parse(text: &str) -> Result<Frontmatter<'_>, Failure> {
 }
 
 impl Frontmatter<'_> {
-    /// The first line stands in for a key that is not there.
+    /// Falls back to the first line if the key is missing.
     pub fn line_of(&self, key: &str) -> usize {
         self.find(key).map_or(1, |(line, _)| line)
     }

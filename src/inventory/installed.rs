@@ -13,7 +13,7 @@ use crate::config::settings;
 use crate::config::settings::{Layer, Settings};
 use crate::sys::files;
 
-/// Plugins with these marketplaces have no record, so a setting can name one that is rightly absent.
+/// Plugins of these marketplaces have no install record, so a missing record is not an error.
 const WITHOUT_RECORD: [&str; 3] = [IN_SKILLS_FOLDER, "@builtin", "@inline"];
 
 pub struct Installed<'a> {
@@ -91,7 +91,7 @@ impl<'a> Installed<'a> {
                 let plugin = self.read(id, folder, entry);
                 self.plugins.push(plugin);
             } else if self.is_list_readable && !is_out_of_reach {
-                // It may run all the same, and call on anything that loads beside it.
+                // It may still run, and call anything that loads with it.
                 let affects = project.map_or(Affects::Everything, |folder| Affects::Project(folder.into()));
                 let cause = format!("it enables the plugin {id}, which was not found");
                 self.unreadable.push(Unreadable::new(&file.path, cause, affects));

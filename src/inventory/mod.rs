@@ -41,7 +41,7 @@ use unreadable::{Affects, Unreadable};
 
 #[derive(Default)]
 pub struct Inventory {
-    /// Sorted by name, then the strongest first. Broken ones are included.
+    /// Sorted by name, then highest precedence first. Broken ones are included.
     pub definitions: Vec<Definition>,
     /// Entries that are no text file, with the cause.
     pub passed_over: Vec<(PathBuf, Flaw)>,
@@ -171,7 +171,7 @@ impl Inventory {
         if self.is_in_plugin_that_is_off(source) {
             return;
         }
-        // Claude Code may be able to read what we cannot. Nobody can read a pipe or a dangling link.
+        // Claude Code may be able to read a file that we cannot, unless it is a pipe or a dangling link.
         if matches!(flaw.rule, "unreadable" | "oversized") && (path.is_file() || path.is_dir()) {
             self.unreadable.push(Unreadable::new(&path, &flaw.message, Affects::like(source)));
         }
@@ -219,7 +219,7 @@ impl Inventory {
         self.by_plugin.get(plugin).into_iter().flatten().map(|at| &self.definitions[*at]).collect()
     }
 
-    /// The definition that takes its place wherever it would load.
+    /// The definition that overrides it wherever it would load.
     pub fn shadowed_by(&self, definition: &Definition) -> Option<&Definition> {
         let covers = |other: &Definition| match (&other.source.project, &definition.source.project) {
             (None, _) => true,

@@ -23,7 +23,7 @@ pub struct Owners<'a> {
 }
 
 impl Definition {
-    /// Its file, or its folder if all of that is its own. A server has neither.
+    /// Its file, or its folder if it owns the whole folder. A server has neither.
     pub fn own_path(&self) -> Option<&Path> {
         match self.kind() {
             Kind::Mcp => None,
@@ -99,7 +99,7 @@ impl<'a> Owners<'a> {
         path.ancestors().filter_map(|above| self.by_path.get(&comparable(above))).flatten().copied().collect()
     }
 
-    /// A wildcard that any name fits, as in `skills/*/SKILL.md`, is a look at all and a use of none.
+    /// A wildcard that matches every name, as in `skills/*/SKILL.md`, does not count as a use of any.
     fn matching(&self, pattern: &str) -> Vec<&'a Definition> {
         let parts: Vec<&str> = pattern.split('/').collect();
         let mut found = Vec::new();
@@ -120,7 +120,7 @@ impl<'a> Owners<'a> {
         let parts: Vec<&str> = path.split('/').collect();
         let mut found = Vec::new();
         for start in 1..parts.len() {
-            // A project's own `src/commands` is nobody's.
+            // A project's own `src/commands` belongs to no definition.
             if parts[start - 1].starts_with(".claude")
                 || parts[start - 1] == "plugins"
                 || parts[0].starts_with(['$', '%'])

@@ -156,7 +156,7 @@ impl Plugin {
         ids
     }
 
-    /// The parts that can be at work without a trace that names the plugin.
+    /// The parts that can run without leaving a trace that names the plugin.
     fn unseen_parts(&self) -> Vec<&'static str> {
         let mut parts = Vec::new();
         for (key, file, label) in [
@@ -214,7 +214,7 @@ impl Plugin {
         paths
     }
 
-    /// What else would go if the plugin were disabled.
+    /// What else would be removed if the plugin were disabled.
     pub fn other_parts(&self) -> Vec<String> {
         let mut parts = Vec::new();
         for (key, ending, noun) in [

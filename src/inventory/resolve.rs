@@ -1,5 +1,5 @@
-//! Which definitions a use counts for. In doubt it counts for every one that it could mean, since
-//! calling a used agent unused is the one mistake that costs people a file.
+//! Which definitions a use counts for. In doubt it counts for every one that it could mean, since reporting a
+//! used agent as unused could make the user remove it.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -37,10 +37,10 @@ impl<'a> Caller<'a> {
 }
 
 /// What a name means in one place.
-struct Answer<'a> {
-    /// Those that it means today, then those that are hidden today.
+struct Resolution<'a> {
+    /// The definitions that it means now, then those that are now shadowed.
     definitions: Vec<&'a Definition>,
-    /// For each hidden one, since when it is known to be hidden. The latest comes first.
+    /// For each shadowed one, since when it is known to be shadowed. The latest comes first.
     hidden_since: Vec<Millis>,
     project: Option<Rc<Path>>,
 }
@@ -60,7 +60,7 @@ pub struct Resolver<'a> {
     by_loose_name: HashMap<Id, Vec<&'a Definition>>,
     located: HashMap<String, Located>,
     /// History asks the same few questions a million times, so answering must not allocate.
-    answers: HashMap<String, Answer<'a>>,
+    answers: HashMap<String, Resolution<'a>>,
     question: String,
 }
 
@@ -99,8 +99,8 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// A use of a plugin's part also counts for the plugin. A use from before a definition is known to
-    /// have existed also counts for what that definition hides.
+    /// A use of a plugin's part also counts for the plugin. A use from before a definition is known to have
+    /// existed also counts for the definitions that it shadows.
     pub fn resolve(&mut self, kind: Kind, name: &str, caller: Caller<'_>, ts: Millis) -> Resolved<'a, '_> {
         self.question.clear();
         self.question.extend([kind.into_str(), "\0", name]);
@@ -121,7 +121,7 @@ impl<'a> Resolver<'a> {
         self.first_seen.keys().map(|(_, name)| name.clone()).collect()
     }
 
-    /// What a name that nothing has may have been meant for: the same name under another prefix or none.
+    /// What an undefined name may have meant: the same name with another prefix or none.
     pub fn with_same_ending(&self, id: &Id) -> &[&'a Definition] {
         let ending = id.name.rsplit(':').next().unwrap_or_default();
         self.by_loose_name.get(&loose(id.kind, ending)).map_or(&[], Vec::as_slice)
@@ -131,7 +131,7 @@ impl<'a> Resolver<'a> {
         definition.known_since(&self.first_seen)
     }
 
-    fn answer(&mut self, id: &Id, caller: Caller<'_>) -> Answer<'a> {
+    fn answer(&mut self, id: &Id, caller: Caller<'_>) -> Resolution<'a> {
         let mut definitions = self.look_up(id, caller);
         let here = if caller.is_anywhere { None } else { self.locate(caller) };
         let mut loaded: Vec<&Definition> = Vec::new();
@@ -154,13 +154,13 @@ impl<'a> Resolver<'a> {
         }
         definitions.extend(hidden.iter().map(|(_, definition)| *definition));
         let hidden_since = hidden.iter().map(|(since, _)| *since).collect();
-        Answer { definitions, hidden_since, project: here.map(|here| here.root.into()) }
+        Resolution { definitions, hidden_since, project: here.map(|here| here.root.into()) }
     }
 
     fn plugins_of(&self, id: &Id, parts: &[&'a Definition]) -> Vec<&'a Definition> {
         let mut ids: BTreeSet<&String> =
             parts.iter().filter_map(|definition| definition.source.plugin.as_ref()).collect();
-        // An update may have dropped or renamed the part, but the plugin was used all the same.
+        // An update may have dropped or renamed the part, but the plugin was used anyway.
         if parts.is_empty() {
             for plugin in &self.inventory.plugins {
                 let is_its_part = if id.kind == Kind::Mcp {
@@ -211,7 +211,8 @@ impl<'a> Resolver<'a> {
         if loaded.is_empty() && !is_built_in {
             return candidates;
         }
-        // A worktree's branch may lack a file of the main checkout, and what that file hides then runs.
+        // A worktree's branch may lack a file of the main checkout, so the definition that it shadows runs
+        // instead.
         let mut surely_loaded = loaded.clone();
         surely_loaded.retain(|definition| !may_be_missing_at(definition, &here));
         let winners = [strongest(&loaded), strongest(&surely_loaded)].concat();
@@ -273,9 +274,9 @@ impl<'a> Resolver<'a> {
 impl Inventory {
     /// Whether it is the definition of its name that a session gets. `None` is an unknown folder.
     pub fn wins_at(&self, definition: &Definition, here: Option<&Located>) -> bool {
-        let loads = |namesake: &Definition| match here {
-            Some(here) => loads_at(namesake, here),
-            None => namesake.source.project.is_none(),
+        let loads = |other: &Definition| match here {
+            Some(here) => loads_at(other, here),
+            None => other.source.project.is_none(),
         };
         loads(definition)
             && !self.named(&definition.key.id).any(|other| other.hides(definition) && loads(other))

@@ -46,7 +46,8 @@ impl ServerRules {
         match launch {
             // Once the list has a command, a name alone lets no command start.
             Launch::Command(_) if has_commands => self.allowed.contains(&launch),
-            // An address in a rule can be a pattern, which no hash can be held against. In doubt it is on.
+            // An address in a rule can be a pattern, which cannot be compared with a hash. In doubt the
+            // server is on.
             Launch::Address(_) if has_addresses => true,
             _ => self.allowed_names.contains(name),
         }

@@ -10,12 +10,12 @@ use super::unreadable::{Affects, Unreadable};
 use super::{Definition, Details, Inventory, Scope, Source};
 use crate::config::places::Places;
 use crate::config::project::FolderAccess;
-use crate::config::servers::{ClientState, Servers};
+use crate::config::servers::{ClientState, DefinedServers};
 use crate::model::{Id, Kind};
 use crate::sys::files;
 
 pub fn load(inventory: &mut Inventory, places: &Places, state: &ClientState, reach: FolderAccess) {
-    let mut found = Found::default();
+    let mut found = FoundServers::default();
     let managed = Source::new(Scope::Managed, places.managed.clone());
     found.add_file(&places.managed.join("managed-mcp.json"), "", &managed);
 
@@ -39,7 +39,7 @@ pub fn load(inventory: &mut Inventory, places: &Places, state: &ClientState, rea
 
 /// The raw names of the user's servers and of the plugins'. It opens no project folder.
 pub fn names(places: &Places, plugins: &[Plugin]) -> Vec<String> {
-    let mut found = Found::default();
+    let mut found = FoundServers::default();
     found.add_state(&ClientState::read(&places.client_state).unwrap_or_default(), places);
     for plugin in plugins {
         found.add_plugin(plugin);
@@ -48,12 +48,12 @@ pub fn names(places: &Places, plugins: &[Plugin]) -> Vec<String> {
 }
 
 #[derive(Default)]
-struct Found {
+struct FoundServers {
     definitions: Vec<Definition>,
     unreadable: Vec<Unreadable>,
 }
 
-impl Found {
+impl FoundServers {
     fn add_state(&mut self, state: &ClientState, places: &Places) {
         let user = Source::new(Scope::User, places.claude.clone());
         self.add(&state.mcp_servers, "", &places.client_state, &user);
@@ -72,7 +72,7 @@ impl Found {
             match declared {
                 Value::String(path) if path.ends_with(".json") => paths.push(plugin.folder.join(path)),
                 inline => {
-                    let servers = Servers::in_value(inline).unwrap_or_default();
+                    let servers = DefinedServers::in_value(inline).unwrap_or_default();
                     self.add(&servers, &prefix, &plugin.manifest_path(), &source);
                 }
             }
@@ -88,7 +88,7 @@ impl Found {
     }
 
     fn add_file(&mut self, path: &Path, prefix: &str, source: &Source) {
-        match Servers::in_file(path, source.plugin.is_some()) {
+        match DefinedServers::in_file(path, source.plugin.is_some()) {
             Ok(servers) => self.add(&servers, prefix, path, source),
             Err(cause) => {
                 let affects = source.plugin.clone().map_or(Affects::Servers, Affects::Plugin);
@@ -97,7 +97,7 @@ impl Found {
         }
     }
 
-    fn add(&mut self, servers: &Servers, prefix: &str, path: &Path, source: &Source) {
+    fn add(&mut self, servers: &DefinedServers, prefix: &str, path: &Path, source: &Source) {
         for (name, launch) in servers.iter() {
             let id = Id::new(Kind::Mcp, format!("{prefix}{name}"));
             let mut definition = Definition::new(id, path.into(), source.clone());

@@ -1,4 +1,4 @@
-//! What Claude Code makes of a `SKILL.md` or a command's file. It loads whatever its frontmatter.
+//! How Claude Code interprets a `SKILL.md` or a command's file. It loads even if its frontmatter is invalid.
 
 use gray_matter::Pod;
 
@@ -81,7 +81,7 @@ fn is_true(value: &Pod) -> bool {
     }
 }
 
-/// No pattern at all, or only ones that fit every file, make no condition.
+/// No patterns, or only patterns that match every file, mean that it is always listed.
 fn picks_some_files(paths: &Pod) -> bool {
     match paths {
         Pod::String(patterns) => patterns

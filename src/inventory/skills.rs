@@ -39,7 +39,7 @@ pub const BUNDLED: [&str; 20] = [
 ];
 const MAX_FILE: u64 = 16 << 20;
 
-struct Found {
+struct FoundSkills {
     id: Id,
     path: PathBuf,
     source: Source,
@@ -47,7 +47,7 @@ struct Found {
 
 struct Finder {
     reach: FolderAccess,
-    found: Vec<Found>,
+    found: Vec<FoundSkills>,
     closed_folders: Vec<(PathBuf, Source, Flaw)>,
 }
 
@@ -79,7 +79,7 @@ pub fn load(inventory: &mut Inventory, places: &Places, reach: FolderAccess) {
         if found.source.worktree.is_none() {
             in_main_checkouts.insert(key);
         } else if in_main_checkouts.contains(&key) {
-            // What the main checkout has too is judged there.
+            // A file that the main checkout also has is judged there.
             continue;
         }
         add(inventory, found);
@@ -108,7 +108,7 @@ impl Finder {
         let prefix = format!("{}:", plugin.prefix);
         let own_file = plugin.folder.join("SKILL.md");
         if plugin.is_in_skills_folder() {
-            // That file has loaded as a skill like any other there, but switching the plugin off takes it too.
+            // That file loads as an ordinary skill, but switching the plugin off also switches it off.
             for found in self.found.iter_mut().filter(|found| found.path == own_file) {
                 found.source.plugin = Some(plugin.id.clone());
             }
@@ -153,7 +153,7 @@ impl Finder {
         if !self.reach.may_open(folder) || !folder.canonicalize().is_ok_and(|real| visited.insert(real)) {
             return;
         }
-        // A folder with a `SKILL.md` is one command, and the files beside that are its material.
+        // A folder with a `SKILL.md` is one command, and the other files in it are supporting files.
         let is_one_command =
             source.plugin.is_none() && *folder != source.folder && self.has_skill_file(folder);
         for path in self.entries(folder, source) {
@@ -187,7 +187,7 @@ impl Finder {
     }
 
     fn push(&mut self, kind: Kind, name: String, path: PathBuf, source: &Source) {
-        self.found.push(Found { id: Id::new(kind, name), path, source: source.clone() });
+        self.found.push(FoundSkills { id: Id::new(kind, name), path, source: source.clone() });
     }
 
     fn entries(&mut self, folder: &Path, source: &Source) -> Vec<PathBuf> {
@@ -227,7 +227,7 @@ pub(super) fn read(path: &Path) -> Result<Skill, Flaw> {
     Ok(Skill::read(&files::decode(&bytes)))
 }
 
-fn add(inventory: &mut Inventory, found: Found) {
+fn add(inventory: &mut Inventory, found: FoundSkills) {
     let mut definition = Definition::new(found.id, found.path, found.source);
     definition.modified = files::modified(definition.path());
     if definition.source.scope != Scope::Plugin {

@@ -31,7 +31,7 @@ pub struct Switches {
     local: BTreeMap<PathBuf, InFolder>,
 }
 
-/// What holds for a session in one folder.
+/// The switches that apply to a session in one folder.
 #[derive(Default)]
 pub struct InFolder {
     off: HashMap<Id, Switch>,
@@ -39,7 +39,7 @@ pub struct InFolder {
     /// These reach only the servers of a `.mcp.json`.
     project_servers_off: HashMap<String, Switch>,
     servers: ServerRules,
-    /// The skills that `skillOverrides` leaves on, but lists with less.
+    /// The skills that `skillOverrides` leaves on, but lists with less text.
     shortened: HashMap<String, Shortened>,
     /// Whether each plugin is on, and the line that says so.
     plugins: HashMap<String, (bool, Switch)>,
@@ -65,7 +65,7 @@ impl Switch {
     }
 }
 
-/// The settings files that may say more than could be read.
+/// The settings files that could not be read, and may hold more switches.
 pub(super) fn unreadable(global: &Settings, local: &[(&Path, Settings)]) -> Vec<Unreadable> {
     let mut found = Vec::new();
     let mut seen = HashSet::new();
@@ -122,7 +122,7 @@ impl Switches {
         folder.and_then(|folder| self.local.get(folder)).unwrap_or(&self.global)
     }
 
-    /// Each set of switches that something can meet, given the project that it belongs to.
+    /// Each set of switches that can apply to an item, given the project that it belongs to.
     fn within(&self, project: Option<&Path>) -> Vec<&InFolder> {
         let mut all = vec![self.at(project)];
         for (folder, switches) in &self.local {
@@ -144,7 +144,7 @@ impl Switches {
     /// Marks a definition that is off wherever it would load, or that only some projects switch on.
     pub fn apply(&self, definition: &mut Definition) {
         let mut places = self.within(definition.source.project.as_deref());
-        // Its own switch says more than that of its plugin in other places.
+        // Prefer its own switch to a switch of its plugin in other folders.
         places.sort_by_key(|here| !here.loads(&definition.source));
         let switches: Option<Vec<&Switch>> = places.iter().map(|here| here.switch_for(definition)).collect();
         if let Some(switch) = switches.unwrap_or_default().first() {

@@ -1,4 +1,4 @@
-//! Evidence that could not be read. Nothing that it might speak for is called `remove`.
+//! Evidence that could not be read. No item that it might affect gets the verdict `remove`.
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,7 @@ pub struct Unreadable {
     pub affects: Affects,
 }
 
-/// The definitions that a file can speak for.
+/// The definitions that a file can affect.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Affects {
     Everything,

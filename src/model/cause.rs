@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// How the budget guard's refusals start, so that a transcript can be told to hold one.
+/// The prefix of the budget guard's refusals, which identifies them in a transcript.
 pub const BUDGET_REFUSAL: &str = "agentctl budget:";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -24,7 +24,7 @@ pub struct Event {
     pub line: u64,
     pub kind: EventKind,
     pub cause: Option<Cause>,
-    /// Only where the person asked for it, and always redacted.
+    /// Only where the user asked for it, and always redacted.
     pub content: Option<String>,
 }
 

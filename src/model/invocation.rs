@@ -1,4 +1,4 @@
-//! One run of an agent, as the ledger spells it. Its fields are a promise to users' scripts.
+//! One run of an agent, as written in the ledger. Its fields are a stable interface for users' scripts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -119,7 +119,7 @@ impl Invocation {
         serde_json::to_string(self).expect("string keys and finite numbers")
     }
 
-    /// Reads a line that anyone may have written: the older script, another machine, a person.
+    /// Reads a line that anyone may have written: the older script, another machine, a user.
     pub fn from_outside(text: &str) -> serde_json::Result<Self> {
         let mut fields: serde_json::Map<String, Value> = serde_json::from_str(text)?;
         fields.retain(|key, value| !(value.is_null() && NEVER_NULL.contains(&key.as_str())));
@@ -166,7 +166,7 @@ impl Invocation {
         self.input_tokens.is_some() || self.via != Some(Via::Session) && !never_started
     }
 
-    /// Takes over what another record of the same run knows of its tokens.
+    /// Copies the token counts from another record of the same run.
     pub fn adopt_usage(&mut self, other: &Self) {
         let own = std::mem::take(self);
         let other = other.clone();

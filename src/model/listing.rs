@@ -1,22 +1,22 @@
-//! What a session was offered: names and sizes, without the text. History stores these as JSON.
+//! What a session listed: names and sizes, without the text. History stores these as JSON.
 
 use serde::{Deserialize, Serialize};
 
 pub const BYTES_PER_TOKEN: usize = 4;
 
-/// The ways in which things reach the model's context.
+/// The ways in which items reach the model's context.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Channel {
     #[default]
     Agents,
-    /// Commands too.
+    /// Includes commands.
     Skills,
     /// By a server's raw name.
     Instructions,
     /// The rest are by `mcp__server__tool`. This one has deferred tools, a name each.
     ToolNames,
-    /// Tools that are sent whole from the start.
+    /// Tools whose full schema is in the context from the start.
     Schemas,
     /// Deferred tools that the model has loaded.
     LoadedSchemas,
@@ -31,7 +31,7 @@ pub struct Listing {
     pub is_initial: bool,
     pub added: Vec<Listed>,
     pub removed: Vec<String>,
-    /// Servers that offer nothing, by their raw names.
+    /// Servers that failed to provide any tools, by their raw names.
     pub failing: Vec<(String, ServerState)>,
 }
 

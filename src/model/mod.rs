@@ -1,4 +1,4 @@
-//! The nouns that every other folder shares. No I/O.
+//! The types that every other folder shares. No I/O.
 
 mod cause;
 pub mod event;
@@ -40,7 +40,7 @@ impl Kind {
     }
 }
 
-/// A thing as Claude Code names it. Several definitions can share one.
+/// An item as Claude Code names it. Several definitions can share one id.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Id {
     pub kind: Kind,
@@ -106,6 +106,6 @@ pub fn is_unique_call_id(id: &str) -> bool {
     id.len() >= 20
 }
 
-/// Tools through which an agent can hand in its answer instead of saying it.
+/// Tools through which an agent can return its result instead of writing it as text.
 pub const ANSWERING_TOOLS: [&str; 5] =
     ["StructuredOutput", "SendMessage", "send_message", "SubagentHandback", "ObserverReport"];

@@ -1,4 +1,4 @@
-//! Traces: signs that an item was at work which are no line of the ledgers.
+//! Traces: signs that an item was used which are not in the ledgers.
 
 use std::collections::{BTreeMap, BTreeSet};
 

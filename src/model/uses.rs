@@ -1,4 +1,4 @@
-//! One use of a skill, command or MCP server, as its ledger spells it. The fields are a promise.
+//! One use of a skill, command or MCP server, as written in its ledger. The fields are a stable interface.
 
 use std::collections::BTreeMap;
 
@@ -57,7 +57,7 @@ pub enum How {
 }
 
 impl Use {
-    /// A refusal is recorded, and is no use. Anything that may have run is one.
+    /// A refusal is recorded, but does not count as a use. Anything that may have run does.
     pub fn counts(&self) -> bool {
         self.status != Status::Denied
     }
@@ -66,7 +66,7 @@ impl Use {
         serde_json::to_string(self).expect("string keys")
     }
 
-    /// Reads a line that another machine or a person may have written.
+    /// Reads a line that another machine or a user may have written.
     pub fn from_outside(text: &str) -> serde_json::Result<Self> {
         let mut line = Self::deserialize(serde_json::from_str::<Value>(text)?)?;
         if line.schema > SCHEMA {

@@ -59,7 +59,7 @@ impl View<'_> {
         text::wrap(text, &" ".repeat(indent), &" ".repeat(indent), self.width)
     }
 
-    /// A label in a margin, and wrapped text beside it.
+    /// A label in the margin, with wrapped text beside it.
     pub fn field(&self, label: &str, margin: usize, text: &str) -> String {
         text::wrap(text, &format!("{label:margin$}"), &" ".repeat(margin), self.width)
     }

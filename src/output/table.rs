@@ -7,7 +7,7 @@ use super::{BOLD, DIM, View};
 use crate::sys::text::one_line;
 
 const GAP: usize = 2;
-/// How much of a column of text a long name may not take.
+/// The minimum width left for a text column when a name is long.
 const READABLE_TEXT: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]

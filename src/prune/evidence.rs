@@ -12,7 +12,7 @@ use crate::model::Id;
 use crate::sys::clock::{DAY, Millis};
 use crate::usage::uses::Sign;
 
-/// A pause between sessions counts for at most a weekend. The rest of it is time away.
+/// A pause between sessions counts for at most a weekend. The rest is treated as time away.
 const LONGEST_PAUSE: Millis = 3 * DAY;
 
 #[derive(Clone, Debug, Default)]
@@ -34,11 +34,11 @@ pub struct Evidence {
     /// By the root of each project that had it available. Empty until `gather::add_projects`.
     pub by_project: BTreeMap<PathBuf, InProject>,
     pub kept: Option<Kept>,
-    /// In files that stay.
+    /// Mentions in files that are being kept.
     pub mentions: Vec<Mention>,
     /// Items that name it or may call it, and that can be removed themselves.
     pub idle_callers: Vec<Dependent>,
-    /// Items that stay, and whose frontmatter or manifest asks for it.
+    /// Kept items whose frontmatter or manifest depends on it.
     pub staying_callers: Vec<Dependent>,
     /// Symlinks in other folders that its removal would leave dangling.
     pub links: Vec<PathBuf>,

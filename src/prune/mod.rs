@@ -25,11 +25,11 @@ use verdict::{Reason, Verdict};
 pub struct Review<'a> {
     /// Sorted by verdict.
     pub items: Vec<Item<'a>>,
-    /// Whether the person named the items. They are then archived whatever their verdict.
+    /// Whether the user named the items. They are then archived whatever their verdict.
     pub is_named: bool,
     pub idle_plugins: Vec<IdlePlugin>,
     pub unreadable: Vec<Unreadable>,
-    /// Entries of the keep list that fit nothing.
+    /// Entries of the keep list that match no item.
     pub unmatched_keeps: Vec<String>,
     pub limits: PruneLimits,
 }
@@ -46,7 +46,7 @@ pub struct Item<'a> {
 pub struct IdlePlugin {
     pub id: String,
     pub agents: usize,
-    /// What else would go with it.
+    /// What else would be removed with it.
     pub other_parts: Vec<String>,
 }
 
@@ -59,7 +59,7 @@ impl Item<'_> {
         self.reason.verdict()
     }
 
-    /// Whether `prune --apply` takes it without being given its name.
+    /// Whether `prune --apply` removes it without being given its name.
     pub fn is_archived_by_default(&self) -> bool {
         self.verdict() == Verdict::Remove
             && self.definition.kind() == Kind::Agent

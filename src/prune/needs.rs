@@ -13,7 +13,7 @@ use crate::model::{Id, Kind};
 /// `applies` says whether a mention is of a place that is being judged.
 pub fn spare(items: &mut [Item<'_>], applies: impl Fn(&Mention) -> bool) {
     spare_callees(items, &applies);
-    // A plugin that stays for one part keeps its other parts, which may need more.
+    // A plugin that is kept for one part keeps its other parts, which may depend on further items.
     while spare_plugins(items) {
         spare_callees(items, &applies);
     }
@@ -45,22 +45,22 @@ pub fn used_plugins<'a, 'e>(
     used.filter_map(|(definition, _)| definition.source.plugin.as_ref()).collect()
 }
 
-/// Two files with one name in one folder move together, so neither may go before the other.
-/// The items must be in the inventory's order, in which namesakes are neighbours.
+/// Two files with one name in one folder are archived together, so both get the same verdict. The items must
+/// be in the inventory's order, in which items of the same name are adjacent.
 pub fn spare_duplicates(items: &mut [Item<'_>]) {
-    for namesakes in items.chunk_by_mut(|a, b| a.definition.key.id == b.definition.key.id) {
-        for at in 0..namesakes.len() {
-            let item = &namesakes[at];
+    for same_name in items.chunk_by_mut(|a, b| a.definition.key.id == b.definition.key.id) {
+        for at in 0..same_name.len() {
+            let item = &same_name[at];
             let stays = |other: &&Item<'_>| {
                 other.verdict() != Verdict::Remove && other.definition.is_duplicate_of(item.definition)
             };
             if item.verdict() == Verdict::Remove
-                && let Some(twin) = namesakes.iter().find(stays)
+                && let Some(duplicate) = same_name.iter().find(stays)
             {
-                namesakes[at] = Item {
+                same_name[at] = Item {
                     definition: item.definition,
-                    evidence: twin.evidence.clone(),
-                    reason: twin.reason.clone(),
+                    evidence: duplicate.evidence.clone(),
+                    reason: duplicate.reason.clone(),
                     notes: Vec::new(),
                 };
             }
@@ -68,7 +68,7 @@ pub fn spare_duplicates(items: &mut [Item<'_>]) {
     }
 }
 
-/// What stays may call others, which then stay, and may call others in turn.
+/// Kept items may call others, which are then kept too, and so on.
 fn spare_callees(items: &mut [Item<'_>], applies: impl Fn(&Mention) -> bool) {
     let is_idle_plugin =
         |item: &&Item<'_>| item.definition.kind() == Kind::Plugin && item.verdict() == Verdict::Remove;
@@ -110,7 +110,7 @@ fn spare_callees(items: &mut [Item<'_>], applies: impl Fn(&Mention) -> bool) {
             }
         }
     }
-    // The user may yet keep an idle caller, or take only its callee.
+    // The user may still keep an unused caller, or remove only its callee.
     let idle: Vec<&Key> = items
         .iter()
         .filter(|item| item.verdict() != Verdict::Disabled)
@@ -121,7 +121,7 @@ fn spare_callees(items: &mut [Item<'_>], applies: impl Fn(&Mention) -> bool) {
     }
 }
 
-/// A plugin goes whole, so it stays for any part that must. Says whether one more now stays.
+/// A plugin is removed as a whole, so it is kept if any part is. Returns whether that kept another plugin.
 fn spare_plugins(items: &mut [Item<'_>]) -> bool {
     let mut has_spared = false;
     let mut staying: HashMap<&str, &Id> = HashMap::new();

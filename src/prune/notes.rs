@@ -15,13 +15,13 @@ pub enum Note {
     Uncovers(PathBuf),
     UncoversBuiltIn,
     ShadowedBy(PathBuf),
-    /// An item that is up for removal too names it or may call it.
+    /// Another candidate for removal names it or may call it.
     CalledByIdle(String),
-    /// `--apply` leaves it, since a switch would also reach this file, which stays.
+    /// `--apply` skips it, since a switch would also affect this file, which is kept.
     SwitchReaches(PathBuf),
-    /// `--apply` leaves it, since this Claude folder reads the same settings, and its transcripts are not read.
+    /// `--apply` skips it, since this Claude folder reads the same settings, and its transcripts are not read.
     SettingsSharedWith(PathBuf),
-    /// `--apply` leaves it, since it also leaves this item, which needs it.
+    /// `--apply` skips it, since it also skips this item, which depends on it.
     CallerStays(String),
 }
 

@@ -1,4 +1,4 @@
-//! When something that stays unused would next have the verdict `remove`.
+//! When an item would get the verdict `remove` if it stays unused.
 
 use super::Item;
 use super::evidence::Availability;
@@ -24,7 +24,7 @@ pub fn ready_at(item: &Item<'_>, limits: PruneLimits, now: Millis) -> Option<Mil
         (0, _) | (_, 0) => sessions,
         (days, so_far) => sessions.saturating_mul(days).div_ceil(so_far),
     };
-    let on_offer = now + i64::from(days.max(days_for_sessions)) * DAY;
+    let listed_long_enough = now + i64::from(days.max(days_for_sessions)) * DAY;
     let past_hold = evidence.last_seen().map_or(now, |last| last + (i64::from(limits.hold_days) + 1) * DAY);
-    Some(on_offer.max(past_hold))
+    Some(listed_long_enough.max(past_hold))
 }

@@ -1,4 +1,4 @@
-//! What `prune --apply` would do with a review: archive some things, and switch others off.
+//! What `prune --apply` would do with a review: archive some items, and switch others off.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -12,7 +12,7 @@ use crate::model::{Id, Kind};
 use crate::switches::reach::Reached;
 use crate::switches::setup::Setup;
 
-/// What the person asked to have reviewed.
+/// What the user asked to have reviewed.
 #[derive(Clone, Copy, Default)]
 pub struct Asked<'a> {
     /// Without any, only agents are reviewed, and nothing is switched off outside a project.
@@ -31,17 +31,17 @@ pub struct Plan<'a> {
     /// The names of each plugin's parts.
     pub parts: HashMap<&'a str, Vec<String>>,
     savings: HashMap<&'a Key, u64>,
-    twins: HashSet<&'a Key>,
+    duplicates: HashSet<&'a Key>,
     fates: HashMap<&'a Key, Fate>,
     why_left: HashMap<&'a Key, Note>,
 }
 
 pub struct Candidate<'a> {
-    /// All that goes in one step.
+    /// The items that are removed in one step.
     pub items: Vec<&'a Item<'a>>,
     pub action: Action,
     pub tokens: u64,
-    /// It goes only by name, or if the user ticks it.
+    /// It is removed only if the user names it or ticks it.
     pub needs_confirmation: bool,
 }
 
@@ -60,7 +60,7 @@ pub enum Fate {
     Left,
 }
 
-/// What some candidates come to.
+/// The totals for some candidates.
 #[derive(Default)]
 pub struct Effect {
     pub archived: usize,
@@ -80,7 +80,7 @@ impl<'a> Plan<'a> {
     pub fn new(review: &'a Review<'a>, asked: Asked<'a>, setup: &Setup<'_>) -> Self {
         let mut savings = HashMap::new();
         let mut parts = HashMap::new();
-        let mut twins = HashSet::new();
+        let mut duplicates = HashSet::new();
         for item in &review.items {
             let definition = item.definition;
             let tokens = if item.verdict() == Verdict::TooEarly && !review.is_named {
@@ -105,7 +105,7 @@ impl<'a> Plan<'a> {
                 .named(&definition.key.id)
                 .any(|other| other.is_duplicate_of(definition) && other.key != definition.key)
             {
-                twins.insert(&definition.key);
+                duplicates.insert(&definition.key);
             }
         }
         let is_over_budget = setup.latest.is_over_budget();
@@ -117,7 +117,7 @@ impl<'a> Plan<'a> {
             is_over_budget,
             parts,
             savings,
-            twins,
+            duplicates,
             fates: HashMap::new(),
             why_left: HashMap::new(),
         };
@@ -144,13 +144,13 @@ impl<'a> Plan<'a> {
         plan
     }
 
-    /// The tokens that each session saves without it. For what is too early to judge, its size.
+    /// The tokens that each session saves without it. For an item that is too early to judge, its size.
     pub fn saving(&self, item: &Item<'_>) -> u64 {
         self.savings[&item.definition.key]
     }
 
     pub fn has_duplicate(&self, item: &Item<'_>) -> bool {
-        self.twins.contains(&item.definition.key)
+        self.duplicates.contains(&item.definition.key)
     }
 
     fn is_asked_for(&self, kind: Kind) -> bool {
@@ -164,7 +164,7 @@ impl<'a> Plan<'a> {
         else {
             return self.is_asked_for(definition.kind());
         };
-        // The plugin's own row speaks for its parts.
+        // The plugin's own row covers its parts.
         if verdict == Verdict::Disabled || (verdict == Verdict::Remove && self.is_asked_for(Kind::Plugin)) {
             return false;
         }
@@ -175,10 +175,10 @@ impl<'a> Plan<'a> {
 
     fn choose(&mut self, setup: &Setup<'_>) {
         let is_named = self.review.is_named;
-        let mut namesakes: HashMap<(Kind, &str), Vec<&Item>> = HashMap::new();
+        let mut same_name: HashMap<(Kind, &str), Vec<&Item>> = HashMap::new();
         for item in &self.review.items {
             let definition = item.definition;
-            namesakes.entry((definition.kind().namespace(), definition.name())).or_default().push(item);
+            same_name.entry((definition.kind().namespace(), definition.name())).or_default().push(item);
         }
         // Keeping a plugin keeps its parts.
         let mut kept = HashSet::new();
@@ -196,11 +196,11 @@ impl<'a> Plan<'a> {
             {
                 continue;
             }
-            let namesakes = &namesakes[&(definition.kind().namespace(), definition.name())];
+            let same_name = &same_name[&(definition.kind().namespace(), definition.name())];
             if let Some(action) = self.action(item, setup) {
                 let reached: Vec<Reached> =
                     action.places().into_iter().map(|place| setup.readers.of_switch_in(place)).collect();
-                let mut items = namesakes.clone();
+                let mut items = same_name.clone();
                 items.retain(|other| match action {
                     Action::Archive => other.definition.is_duplicate_of(definition),
                     Action::SwitchOff(_) => {
@@ -239,7 +239,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// A candidate goes only with the idle items that need it.
+    /// A candidate is removed only together with the unused items that depend on it.
     fn follow_callers(&mut self) {
         let (callees, left_callers) = self.callers();
         let mut waiting: Vec<usize> =
@@ -290,7 +290,7 @@ impl<'a> Plan<'a> {
         (callees, others)
     }
 
-    /// Its own notes, and why `--apply` leaves it.
+    /// Its own notes, and why `--apply` skips it.
     pub fn notes<'s>(&'s self, item: &'s Item<'_>) -> impl Iterator<Item = &'s Note> {
         let why_left = self.why_left.get(&item.definition.key).filter(|_| self.fate(item) == Fate::Left);
         let is_repeated = move |note: &Note| {
@@ -314,7 +314,8 @@ impl<'a> Plan<'a> {
         if let Some(root) = self.asked.project {
             return Some(Action::SwitchOff(vec![root.into()]));
         }
-        // What a project brings or switches on is switched off there. Above the home folder is no project.
+        // An item that a project defines or enables is switched off there. Folders above the home folder are
+        // not projects.
         let folders = definition.source.project.iter().chain(&definition.only_in);
         let mut roots: Vec<PathBuf> = folders.map(|folder| setup.root_of(folder)).collect();
         roots.dedup();
@@ -325,12 +326,12 @@ impl<'a> Plan<'a> {
         Some(Action::SwitchOff(roots))
     }
 
-    /// What `--apply --yes` takes.
+    /// What `--apply --yes` removes.
     pub fn taken_by_yes(&self) -> Vec<&Candidate<'a>> {
         self.candidates.iter().filter(|candidate| !candidate.needs_confirmation).collect()
     }
 
-    /// For each candidate, the others that it needs. What the user has named goes regardless.
+    /// For each candidate, the others that it needs. Items that the user named are removed regardless.
     pub fn needs_among_candidates(&self) -> Vec<Vec<usize>> {
         if self.review.is_named { vec![Vec::new(); self.candidates.len()] } else { self.callers().0 }
     }
@@ -340,7 +341,7 @@ impl<'a> Plan<'a> {
         self.fates.get(&item.definition.key).copied().unwrap_or(Fate::Left)
     }
 
-    /// How many `--apply` has with this fate. Files that go in one step count as one.
+    /// How many candidates have this outcome. Files that are removed in one step count as one.
     pub fn count(&self, fate: Fate) -> usize {
         if fate != Fate::Left {
             return self.candidates.iter().filter(|candidate| candidate.fate() == fate).count();
@@ -353,7 +354,7 @@ impl<'a> Plan<'a> {
         distinct.len()
     }
 
-    /// Those shown with the verdict `remove` that are no candidate.
+    /// Items shown with the verdict `remove` that are not candidates.
     pub fn left_out(&self) -> Vec<&'a Item<'a>> {
         let mut idle = self.shown.clone();
         idle.retain(|item| item.verdict() == Verdict::Remove && self.fate(item) == Fate::Left);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::inventory::agent_file::Agent;
+use crate::inventory::agent_file::AgentSpec;
 use crate::inventory::lint::tool_name;
 use crate::model::invocation::Invocation;
 use crate::sys::clock::{DAY, Millis};
@@ -18,7 +18,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn of(agent: Option<&Agent>, runs: &[Invocation]) -> Self {
+    pub fn of(agent: Option<&AgentSpec>, runs: &[Invocation]) -> Self {
         let tools_used = ranked(
             runs.iter()
                 .flat_map(|run| run.tools_used.iter().flatten())

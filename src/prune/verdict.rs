@@ -45,20 +45,20 @@ pub enum Reason {
     UsedLately,
     Traced(Millis, Sign),
     Kept(Kept),
-    /// By the mentions and links in its evidence, or by these, which stay and may call it.
+    /// Needed by the mentions and links in its evidence, or by these kept items, which may call it.
     Needed {
         callers: Vec<Id>,
     },
-    /// A plugin with these parts, whose use leaves no sure trace.
+    /// A plugin with these parts, whose use cannot be detected.
     UseCannotBeSeen(Vec<&'static str>),
     /// A plugin with a part that is kept or needed.
     PartStays(Id),
-    /// How many more it needs on offer.
+    /// How many more days and sessions it must be listed for.
     TooFewSessions {
         days: u32,
         sessions: u32,
     },
-    /// Sessions should list it and do not, so there is no telling what they call it.
+    /// Sessions should list it and do not, so it may be in use under another name.
     Unlisted,
     /// It looks idle, but this file might say otherwise.
     Unreadable(PathBuf),
@@ -123,13 +123,13 @@ pub fn narrow(review: &mut Review<'_>, root: &Path, inventory: &Inventory, now: 
         item.evidence.last_used = here.last_used;
         item.evidence.last_trace = here.last_trace;
         item.evidence.available_since_use = here.available_since_use;
-        // They are about moving its file.
+        // These notes are about moving its file, which a switch does not do.
         item.notes.clear();
     }
     needs::spare(&mut review.items, |mention| applies_in(mention, root));
 }
 
-/// The projects in which something that is used elsewhere has earned `remove`.
+/// The projects in which an item that is used elsewhere has the verdict `remove`.
 pub fn idle_in<'a>(item: &'a Item<'_>, limits: PruneLimits, now: Millis) -> Vec<&'a PathBuf> {
     let mut projects = Vec::new();
     if item.evidence.last_used.is_none() || !matches!(item.definition.state, State::On) {
@@ -173,7 +173,7 @@ fn reason_in(item: &Item<'_>, root: &Path, limits: PruneLimits, now: Millis) -> 
     }
 }
 
-/// A mention in another project's files needs nothing here.
+/// A mention in another project's files does not count here.
 fn applies_in(mention: &Mention, root: &Path) -> bool {
     mention.project_folder.as_ref().is_none_or(|folder| are_nested(root, folder))
 }

@@ -1,4 +1,4 @@
-//! Puts findings that tell one story together.
+//! Groups findings that describe the same problem.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
@@ -8,17 +8,18 @@ use super::trace::{At, SessionTrace};
 use crate::config::rule_limits::Rule;
 use crate::model::Cause;
 
-/// Rules about a run of calls, which other findings on those calls only repeat. The most telling first.
+/// Rules about a sequence of calls, which make other findings on those calls redundant. The most informative
+/// first.
 const LEADING_RULES: [Rule; 5] = [Rule::S01, Rule::F04, Rule::L02, Rule::L01, Rule::F03];
 
 /// Findings of one severity, rule and subject.
-pub struct Group<'a> {
+pub struct FindingGroup<'a> {
     pub findings: Vec<&'a FindingRow>,
     /// Other rules that fired on the same calls.
     pub also: BTreeSet<Rule>,
 }
 
-impl<'a> Group<'a> {
+impl<'a> FindingGroup<'a> {
     pub fn first(&self) -> &'a FindingRow {
         self.findings[0]
     }
@@ -42,12 +43,12 @@ impl<'a> Group<'a> {
 }
 
 /// In the order of each group's first finding.
-pub fn by_rule(findings: &[FindingRow]) -> Vec<Group<'_>> {
+pub fn by_rule(findings: &[FindingRow]) -> Vec<FindingGroup<'_>> {
     group(findings.iter().map(|finding| (finding, BTreeSet::new())))
 }
 
-/// As [`by_rule`], but a finding whose calls are all another's is only named beside that one.
-pub fn by_calls<'a>(findings: &'a [FindingRow], trace: &SessionTrace) -> Vec<Group<'a>> {
+/// As [`by_rule`], but a finding whose calls all belong to another finding is only mentioned beside that one.
+pub fn by_calls<'a>(findings: &'a [FindingRow], trace: &SessionTrace) -> Vec<FindingGroup<'a>> {
     let calls: Vec<BTreeSet<At>> = findings.iter().map(|finding| calls_of(finding, trace)).collect();
     let rank = |at: usize| LEADING_RULES.iter().position(|rule| *rule == findings[at].failure_type);
     let mut order: Vec<usize> = (0..findings.len()).collect();
@@ -82,14 +83,14 @@ fn calls_of(finding: &FindingRow, trace: &SessionTrace) -> BTreeSet<At> {
     finding.evidence_event_seqs.iter().filter_map(|seq| trace.call_at(seq - 1)).map(|call| call.at).collect()
 }
 
-fn group<'a>(findings: impl Iterator<Item = (&'a FindingRow, BTreeSet<Rule>)>) -> Vec<Group<'a>> {
-    let mut groups: Vec<Group<'a>> = Vec::new();
+fn group<'a>(findings: impl Iterator<Item = (&'a FindingRow, BTreeSet<Rule>)>) -> Vec<FindingGroup<'a>> {
+    let mut groups: Vec<FindingGroup<'a>> = Vec::new();
     let mut places = HashMap::new();
     for (finding, also) in findings {
         let key = (finding.severity, finding.failure_type, &finding.subject);
         let at = *places.entry(key).or_insert(groups.len());
         if at == groups.len() {
-            groups.push(Group { findings: Vec::new(), also: BTreeSet::new() });
+            groups.push(FindingGroup { findings: Vec::new(), also: BTreeSet::new() });
         }
         groups[at].findings.push(finding);
         groups[at].also.extend(also);

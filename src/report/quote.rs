@@ -11,8 +11,7 @@ use crate::sys::text::{cut, one_line};
 
 const MOST_COLUMNS: usize = 200;
 /// The argument that says most about a call, the best first.
-const TELLING_ARGUMENTS: [&str; 7] =
-    ["command", "file_path", "pattern", "url", "skill", "description", "path"];
+const MAIN_ARGUMENTS: [&str; 7] = ["command", "file_path", "pattern", "url", "skill", "description", "path"];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Quote {
@@ -43,15 +42,15 @@ fn error_at(at: At, trace: &SessionTrace) -> Option<At> {
 pub fn of(finding: &Finding, trace: &SessionTrace) -> Option<Quote> {
     let quoted = events_of(finding, trace);
     let content = |at: Option<At>| trace.timeline[at?].event.content.as_deref();
-    let command = content(quoted.call).map(|arguments| brief(&telling_argument(arguments)));
+    let command = content(quoted.call).map(|arguments| brief(&main_argument(arguments)));
     let error = content(quoted.error).map(brief);
     (command.is_some() || error.is_some()).then_some(Quote { command, error })
 }
 
 /// All the arguments, where masking or a cut has left them no valid JSON.
-fn telling_argument(arguments: &str) -> String {
+fn main_argument(arguments: &str) -> String {
     let fields: Value = serde_json::from_str(arguments).unwrap_or_default();
-    TELLING_ARGUMENTS.iter().find_map(|key| fields[key].as_str()).unwrap_or(arguments).into()
+    MAIN_ARGUMENTS.iter().find_map(|key| fields[key].as_str()).unwrap_or(arguments).into()
 }
 
 fn brief(text: &str) -> String {

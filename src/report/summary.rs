@@ -1,4 +1,5 @@
-//! A session in numbers: `summary.json`. Its fields are a promise to users' scripts, and history stores it.
+//! A session in numbers: `summary.json`. Its fields are a stable interface for users' scripts, and history
+//! stores it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::quote::Quote;
 use super::rules::Finding;
-use super::trace::{Agent, Call, SessionTrace, Step};
+use super::trace::{Agent, Call, ModelStep, SessionTrace};
 use super::{quote, rules};
 use crate::config::prices;
 use crate::config::rule_limits::{Rule, RuleLimits};
@@ -228,18 +229,18 @@ fn share(part: usize, whole: usize) -> Option<f64> {
     (whole > 0).then(|| (part as f64 / whole as f64 * 1e4).round() / 1e4)
 }
 
-pub fn tokens_of<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Tokens {
+pub fn tokens_of<'a>(steps: impl IntoIterator<Item = &'a ModelStep>) -> Tokens {
     steps.into_iter().map(|step| step.response.request.tokens).sum()
 }
 
 /// `None` if any step is unpriced.
-pub fn cost_of<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Option<f64> {
+pub fn cost_of<'a>(steps: impl IntoIterator<Item = &'a ModelStep>) -> Option<f64> {
     steps.into_iter().map(|step| step.cost_usd).sum::<Option<f64>>().map(prices::round)
 }
 
 fn agent_row(agent: &Agent) -> Option<AgentRow> {
     let mut run = agent.run.clone()?;
-    // The ledger's figures stand where it has any: they outlive the agent's transcript.
+    // Prefer the ledger's figures, which outlive the agent's transcript.
     if run.input_tokens.is_none() && !agent.events.is_empty() {
         let tokens = tokens_of(&agent.steps);
         run.input_tokens = Some(tokens.input);

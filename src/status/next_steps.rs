@@ -1,4 +1,4 @@
-//! The few things worth doing now, at the end of the first answer and of the daily summary.
+//! Suggested next steps, shown after the first summary and the daily one.
 
 use crate::context::rows::ContextCosts;
 use crate::output::{BOLD, View, units};
@@ -12,12 +12,7 @@ const NOTABLE_TOKENS: u64 = 100;
 
 /// `agents` is the plan of a plain `prune`, and `all` that of `--kind all`, where projects can be read.
 /// The lines are numbered, since people grep the summary for those that start with a dash.
-pub fn text(
-    agents: &Plan<'_>,
-    all: Option<&Plan<'_>>,
-    footprint: &ContextCosts<'_>,
-    view: View<'_>,
-) -> String {
+pub fn text(agents: &Plan<'_>, all: Option<&Plan<'_>>, costs: &ContextCosts<'_>, view: View<'_>) -> String {
     let mut steps = Vec::new();
     let broken = agents.shown.iter().filter(|item| item.verdict() == Verdict::Broken);
     let broken: Vec<&str> = broken.map(|item| item.definition.name()).collect();
@@ -26,11 +21,11 @@ pub fn text(
         steps.push((format!("Fix {count} that Claude Code skips: {}.", some_of(broken, 3)), "lint"));
     }
 
-    let load = footprint.load(None);
-    let (topic, tokens) = if footprint.sessions > 0 {
+    let load = costs.load(None);
+    let (topic, tokens) = if costs.sessions > 0 {
         ("what is idle", load.idle_tokens)
     } else {
-        ("what sessions carry", load.tokens)
+        ("what fills the context", load.tokens)
     };
     if tokens >= NOTABLE_TOKENS {
         let tokens = units::count(Some(tokens));

@@ -10,7 +10,7 @@ pub enum Caution {
     ClientIgnoresIt,
     ClientNotKnown,
     NotInSubfolders,
-    /// A stronger file switches it on.
+    /// A settings file of higher precedence switches it on.
     Overridden(PathBuf, Layer),
     TakesOver(Id),
     NeededBy(Id),

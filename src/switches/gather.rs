@@ -1,4 +1,4 @@
-//! Reads what sessions were sent, to size a switch before it is set and to prove it afterwards.
+//! Reads sessions' listings, to estimate what a switch saves and to confirm it afterwards.
 
 use std::collections::HashMap;
 
@@ -21,7 +21,7 @@ use crate::usage::UsageIndex;
 use crate::usage::listed::ListedItems;
 use crate::usage::sessions::ListedSession;
 
-/// How far back to search for a session that lists the kind of thing in question.
+/// How far back to search for a session that lists this kind of item.
 const MOST_SESSIONS: usize = 20;
 
 /// For reviewing these kinds. An agent's size is known from its file, so agents alone need no session.
@@ -65,11 +65,11 @@ pub fn proofs(index: &UsageIndex<'_>) -> Result<Vec<Proof>> {
         let with_listing =
             |session: &&ListedSession| (session.stored.id.clone(), &listed[&*session.stored.id]);
         let items = if switch.kind == Kind::Plugin { switch.parts.clone() } else { vec![switch.id()] };
-        let after = later.iter().map(with_listing).find(|(_, sent)| can_tell(sent, &items));
-        let before = earlier.iter().map(with_listing).find(|(_, sent)| has_any(sent, &items));
+        let after = later.iter().map(with_listing).find(|(_, listed)| can_tell(listed, &items));
+        let before = earlier.iter().map(with_listing).find(|(_, listed)| has_any(listed, &items));
         let mut proof = Proof { confirmed: None, session: None, tokens_saved: switch.tokens, switch };
         if let Some((session, after)) = after {
-            let before = before.map(|(_, sent)| sent);
+            let before = before.map(|(_, listed)| listed);
             let is_still_listed = has_any(after, &items)
                 || is_listed_under_another_name(&proof.switch, &items, before, after, index.inventory);
             proof.session = Some(session);
@@ -102,7 +102,7 @@ fn is_listed_under_another_name(
         let is_alike =
             items.iter().any(|item| item.kind.namespace() == id.kind && ending(item) == ending(&id))
                 || switch.kind == Kind::Plugin && id.name.trim_start_matches("plugin:").starts_with(&prefix);
-        // What was listed beside it all along is another item.
+        // A name that was already listed before the switch is a different item.
         is_alike
             && inventory.named(&id).next().is_none()
             && !is_bundled(&id)

@@ -10,15 +10,15 @@ use crate::sys::clock;
 
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Switches {
+pub enum SwitchesJson {
     #[serde(rename = "switches")]
-    Standing(Vec<Switch>),
-    Disabled(Vec<Switch>),
-    Enabled(Vec<Switch>),
+    InEffect(Vec<SwitchJson>),
+    Disabled(Vec<SwitchJson>),
+    Enabled(Vec<SwitchJson>),
 }
 
 #[derive(Serialize)]
-pub struct Switch {
+pub struct SwitchJson {
     kind: Kind,
     name: String,
     project: Option<String>,
@@ -28,7 +28,7 @@ pub struct Switch {
     confirmed: Option<bool>,
 }
 
-impl Switch {
+impl SwitchJson {
     pub fn new(switch: &Switched, places: &Places) -> Self {
         let whole = |path: &String| places.expand(path).display().to_string();
         Self {

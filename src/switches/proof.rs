@@ -1,4 +1,5 @@
-//! What later sessions show of a switch: that the thing is gone, or that something still asks for it.
+//! What later sessions show about a switch: that the item is no longer listed, or that something still calls
+//! it.
 
 use crate::config::switched::{Setting, Switched};
 use crate::model::listing::tool_prefix;
@@ -7,7 +8,7 @@ use crate::sys::clock::Millis;
 
 pub struct Proof {
     pub switch: Switched,
-    /// Whether it was gone from the newest session that could have had it.
+    /// Whether it was absent from the newest session that could have listed it.
     pub confirmed: Option<bool>,
     /// That session.
     pub session: Option<String>,
@@ -24,10 +25,10 @@ pub struct Miss {
 
 impl Miss {
     pub fn is_due_to(&self, switch: &Switched) -> bool {
-        let is_asked_for = |thing: &Id| match (thing.kind, self.id.kind) {
+        let is_asked_for = |item: &Id| match (item.kind, self.id.kind) {
             // A server that is off is known only by how its tools spell it.
-            (Kind::Mcp, Kind::Mcp) => tool_prefix(&thing.name) == tool_prefix(&self.id.name),
-            _ => Setting::of(thing) == Setting::of(&self.id),
+            (Kind::Mcp, Kind::Mcp) => tool_prefix(&item.name) == tool_prefix(&self.id.name),
+            _ => Setting::of(item) == Setting::of(&self.id),
         };
         self.ts > switch.since
             && (switch.project.is_none() || switch.project == self.project)

@@ -1,22 +1,22 @@
-//! The text that sessions were really sent, by its size: what taking a thing away saves.
+//! What removing an item saves, from the sizes that sessions really listed.
 
 use crate::inventory::{Definition, Inventory};
 use crate::model::listing::{Channel, tokens};
 use crate::model::{Id, Kind};
 use crate::usage::listed::ListedItems;
 
-/// What the latest sessions were sent, the newest first.
+/// The listings of the latest sessions, the newest first.
 #[derive(Default)]
 pub struct Latest(pub Vec<ListedItems>);
 
 impl Latest {
     pub fn has(&self, id: &Id) -> bool {
-        self.0.iter().any(|sent| size_of(sent, id).is_some())
+        self.0.iter().any(|listed| size_of(listed, id).is_some())
     }
 
-    /// Whether a skill that goes only makes room for another's description.
+    /// Whether removing a skill only makes room for another's description.
     pub fn is_over_budget(&self) -> bool {
-        self.0.first().is_some_and(|sent| sent.is_over_budget())
+        self.0.first().is_some_and(|listed| listed.is_over_budget())
     }
 
     /// An estimate of what each session saves without it.
@@ -43,7 +43,7 @@ impl Latest {
         }
         self.0
             .iter()
-            .find_map(|sent| size_of(sent, &definition.key.id))
+            .find_map(|listed| size_of(listed, &definition.key.id))
             .map_or(definition.context_tokens, tokens)
     }
 
@@ -51,19 +51,19 @@ impl Latest {
         if id.kind.namespace() == Kind::Skill && self.is_over_budget() {
             return Some(0);
         }
-        self.0.iter().find_map(|sent| size_of(sent, id)).map(tokens)
+        self.0.iter().find_map(|listed| size_of(listed, id)).map(tokens)
     }
 }
 
-/// Over its budget, the listing of skills fills the room that one leaves with another's description.
-/// What it did shrink by is shared among all that went.
-pub fn bytes_saved(things: &[Id], before: &ListedItems, after: &ListedItems) -> usize {
+/// When the skill listing is over its budget, another skill's description fills the freed space. The actual
+/// reduction is shared among all removed skills.
+pub fn bytes_saved(items: &[Id], before: &ListedItems, after: &ListedItems) -> usize {
     let mut skills = 0;
     let mut others = 0;
-    for thing in things {
-        match thing.kind {
-            Kind::Skill | Kind::Command => skills += before.size_of(thing).unwrap_or(0),
-            _ => others += before.size_of(thing).unwrap_or(0),
+    for item in items {
+        match item.kind {
+            Kind::Skill | Kind::Command => skills += before.size_of(item).unwrap_or(0),
+            _ => others += before.size_of(item).unwrap_or(0),
         }
     }
     if after.is_over_budget() {
@@ -78,27 +78,27 @@ pub fn bytes_saved(things: &[Id], before: &ListedItems, after: &ListedItems) -> 
 }
 
 /// Older clients list some kinds and not others. With no server left, nothing lists servers at all.
-pub fn can_tell(sent: &ListedItems, things: &[Id]) -> bool {
-    let is_listed = |thing: &Id| match thing.kind {
-        Kind::Agent => sent.channels.contains(&Channel::Agents),
-        Kind::Skill | Kind::Command => sent.channels.contains(&Channel::Skills),
-        Kind::Mcp | Kind::Plugin => sent.channels.iter().any(|channel| *channel != Channel::Agents),
+pub fn can_tell(listed: &ListedItems, items: &[Id]) -> bool {
+    let is_listed = |item: &Id| match item.kind {
+        Kind::Agent => listed.channels.contains(&Channel::Agents),
+        Kind::Skill | Kind::Command => listed.channels.contains(&Channel::Skills),
+        Kind::Mcp | Kind::Plugin => listed.channels.iter().any(|channel| *channel != Channel::Agents),
     };
-    things.iter().any(is_listed)
+    items.iter().any(is_listed)
 }
 
-pub fn has_any(sent: &ListedItems, things: &[Id]) -> bool {
-    things.iter().any(|thing| size_of(sent, thing).is_some())
+pub fn has_any(listed: &ListedItems, items: &[Id]) -> bool {
+    items.iter().any(|item| size_of(listed, item).is_some())
 }
 
 /// A server that failed has no text, but it was started, so it is not off.
-fn size_of(sent: &ListedItems, thing: &Id) -> Option<usize> {
-    let has_failed = thing.kind == Kind::Mcp && sent.failing.contains(&thing.name);
-    sent.size_of(thing).or(has_failed.then_some(0))
+fn size_of(listed: &ListedItems, item: &Id) -> Option<usize> {
+    let has_failed = item.kind == Kind::Mcp && listed.failing.contains(&item.name);
+    listed.size_of(item).or(has_failed.then_some(0))
 }
 
-fn skill_bytes(sent: &ListedItems, counts: impl Fn(&Id) -> bool) -> usize {
-    let skills = sent.sizes().into_iter().filter(|(id, _)| id.kind == Kind::Skill && counts(id));
+fn skill_bytes(listed: &ListedItems, counts: impl Fn(&Id) -> bool) -> usize {
+    let skills = listed.sizes().into_iter().filter(|(id, _)| id.kind == Kind::Skill && counts(id));
     skills.map(|(_, bytes)| bytes).sum()
 }
 
@@ -108,8 +108,8 @@ mod tests {
     use crate::model::listing::{Listed, Listing};
     use crate::usage::listed::Servers;
 
-    /// A size under 10 stands for a name without its description.
-    fn sent(channel: Channel, entries: &[(&str, usize)]) -> ListedItems {
+    /// A size under 10 means a name without its description.
+    fn listed(channel: Channel, entries: &[(&str, usize)]) -> ListedItems {
         let mut added = Vec::new();
         for (name, bytes) in entries {
             added.push(Listed { name: name.to_string(), bytes: *bytes, alias: None, is_bare: *bytes < 10 });
@@ -120,8 +120,8 @@ mod tests {
     #[test]
     fn room_that_another_skill_takes_is_no_saving() {
         let saved = |before: &[(&str, usize)], after: &[(&str, usize)]| {
-            let thing = Id::new(Kind::Skill, "a");
-            bytes_saved(&[thing], &sent(Channel::Skills, before), &sent(Channel::Skills, after))
+            let item = Id::new(Kind::Skill, "a");
+            bytes_saved(&[item], &listed(Channel::Skills, before), &listed(Channel::Skills, after))
         };
         assert_eq!(saved(&[("a", 400), ("b", 100)], &[("b", 100), ("new", 900)]), 400);
         assert_eq!(saved(&[("a", 400), ("b", 4), ("c", 4)], &[("b", 400), ("c", 4)]), 0);

@@ -28,7 +28,8 @@ struct Surroundings<'a> {
 }
 
 impl Setup<'_> {
-    /// Each side effect, with the names that it holds for. `going` is all that goes in the same change.
+    /// Each side effect, with the names that it applies to. `going` is everything switched off in the same
+    /// change.
     pub fn cautions<'o>(&self, orders: &'o [Order<'_>], going: &[Id]) -> Vec<(Caution, Vec<&'o str>)> {
         let mut all: Vec<(Caution, Vec<&str>)> = Vec::new();
         if orders.is_empty() {
@@ -169,7 +170,7 @@ impl Setup<'_> {
     }
 }
 
-/// Nothing undoes a deny, but a stronger file's own value for a skill or a plugin wins.
+/// Nothing overrides a deny rule, but for a skill or a plugin the file of higher precedence wins.
 fn overriding(id: &Id, everywhere: &[Settings]) -> Option<Caution> {
     let Setting::Property { object, key, value } = Setting::of(id) else { return None };
     everywhere.iter().find_map(|settings| {
@@ -186,7 +187,7 @@ fn read_json(path: &Path) -> Value {
 
 /// A server's command and arguments, or its address.
 fn what_runs(server: &Definition, file: &Value) -> Option<String> {
-    let holder = match &server.key.section {
+    let section = match &server.key.section {
         Some(project) => &file["projects"][project.to_str()?],
         None => file,
     };
@@ -195,7 +196,7 @@ fn what_runs(server: &Definition, file: &Value) -> Option<String> {
     } else {
         server.name()
     };
-    let entry = holder.get("mcpServers").unwrap_or(holder).get(name)?;
+    let entry = section.get("mcpServers").unwrap_or(section).get(name)?;
     let arguments = entry.get("args").cloned().unwrap_or(Value::Array(Vec::new()));
     Some(format!("{} {arguments} {}", entry["command"], entry["url"]))
 }

@@ -15,7 +15,7 @@ pub fn list(proofs: &[Proof], view: View<'_>) -> String {
         return "agentctl has switched nothing off. `agentctl prune --kind all` has candidates.\n".into();
     }
     let confirmed: Vec<&Proof> = proofs.iter().filter(|proof| proof.confirmed == Some(true)).collect();
-    let mut news = format!("{} switched off.", counted(proofs.len(), "thing"));
+    let mut news = format!("{} switched off.", counted(proofs.len(), "item"));
     if confirmed.is_empty() {
         news += " No later session confirms any yet.";
     } else {
@@ -77,8 +77,10 @@ pub fn disabled(switches: &[Switched], view: View<'_>) -> String {
         0 => "No saving is known yet".into(),
         tokens => format!("That saves an estimated {} tokens a session", units::count(Some(tokens))),
     };
-    let news =
-        format!("Wrote {}. {saved}; after your next session, `agentctl disable` has the proof.", first.file);
+    let news = format!(
+        "Wrote {}. {saved}; after your next session, `agentctl disable` shows whether it worked.",
+        first.file
+    );
     turned("switched off", switches, view) + &view.paragraph(0, &news) + &view.how_to_undo()
 }
 
@@ -101,7 +103,7 @@ pub fn remaining(switches: &[Switched], view: View<'_>) -> String {
     out
 }
 
-/// One warning for all the names that it holds for.
+/// One warning for all the names that it applies to.
 pub fn caution(caution: &Caution, names: &[&str], client: &Client, view: View<'_>) -> String {
     let names = some_of(names, 3);
     let version = client.version();
@@ -113,14 +115,14 @@ pub fn caution(caution: &Caution, names: &[&str], client: &Client, view: View<'_
             "no session says which Claude Code you run; 2.1.100 skips a settings file that denies {names}"
         ),
         Caution::NotInSubfolders => {
-            format!("Claude Code {version} still offers {names} in the project's subfolders and worktrees")
+            format!("Claude Code {version} still lists {names} in the project's subfolders and worktrees")
         }
         Caution::Overridden(path, layer) => {
             let hint = if *layer == Layer::Managed { "" } else { "; --project switches it off there" };
             format!("{} still switches on {names} where it applies{hint}", view.path(path))
         }
-        Caution::TakesOver(twin) => {
-            format!("the {} {} takes the place of {names}", twin.kind.noun(), twin.name)
+        Caution::TakesOver(replacement) => {
+            format!("the {} {} takes the place of {names}", replacement.kind.noun(), replacement.name)
         }
         Caution::NeededBy(caller) => {
             format!("the {} {} stays, and needs {names}", caller.kind.noun(), caller.name)
@@ -130,11 +132,11 @@ pub fn caution(caution: &Caution, names: &[&str], client: &Client, view: View<'_
             format!("{names} also has {}, whose use cannot be seen", parts.join(", "))
         }
         Caution::SharedSettings(folders) if folders.is_empty() => {
-            format!("that project's settings are your own by a link, so {names} goes off everywhere")
+            format!("that project's settings are your own by a link, so {names} is switched off everywhere")
         }
         Caution::SharedSettings(folders) => {
             let folders = some_of(folders.iter().map(|folder| view.path(folder)), 5);
-            format!("{names} also goes off in {folders}, which reads the same settings file")
+            format!("{names} is also switched off in {folders}, which reads the same settings file")
         }
         Caution::AlsoSwitchesOff(items) => format!("the switch of {names} reaches {}", some_of(items, 5)),
         Caution::CostsMore => {

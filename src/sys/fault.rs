@@ -1,4 +1,4 @@
-//! Errors that carry their next step.
+//! Errors with a hint on what to do next.
 
 use std::error::Error;
 use std::fmt;

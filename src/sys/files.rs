@@ -1,4 +1,4 @@
-//! Reading files as people save them, and replacing them without a half-written moment.
+//! Reads files in any common encoding, and replaces them atomically.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Read, Write};
@@ -8,7 +8,7 @@ use super::platform;
 use anyhow::{Context, Result};
 use std::time::Duration;
 
-/// What a killed replacement leaves behind starts with this.
+/// The prefix of temporary files, which an interrupted replacement leaves behind.
 const PARTIAL_PREFIX: &str = ".agentctl-partial-";
 
 /// Who may read a file that did not exist before. An existing file keeps its permissions.
@@ -54,7 +54,8 @@ pub fn replace_with(
     attempt().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A new file to fill and then rename. It is locked, which tells it from one that a kill left behind.
+/// A new file to fill and then rename. It is locked, which distinguishes it from one left by a killed
+/// process.
 pub fn partial_in(folder: &Path, access: Access) -> io::Result<tempfile::NamedTempFile> {
     loop {
         let create = |path: &Path| options(access).write(true).create_new(true).open(path);
@@ -208,7 +209,7 @@ pub fn read_bounded(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The text of a small file that a person may have saved, or `None` where there is no such file.
+/// The text of a small file that a user may have saved, or `None` where there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     Ok(read_bytes(path)?.map(|bytes| decode(&bytes)))
 }

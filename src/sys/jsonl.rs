@@ -34,18 +34,18 @@ impl fmt::Display for Damage {
     }
 }
 
-/// Something that was passed over, for the person to see.
+/// Something that was skipped, to report to the user.
 #[derive(Clone, Debug, PartialEq, Serialize, serde::Deserialize)]
 pub struct Skip {
     #[serde(serialize_with = "super::text::path_as_text")]
     pub file: PathBuf,
-    /// From 1; 0 stands for the whole file.
+    /// From 1; 0 means the whole file.
     pub line: u64,
     pub cause: String,
 }
 
 impl Skip {
-    /// A last line that is still being written is no damage.
+    /// A last line that is still being written is not damage.
     pub fn is_damage(&self) -> bool {
         self.cause != Damage::Unended.to_string()
     }
@@ -80,9 +80,9 @@ impl Skips {
 
 /// Hands each record of a line to `take`, and returns what had to be left out.
 ///
-/// `take` must have no effect when it fails, because the record is then offered again in a plainer
-/// form. `anchor` is a key that records have and the objects nested in them do not: after a tear it
-/// tells the next record from a piece of the torn one.
+/// `take` must have no effect when it fails, because the record is then tried again in a simpler form.
+/// `anchor` is a key that records have and their nested objects do not: after a truncated record, it
+/// distinguishes the next record from a fragment.
 pub fn read(
     line: &Line<'_>,
     anchor: &str,
@@ -115,7 +115,7 @@ fn recover(text: &str, anchor: &str, take: &mut dyn FnMut(&str) -> serde_json::R
         }
         match value_length(rest) {
             Ok(length) => {
-                damage = offer(&rest[..length], take).or(damage);
+                damage = try_record(&rest[..length], take).or(damage);
                 rest = &rest[length..];
             }
             Err(_) => {
@@ -126,7 +126,7 @@ fn recover(text: &str, anchor: &str, take: &mut dyn FnMut(&str) -> serde_json::R
     }
 }
 
-fn offer(value: &str, take: &mut dyn FnMut(&str) -> serde_json::Result<()>) -> Option<Damage> {
+fn try_record(value: &str, take: &mut dyn FnMut(&str) -> serde_json::Result<()>) -> Option<Damage> {
     if !value.starts_with('{') {
         return Some(Damage::NotARecord);
     }

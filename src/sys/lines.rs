@@ -37,7 +37,7 @@ impl<R: Read> Lines<R> {
         Self::resuming(source, Position::default(), CHUNK as u64 / 8)
     }
 
-    /// For a source that already stands at `position`, with about `length` bytes to come.
+    /// For a source that is already at `position`, with about `length` bytes to come.
     pub fn resuming(source: R, position: Position, length: u64) -> Self {
         let buffer = vec![0; length.min(2 * CHUNK as u64) as usize + 1];
         Self { source, buffer, start: 0, end: 0, position }

@@ -1,4 +1,4 @@
-//! What every other folder stands on: time, files and text.
+//! Utilities for every other folder: time, files and text.
 
 pub mod clock;
 pub mod fault;

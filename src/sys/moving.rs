@@ -15,7 +15,7 @@ use super::clock::{self, Millis};
 use super::files::{self, Access};
 use super::platform;
 
-/// What a copy would lose.
+/// The metadata that a plain copy would lose.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Attributes {
     /// Unix permissions.
@@ -63,7 +63,7 @@ pub fn move_file(from: &Path, to: &Path, attributes: Attributes) -> io::Result<(
                 drop(File::open(path).and_then(|file| attributes.give_to(&file)));
             }
         };
-        // Whenever a kill comes, a file that is in its own place has its own permissions.
+        // Set before the rename, so that a restored file has its original permissions even if we are killed.
         if !attributes.is_private() {
             set_attributes(from);
         }

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use super::text::one_line;
 
-/// Runs a command, and gives its complaint if it fails.
+/// Runs a command, and returns its error output if it fails.
 pub fn run(words: &[impl AsRef<OsStr>]) -> Result<(), String> {
     let output = Command::new(&words[0]).args(&words[1..]).stdin(Stdio::null()).output();
     let output = output.map_err(|error| error.to_string())?;

@@ -21,36 +21,36 @@ macro_rules! value {
     };
 }
 
-/// Words that end a sentence such as "the password is wrong", apart from those that their ending gives away.
+/// Words that end a sentence such as "the password is wrong", apart from those recognised by their suffix.
 const STATES: &str = "absent bad blank correct different empty fine gone good here hidden incorrect invalid known \
                       long lost new null ok old optional present private public right safe same secret secure sent \
                       set short shown stale strong there unknown unset valid weak wrong";
 
-struct Rule {
+struct MaskRule {
     /// One of these is in any text that it matches, in any case. A pattern takes a millisecond to compile,
     /// which the hook should not spend on every name.
     clues: &'static [&'static str],
     /// The groups `keep` and `tail` stay in the text.
     pattern: &'static str,
-    applies_to: Scope,
+    applies_to: MaskScope,
 }
 
 #[derive(PartialEq)]
-enum Scope {
+enum MaskScope {
     Everything,
-    /// Not to something like `pypi-release-manager`, which is a name and no key.
+    /// Does not apply to something like `pypi-release-manager`, which is a name and not a key.
     RandomText,
-    /// Not to names and our own sentences, such as `secret:rotate` or "refresh-token: active".
+    /// Does not apply to names and our own sentences, such as `secret:rotate` or "refresh-token: active".
     FreeText,
 }
 
-const RULES: [Rule; 18] = [
-    Rule {
+const RULES: [MaskRule; 18] = [
+    MaskRule {
         clues: &["private key"],
         pattern: r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|$)",
-        applies_to: Scope::Everything,
+        applies_to: MaskScope::Everything,
     },
-    Rule {
+    MaskRule {
         clues: &[
             "sk-",
             "k_live_",
@@ -81,60 +81,60 @@ const RULES: [Rule; 18] = [
             r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{30,}|ya29\.[A-Za-z0-9_-]{20,}",
             r"|eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*)",
         ),
-        applies_to: Scope::RandomText,
+        applies_to: MaskScope::RandomText,
     },
-    Rule {
+    MaskRule {
         clues: &["://"],
         pattern: r"(?<keep>://[^\s/:@]*:)[^\s/]+(?<tail>@)",
-        applies_to: Scope::Everything,
+        applies_to: MaskScope::Everything,
     },
     // A password with a slash. Digits alone before the slash are a port.
-    Rule {
+    MaskRule {
         clues: &["://"],
         pattern: r#"(?<keep>://[^\s/:@\[]*:)[0-9]*[^\s/0-9"'@][^\s"'@]*(?<tail>@)"#,
-        applies_to: Scope::Everything,
+        applies_to: MaskScope::Everything,
     },
     // A token alone in the place of a user's name. `ssh://git@` has none.
-    Rule {
+    MaskRule {
         clues: &["://"],
         pattern: r"(?<keep>https?://)[^\s/:@]+(?<tail>@)",
-        applies_to: Scope::Everything,
+        applies_to: MaskScope::Everything,
     },
-    Rule {
+    MaskRule {
         clues: &["/services/", "/webhooks/"],
         pattern: r"(?<keep>hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)[A-Za-z0-9/_-]+",
-        applies_to: Scope::Everything,
+        applies_to: MaskScope::Everything,
     },
-    Rule {
+    MaskRule {
         clues: &["authorization"],
         pattern: r#"(?i-u)(?<keep>authorization\\?["']?\s*[:=]\s*\\?["']?[a-z]+\s+)[A-Za-z0-9._~+/=-]{4,}"#,
-        applies_to: Scope::FreeText,
+        applies_to: MaskScope::FreeText,
     },
     // With no scheme, or one that cannot be told from a secret.
-    Rule {
+    MaskRule {
         clues: &["authorization"],
         pattern: concat!(
             r#"(?<keep>(?i-u:authorization\\?["']?\s*[:=]\s*\\?["']?"#,
             r#"(?:(?:basic|bearer|digest|token|negotiate|ntlm|api-?key|bot)\s+)?))(?:\[REDACTED\]|[^\s"'\\]+)"#,
         ),
-        applies_to: Scope::FreeText,
+        applies_to: MaskScope::FreeText,
     },
-    Rule {
+    MaskRule {
         clues: &["cookie"],
         pattern: concat!(
             r#"(?<keep>(?i-u:cookie\\?["']?\s*:\s*|--cookie[\s=]+)\\?["']?[^\s=;"']+=)"#,
             value!(),
             r#"(?:;\s*[^\s=;"']+=(?:"[^"\s]*"|[^\s;"']*))*"#,
         ),
-        applies_to: Scope::FreeText,
+        applies_to: MaskScope::FreeText,
     },
-    Rule {
+    MaskRule {
         clues: &["bearer"],
         pattern: r"(?i-u)(?<keep>bearer\s+)[A-Za-z0-9._~+/=-]{16,}",
-        applies_to: Scope::Everything,
+        applies_to: MaskScope::Everything,
     },
     // `DB_PASS=x`, `SECRET_KEY_BASE=x`, `--api-key=x`, `dbPass=x`, `password => "x"`.
-    Rule {
+    MaskRule {
         clues: &["="],
         pattern: concat!(
             r"(?<keep>(?i-u:(?:(?:password|passwd|passphrase)(?-i:[A-Z][a-z]+)*|secret|token|credentials?|[_.-]key",
@@ -142,10 +142,10 @@ const RULES: [Rule; 18] = [
             r#"[0-9]*(?:[_-][a-z0-9_-]*)?\\?["']?\s*(?:=>|:=|={1,3})\s*))"#,
             value!(),
         ),
-        applies_to: Scope::Everything,
+        applies_to: MaskScope::Everything,
     },
     // `password: x`, `"api_key": "x"`, `**Password:** x`, `--password x`, `-Password x`.
-    Rule {
+    MaskRule {
         clues: &["pass", "secret", "token", "credential", "key", "pwd"],
         pattern: concat!(
             r"(?<keep>(?i-u:(?:(?:password|passwd|passphrase)(?-i:[A-Z][a-z]+)*|secret|token|credentials?",
@@ -155,53 +155,53 @@ const RULES: [Rule; 18] = [
             r"|(?:^|\s)-[a-z]*(?:password|passwd|passphrase|storepass|token|secret|apikey)\s+))",
             value!(),
         ),
-        applies_to: Scope::FreeText,
+        applies_to: MaskScope::FreeText,
     },
     // `<password>x</password>`.
-    Rule {
+    MaskRule {
         clues: &["</"],
         pattern: concat!(
             r"(?<keep><(?i-u:[a-z0-9:_.-]*(?:password|passwd|passphrase|pwd|secret|token",
             r"|(?:api|access|account|private|secret)[_-]?key)[0-9]*|pass)(?:\s[^<>]*)?>)",
             r"(?:<!\[CDATA\[(?s:.*?)\]\]>|[^<]+)(?<tail></)",
         ),
-        applies_to: Scope::Everything,
+        applies_to: MaskScope::Everything,
     },
     // `the password is x`. The tail is the start of the next word.
-    Rule {
+    MaskRule {
         clues: &["password", "passphrase"],
         pattern: concat!(
             r"(?<keep>(?i-u:(?:password|passphrase) (?:is|was):? +(?:now +)?))(?<said>",
             value!(),
             r")(?<tail> +[A-Za-z])?",
         ),
-        applies_to: Scope::FreeText,
+        applies_to: MaskScope::FreeText,
     },
-    Rule {
+    MaskRule {
         clues: &["token is", "secret is", "key is"],
         pattern: r#"(?<keep>(?i-u:(?:token|secret|api key) is:? +)["'`]?)(?<key>[A-Za-z0-9_+/=-]+)"#,
-        applies_to: Scope::FreeText,
+        applies_to: MaskScope::FreeText,
     },
     // `curl -u admin:x`.
-    Rule {
+    MaskRule {
         clues: &[" -u", "-user"],
         pattern: r#"(?<keep>\s(?:-[uU]\s*|--(?:proxy-)?user[\s=]+)["']?[^\s:"']+:)[^\s"']+"#,
-        applies_to: Scope::Everything,
+        applies_to: MaskScope::Everything,
     },
     // Other programs have a `-p` too, for a port or a parent folder.
-    Rule {
+    MaskRule {
         clues: &["mysql", "mariadb"],
         pattern: concat!(r"(?<keep>\b(?:mysql|mariadb)[a-z-]*\s(?:[^\n|;&]*?\s)??-p)", value!()),
-        applies_to: Scope::Everything,
+        applies_to: MaskScope::Everything,
     },
-    Rule {
+    MaskRule {
         clues: &["sshpass", " login ", "mongo", "redis-cli"],
         pattern: concat!(
             r"(?<keep>\b(?:sshpass\s+-p\s*|(?:(?:docker|podman|az|oc) login|mongo[a-z]*)\s(?:[^\n|;&]*?\s)??-p\s+",
             r"|redis-cli\s(?:[^\n|;&]*?\s)??-a\s+))",
             value!(),
         ),
-        applies_to: Scope::Everything,
+        applies_to: MaskScope::Everything,
     },
 ];
 
@@ -259,7 +259,7 @@ impl Redactor {
         self.apply(text, false)
     }
 
-    /// For what a person or a model wrote freely: a description, a command, a line of a file.
+    /// For what a user or a model wrote freely: a description, a command, a line of a file.
     pub fn mask_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         if self.withholds_free_text { Cow::Borrowed("") } else { self.apply(text, true) }
     }
@@ -272,9 +272,9 @@ impl Redactor {
         let mut text = Cow::Borrowed(text);
         for (at, rule) in RULES.iter().enumerate() {
             let applies = match rule.applies_to {
-                Scope::Everything => true,
-                Scope::RandomText => may_match[at] && looks_random(&text),
-                Scope::FreeText => is_free_text,
+                MaskScope::Everything => true,
+                MaskScope::RandomText => may_match[at] && looks_random(&text),
+                MaskScope::FreeText => is_free_text,
             };
             if may_match[at] && applies {
                 let pattern =

@@ -67,7 +67,7 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    /// Passes over the next value, and returns it as written.
+    /// Skips the next value, and returns it as written.
     #[inline]
     pub fn value(&mut self) -> Option<&'a str> {
         let first = self.peek()?;
@@ -85,7 +85,7 @@ impl<'a> Splitter<'a> {
         self.text.get(start..self.at)
     }
 
-    /// Has `field` read the value of each key. A value that is no object is passed over.
+    /// Has `field` read the value of each key. A value that is no object is skipped.
     #[inline]
     pub fn object(&mut self, mut field: impl FnMut(&'a str, &mut Self) -> Option<()>) -> Option<()> {
         self.sequence(b'{', b'}', |json| {
@@ -155,7 +155,7 @@ fn long_string_end(bytes: &[u8], mut at: usize) -> Option<usize> {
         if backslashes % 2 == 0 {
             return Some(at);
         }
-        // Escaped quotes come in crowds, as in code, so whole blocks of them are passed at once.
+        // Escaped quotes often come in clusters, as in code, so whole blocks of them are skipped at once.
         while bytes[at - 2..].first_chunk().is_some_and(|block| !may_end_string(block)) {
             at += BLOCK;
         }

@@ -1,4 +1,4 @@
-//! Keeps other people's text harmless, and words small numbers.
+//! Makes untrusted text safe to print, and formats counts and lists.
 
 use super::{redact, shell};
 use unicode_normalization::UnicodeNormalization;

@@ -8,7 +8,7 @@ use super::UsageIndex;
 use crate::inventory::{Definition, is_bundled};
 use crate::model::{Id, Kind};
 
-/// One odd session, such as that of a script with settings of its own, is no drift.
+/// One unusual session, such as a script's with its own settings, does not count as drift.
 const SESSIONS_THAT_DECIDE: usize = 3;
 
 impl UsageIndex<'_> {

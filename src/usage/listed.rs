@@ -1,4 +1,4 @@
-//! What a session was offered, by name and size, whatever the channel.
+//! What a session listed, by name and size, across all channels.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -12,16 +12,16 @@ pub struct Servers {
     by_prefix: HashMap<String, String>,
 }
 
-/// What some listings held, by whose text it was.
+/// The contents of some listings, by the item that each text belongs to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ListedItems {
-    /// The channels that were recorded. An older client is silent on some.
+    /// The channels that were recorded. An older client does not record all of them.
     pub channels: BTreeSet<Channel>,
-    /// The size of each thing's text, by kind and name. Commands are among the skills.
+    /// The size of each item's text, by kind and name. Commands are among the skills.
     bytes: BTreeMap<Kind, BTreeMap<String, usize>>,
     /// The skills that were listed without their description.
     pub bare_skills: BTreeSet<String>,
-    /// The servers that offered nothing at some time.
+    /// The servers that failed to provide tools at some time.
     pub failing: BTreeSet<String>,
 }
 
@@ -48,7 +48,7 @@ impl Servers {
         known.map_or_else(|| server_of(tool, []), String::as_str)
     }
 
-    /// Whose text a listed name is. A command is listed as a skill.
+    /// The item that a listed name belongs to. A command is listed as a skill.
     pub fn owner(&self, channel: Channel, name: &str) -> Id {
         match channel {
             Channel::Agents => Id::new(Kind::Agent, name),
@@ -64,22 +64,22 @@ impl Servers {
 impl ListedItems {
     /// All that they listed at any time. Of two texts for one name, the later counts.
     pub fn of<'a>(listings: impl IntoIterator<Item = &'a Listing>, servers: &Servers) -> Self {
-        let mut offered = Self::default();
+        let mut items = Self::default();
         let mut entries = HashMap::new();
         for listing in listings {
-            offered.channels.insert(listing.channel);
-            offered.failing.extend(listing.failing.iter().map(|(name, _)| name.clone()));
+            items.channels.insert(listing.channel);
+            items.failing.extend(listing.failing.iter().map(|(name, _)| name.clone()));
             for listed in &listing.added {
                 entries.insert((listing.channel, &listed.name), listed);
                 if listed.is_bare {
-                    offered.bare_skills.insert(listed.name.clone());
+                    items.bare_skills.insert(listed.name.clone());
                 }
             }
         }
         for ((channel, _), listed) in entries {
-            offered.add(channel, listed, servers);
+            items.add(channel, listed, servers);
         }
-        offered
+        items
     }
 
     pub fn add(&mut self, channel: Channel, listed: &Listed, servers: &Servers) {
@@ -90,7 +90,7 @@ impl ListedItems {
         *self.bytes.entry(id.kind).or_default().entry(id.name).or_default() += listed.bytes;
     }
 
-    /// `None` if it was not on offer. A plugin is offered only through its parts.
+    /// `None` if it was not listed. A plugin is listed only through its parts.
     pub fn size_of(&self, id: &Id) -> Option<usize> {
         let names = self.bytes.get(&id.kind.namespace())?;
         // History has a name that looks like a secret only in its masked form.
@@ -113,7 +113,7 @@ impl ListedItems {
         sizes
     }
 
-    /// Whether a skill that goes only makes room for another's description.
+    /// Whether removing a skill only makes room for another's description.
     pub fn is_over_budget(&self) -> bool {
         !self.bare_skills.is_empty()
     }
@@ -129,8 +129,8 @@ mod tests {
         let added =
             vec![tool("mcp__plugin_p_s__x", 20), tool("mcp__plugin_p_s__y", 5), tool("mcp__db2__y", 30)];
         let listing = Listing { channel: Channel::ToolNames, added, ..Listing::default() };
-        let offered = ListedItems::of([&listing, &listing], &Servers::new(["plugin:p:s", "db"], []));
-        assert_eq!(offered.size_of(&Id::new(Kind::Mcp, "plugin:p:s")), Some(25));
-        assert_eq!(offered.size_of(&Id::new(Kind::Mcp, "db")), None);
+        let items = ListedItems::of([&listing, &listing], &Servers::new(["plugin:p:s", "db"], []));
+        assert_eq!(items.size_of(&Id::new(Kind::Mcp, "plugin:p:s")), Some(25));
+        assert_eq!(items.size_of(&Id::new(Kind::Mcp, "db")), None);
     }
 }

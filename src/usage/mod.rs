@@ -85,7 +85,7 @@ impl<'a> UsageIndex<'a> {
         self.resolver.borrow().names_ever_defined()
     }
 
-    /// The definitions that a run counts for, as things stood at the time `at`.
+    /// The definitions that a run counts for, as of the time `at`.
     pub fn definitions_of(&self, run: &RunStats<'_>, at: Millis) -> Vec<&'a Definition> {
         self.resolver.borrow_mut().resolve(Kind::Agent, run.agent, caller(run), at).definitions.to_vec()
     }
@@ -101,7 +101,7 @@ impl<'a> UsageIndex<'a> {
             .each_run(time, |run| visit(run, resolver.resolve(Kind::Agent, run.agent, caller(run), run.ts)))
     }
 
-    /// Visits the uses of skills, commands and servers, refusals too, each with the name that it is of.
+    /// Visits the uses of skills, commands and servers, including refusals, each with the item's name.
     pub fn each_use(
         &self,
         time: RangeInclusive<Millis>,

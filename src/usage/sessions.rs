@@ -24,7 +24,7 @@ pub struct ListedSessions {
     pub servers: Servers,
     /// Transcripts from before this time may have expired unread.
     pub unread_until: Option<Millis>,
-    pub(super) groups: Vec<Group>,
+    pub(super) groups: Vec<SessionGroup>,
 }
 
 pub struct ListedSession {
@@ -34,10 +34,10 @@ pub struct ListedSession {
 }
 
 /// Undamaged sessions that ran in one folder and listed the same.
-pub(super) struct Group {
+pub(super) struct SessionGroup {
     pub here: Option<Rc<Located>>,
     pub agents: Option<Rc<BTreeSet<String>>>,
-    /// What any of its agents was offered. `None` where the transcript was not read for uses.
+    /// What was listed to any of its agents. `None` where the transcript was not read for uses.
     pub listed: Option<Rc<ListedItems>>,
     /// When each began, and the time of its newest record.
     pub times: Vec<(Millis, Millis)>,
@@ -45,7 +45,7 @@ pub(super) struct Group {
 
 /// How we know that a session could have used something.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Proof {
+enum Availability {
     /// Today's files and settings say so. The file must have been there when the session began.
     Settings,
     Listing,
@@ -72,14 +72,14 @@ impl ListedSessions {
                 folders.entry(place.clone()).or_insert_with(|| index.locate(&place.0, &place.1).map(Rc::new));
             let ids = changes.iter().map(|change| change.listing).collect();
             let listed = by_listings.entry(ids).or_insert_with_key(|ids| {
-                let offered = ListedItems::of(ids.iter().filter_map(|id| listings.get(id)), &servers);
-                distinct.entry(offered).or_insert_with_key(|offered| Rc::new(offered.clone())).clone()
+                let items = ListedItems::of(ids.iter().filter_map(|id| listings.get(id)), &servers);
+                distinct.entry(items).or_insert_with_key(|items| Rc::new(items.clone())).clone()
             });
             if !stored.is_damaged {
                 let listed = stored.is_read_for_uses.then(|| listed.clone());
                 let key = (place, stored.agent_listing, listed.as_ref().map(Rc::as_ptr));
                 let agents = stored.agent_listing.and_then(|id| agent_listings.get(&id)).cloned();
-                let group = groups.entry(key).or_insert(Group {
+                let group = groups.entry(key).or_insert(SessionGroup {
                     here: here.clone(),
                     agents,
                     listed,
@@ -102,7 +102,7 @@ impl ListedSessions {
             .filter(|session| !session.changes.is_empty() && !session.stored.is_of_other_profile)
     }
 
-    /// All that a session's own agent was offered. A tool that it chose to load is no part of that.
+    /// Everything listed to a session's own agent, except for tools that it chose to load.
     pub fn listed_in(&self, session: &ListedSession) -> ListedItems {
         let own = session.changes.iter().filter(|change| change.actor == Actor::Main);
         let listings = own.filter_map(|change| self.listings.get(&change.listing));
@@ -129,7 +129,7 @@ impl ListedSessions {
     }
 }
 
-impl Group {
+impl SessionGroup {
     /// `None` where these sessions recorded no listing of its kind.
     pub(super) fn lists(&self, definition: &Definition) -> Option<bool> {
         if definition.kind() == Kind::Agent {
@@ -162,7 +162,7 @@ impl UsageIndex<'_> {
             for &(began, newest) in &group.times {
                 if known_since <= began {
                     times.push(began);
-                } else if proof == Proof::Listing {
+                } else if proof == Availability::Listing {
                     // A listing can grow during a long session. A file that is newer still was edited since.
                     times.push(if known_since <= newest { known_since } else { began });
                 }
@@ -181,19 +181,19 @@ impl UsageIndex<'_> {
         }
     }
 
-    fn proof(&self, definition: &Definition, group: &Group) -> Option<Proof> {
+    fn proof(&self, definition: &Definition, group: &SessionGroup) -> Option<Availability> {
         let is_typed_only = definition.skill().is_some_and(|skill| skill.typed_only.is_some());
         let proof = match group.lists(definition) {
-            Some(true) => Proof::Listing,
-            Some(false) if is_typed_only => Proof::Settings,
-            None if definition.kind() == Kind::Agent => Proof::Settings,
+            Some(true) => Availability::Listing,
+            Some(false) if is_typed_only => Availability::Settings,
+            None if definition.kind() == Kind::Agent => Availability::Settings,
             _ => return None,
         };
-        let is_available = proof == Proof::Listing || self.is_on_in(definition, group);
+        let is_available = proof == Availability::Listing || self.is_on_in(definition, group);
         (is_available && self.inventory.wins_at(definition, group.here.as_deref())).then_some(proof)
     }
 
-    pub(super) fn is_on_in(&self, definition: &Definition, group: &Group) -> bool {
+    pub(super) fn is_on_in(&self, definition: &Definition, group: &SessionGroup) -> bool {
         self.inventory.switches.at(group.here.as_ref().map(|here| here.folder.as_path())).is_on(definition)
     }
 }

@@ -18,7 +18,7 @@ use crate::sys::clock::{DAY, MINUTE, Millis};
 
 #[derive(Default)]
 pub struct Uses<'a> {
-    defined: HashMap<&'a Key, Usage>,
+    defined: HashMap<&'a Key, DefinitionUsage>,
     /// The uses of names that no file has, by [`Id::in_namespace`].
     pub undefined: HashMap<Id, (Id, Vec<Moment>)>,
     /// How often Claude Code refused each name as unknown.
@@ -31,7 +31,7 @@ pub struct Uses<'a> {
 pub type Moment = (Millis, Option<Rc<Path>>);
 
 #[derive(Default)]
-pub struct Usage {
+pub struct DefinitionUsage {
     /// One for each line of the ledgers that counts.
     pub recorded: Vec<Moment>,
     /// Over the `hold_days`.
@@ -40,7 +40,7 @@ pub struct Usage {
     traces: Vec<(Moment, Sign)>,
 }
 
-/// A trace that is no use, and holds back `remove` all the same.
+/// A trace that is not a use, but still prevents `remove`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sign {
     DamagedLine,
@@ -69,7 +69,7 @@ impl<'a> Uses<'a> {
         Ok(uses)
     }
 
-    pub fn of(&self, definition: &Definition) -> Option<&Usage> {
+    pub fn of(&self, definition: &Definition) -> Option<&DefinitionUsage> {
         self.defined.get(&definition.key)
     }
 
@@ -92,12 +92,12 @@ impl<'a> Uses<'a> {
             .max()
     }
 
-    fn of_its_file<'s>(&'s self, definition: &'s Definition) -> impl Iterator<Item = &'s Usage> {
+    fn of_its_file<'s>(&'s self, definition: &'s Definition) -> impl Iterator<Item = &'s DefinitionUsage> {
         let others = self.same_file.get(&definition.key).into_iter().flatten().copied();
         others.chain([&definition.key]).filter_map(|key| self.defined.get(key))
     }
 
-    fn of_mut(&mut self, definition: &'a Definition) -> &mut Usage {
+    fn of_mut(&mut self, definition: &'a Definition) -> &mut DefinitionUsage {
         self.defined.entry(&definition.key).or_default()
     }
 
@@ -157,7 +157,7 @@ impl<'a> Uses<'a> {
         }
     }
 
-    /// Claude Code's own counters know no place, but for that of a recorded use at much the same time.
+    /// Claude Code's own counters have no folder, so use that of a recorded use at about the same time.
     fn read_counters(&mut self, index: &UsageIndex<'a>) {
         let anywhere = Caller { cwd: None, project: None, is_anywhere: true };
         let mut resolver = index.resolver.borrow_mut();
@@ -211,7 +211,7 @@ impl<'a> Uses<'a> {
         missed.retain(|called, _| index.inventory.named(called).next().is_none());
         for definition in index.inventory.working() {
             let close: Vec<_> = missed.iter().filter(|(called, _)| is_close(called, definition)).collect();
-            // One call may be a slip. More show that somebody wants it.
+            // One failed call may be a typo. Several show that somebody wants it.
             let calls: u64 = close.iter().filter_map(|(called, _)| self.unknown_names.get(called)).sum();
             if let Some(ts) = close.iter().map(|(_, ts)| **ts).max().filter(|_| calls > 1) {
                 self.add_trace(&with_its_plugin(definition, index), &(ts, None), Sign::SimilarName);
@@ -295,7 +295,7 @@ fn spellings(definition: &Definition) -> Vec<String> {
     all
 }
 
-/// Its file's name, or its own but for a plugin's prefix or a slip of the keyboard.
+/// Its file's name, or its own name apart from a plugin's prefix or a typo.
 pub fn is_close(called: &Id, definition: &Definition) -> bool {
     if called.kind.namespace() != definition.kind().namespace()
         || definition.kind() == Kind::Mcp && tool_prefix(&called.name) == tool_prefix(definition.name())

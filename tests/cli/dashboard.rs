@@ -58,7 +58,7 @@ fn it_says_what_to_prune_and_what_that_saves() {
         "reviewer refine 1",
         "unloved remove 0",
         "every session unloved",
-        "remove on offer and unused",
+        "remove available but unused",
     ];
     assert_mentions(&view(&page(&home), "30d"), &parts);
 }

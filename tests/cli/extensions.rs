@@ -333,5 +333,5 @@ fn the_review_promises_no_day_for_a_failing_server_and_context_counts_a_plugin_o
     home.save(&main);
     let review = home.ok(&["prune", "--kind", "mcp"]);
     assert!(review.contains("it does not start") && !review.contains("can be judged"), "{review}");
-    assert_mentions(&home.ok(&["context"]), &["\n1 can go"]);
+    assert_mentions(&home.ok(&["context"]), &["\n1 can be removed"]);
 }

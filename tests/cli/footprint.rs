@@ -1,4 +1,4 @@
-//! `context`: what sessions carry, and what that costs.
+//! `context`: what fills the context, and what that costs.
 
 use crate::common::*;
 use crate::extensions::items;

@@ -30,7 +30,7 @@ pub fn rules(summary: &Value) -> String {
     columns(summary["findings"].as_array().unwrap(), "failure_type").join(" ")
 }
 
-/// Bash fails in this many steps running.
+/// Bash fails in this many steps in a row.
 pub fn fail(log: &mut Script, steps: usize) {
     for _ in 0..steps {
         let input = json!({"command": log.fresh_id()});

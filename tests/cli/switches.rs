@@ -339,7 +339,7 @@ fn the_whole_review_is_applied_and_undone_in_one_command() {
         switches(&home, &["name"]),
         ["Explore", "git:old", "idle@market", "kit:extra", "notes", "rare"]
     );
-    assert_mentions(&home.run(&["restore", "--last"]).exits(0).stderr, &["The next review would take"]);
+    assert_mentions(&home.run(&["restore", "--last"]).exits(0).stderr, &["The next review would remove"]);
     assert_eq!(tree(&home), before);
 }
 

@@ -210,7 +210,7 @@ fn a_switch_in_settings_that_two_projects_share_is_judged_by_both() {
     assert!(!home.read("team/settings.local.json").contains("spare"));
     assert_mentions(
         &home.run(&["disable", "spare", "--project", "shop"]).exits(0).stderr,
-        &["also goes off in ~/blog"],
+        &["is also switched off in ~/blog"],
     );
 }
 

@@ -16,14 +16,14 @@ use crate::sys::text::counted;
 use crate::sys::{clock, files, shell};
 use crate::usage::UsageIndex;
 
-/// One or two may be open still, with no turn ended.
+/// One or two sessions may still be open, with no finished turn.
 const MISSED_SESSIONS: usize = 3;
 
 pub fn hook(target: &Target<'_>) -> Result<CheckResult> {
     let places = target.places;
     let file = HookFile::load(target)?;
     let missing: Vec<&str> = EVENTS.into_iter().filter(|event| file.our_call(event).is_none()).collect();
-    // A plugin that only this project turns on stands in for no hook that is registered.
+    // A plugin that only this project enables does not replace a registered hook.
     if let Some(plugin) = plugin::find(target)
         && (plugin.is_on_by_default || !missing.is_empty())
     {
@@ -113,7 +113,7 @@ pub fn observe(file: &HookFile<'_>, client: &Client, target: &Target<'_>) -> Opt
     Some(Warning(problem, fix))
 }
 
-/// Catches every cause that no other check knows, such as a value that voids the settings.
+/// Catches causes that the other checks miss, such as a value that invalidates the settings.
 fn missed_sessions(
     index: &UsageIndex<'_>,
     target: &Target<'_>,
@@ -130,7 +130,7 @@ fn missed_sessions(
     Ok(Some(Warning(
         format!("it did not run in the last {}", counted(missed, "session")),
         "that is normal under --bare or --setting-sources; else run doctor in their project, and start Claude \
-         Code, which names any bad value that voids your settings".into(),
+         Code, which names any bad value that invalidates your settings".into(),
     )))
 }
 
@@ -148,7 +148,7 @@ pub fn hook_runs(index: &UsageIndex<'_>, target: &Target<'_>) -> Result<CheckRes
         return Ok(warning);
     }
     let Some((time, fault)) = last_fault else { return Ok(Fine(format!("{ran}; no faults"))) };
-    let message = format!("{ran}; its last fault, {}: {fault}", clock::local_minute(time));
+    let message = format!("{ran}; its last error, {}: {fault}", clock::local_minute(time));
     if last_run.is_some_and(|run| run > time) {
         return Ok(Fine(message));
     }

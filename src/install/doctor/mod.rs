@@ -114,7 +114,7 @@ pub fn run(target: &Target<'_>, index: Result<UsageIndex<'_>>, now: Millis) -> R
             add("prices", prices(store, now))?;
             add("format", drift(store))?;
             add("listings", listings(&index))?;
-            match switches::took(&index, target) {
+            match switches::check_disabled_items(&index, target) {
                 Ok(outcomes) => outcomes.into_iter().try_for_each(|outcome| add("switches", Ok(outcome)))?,
                 Err(error) => add("switches", Err(error))?,
             }
@@ -276,7 +276,7 @@ fn listings(index: &UsageIndex<'_>) -> Result<CheckResult> {
         let names = some_of(unplaced.iter().map(|id| &id.name), 12);
         findings.push(format!("sessions list {names}, for which agentctl finds no file"));
     }
-    // Claude Code brings new skills of its own all the time, so names without a file are no fault.
+    // Claude Code often adds bundled skills, so a name without a file is not an error.
     Ok(match (missing.is_empty(), findings.is_empty()) {
         (_, true) => Fine("no session disagrees with what agentctl expects to load".into()),
         (true, _) => Fine(findings.join("; ")),

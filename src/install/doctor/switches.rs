@@ -21,8 +21,8 @@ use crate::usage::UsageIndex;
 /// How long a failed call is worth a warning.
 const LATELY: Millis = 14 * DAY;
 
-/// A warning for each switch that did not take, or else one line on them all.
-pub fn took(index: &UsageIndex<'_>, target: &Target<'_>) -> Result<Vec<CheckResult>> {
+/// A warning for each switch that had no effect, or else one line for all of them.
+pub fn check_disabled_items(index: &UsageIndex<'_>, target: &Target<'_>) -> Result<Vec<CheckResult>> {
     let places = target.places;
     let proofs = switches::gather::proofs(index)?;
     let mut files: Vec<&String> = proofs.iter().map(|proof| &proof.switch.file).collect();
@@ -36,9 +36,9 @@ pub fn took(index: &UsageIndex<'_>, target: &Target<'_>) -> Result<Vec<CheckResu
         let switch = &proof.switch;
         let session = short_id(proof.session.as_deref().unwrap_or_default());
         outcomes.push(Warning(
-            format!("{} is switched off in {}, but session {session} was still offered it", switch.name, switch.file),
+            format!("{} is switched off in {}, but session {session} still listed it", switch.name, switch.file),
             format!(
-                "start Claude Code, which names any bad value that voids the file; else upgrade it, and look for a \
+                "start Claude Code, which names any bad value that invalidates the file; else upgrade it, and look for a \
                  project's setting that switches it on; or undo it with `{}`",
                 switch.enable_command(places)
             ),
@@ -46,15 +46,13 @@ pub fn took(index: &UsageIndex<'_>, target: &Target<'_>) -> Result<Vec<CheckResu
     }
     if outcomes.is_empty() && !proofs.is_empty() {
         let confirmed = proofs.iter().filter(|proof| proof.confirmed.is_some()).count();
-        outcomes.push(Fine(format!(
-            "{} off; later sessions confirm {confirmed}",
-            counted(proofs.len(), "thing")
-        )));
+        outcomes
+            .push(Fine(format!("{} off; later sessions confirm {confirmed}", counted(proofs.len(), "item"))));
     }
     Ok(outcomes)
 }
 
-/// A warning for each thing that was asked for after it went.
+/// A warning for each item that was called after it was removed.
 pub fn missed(store: &Store, target: &Target<'_>, now: Millis) -> Result<Vec<CheckResult>> {
     let places = target.places;
     // The check above reports a list that cannot be read.

@@ -16,7 +16,7 @@ use super::folder::Entry;
 use super::{Inventory, agent_file};
 use crate::sys::text;
 pub use rules::lack_of_tools;
-pub use targets::{Report, check_here, check_paths};
+pub use targets::{LintReport, check_here, check_paths};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[derive(Serialize, strum::IntoStaticStr, clap::ValueEnum)]
@@ -61,7 +61,7 @@ pub fn check(entries: &[Entry], is_model: &dyn Fn(&str) -> bool) -> Vec<Problem>
         }
         match &entry.reading {
             Reading::Broken(flaw) => {
-                // How it was typed is the cause, and the rule that it breaks only the symptom.
+                // Report the typing mistake, since the broken rule is only its symptom.
                 let cause = mistyped.unwrap_or_else(|| flaw.clone());
                 let message = format!("will not load: {}", cause.message);
                 report(Level::Error, Flaw { rule: flaw.rule, message, ..cause });
@@ -135,7 +135,7 @@ fn overlaps<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Problem> {
     problems
 }
 
-/// Names that a stronger scope takes over.
+/// Names that a scope of higher precedence overrides.
 fn shadowing(inventory: &Inventory) -> Vec<Problem> {
     let mut problems = Vec::new();
     for hidden in inventory.working() {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::{Level, tool_name};
-use crate::inventory::agent_file::{Agent, Flaw};
+use crate::inventory::agent_file::{AgentSpec, Flaw};
 use crate::inventory::agents::BUILT_IN;
 use crate::inventory::descriptions;
 use crate::sys::text::{cut, one_line, some_of};
@@ -25,7 +25,7 @@ struct Known {
 static KNOWN: LazyLock<Known> =
     LazyLock::new(|| toml::from_str(include_str!("known.toml")).expect("a shipped file"));
 
-pub fn flaws(agent: &Agent, is_model: &dyn Fn(&str) -> bool) -> Vec<(Level, Flaw)> {
+pub fn flaws(agent: &AgentSpec, is_model: &dyn Fn(&str) -> bool) -> Vec<(Level, Flaw)> {
     let warnings = [description_cut(agent), description_long(agent), unknown_model(agent, is_model)];
     let mut found: Vec<_> = warnings.into_iter().flatten().map(|flaw| (Level::Warning, flaw)).collect();
     found.extend(tools(agent));
@@ -34,7 +34,7 @@ pub fn flaws(agent: &Agent, is_model: &dyn Fn(&str) -> bool) -> Vec<(Level, Flaw
     found
 }
 
-fn description_cut(agent: &Agent) -> Option<Flaw> {
+fn description_cut(agent: &AgentSpec) -> Option<Flaw> {
     let (mark, lost) = agent.cut.as_ref()?;
     let message = format!("`{mark}` cuts the text short, losing \"{}\"", cut(&one_line(lost), 40));
     let fix = if *mark == "#" {
@@ -45,7 +45,7 @@ fn description_cut(agent: &Agent) -> Option<Flaw> {
     Some(Flaw::new("description-cut", agent.line_of("description"), message, fix))
 }
 
-fn description_long(agent: &Agent) -> Option<Flaw> {
+fn description_long(agent: &AgentSpec) -> Option<Flaw> {
     let length = agent.description.chars().count();
     let message = format!(
         "the description has {length} characters, about {} tokens in every session",
@@ -56,7 +56,7 @@ fn description_long(agent: &Agent) -> Option<Flaw> {
         .then(|| Flaw::new("description-long", agent.line_of("description"), message, fix))
 }
 
-fn tools(agent: &Agent) -> Option<(Level, Flaw)> {
+fn tools(agent: &AgentSpec) -> Option<(Level, Flaw)> {
     let tools = agent.tools.as_ref()?;
     let has = |list: &[String], entry: &str| list.iter().any(|tool| tool == tool_name(entry));
     let is_tool = |entry: &str| {
@@ -79,19 +79,19 @@ fn tools(agent: &Agent) -> Option<(Level, Flaw)> {
     (!unknown.is_empty()).then(|| (Level::Note, Flaw::new("unknown-tool", line, message, fix)))
 }
 
-/// Why it can do nothing, if so.
-pub fn lack_of_tools(agent: &Agent) -> Option<Flaw> {
+/// Why it has no usable tools, if so.
+pub fn lack_of_tools(agent: &AgentSpec) -> Option<Flaw> {
     tools(agent).map(|(_, flaw)| flaw).filter(|flaw| flaw.rule == "no-real-tool")
 }
 
-fn description_vague(agent: &Agent) -> Option<Flaw> {
+fn description_vague(agent: &AgentSpec) -> Option<Flaw> {
     let message = "the description says too little to choose it by";
     let line = agent.line_of("description");
     (!agent.description.is_empty() && descriptions::says_nothing(&agent.description))
         .then(|| Flaw::new("description-vague", line, message, "say what it does, and when to use it"))
 }
 
-fn unknown_model(agent: &Agent, is_model: &dyn Fn(&str) -> bool) -> Option<Flaw> {
+fn unknown_model(agent: &AgentSpec, is_model: &dyn Fn(&str) -> bool) -> Option<Flaw> {
     let model = agent.model.as_ref()?;
     let plain = model.trim().to_ascii_lowercase().replace("[1m]", "");
     if KNOWN.model_aliases.contains(&plain)
@@ -104,13 +104,13 @@ fn unknown_model(agent: &Agent, is_model: &dyn Fn(&str) -> bool) -> Option<Flaw>
     Some(Flaw::new("unknown-model", agent.line_of("model"), format!("`{model}` is not a known model"), fix))
 }
 
-fn shadows_built_in(agent: &Agent) -> Option<Flaw> {
+fn shadows_built_in(agent: &AgentSpec) -> Option<Flaw> {
     let name = BUILT_IN.iter().find(|name| **name == agent.name)?;
     let message = format!("it replaces the built-in `{name}`");
     Some(Flaw::new("shadows-built-in", agent.line_of("name"), message, "rename it, unless that is meant"))
 }
 
-fn unknown_keys(agent: &Agent) -> Option<Flaw> {
+fn unknown_keys(agent: &AgentSpec) -> Option<Flaw> {
     let keys: Vec<_> =
         agent.keys.iter().map(|(key, _)| key).filter(|key| !KNOWN.keys.contains(key)).collect();
     let message = format!("not known as keys: {}", some_of(&keys, 4));
@@ -118,7 +118,7 @@ fn unknown_keys(agent: &Agent) -> Option<Flaw> {
     Some(Flaw::new("unknown-key", agent.line_of(keys.first()?), message, fix))
 }
 
-pub fn ignored_in_plugin(agent: &Agent) -> Option<Flaw> {
+pub fn ignored_in_plugin(agent: &AgentSpec) -> Option<Flaw> {
     let keys: Vec<_> = agent
         .keys
         .iter()

@@ -16,7 +16,7 @@ use crate::sys::fault::fault;
 use crate::sys::files::is_there;
 
 #[derive(serde::Serialize)]
-pub struct Report {
+pub struct LintReport {
     /// How many load.
     pub agents: usize,
     /// How many load, with the commands.
@@ -25,8 +25,8 @@ pub struct Report {
     pub problems: Vec<Problem>,
 }
 
-/// The person's own agents, skills and commands, and those of the project in `cwd`.
-pub fn check_here(cwd: &Path, places: &Places, is_model: &dyn Fn(&str) -> bool) -> Report {
+/// The user's own agents, skills and commands, and those of the project in `cwd`.
+pub fn check_here(cwd: &Path, places: &Places, is_model: &dyn Fn(&str) -> bool) -> LintReport {
     let inventory = Inventory::load(places, [cwd.into()], FolderAccess::Projects);
     let mut groups = vec![folder::read(&places.agents())];
     let mut skill_files = BTreeSet::from_iter(skills::files_in(&places.claude));
@@ -41,7 +41,7 @@ pub fn check_here(cwd: &Path, places: &Places, is_model: &dyn Fn(&str) -> bool) 
     report(groups, skill_files, lint::shadowing(&inventory), is_model)
 }
 
-pub fn check_paths(paths: &[PathBuf], is_model: &dyn Fn(&str) -> bool) -> Result<Report> {
+pub fn check_paths(paths: &[PathBuf], is_model: &dyn Fn(&str) -> bool) -> Result<LintReport> {
     let mut groups: BTreeMap<PathBuf, BTreeMap<PathBuf, Entry>> = BTreeMap::new();
     let mut skill_files = BTreeSet::new();
     for path in paths {
@@ -89,13 +89,13 @@ pub fn check_paths(paths: &[PathBuf], is_model: &dyn Fn(&str) -> bool) -> Result
 #[derive(PartialEq)]
 enum Role {
     Agent,
-    /// A command too.
+    /// Also used for commands.
     Skill,
-    /// A file that a skill brings along.
+    /// A supporting file of a skill.
     Material,
 }
 
-/// What a file is, by the nearest folder above it that tells.
+/// A file's kind, from the nearest parent folder that indicates one.
 fn role_of(file: &Path) -> Role {
     if file.ancestors().any(|folder| folder.ends_with(".claude/agents")) {
         return Role::Agent;
@@ -162,7 +162,7 @@ fn report(
     skill_files: BTreeSet<PathBuf>,
     mut problems: Vec<Problem>,
     is_model: &dyn Fn(&str) -> bool,
-) -> Report {
+) -> LintReport {
     let mut skills = 0;
     for file in &skill_files {
         skills += usize::from(lint::skills::check(file, &mut problems));
@@ -171,7 +171,7 @@ fn report(
     problems.extend(lint::overlaps(groups.iter().flatten()));
     problems.sort_by_cached_key(|problem| (problem.severity, problem.path.clone(), problem.line));
     let agents = groups.iter().flatten().filter(|entry| matches!(entry.reading, Reading::Loads(_))).count();
-    Report { agents, skills, problems }
+    LintReport { agents, skills, problems }
 }
 
 fn agents_folder(file: &Path) -> Option<&Path> {

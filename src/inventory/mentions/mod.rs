@@ -57,10 +57,10 @@ pub struct Mentions {
     pub unreadable: Vec<Unreadable>,
 }
 
-/// A file to search, and whom it speaks for.
+/// A file to search, and its owner.
 type File = (PathBuf, Affects);
 
-/// `other_profiles` are further Claude folders whose files count as the person's own.
+/// `other_profiles` are further Claude folders whose files count as the user's own.
 pub fn find(inventory: &Inventory, places: &Places, other_profiles: &[PathBuf]) -> Result<Mentions> {
     let mut by_word: BTreeMap<String, Vec<&Definition>> = BTreeMap::new();
     for definition in inventory.working() {
@@ -114,7 +114,7 @@ pub fn find(inventory: &Inventory, places: &Places, other_profiles: &[PathBuf]) 
         let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
         for hit in finder
             .find_overlapping_iter(&searched)
-            .filter(|hit| wording::stands_alone(&searched, hit.range()))
+            .filter(|hit| wording::is_whole_word(&searched, hit.range()))
         {
             let (word, meanings) = &words[hit.pattern()];
             // In settings, a server's tools are named by permissions and matchers, which call nothing.
@@ -156,7 +156,8 @@ pub fn find(inventory: &Inventory, places: &Places, other_profiles: &[PathBuf]) 
     Ok(found)
 }
 
-/// How a file that reads, imports or runs it would spell the end of its path. A skill's folder has its name.
+/// How a file that reads, imports or runs it would write the end of its path. A skill's folder is named after
+/// the skill.
 fn paths_to(definition: &Definition, places: &Places) -> Vec<String> {
     let folder = &definition.source.folder;
     match definition.kind() {
@@ -222,7 +223,7 @@ fn list_files(
             unreadable.push(Unreadable::new(&root, "the link leads nowhere", owner.clone()));
         }
         for found in walk::files_under(&root) {
-            // A plugin in the skills folder is not the person's own writing.
+            // A plugin in the skills folder is not the user's own writing.
             let is_in_plugin = found
                 .path
                 .ancestors()
@@ -245,7 +246,7 @@ fn list_files(
     files
 }
 
-/// Nothing is needed because it names itself.
+/// An item that names itself does not count as needed.
 fn is_own_file(definition: &Definition, file: &Path) -> bool {
     match definition.kind() {
         Kind::Plugin => file.starts_with(definition.path()),
@@ -296,7 +297,7 @@ fn imports(text: &str, path: &Path, places: &Places) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Which of the definitions that `word` can stand for are meant in a file of `owner`.
+/// Which of the definitions that match `word` are meant in a file of `owner`.
 fn meant<'a>(
     word: &str,
     meanings: &[&'a Definition],
@@ -317,7 +318,7 @@ fn meant<'a>(
     if owner.plugin().is_none() {
         return by_full_name.filter(|definition| owner.includes(definition)).collect();
     }
-    // A plugin that has a part of that name means its own. Its prose is about nobody else's.
+    // A plugin that has a part of that name means its own part. Its prose never refers to items outside it.
     let mut meant: Vec<_> =
         meanings.iter().copied().filter(|definition| owner.includes(definition)).collect();
     let own_kinds: Vec<Kind> = meant.iter().map(|definition| definition.kind().namespace()).collect();

@@ -17,8 +17,8 @@ pub fn files_under(root: &Path) -> Vec<Walked> {
     found
 }
 
-/// A skill's folder may be a link. A link inside it may lead to a whole repository, or to a Python that has
-/// been uninstalled, and neither is the skill's writing.
+/// A skill's folder may be a link. A link inside it may lead to a whole repository, or to an uninstalled
+/// Python, and neither is part of the skill.
 fn add_skill_files(folder: &Path, depth: usize, found: &mut Vec<Walked>) {
     let entries = match fs::read_dir(folder) {
         Ok(entries) => entries.flatten(),

@@ -1,4 +1,4 @@
-//! Which occurrences of a name can mean the thing of that name.
+//! Decides which occurrences of a name refer to the item of that name.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -14,7 +14,7 @@ static ANYWHERE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?m-u)://[A-Za-z0-9._~:/?#@!$&+=%-]+|^(?:disallowedTools|disallowed-tools):[ -~]*")
 });
 
-/// A list that forbids things, or else any one string, with the colon that makes it a key.
+/// A deny list, or else any one string, with the colon that makes it a key.
 static IN_SETTINGS: LazyLock<Regex> = LazyLock::new(|| {
     let string = r#""(?:[^"\\]|\\.)*""#;
     pattern(&format!(
@@ -22,14 +22,14 @@ static IN_SETTINGS: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// What stands before a name where a file picks an agent, a skill or a server, rather than talks of one.
+/// The text before a name where a file selects an agent, a skill or a server, rather than just mentions one.
 static PICKS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?-u)(?:(?:subagent_type|agentType|\bagent)["'`]?\s*[:=]\s*["'`]?|--agent[ =]["']?|(?:Agent|Task)\((?:[\w:-]+,\s*)*["']?|@agent-|Skill\(["']?|\b(?:skills?|mcpServers)["'`]?\s*[:=](?:[\s\["'`-]|[\w:-]+["']?(?:,|\s+-\s))*|(?:^|[\s`"(])/)$"#,
     )
 });
 
-/// The text with spaces over the parts that need nothing. Every byte keeps its place.
+/// The text with the parts that are not dependencies blanked out. Byte offsets are unchanged.
 pub fn without_false_leads(text: &str, is_settings: bool) -> String {
     let mut ranges: Vec<Range<usize>> = ANYWHERE.find_iter(text).map(|found| found.range()).collect();
     if is_settings {
@@ -44,7 +44,7 @@ pub fn without_false_leads(text: &str, is_settings: bool) -> String {
     rest
 }
 
-pub fn stands_alone(text: &str, word: Range<usize>) -> bool {
+pub fn is_whole_word(text: &str, word: Range<usize>) -> bool {
     let joins = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
     let before = &text[..word.start];
     // In JSON and scripts a name may follow an escaped line break or tab.
@@ -62,7 +62,8 @@ pub fn picks(text: &str, word: Range<usize>) -> bool {
     text[word.clone()].starts_with("mcp__") || text[word].contains([':', '@']) || PICKS.is_match(before)
 }
 
-/// Servers are called after ordinary words, so only `mcp__name`, a setting, or "MCP" or "server" beside it counts.
+/// Servers are often named with ordinary words, so only `mcp__name`, a setting, or "MCP" or "server" beside
+/// it counts.
 pub fn names_a_server(text: &str, word: Range<usize>, is_settings: bool) -> bool {
     static BEFORE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(

@@ -1,4 +1,4 @@
-//! Evidence in the person's files, and what history remembers of it.
+//! Evidence in the user's files, and what history remembers of it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};

@@ -36,7 +36,7 @@ pub fn review<'a>(
     let mut unreadable = all_unreadable(index, &search)?;
     let keep_list = KeepList::load(index.env.places)?;
     let mut evidence = evidence(index, search, &keep_list, &unreadable)?;
-    // A row of the bill says nothing of use.
+    // A row that only records spending is no evidence of use.
     if repair::tables_with_bad_rows().iter().any(|table| table != "requests") {
         let database = index.env.places.database();
         for (_, evidence) in &mut evidence {
@@ -190,7 +190,7 @@ fn evidence<'a>(
                 definition.path().canonicalize().ok().and_then(|file| shared.get(&file).cloned());
         }
         for mention in search.mentions.of.remove(&definition.key).unwrap_or_default() {
-            // A plugin's hooks and manifest speak for it for as long as it is on.
+            // Mentions in a plugin's hooks and manifest count for as long as the plugin is on.
             match index.owners().nearest(&mention.path).filter(|owner| owner.kind() != Kind::Plugin) {
                 Some(owner) => evidence.idle_callers.push(Dependent::new(owner, Some(mention))),
                 None => evidence.mentions.push(mention),
@@ -201,7 +201,8 @@ fn evidence<'a>(
     Ok(all)
 }
 
-/// What is too slow to find out for everything: the runs of the most called, and what git tracks.
+/// Adds details that are too slow to compute for every item: the runs of the most called, and what git
+/// tracks.
 fn add_details<'a>(index: &'a UsageIndex<'_>, items: &mut [Item<'a>], are_named: bool) -> Result<()> {
     let may_go = |item: &Item<'_>| are_named || item.verdict() == Verdict::Remove;
     let mut folders = BTreeSet::new();

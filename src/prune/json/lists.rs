@@ -23,9 +23,9 @@ pub enum Restore {
 
 /// `restore --last`.
 #[derive(Serialize)]
-pub struct Undone {
+pub struct UndoneJson {
     pub restored: Vec<ArchivedAgent>,
-    pub enabled: Vec<switches::json::Switch>,
+    pub enabled: Vec<switches::json::SwitchJson>,
     pub no_longer_kept: Vec<Kept>,
 }
 

@@ -18,17 +18,17 @@ use crate::sys::clock;
 
 #[derive(Serialize)]
 pub struct Prune<'a> {
-    agents: Vec<Entry<'a>>,
+    agents: Vec<EntryJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    extensions: Option<Vec<Entry<'a>>>,
-    idle_plugins: Vec<IdlePlugin<'a>>,
+    extensions: Option<Vec<EntryJson<'a>>>,
+    idle_plugins: Vec<IdlePluginJson<'a>>,
     archived: Vec<&'a str>,
     disabled: Vec<&'a Id>,
-    unreadable: Vec<Unreadable<'a>>,
+    unreadable: Vec<UnreadableJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct Entry<'a> {
+struct EntryJson<'a> {
     kind: Kind,
     name: &'a str,
     #[serde(flatten)]
@@ -41,7 +41,7 @@ struct Entry<'a> {
     judged_from: Option<String>,
 }
 
-/// The default stands for an agent that has no file.
+/// The default means an agent that has no file.
 #[derive(Default, Serialize)]
 pub struct Judged {
     scope: Option<Scope>,
@@ -57,7 +57,7 @@ pub struct Judged {
 }
 
 #[derive(Serialize)]
-struct IdlePlugin<'a> {
+struct IdlePluginJson<'a> {
     plugin: &'a str,
     agents: usize,
     command: String,
@@ -65,7 +65,7 @@ struct IdlePlugin<'a> {
 }
 
 #[derive(Serialize)]
-struct Unreadable<'a> {
+struct UnreadableJson<'a> {
     path: String,
     cause: &'a str,
 }
@@ -86,7 +86,7 @@ impl<'a> Prune<'a> {
         let entry = |item: &'a Item<'a>| {
             let definition = item.definition;
             let ready = outlook::ready_at(item, review.limits, view.now);
-            Entry {
+            EntryJson {
                 kind: definition.kind(),
                 name: definition.name(),
                 judged: Judged {
@@ -111,7 +111,7 @@ impl<'a> Prune<'a> {
         });
         let (archived, disabled): (Vec<&Candidate>, Vec<_>) =
             done.iter().partition(|candidate| candidate.action == Action::Archive);
-        let idle_plugins = review.idle_plugins.iter().map(|plugin| IdlePlugin {
+        let idle_plugins = review.idle_plugins.iter().map(|plugin| IdlePluginJson {
             plugin: &plugin.id,
             agents: plugin.agents,
             command: text::disable_command(plugin),
@@ -120,7 +120,7 @@ impl<'a> Prune<'a> {
         let unreadable = review
             .unreadable
             .iter()
-            .map(|file| Unreadable { path: file.path.to_string_lossy().into(), cause: &file.cause });
+            .map(|file| UnreadableJson { path: file.path.to_string_lossy().into(), cause: &file.cause });
         Self {
             agents: agents.collect(),
             idle_plugins: idle_plugins.collect(),

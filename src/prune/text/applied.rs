@@ -69,7 +69,7 @@ fn described(candidate: &Candidate<'_>, view: View<'_>) -> String {
     }
 }
 
-/// What `--apply` passed over.
+/// What `--apply` skipped.
 pub fn left_out(plan: &Plan<'_>, was_unasked: bool, view: View<'_>) -> String {
     let mut out = String::new();
     if plan.asked.is_plain() && plan.count(Fate::Left) > 0 {
@@ -80,12 +80,12 @@ pub fn left_out(plan: &Plan<'_>, was_unasked: bool, view: View<'_>) -> String {
     }
     if was_unasked && plan.count(Fate::Optional) > 0 {
         let items = counted(plan.count(Fate::Optional), "idle item");
-        out += &format!("Left out: {items} to be taken by name, or from the checklist without --yes.\n");
+        out += &format!("Left out: {items} to be removed by name, or from the checklist without --yes.\n");
     }
     out
 }
 
-/// A line for each that went or was kept.
+/// A line for each item that was removed or kept.
 pub fn lines(done: &[&Candidate<'_>], keeps: &[Kept], view: View<'_>) -> String {
     let mut out: String =
         keeps.iter().map(|kept| view.paragraph(0, &format!("kept {}", kept.name))).collect();
@@ -119,7 +119,7 @@ pub fn total(done: &[&Candidate<'_>], keeps: &[Kept], asked: Asked<'_>, view: Vi
     if effect.switched > 0 {
         out += &format!(
             "Switched off {}. `agentctl enable NAME` puts one back.\n",
-            counted(effect.switched, "thing")
+            counted(effect.switched, "item")
         );
     }
     if done.is_empty() && keeps.is_empty() {
@@ -131,7 +131,7 @@ pub fn total(done: &[&Candidate<'_>], keeps: &[Kept], asked: Asked<'_>, view: Vi
     out + &view.how_to_undo()
 }
 
-/// For things that are back: when the review would take them again.
+/// For restored items: when the review would remove them again.
 pub fn outlook(review: &Review<'_>, view: View<'_>) -> String {
     let limits = review.limits;
     let mut by_day: std::collections::BTreeMap<Option<String>, Vec<&Item>> = Default::default();
@@ -149,7 +149,7 @@ pub fn outlook(review: &Review<'_>, view: View<'_>) -> String {
         out += &view.paragraph(
             0,
             &match day {
-                None => format!("The next review would take {names} again."),
+                None => format!("The next review would remove {names} again."),
                 Some(day) => format!("If left unused, {names} would be up for removal from about {day}."),
             },
         );

@@ -12,7 +12,7 @@ pub fn text(plan: &Plan<'_>, view: View<'_>) -> String {
     let is_plain = asked.is_plain();
     if plan.review.is_named {
         let text = if !is_plain {
-            "Add --apply to take what you named, whatever its verdict."
+            "Add --apply to remove what you named, whatever its verdict."
         } else if plan.shown.iter().all(|item| item.can_be_archived()) {
             "Add --apply to archive what you named, whatever its verdict."
         } else {
@@ -27,7 +27,7 @@ pub fn text(plan: &Plan<'_>, view: View<'_>) -> String {
         let news = format!("`{}` {}. {undo}", command(asked, view), actions(&ready, asked));
         view.paint(BOLD, view.paragraph(0, &news).trim_end()) + "\n"
     } else if !is_plain {
-        "Nothing is ready to go.\n".into()
+        "Nothing is ready to remove.\n".into()
     } else if left_out.iter().any(|item| item.can_be_archived()) {
         view.paragraph(0, "The idle agents move only when named: `agentctl prune NAME --apply`.")
     } else {

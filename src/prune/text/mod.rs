@@ -20,10 +20,10 @@ use crate::sys::{clock, shell, text};
 use applied::WAS_BARE;
 
 const WIDEST_NAME: usize = 24;
-/// How many names stand for a group that has no rows.
+/// How many names are shown for a group that has no rows.
 const NAMES_SHOWN: usize = 6;
 
-/// Unless `is_whole`, it has rows only for the largest of what needs a decision.
+/// Unless `is_whole`, it has rows only for the largest items that need a decision.
 pub fn text(plan: &Plan<'_>, is_whole: bool, view: View<'_>) -> String {
     if plan.shown.is_empty() {
         return match plan.asked.kinds {
@@ -55,9 +55,10 @@ pub fn text(plan: &Plan<'_>, is_whole: bool, view: View<'_>) -> String {
         let verdict = group[0].verdict();
         let count = fate(group[0]).map_or(group.len(), |fate| plan.count(fate));
         let (word, advice) = match fate(group[0]) {
-            Some(Fate::Optional) => {
-                (view.paint(YELLOW, "optional"), "idle too; --apply takes them only if you tick them".into())
-            }
+            Some(Fate::Optional) => (
+                view.paint(YELLOW, "optional"),
+                "idle too; --apply removes them only if you tick them".into(),
+            ),
             Some(Fate::Left) => {
                 (view.paint(YELLOW, "idle"), "unused too, but this --apply leaves them".into())
             }
@@ -120,12 +121,12 @@ fn most_rows(verdict: Verdict) -> usize {
 fn advice(verdict: Verdict, limits: PruneLimits) -> String {
     match verdict {
         Verdict::Broken => "Claude Code skips these files; fix or archive them".into(),
-        Verdict::Remove => "on offer long enough, and nothing uses or names them".into(),
+        Verdict::Remove => "listed long enough, and nothing uses or names them".into(),
         Verdict::Refine => "the most called, so worth tuning".into(),
         Verdict::Hold => {
             format!("used in {}d but not in {}d; may be seasonal", limits.hold_days, limits.active_days)
         }
-        Verdict::TooEarly => "not on offer long enough to judge".into(),
+        Verdict::TooEarly => "not listed long enough to judge".into(),
         Verdict::Needed => "not called, but something names them".into(),
         Verdict::Kept => "you chose to keep them; say in each description when to use it".into(),
         Verdict::Disabled => "switched off in settings, so they cost no context".into(),
@@ -212,7 +213,7 @@ fn row(item: &Item<'_>, plan: &Plan<'_>, is_whole: bool, margin: usize, view: Vi
     }
     if item.verdict() == Verdict::Remove && definition.skill().is_some() {
         if definition.source.scope == Scope::Plugin {
-            notes.push("goes only with its plugin".into());
+            notes.push("removed only with its plugin".into());
         } else if item.evidence.was_bare {
             notes.push(WAS_BARE.into());
         }

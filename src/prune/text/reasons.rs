@@ -33,7 +33,7 @@ pub fn reason(item: &Item<'_>, limits: PruneLimits, view: View<'_>) -> String {
             format!("{last_use}, by Claude Code's own count")
         }
         Reason::InUse | Reason::UsedLately if evidence.recent.calls == 0 => {
-            format!("at work {last}, outside any recorded call")
+            format!("used {last}, outside any recorded call")
         }
         Reason::InUse | Reason::UsedLately => format!("{calls}; {last_use}"),
         Reason::Traced(ts, sign) => {
@@ -63,7 +63,7 @@ pub fn reason(item: &Item<'_>, limits: PruneLimits, view: View<'_>) -> String {
         Reason::UseCannotBeSeen(parts) => format!("it has {}, whose use cannot be seen", parts.join(", ")),
         Reason::PartStays(part) => format!("its {} {} is kept or needed", part.kind.noun(), part.name),
         Reason::TooFewSessions { .. } if evidence.is_failing => {
-            "it does not start, so it is not on offer; `claude mcp list` says why".into()
+            "it does not start, so it is not available; `claude mcp list` says why".into()
         }
         Reason::TooFewSessions { days, sessions } => {
             let missing = match (*days, *sessions) {
@@ -76,10 +76,10 @@ pub fn reason(item: &Item<'_>, limits: PruneLimits, view: View<'_>) -> String {
             let used = if evidence.last_used.is_some() { format!("{last_use}; ") } else { String::new() };
             match evidence.unread_until.filter(|until| Some(*until) > evidence.last_seen()) {
                 Some(until) => format!(
-                    "{used}transcripts before {} expired unread; needs {missing} on offer",
+                    "{used}transcripts before {} expired unread; needs {missing}",
                     clock::local_date(until)
                 ),
-                None => format!("{used}needs {missing} on offer"),
+                None => format!("{used}needs {missing}"),
             }
         }
         Reason::Unreadable(path) => format!("looks idle, but {} cannot be read", view.path(path)),
@@ -95,11 +95,11 @@ pub fn reason(item: &Item<'_>, limits: PruneLimits, view: View<'_>) -> String {
 
 /// The evidence for `remove`.
 pub fn idleness(item: &Item<'_>, view: View<'_>) -> String {
-    let offer = item.evidence.available_since_use;
-    let offered = format!("offered {}d, {}", offer.days, counted(offer.sessions, "session"));
+    let available = item.evidence.available_since_use;
+    let listed = format!("listed {}d, {}", available.days, counted(available.sessions, "session"));
     match item.evidence.last_used {
-        Some(last) => format!("last used {}; {offered} since", units::ago(Some(last), view.now)),
-        None => format!("never used; {offered}"),
+        Some(last) => format!("last used {}; {listed} since", units::ago(Some(last), view.now)),
+        None => format!("never used; {listed}"),
     }
 }
 
@@ -175,14 +175,16 @@ pub fn note(note: &Note, view: View<'_>) -> String {
             format!("{cause}, so it moves only when named")
         }
         Note::MovesWith(path) => format!("{} has the same name and moves with it", view.path(path)),
-        Note::Uncovers(path) => format!("removing it uncovers {}", view.path(path)),
-        Note::UncoversBuiltIn => "removing it uncovers the built-in agent".into(),
+        Note::Uncovers(path) => format!("removing it activates {}", view.path(path)),
+        Note::UncoversBuiltIn => "removing it activates the built-in agent".into(),
         Note::CalledByIdle(name) => format!("{name} may call it, but is idle too"),
         Note::SwitchReaches(path) => format!("a switch would also reach {}, which stays", view.path(path)),
         Note::SettingsSharedWith(claude) => {
             format!("{} reads the same settings and is not in `other_claude_dirs`", view.path(claude))
         }
-        Note::CallerStays(name) => format!("it can go only with {name}, which is idle too and needs it"),
+        Note::CallerStays(name) => {
+            format!("it can be removed only with {name}, which is idle too and needs it")
+        }
         Note::ShadowedBy(path) => format!("shadowed by {}", view.path(path)),
     }
 }

@@ -62,7 +62,7 @@ pub struct EventRow<'a> {
     run: Option<&'a str>,
     turn: Option<usize>,
     step: Option<usize>,
-    /// The tool, model, hook or thing changed.
+    /// The tool, model, hook or setting that changed.
     pub name: Option<&'a str>,
     call_id: Option<&'a str>,
     pub status: Option<&'static str>,

@@ -2,7 +2,7 @@
 
 use crate::config::rule_limits::Rule;
 use crate::model::{Cause, Severity};
-use crate::report::fold::Group;
+use crate::report::fold::FindingGroup;
 use crate::report::summary::{FindingRow, Summary};
 use crate::sys::text::{counted, some_of};
 
@@ -15,7 +15,7 @@ pub fn sentence(finding: &FindingRow) -> String {
 }
 
 /// One sentence for a group of findings.
-pub fn headline(group: &Group<'_>) -> String {
+pub fn headline(group: &FindingGroup<'_>) -> String {
     let first = group.first();
     let count = group.findings.len();
     if count == 1 {

@@ -11,7 +11,7 @@ use super::{Report, cost, integrity_notes, tree_name};
 use crate::model::Severity;
 use crate::output::html::{badge, cell, number, sortable, stat, text, time_of_day};
 use crate::output::{View, html, units};
-use crate::report::fold::Group;
+use crate::report::fold::FindingGroup;
 use crate::report::summary::{Summary, cost_of, tokens_of};
 use crate::report::trace::At;
 use crate::report::{fold, rules};
@@ -19,7 +19,7 @@ use crate::sys;
 use crate::sys::clock;
 use crate::sys::text::{counted, last_part, short_id};
 
-/// Beyond this a browser labours, so only the events around findings are listed.
+/// More rows make a browser slow, so only the events around findings are listed.
 const MOST_EVENTS: usize = 4000;
 const MOST_LINKS: usize = 24;
 const MOST_GROUPS: usize = 100;
@@ -79,7 +79,7 @@ pub fn page(report: &Report<'_>, view: View<'_>) -> String {
     html::page(&format!("Session {short_id}"), header, body)
 }
 
-fn finding(group: &Group<'_>) -> Markup {
+fn finding(group: &FindingGroup<'_>) -> Markup {
     let first = group.first();
     let cited = group.seqs().count();
     html! {

@@ -8,7 +8,7 @@ use crate::model::Severity;
 use crate::model::invocation::Status;
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, DIM, GREEN, RED, View, YELLOW, units};
-use crate::report::fold::Group;
+use crate::report::fold::FindingGroup;
 use crate::report::summary::{AgentRow, FindingRow, Summary};
 use crate::report::{fold, rules};
 use crate::sys::text::{counted, cut, one_line, some_of};
@@ -43,7 +43,7 @@ pub fn brief(report: &Report<'_>, view: View<'_>) -> String {
     out + &agents(&summary.agents, BRIEF_AGENTS, view) + &integrity(summary, view)
 }
 
-fn folded_line(group: &Group<'_>) -> String {
+fn folded_line(group: &FindingGroup<'_>) -> String {
     let mut line = headline(group);
     if !group.also.is_empty() {
         let rules: Vec<&str> = group.also.iter().map(|rule| rule.into_str()).collect();

@@ -11,7 +11,7 @@ use crate::model::Cause;
 use crate::model::event::Ending;
 use crate::model::invocation::Status;
 use crate::output::inert_json;
-use crate::report::trace::{Agent, At, Call, Harness, SessionTrace, Step, outcome_word};
+use crate::report::trace::{Agent, At, Call, Harness, ModelStep, SessionTrace, outcome_word};
 use crate::sys::clock;
 
 #[derive(Serialize)]
@@ -133,7 +133,7 @@ fn write_agent(trace: &SessionTrace, index: usize, agent: &Agent, out: &mut dyn 
     Ok(write!(out, "]}}")?)
 }
 
-fn step_row<'a>(trace: &'a SessionTrace, step: &'a Step, calls: Vec<CallRow<'a>>) -> StepRow<'a> {
+fn step_row<'a>(trace: &'a SessionTrace, step: &'a ModelStep, calls: Vec<CallRow<'a>>) -> StepRow<'a> {
     let request = &step.response.request;
     StepRow {
         seq: step.at + 1,

@@ -6,7 +6,7 @@ const STATUS_ERROR: u8 = 2;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Request {
+pub struct RequestJson {
     resource_spans: [ResourceSpans; 1],
 }
 
@@ -19,32 +19,32 @@ struct ResourceSpans {
 
 #[derive(Serialize)]
 struct Resource {
-    attributes: Attributes,
+    attributes: AttributesJson,
 }
 
 #[derive(Serialize)]
 struct ScopeSpans {
-    scope: Scope,
-    spans: Vec<Span>,
+    scope: ScopeJson,
+    spans: Vec<SpanJson>,
 }
 
 #[derive(Serialize)]
-struct Scope {
+struct ScopeJson {
     name: &'static str,
     version: &'static str,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Span {
+pub struct SpanJson {
     pub trace_id: String,
     pub span_id: String,
     pub name: String,
     pub kind: u8,
     pub start_time_unix_nano: String,
     pub end_time_unix_nano: String,
-    pub attributes: Attributes,
-    pub events: Vec<Event>,
+    pub attributes: AttributesJson,
+    pub events: Vec<EventJson>,
     pub status: SpanStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_span_id: Option<String>,
@@ -58,15 +58,15 @@ pub struct SpanStatus {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Event {
+pub struct EventJson {
     pub time_unix_nano: String,
     pub name: &'static str,
-    pub attributes: Attributes,
+    pub attributes: AttributesJson,
 }
 
 /// Unknown values are left out.
 #[derive(Default, Serialize)]
-pub struct Attributes(Vec<Attribute>);
+pub struct AttributesJson(Vec<Attribute>);
 
 #[derive(Serialize)]
 struct Attribute {
@@ -85,9 +85,9 @@ enum AnyValue {
     Double(f64),
 }
 
-impl Request {
-    pub fn new(resource: Attributes, spans: Vec<Span>) -> Self {
-        let scope = Scope { name: "agentctl", version: env!("CARGO_PKG_VERSION") };
+impl RequestJson {
+    pub fn new(resource: AttributesJson, spans: Vec<SpanJson>) -> Self {
+        let scope = ScopeJson { name: "agentctl", version: env!("CARGO_PKG_VERSION") };
         let resource = Resource { attributes: resource };
         Self { resource_spans: [ResourceSpans { resource, scope_spans: [ScopeSpans { scope, spans }] }] }
     }
@@ -99,7 +99,7 @@ impl SpanStatus {
     }
 }
 
-impl Attributes {
+impl AttributesJson {
     pub fn text(self, key: &'static str, value: impl ToString) -> Self {
         self.text_if_known(key, Some(value))
     }

@@ -7,13 +7,13 @@ use std::collections::HashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::rules::Finding;
-use super::trace::{Agent, Call, Harness, SessionTrace, Step, outcome_word};
+use super::trace::{Agent, Call, Harness, ModelStep, SessionTrace, outcome_word};
 use crate::config::prices;
 use crate::model::event::{Cloud, Ending};
 use crate::model::invocation::Status;
 use crate::sys::clock::Millis;
 use crate::sys::stable_hash;
-use json::{Attributes, Event, Request, Span, SpanStatus};
+use json::{AttributesJson, EventJson, RequestJson, SpanJson, SpanStatus};
 
 /// Keeps a request well under the 4 MiB that collectors take by default.
 const SPANS_A_REQUEST: usize = 1000;
@@ -24,16 +24,16 @@ const KIND_CLIENT: u8 = 3;
 #[derive(Clone, Copy)]
 enum Subject<'a> {
     Agent,
-    Step(&'a Step),
+    Step(&'a ModelStep),
     Call(&'a Call),
 }
 
 /// What differs between the spans of agents, steps and calls.
-struct Work<'a> {
+struct Operation<'a> {
     operation: &'static str,
     name: &'a str,
     time: (Millis, Millis),
-    attributes: Attributes,
+    attributes: AttributesJson,
     error: Option<&'static str>,
 }
 
@@ -49,7 +49,7 @@ pub fn requests<'a>(
     trace: &'a SessionTrace,
     findings: &'a [Finding],
     origin: &'a str,
-) -> impl Iterator<Item = Request> + 'a {
+) -> impl Iterator<Item = RequestJson> + 'a {
     let mut exporter = Exporter { trace, provider: provider(trace), findings: HashMap::new() };
     for finding in findings {
         let event = &trace.timeline[finding.evidence[0]];
@@ -64,10 +64,10 @@ pub fn requests<'a>(
     });
     let mut spans = subjects.map(move |(agent, subject)| exporter.span(agent, subject));
     std::iter::from_fn(move || {
-        let spans: Vec<Span> = spans.by_ref().take(SPANS_A_REQUEST).collect();
+        let spans: Vec<SpanJson> = spans.by_ref().take(SPANS_A_REQUEST).collect();
         let resource =
-            Attributes::default().text("service.name", harness_name(trace)).text("host.name", origin);
-        (!spans.is_empty()).then(|| Request::new(resource, spans))
+            AttributesJson::default().text("service.name", harness_name(trace)).text("host.name", origin);
+        (!spans.is_empty()).then(|| RequestJson::new(resource, spans))
     })
 }
 
@@ -99,7 +99,7 @@ impl Exporter<'_> {
         format!("{:016x}", stable_hash(format!("{} {run} {part}", self.trace.session_id)))
     }
 
-    fn span(&self, agent: &Agent, subject: Subject<'_>) -> Span {
+    fn span(&self, agent: &Agent, subject: Subject<'_>) -> SpanJson {
         let trace = self.trace;
         let work = match subject {
             Subject::Agent => agent_work(trace, agent),
@@ -114,7 +114,7 @@ impl Exporter<'_> {
             .text_if_known("error.type", work.error);
         let id = self.id(agent, subject);
         let (began, ended) = work.time;
-        Span {
+        SpanJson {
             trace_id: format!("{:032x}", xxh3_128(trace.session_id.as_bytes())),
             name: format!("{} {}", work.operation, work.name).trim_end().into(),
             kind: if matches!(subject, Subject::Step(_)) { KIND_CLIENT } else { KIND_INTERNAL },
@@ -136,11 +136,11 @@ impl Exporter<'_> {
         Some(self.id(&self.trace.agents[agent.parent?], started_by))
     }
 
-    fn event(&self, finding: &Finding) -> Event {
-        Event {
+    fn event(&self, finding: &Finding) -> EventJson {
+        EventJson {
             time_unix_nano: nanoseconds(self.trace.timeline[finding.evidence[0]].event.ts),
             name: "agentctl.finding",
-            attributes: Attributes::default()
+            attributes: AttributesJson::default()
                 .text("agentctl.rule", finding.rule.into_str())
                 .text("agentctl.severity", finding.severity.into_str())
                 .text("agentctl.message", &finding.message)
@@ -150,16 +150,16 @@ impl Exporter<'_> {
 }
 
 /// Tokens are on the `chat` spans alone, so that a store which adds them up counts each once.
-fn agent_work<'a>(trace: &SessionTrace, agent: &'a Agent) -> Work<'a> {
+fn agent_work<'a>(trace: &SessionTrace, agent: &'a Agent) -> Operation<'a> {
     let run = agent.run.as_ref();
     let name = run.map_or(harness_name(trace), |run| &run.subagent_type);
-    let attributes = Attributes::default()
+    let attributes = AttributesJson::default()
         .text("gen_ai.agent.name", name)
         .text_if_known("gen_ai.agent.id", run.and_then(|run| run.agent_id.as_ref()))
         .text_if_known("agentctl.status", run.map(|run| run.status.into_str()))
         .text_if_known("agentctl.via", run.and_then(|run| run.via).map(|via| via.into_str()))
         .text_if_known("agentctl.project", trace.project.as_ref());
-    Work {
+    Operation {
         operation: "invoke_agent",
         name,
         time: trace.time_span_of(agent),
@@ -177,10 +177,10 @@ fn agent_error(agent: &Agent) -> Option<&'static str> {
     }
 }
 
-fn step_work(step: &Step) -> Work<'_> {
+fn step_work(step: &ModelStep) -> Operation<'_> {
     let request = &step.response.request;
     let count = |tokens: u64| step.response.has_usage.then_some(tokens);
-    let attributes = Attributes::default()
+    let attributes = AttributesJson::default()
         .text("gen_ai.request.model", &request.model)
         .text("gen_ai.response.model", &request.model)
         .integer("gen_ai.usage.input_tokens", count(request.tokens.prompt()))
@@ -190,15 +190,21 @@ fn step_work(step: &Step) -> Work<'_> {
         .integer("gen_ai.usage.cache_creation.input_tokens", count(request.tokens.cache_write))
         .integer("gen_ai.usage.cache_write.input_tokens", count(request.tokens.cache_write))
         .double("agentctl.cost_usd", step.cost_usd.map(prices::round));
-    Work { operation: "chat", name: &request.model, time: (step.began, step.ended), attributes, error: None }
+    Operation {
+        operation: "chat",
+        name: &request.model,
+        time: (step.began, step.ended),
+        attributes,
+        error: None,
+    }
 }
 
-fn call_work(call: &Call) -> Work<'_> {
-    let attributes = Attributes::default()
+fn call_work(call: &Call) -> Operation<'_> {
+    let attributes = AttributesJson::default()
         .text("gen_ai.tool.name", &call.tool)
         .text("gen_ai.tool.call.id", &call.id)
         .text("agentctl.status", outcome_word(call.outcome));
-    Work {
+    Operation {
         operation: "execute_tool",
         name: &call.tool,
         time: (call.began, call.ended.unwrap_or(call.began)),

@@ -9,7 +9,7 @@ use crate::model::invocation::{Invocation, Status, Via};
 use crate::report::trace::build::{Lane, build};
 use crate::report::trace::{Harness, SessionTrace};
 use crate::sys::fault::fault;
-use crate::transcripts::dsh::events::{Launch, Session};
+use crate::transcripts::dsh::events::{SessionLog, SubagentLaunch};
 use crate::transcripts::dsh::{Log, events};
 
 const NEWEST_FORMAT: u32 = 4;
@@ -60,9 +60,9 @@ pub fn read(family: &[&Log], options: Options<'_>) -> Result<SessionTrace> {
 
 /// The call that was waiting when the subagent was announced. The prompt decides between several such
 /// calls, and is all that older formats have.
-fn find_launch(launches: &[Launch], child: &String, prompt: &[u64]) -> Option<usize> {
-    let was_waiting = |launch: &Launch| launch.children.contains(child);
-    let has_prompt = |launch: &Launch| launch.prompt.is_some_and(|given| prompt.contains(&given));
+fn find_launch(launches: &[SubagentLaunch], child: &String, prompt: &[u64]) -> Option<usize> {
+    let was_waiting = |launch: &SubagentLaunch| launch.children.contains(child);
+    let has_prompt = |launch: &SubagentLaunch| launch.prompt.is_some_and(|given| prompt.contains(&given));
     let mut all = launches.iter();
     if !launches.iter().any(was_waiting) {
         return all.position(has_prompt);
@@ -73,7 +73,7 @@ fn find_launch(launches: &[Launch], child: &String, prompt: &[u64]) -> Option<us
         .or_else(|| all.rposition(was_waiting))
 }
 
-fn subagent_run(log: &Log, session: &Session, is_over: bool) -> Invocation {
+fn subagent_run(log: &Log, session: &SessionLog, is_over: bool) -> Invocation {
     let last = session
         .events
         .iter()

@@ -27,9 +27,9 @@ pub fn add(trace: &mut SessionTrace, limits: &RuleLimits, capture: Capture<'_>) 
         }
         for at in wanted {
             let event = &mut trace.timeline[at].event;
-            let twin =
+            let same_event =
                 by_line.get(&event.line).and_then(|all| all.iter().find(|quoted| is_same(quoted, event)));
-            event.content = twin.and_then(|twin| twin.content.clone());
+            event.content = same_event.and_then(|same_event| same_event.content.clone());
         }
     }
 }

@@ -81,7 +81,7 @@ pub(super) fn slow(case: Case<'_>) -> Vec<Finding> {
             batch.iter().filter(|call| case.waits(call)).filter_map(|call| call.ended).collect();
         for call in batch.iter().filter(|call| ran(call) && !case.waits(call)) {
             let Some(ended) = call.ended else { continue };
-            // A call that stood in line behind an agent or a question was not slow itself.
+            // A call that waited behind an agent or a question was not slow itself.
             let began =
                 waits.iter().copied().filter(|wait| *wait <= ended + SECOND).fold(call.began, i64::max);
             if ended - began > i64::from(limit(&call.tool)) * SECOND {

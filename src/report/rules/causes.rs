@@ -11,7 +11,8 @@ pub fn of(finding: &Finding, trace: &SessionTrace) -> Option<Cause> {
     let shared =
         causes.first().copied().flatten().filter(|first| causes.iter().all(|cause| *cause == Some(*first)));
     match finding.rule {
-        // How these calls ended is not why they were lost, doubled or many.
+        // These rules are about lost, duplicated or repeated calls, which the calls' own errors do not
+        // explain.
         Rule::F01 | Rule::F02 | Rule::S02 => None,
         Rule::F08 => shared.filter(|cause| *cause == Cause::Timeout),
         Rule::S01 => finding.cause,

@@ -22,7 +22,7 @@ pub(super) fn repeated(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     let runs = unbroken(agent).flat_map(|calls| calls.chunk_by(|a, b| a.input == b.input));
     let report = |calls: &[Call]| {
         let message = format!(
-            "The same call of {} was made {} times running{}",
+            "The same call of {} was made {} times in a row{}",
             calls[0].tool,
             calls.len(),
             within(agent)
@@ -45,7 +45,7 @@ pub(super) fn failing_steps(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     let report = |calls: &[(usize, &Call)]| {
         let steps = calls[calls.len() - 1].0 - calls[0].0 + 1;
         let tool = &calls[0].1.tool;
-        let message = format!("{tool} failed in {steps} steps running{}", within(agent));
+        let message = format!("{tool} failed in {steps} steps in a row{}", within(agent));
         (steps >= case.limits.failing_steps.steps.get()).then(|| {
             finding(Rule::F04, Warning, tool, message, calls.iter().flat_map(|(_, call)| call.evidence()))
         })
@@ -97,7 +97,7 @@ pub(super) fn denials(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
         let mut denied: HashMap<u64, &Call> = HashMap::new();
         for run in calls.chunk_by(|a, b| is_denied(a) && is_denied(b)) {
             if is_denied(&run[0]) && run.len() >= case.limits.denials.denials.get() {
-                let message = format!("{} calls were denied running{}", run.len(), within(agent));
+                let message = format!("{} calls were denied in a row{}", run.len(), within(agent));
                 findings.push(finding(
                     Rule::L02,
                     Warning,

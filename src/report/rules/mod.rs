@@ -105,7 +105,7 @@ pub fn title(rule: Rule) -> &'static str {
         Rule::F10 => "Unsteady setup",
         Rule::T01 => "Tool failed",
         Rule::L01 => "Loop",
-        Rule::L02 => "Pushing on a denial",
+        Rule::L02 => "Retrying after a denial",
         Rule::L03 => "Compaction thrash",
         Rule::S01 => "Subagent failed",
         Rule::S02 => "Subagent ran away",

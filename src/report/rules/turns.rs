@@ -21,7 +21,7 @@ pub(super) fn retried(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
 }
 
 pub(super) fn ended_badly(_: Case<'_>, agent: &Agent) -> Vec<Finding> {
-    // The end of a subagent that failed is S01's to tell.
+    // S01 already reports a subagent that failed.
     let is_told = agent.run.as_ref().is_some_and(|run| run.status == Status::Error);
     let report = |number: usize| {
         let (ending, at) = agent.turns[number].end?;
@@ -79,7 +79,7 @@ pub(super) fn blocked_stops(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
         case.trace.timeline[*a].turn == case.trace.timeline[*b].turn && !agent.has_gap(*a..*b)
     });
     let report = |run: &[At]| {
-        let message = format!("A hook blocked the stop {} times running{}", run.len(), within(agent));
+        let message = format!("A hook blocked the stop {} times in a row{}", run.len(), within(agent));
         finding(Rule::H01, Severity::Warning, "blocked stop", message, run.iter().copied())
     };
     runs.filter(|run| run.len() >= case.limits.stop_blocks.blocks.get()).map(report).collect()

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Agent, At, Call, Entry, Retried, SessionTrace, Step, Turn};
+use super::{Agent, At, Call, ModelStep, Retried, SessionTrace, TimelineEntry, Turn};
 use crate::config::prices::Prices;
 use crate::model::Outcome;
 use crate::model::event::{Ending, Event, EventKind, bounded};
@@ -20,7 +20,7 @@ pub struct Lane {
 
 /// Fills the events and agents of `trace`.
 pub fn build(mut trace: SessionTrace, lanes: Vec<Lane>, prices: &Prices) -> SessionTrace {
-    let mut timed: Vec<(Millis, Entry)> = Vec::new();
+    let mut timed: Vec<(Millis, TimelineEntry)> = Vec::new();
     let mut response_ends = Vec::new();
     for (lane, parent) in in_tree_order(lanes) {
         let depth = parent.map_or(0, |parent| trace.agents[parent].depth + 1);
@@ -38,7 +38,7 @@ pub fn build(mut trace: SessionTrace, lanes: Vec<Lane>, prices: &Prices) -> Sess
         let mut clock = Millis::MIN;
         for event in events {
             clock = clock.max(event.ts);
-            timed.push((clock, Entry { event, agent, turn: None, step: None, call: None }));
+            timed.push((clock, TimelineEntry { event, agent, turn: None, step: None, call: None }));
         }
     }
     timed.sort_by_key(|(clock, _)| *clock);
@@ -59,7 +59,8 @@ pub fn build(mut trace: SessionTrace, lanes: Vec<Lane>, prices: &Prices) -> Sess
     trace
 }
 
-/// Depth first, each lane with the new index of its parent. A lane whose parent is unknown hangs on the first.
+/// Depth first, each lane with the new index of its parent. A lane whose parent is unknown is attached to the
+/// first.
 fn in_tree_order(lanes: Vec<Lane>) -> Vec<(Lane, Option<usize>)> {
     let by_id: HashMap<&str, usize> = lanes
         .iter()
@@ -121,7 +122,7 @@ fn merge_parts(events: Vec<Event>) -> (Vec<Event>, HashMap<u64, Millis>) {
 
 struct Walk<'a> {
     agent: &'a mut Agent,
-    timeline: &'a mut [Entry],
+    timeline: &'a mut [TimelineEntry],
     /// A prompt that nothing has answered yet, and whether it may be a local command.
     prompt: Option<(At, bool)>,
     retries: Vec<At>,
@@ -150,7 +151,7 @@ impl Walk<'_> {
                 let began = self.clock.map_or(ts, |clock| clock.min(ts));
                 let ended = response_ends.get(&response.key).map_or(ts, |end| ts.max(*end));
                 let cost = prices.cost(&response.request).map_err(String::from);
-                self.agent.steps.push(Step {
+                self.agent.steps.push(ModelStep {
                     at,
                     turn,
                     began,

@@ -28,7 +28,7 @@ pub struct SessionTrace {
     pub project: Option<String>,
     pub files: Vec<PathBuf>,
     /// In time order. An event's sequence number is its index plus one.
-    pub timeline: Vec<Entry>,
+    pub timeline: Vec<TimelineEntry>,
     /// The session's own agent first; every other comes after its parent.
     pub agents: Vec<Agent>,
     /// Whether nothing more is expected of the session.
@@ -40,12 +40,12 @@ pub struct SessionTrace {
 pub struct Integrity {
     pub skips: Skips,
     pub repeated_records: u64,
-    /// Events that a fork or branch took over, left out of every count.
+    /// Events that a fork or branch inherited, left out of every count.
     pub inherited_events: u64,
     pub results_without_call: u64,
 }
 
-pub struct Entry {
+pub struct TimelineEntry {
     pub event: Event,
     pub agent: usize,
     /// Indexes into the agent's turns, steps and calls.
@@ -70,7 +70,7 @@ pub struct Agent {
     pub depth: usize,
     pub events: Vec<At>,
     pub turns: Vec<Turn>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<ModelStep>,
     pub calls: Vec<Call>,
     /// Requests that needed more than one attempt: each retry, then how it came out.
     pub retried: Vec<Retried>,
@@ -83,7 +83,7 @@ pub struct Turn {
 }
 
 /// One model response.
-pub struct Step {
+pub struct ModelStep {
     pub at: At,
     pub turn: usize,
     pub began: Millis,
@@ -124,7 +124,7 @@ impl SessionTrace {
         self.agents.iter().flat_map(|agent| &agent.calls)
     }
 
-    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+    pub fn steps(&self) -> impl Iterator<Item = &ModelStep> {
         self.agents.iter().flat_map(|agent| &agent.steps)
     }
 

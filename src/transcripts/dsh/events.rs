@@ -17,17 +17,17 @@ use crate::sys::raw::Raw;
 use crate::sys::{jsonl, stable_hash};
 
 #[derive(Default)]
-pub struct Session {
+pub struct SessionLog {
     pub events: Vec<Event>,
     /// Hashes of the first prompt: of each text block, since a subagent's gains one, and of the whole.
     pub prompt: Vec<u64>,
     /// Every call, in order, with what could tie a subagent to it.
-    pub launches: Vec<Launch>,
+    pub launches: Vec<SubagentLaunch>,
     pub inherited_events: u64,
     pub repeated_records: u64,
 }
 
-pub struct Launch {
+pub struct SubagentLaunch {
     pub call: String,
     /// A hash of the call's `prompt` argument.
     pub prompt: Option<u64>,
@@ -37,7 +37,7 @@ pub struct Launch {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Row<'a> {
+struct LogRow<'a> {
     #[serde(rename = "type")]
     kind: Raw<'a>,
     seq: Raw<'a>,
@@ -54,12 +54,12 @@ struct OpenCall {
     launch: usize,
 }
 
-struct Reader<'a> {
+struct LogReader<'a> {
     log: &'a Log,
     file: usize,
     capture: Capture<'a>,
     skips: &'a mut Skips,
-    session: Session,
+    session: SessionLog,
     ts: Millis,
     line: u64,
     next_seq: u64,
@@ -70,19 +70,19 @@ struct Reader<'a> {
     failed_attempt: Option<Event>,
     /// A hook's verdict names no call, and is about the newest.
     last_call: Option<String>,
-    /// The call that each question to the person is about.
+    /// The call that each question to the user is about.
     approvals: HashMap<String, String>,
     refusals: HashMap<String, Outcome>,
 }
 
 /// `file` is the log's index among the trace's files.
-pub fn read(log: &Log, file: usize, capture: Capture<'_>, skips: &mut Skips) -> io::Result<Session> {
-    let mut reader = Reader {
+pub fn read(log: &Log, file: usize, capture: Capture<'_>, skips: &mut Skips) -> io::Result<SessionLog> {
+    let mut reader = LogReader {
         log,
         file,
         capture,
         skips,
-        session: Session::default(),
+        session: SessionLog::default(),
         ts: 0,
         line: 0,
         next_seq: 0,
@@ -114,7 +114,7 @@ pub fn read(log: &Log, file: usize, capture: Capture<'_>, skips: &mut Skips) -> 
     }
 }
 
-impl Reader<'_> {
+impl LogReader<'_> {
     fn event(&self, kind: EventKind, content: Option<String>) -> Event {
         Event { ts: self.ts, file: self.file, line: self.line, kind, cause: None, content }
     }
@@ -129,7 +129,7 @@ impl Reader<'_> {
         self.add(EventKind::Gap, None);
     }
 
-    fn take_row(&mut self, row: &Row<'_>) {
+    fn take_row(&mut self, row: &LogRow<'_>) {
         let kind = row.kind.text().unwrap_or_default();
         let data = if kind == "assistant/chunk" { Value::Null } else { row.data.parse().unwrap_or_default() };
         self.ts = row.time.count().map_or(self.ts, |time| time as Millis);
@@ -262,7 +262,7 @@ impl Reader<'_> {
     }
 
     fn take_turn_end(&mut self, data: &Value) {
-        // Before format 2 the last attempt has no row of its own: the turn's error stands for it.
+        // Before format 2 the last attempt has no row of its own, so the turn's error is used instead.
         if self.log.header.version < 2 && data["reason"]["kind"] == "error" {
             self.confirm_retry();
         }
@@ -326,7 +326,7 @@ impl Reader<'_> {
             tool: tool.clone(),
             launch: self.session.launches.len(),
         });
-        self.session.launches.push(Launch { call: id.clone(), prompt, children: Vec::new() });
+        self.session.launches.push(SubagentLaunch { call: id.clone(), prompt, children: Vec::new() });
         self.last_call = data["callId"].as_str().or(data["subCallId"].as_str()).map(String::from);
         let input = input.to_string();
         let input = Raw::new(&input);

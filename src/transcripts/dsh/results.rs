@@ -12,7 +12,7 @@ pub fn locate(data: &Value) -> Option<(&Value, &str)> {
     places.into_iter().find_map(|(place, key)| Some((place, place[key].as_str()?)))
 }
 
-/// `refusal` is what a hook or the person decided about the call before it could run.
+/// `refusal` is what a hook or the user decided about the call before it could run.
 pub fn outcome(tool: &str, result: &Value, error: &Value, refusal: Option<Outcome>) -> Outcome {
     match error["code"].as_str() {
         Some("ABORTED" | "ABORTED_BEFORE_DISPATCH") => Outcome::Cancelled,
@@ -84,7 +84,7 @@ pub fn ending(reason: &Value) -> Option<Ending> {
     }
 }
 
-/// Reasoning is never taken.
+/// Reasoning text is never captured.
 pub fn text_blocks(content: &Value) -> Vec<&str> {
     let Some(blocks) = content.as_array() else { return Vec::from_iter(content.as_str()) };
     blocks.iter().filter(|block| block["type"] == "text").filter_map(|block| block["text"].as_str()).collect()
