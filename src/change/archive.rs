@@ -66,7 +66,7 @@ impl Archived {
 
     /// Its context cost per session before it was archived.
     pub fn context_tokens(&self) -> u64 {
-        let tokens = |entry: &folder::Entry| match &entry.reading {
+        let tokens = |entry: &folder::FolderEntry| match &entry.reading {
             Reading::Loads(agent) => agent.context_tokens(),
             _ => 0,
         };

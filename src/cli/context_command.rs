@@ -54,7 +54,7 @@ impl Args {
         let footprint = context::gather::footprint(index, &review, question)?;
         let view = context.view();
         if self.json {
-            return console::print_json(context::json::Context::new(
+            return console::print_json(context::json::ContextJson::new(
                 &footprint,
                 self.kind,
                 review.limits,

@@ -47,7 +47,7 @@ pub fn run(
     let uses = show::gather::uses_of(index, &row.id, row.definition())?;
     let shown = Shown { row, footprint: &footprint, uses, obstacles, limits: review.limits };
     if as_json {
-        console::print_json(context::json::Extension::new(&shown, context.view()))
+        console::print_json(context::json::ExtensionJson::new(&shown, context.view()))
     } else {
         console::print(&extension::text(&shown, context.view()))
     }

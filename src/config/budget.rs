@@ -41,12 +41,12 @@ impl Budget {
 /// For commands that need no config, so that the user still learns of a budget that is not enforced.
 pub fn check(path: &Path) -> Result<()> {
     #[derive(Deserialize)]
-    struct Part {
+    struct BudgetPart {
         #[serde(rename = "budget")]
         _budget: Option<Budget>,
     }
     if config::toml_text(path).ok().flatten().is_some_and(|text| text.contains("budget")) {
-        config::read_toml::<Part>(path)?;
+        config::read_toml::<BudgetPart>(path)?;
     }
     Ok(())
 }

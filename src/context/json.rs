@@ -15,7 +15,7 @@ use crate::show::obstacle_text::Explained;
 use crate::sys::clock;
 
 #[derive(Serialize)]
-pub struct Context<'a> {
+pub struct ContextJson<'a> {
     window: &'a str,
     folder: String,
     sessions: u64,
@@ -45,7 +45,7 @@ struct ItemJson<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Extension<'a> {
+pub struct ExtensionJson<'a> {
     #[serde(flatten)]
     item: ItemJson<'a>,
     description: Option<&'a str>,
@@ -55,7 +55,7 @@ pub struct Extension<'a> {
     obstacles: Vec<Explained>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> ContextJson<'a> {
     pub fn new(all: &'a ContextCosts<'a>, kind: Option<Kind>, limits: PruneLimits, view: View<'_>) -> Self {
         let load = all.load(kind);
         let rows = all.rows.iter().filter(|row| kind.is_none_or(|kind| row.id.kind == kind));
@@ -93,7 +93,7 @@ impl<'a> ItemJson<'a> {
     }
 }
 
-impl<'a> Extension<'a> {
+impl<'a> ExtensionJson<'a> {
     pub fn new(shown: &'a Shown<'a>, view: View<'_>) -> Self {
         let notes = shown.row.item.iter().flat_map(|item| &item.notes);
         Self {

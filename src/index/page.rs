@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::change::index::{MARK, TITLE};
 use crate::inventory::agent_file::Reading;
-use crate::inventory::folder::Entry;
+use crate::inventory::folder::FolderEntry;
 use crate::inventory::lint::{Level, Problem};
 use crate::output::markdown;
 use crate::output::table::Column;
@@ -38,7 +38,7 @@ struct IndexWarning<'a> {
 }
 
 impl<'a> AgentIndex<'a> {
-    pub fn new(folder: &Path, entries: &'a [Entry], problems: &'a [Problem]) -> Self {
+    pub fn new(folder: &Path, entries: &'a [FolderEntry], problems: &'a [Problem]) -> Self {
         let relative = |path: &Path| {
             path.strip_prefix(folder)
                 .unwrap_or(path)

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::agent_file::{Flaw, Reading};
-use super::folder::Entry;
+use super::folder::FolderEntry;
 use super::{Definition, Details, Inventory, Scope, Source, State, agent_file, folder};
 use crate::config::places::Places;
 use crate::model::{Id, Kind};
@@ -67,7 +67,7 @@ pub fn load(inventory: &mut Inventory, places: &Places) {
 }
 
 /// A plugin's agent is called `plugin:name`, or `plugin:folder:name` in a subfolder.
-pub fn read_in_plugin(root: &Path, prefix: &str) -> Vec<Entry> {
+pub fn read_in_plugin(root: &Path, prefix: &str) -> Vec<FolderEntry> {
     let mut entries =
         folder::read_with(root, |text, stem| Reading::Loads(agent_file::read_in_plugin(text, stem)));
     for entry in &mut entries {
@@ -84,7 +84,7 @@ pub fn read_in_plugin(root: &Path, prefix: &str) -> Vec<Entry> {
 }
 
 /// The name that a file has, or was probably meant to have.
-fn name_of(entry: &Entry) -> String {
+fn name_of(entry: &FolderEntry) -> String {
     match &entry.reading {
         Reading::Loads(agent) => agent.name.clone(),
         Reading::Broken(Flaw { name: Some(name), .. }) => name.clone(),
@@ -92,7 +92,7 @@ fn name_of(entry: &Entry) -> String {
     }
 }
 
-fn add(inventory: &mut Inventory, source: Source, entry: Entry) {
+fn add(inventory: &mut Inventory, source: Source, entry: FolderEntry) {
     let mut definition = Definition {
         modified: entry.modified,
         link_target: entry.link_target.clone(),

@@ -15,7 +15,7 @@ const MAX_AGENT_FILE: u64 = 1 << 20;
 pub const VENDORED: [&str; 5] = [".git", "node_modules", ".venv", "site-packages", "__pycache__"];
 
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct FolderEntry {
     pub path: PathBuf,
     pub reading: Reading,
     pub modified: Millis,
@@ -31,19 +31,19 @@ pub struct Walked {
     pub flaw: Option<Flaw>,
 }
 
-pub fn read(folder: &Path) -> Vec<Entry> {
+pub fn read(folder: &Path) -> Vec<FolderEntry> {
     read_with(folder, agent_file::read)
 }
 
 /// `root` may also be a single file.
-pub fn read_with(root: &Path, interpret: impl Fn(&str, &str) -> Reading) -> Vec<Entry> {
+pub fn read_with(root: &Path, interpret: impl Fn(&str, &str) -> Reading) -> Vec<FolderEntry> {
     let is_markdown =
         |found: &Walked| found.flaw.is_some() || found.path.extension().is_some_and(|ending| ending == "md");
     let entry = |Walked { path, is_under_link, flaw }| {
         let modified = files::modified(&path);
         let link_target = (is_under_link || path.is_symlink()).then(|| path.canonicalize().ok()).flatten();
         let reading = flaw.map_or_else(|| read_file(&path, &interpret), Reading::PassedOver);
-        Entry { path, reading, modified, link_target, is_under_link }
+        FolderEntry { path, reading, modified, link_target, is_under_link }
     };
     walk(root, &[".git"]).into_iter().filter(is_markdown).map(entry).collect()
 }

@@ -9,6 +9,7 @@ use super::{Definition, Details, Inventory, Scope, Source, folder};
 use crate::config::project::normalize;
 use crate::config::settings;
 use crate::config::settings::Settings;
+use crate::model::listing::replace_special_characters;
 use crate::model::{Id, Kind};
 use crate::sys::text::counted;
 
@@ -111,16 +112,7 @@ impl Plugin {
 
     /// The name of its skill in this folder. Each character outside `A-Za-z0-9_-` becomes `-`.
     pub fn skill_name(&self, folder: &str) -> String {
-        let mut name = format!("{}:", self.prefix);
-        for c in folder.chars() {
-            if c.is_ascii_alphanumeric() || c == '_' {
-                name.push(c);
-            } else {
-                // Claude Code replaces each UTF-16 unit.
-                name += &"-".repeat(c.len_utf16());
-            }
-        }
-        name
+        format!("{}:{}", self.prefix, replace_special_characters(folder, "-"))
     }
 
     pub fn manifest_path(&self) -> PathBuf {

@@ -60,17 +60,22 @@ pub fn tokens(bytes: usize) -> u64 {
     bytes.div_ceil(BYTES_PER_TOKEN) as u64
 }
 
-/// How every tool name of a server starts. Each character outside `A-Za-z0-9_-` becomes `_`.
-pub fn tool_prefix(server: &str) -> String {
-    let mut spelled = String::new();
-    for c in server.chars() {
-        if c.is_ascii_alphanumeric() || c == '-' {
-            spelled.push(c);
+/// Replaces each character outside `A-Za-z0-9_-`, once for each of its UTF-16 units, as Claude Code does.
+pub fn replace_special_characters(name: &str, replacement: &str) -> String {
+    let mut replaced = String::new();
+    for c in name.chars() {
+        if c.is_ascii_alphanumeric() || c == '_' || c == '-' {
+            replaced.push(c);
         } else {
-            // Claude Code replaces each UTF-16 unit.
-            spelled += &"_".repeat(c.len_utf16());
+            replaced += &replacement.repeat(c.len_utf16());
         }
     }
+    replaced
+}
+
+/// The prefix of every tool name of a server.
+pub fn tool_prefix(server: &str) -> String {
+    let mut spelled = replace_special_characters(server, "_");
     // Only in a connector's name do runs of `_` collapse, and the last one go.
     if server.starts_with("claude.ai ") {
         spelled = spelled.split('_').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");

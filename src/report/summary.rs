@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::quote::Quote;
 use super::rules::Finding;
-use super::trace::{Agent, Call, ModelStep, SessionTrace};
+use super::trace::{Call, ModelStep, SessionTrace, TracedAgent};
 use super::{quote, rules};
 use crate::config::prices;
 use crate::config::rule_limits::{Rule, RuleLimits};
@@ -238,7 +238,7 @@ pub fn cost_of<'a>(steps: impl IntoIterator<Item = &'a ModelStep>) -> Option<f64
     steps.into_iter().map(|step| step.cost_usd).sum::<Option<f64>>().map(prices::round)
 }
 
-fn agent_row(agent: &Agent) -> Option<AgentRow> {
+fn agent_row(agent: &TracedAgent) -> Option<AgentRow> {
     let mut run = agent.run.clone()?;
     // Prefer the ledger's figures, which outlive the agent's transcript.
     if run.input_tokens.is_none() && !agent.events.is_empty() {

@@ -193,7 +193,7 @@ mod tests {
     use super::*;
 
     #[derive(serde::Deserialize)]
-    struct Note {
+    struct TestRecord {
         n: String,
     }
 
@@ -201,7 +201,7 @@ mod tests {
         let mut seen = String::new();
         let line = Line { number: 1, offset: 0, bytes: Some(bytes), ended: true };
         let damage =
-            read(&line, "id", &mut |text| serde_json::from_str(text).map(|note: Note| seen += &note.n));
+            read(&line, "id", &mut |text| serde_json::from_str(text).map(|note: TestRecord| seen += &note.n));
         (seen, damage)
     }
 

@@ -45,7 +45,7 @@ pub(super) struct SessionGroup {
 
 /// How we know that a session could have used something.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Availability {
+enum ListedBy {
     /// Today's files and settings say so. The file must have been there when the session began.
     Settings,
     Listing,
@@ -162,7 +162,7 @@ impl UsageIndex<'_> {
             for &(began, newest) in &group.times {
                 if known_since <= began {
                     times.push(began);
-                } else if proof == Availability::Listing {
+                } else if proof == ListedBy::Listing {
                     // A listing can grow during a long session. A file that is newer still was edited since.
                     times.push(if known_since <= newest { known_since } else { began });
                 }
@@ -181,15 +181,15 @@ impl UsageIndex<'_> {
         }
     }
 
-    fn proof(&self, definition: &Definition, group: &SessionGroup) -> Option<Availability> {
+    fn proof(&self, definition: &Definition, group: &SessionGroup) -> Option<ListedBy> {
         let is_typed_only = definition.skill().is_some_and(|skill| skill.typed_only.is_some());
         let proof = match group.lists(definition) {
-            Some(true) => Availability::Listing,
-            Some(false) if is_typed_only => Availability::Settings,
-            None if definition.kind() == Kind::Agent => Availability::Settings,
+            Some(true) => ListedBy::Listing,
+            Some(false) if is_typed_only => ListedBy::Settings,
+            None if definition.kind() == Kind::Agent => ListedBy::Settings,
             _ => return None,
         };
-        let is_available = proof == Availability::Listing || self.is_on_in(definition, group);
+        let is_available = proof == ListedBy::Listing || self.is_on_in(definition, group);
         (is_available && self.inventory.wins_at(definition, group.here.as_deref())).then_some(proof)
     }
 

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::agent_file::{Flaw, Reading};
 use super::descriptions::Descriptions;
-use super::folder::Entry;
+use super::folder::FolderEntry;
 use super::{Inventory, agent_file};
 use crate::sys::text;
 pub use rules::lack_of_tools;
@@ -47,7 +47,7 @@ impl Problem {
 }
 
 /// The problems of files that load together. `is_model` knows full model ids.
-pub fn check(entries: &[Entry], is_model: &dyn Fn(&str) -> bool) -> Vec<Problem> {
+pub fn check(entries: &[FolderEntry], is_model: &dyn Fn(&str) -> bool) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut first_with_name = HashMap::new();
     for entry in entries {
@@ -87,7 +87,7 @@ pub fn check(entries: &[Entry], is_model: &dyn Fn(&str) -> bool) -> Vec<Problem>
                 report(Level::Note, Flaw::new("not-an-agent", 1, "it is not loaded as an agent", fix));
             }
             Reading::Loads(agent) => {
-                let first: &Entry = first_with_name.entry(&agent.name).or_insert(entry);
+                let first: &FolderEntry = first_with_name.entry(&agent.name).or_insert(entry);
                 if first.path != entry.path {
                     let shared = first.path.iter().zip(&entry.path).take_while(|(a, b)| a == b).count();
                     let other: PathBuf = first.path.iter().skip(shared).collect();
@@ -114,7 +114,7 @@ pub fn check(entries: &[Entry], is_model: &dyn Fn(&str) -> bool) -> Vec<Problem>
 }
 
 /// A note for each agent whose description is much like another's.
-fn overlaps<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Problem> {
+fn overlaps<'a>(entries: impl IntoIterator<Item = &'a FolderEntry>) -> Vec<Problem> {
     let mut agents = Vec::new();
     for entry in entries {
         if let Reading::Loads(agent) = &entry.reading {

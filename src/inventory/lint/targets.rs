@@ -10,7 +10,7 @@ use crate::config::places::Places;
 use crate::config::project;
 use crate::config::project::FolderAccess;
 use crate::inventory::agent_file::{Flaw, Reading};
-use crate::inventory::folder::Entry;
+use crate::inventory::folder::FolderEntry;
 use crate::inventory::{Inventory, agents, folder, lint, skills};
 use crate::sys::fault::fault;
 use crate::sys::files::is_there;
@@ -42,7 +42,7 @@ pub fn check_here(cwd: &Path, places: &Places, is_model: &dyn Fn(&str) -> bool) 
 }
 
 pub fn check_paths(paths: &[PathBuf], is_model: &dyn Fn(&str) -> bool) -> Result<LintReport> {
-    let mut groups: BTreeMap<PathBuf, BTreeMap<PathBuf, Entry>> = BTreeMap::new();
+    let mut groups: BTreeMap<PathBuf, BTreeMap<PathBuf, FolderEntry>> = BTreeMap::new();
     let mut skill_files = BTreeSet::new();
     for path in paths {
         if !is_there(path) {
@@ -62,7 +62,7 @@ pub fn check_paths(paths: &[PathBuf], is_model: &dyn Fn(&str) -> bool) -> Result
         });
         // A whole repository has other files with frontmatter too, and may itself be called `agents`.
         let is_in_inner_folder =
-            |entry: &Entry| agents_folder(&entry.path).is_some_and(|folder| !path.starts_with(folder));
+            |entry: &FolderEntry| agents_folder(&entry.path).is_some_and(|folder| !path.starts_with(folder));
         let is_repository = path.join(".git").exists() || agents_folder(&path.join("x")).is_none();
         if is_repository && entries.iter().any(is_in_inner_folder) {
             entries.retain(|entry| {
@@ -133,9 +133,9 @@ fn plugin_name(folder: &Path) -> Option<String> {
 fn read_as_plugin(
     folder: &Path,
     plugin: &str,
-    wanted: &BTreeMap<PathBuf, Entry>,
+    wanted: &BTreeMap<PathBuf, FolderEntry>,
     problems: &mut Vec<Problem>,
-) -> Vec<Entry> {
+) -> Vec<FolderEntry> {
     let mut entries = agents::read_in_plugin(folder, &format!("{plugin}:"));
     entries.retain(|entry| wanted.contains_key(&entry.path));
     for entry in &entries {
@@ -158,7 +158,7 @@ fn read_as_plugin(
 }
 
 fn report(
-    groups: Vec<Vec<Entry>>,
+    groups: Vec<Vec<FolderEntry>>,
     skill_files: BTreeSet<PathBuf>,
     mut problems: Vec<Problem>,
     is_model: &dyn Fn(&str) -> bool,

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use crate::output::html::{text, time_of_day};
 use crate::output::units;
-use crate::report::trace::{Agent, At, SessionTrace, outcome_word};
+use crate::report::trace::{At, SessionTrace, TracedAgent, outcome_word};
 use crate::sys::clock;
 use crate::sys::clock::{DAY, Millis, SECOND};
 
@@ -88,7 +88,7 @@ pub fn timeline(trace: &SessionTrace, is_listed: &dyn Fn(At) -> bool) -> Markup 
     }
 }
 
-fn lane(trace: &SessionTrace, agent: &Agent, scale: &Scale, is_listed: &dyn Fn(At) -> bool) -> Markup {
+fn lane(trace: &SessionTrace, agent: &TracedAgent, scale: &Scale, is_listed: &dyn Fn(At) -> bool) -> Markup {
     let steps = agent
         .steps
         .iter()

@@ -11,7 +11,7 @@ use crate::model::Cause;
 use crate::model::event::Ending;
 use crate::model::invocation::Status;
 use crate::output::inert_json;
-use crate::report::trace::{Agent, At, Call, Harness, ModelStep, SessionTrace, outcome_word};
+use crate::report::trace::{At, Call, Harness, ModelStep, SessionTrace, TracedAgent, outcome_word};
 use crate::sys::clock;
 
 #[derive(Serialize)]
@@ -92,7 +92,7 @@ fn open_list(out: &mut dyn Write, fields: &impl Serialize, key: &str) -> Result<
     Ok(writeln!(out, "{},\"{key}\":[", object.strip_suffix('}').unwrap_or_default())?)
 }
 
-fn write_agent(trace: &SessionTrace, index: usize, agent: &Agent, out: &mut dyn Write) -> Result<()> {
+fn write_agent(trace: &SessionTrace, index: usize, agent: &TracedAgent, out: &mut dyn Write) -> Result<()> {
     let run = agent.run.as_ref();
     let head = AgentHead {
         index,

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::rules::Finding;
-use super::trace::{Agent, Call, Harness, ModelStep, SessionTrace, outcome_word};
+use super::trace::{Call, Harness, ModelStep, SessionTrace, TracedAgent, outcome_word};
 use crate::config::prices;
 use crate::model::event::{Cloud, Ending};
 use crate::model::invocation::Status;
@@ -89,7 +89,7 @@ fn provider(trace: &SessionTrace) -> &'static str {
 
 impl Exporter<'_> {
     /// Made from ids in the log, so that it is the same on every export, however the session grows.
-    fn id(&self, agent: &Agent, subject: Subject<'_>) -> String {
+    fn id(&self, agent: &TracedAgent, subject: Subject<'_>) -> String {
         let part = match subject {
             Subject::Agent => String::new(),
             Subject::Step(step) => format!("step {}", step.response.key),
@@ -99,7 +99,7 @@ impl Exporter<'_> {
         format!("{:016x}", stable_hash(format!("{} {run} {part}", self.trace.session_id)))
     }
 
-    fn span(&self, agent: &Agent, subject: Subject<'_>) -> SpanJson {
+    fn span(&self, agent: &TracedAgent, subject: Subject<'_>) -> SpanJson {
         let trace = self.trace;
         let work = match subject {
             Subject::Agent => agent_work(trace, agent),
@@ -128,7 +128,7 @@ impl Exporter<'_> {
         }
     }
 
-    fn parent_id(&self, agent: &Agent, subject: Subject<'_>) -> Option<String> {
+    fn parent_id(&self, agent: &TracedAgent, subject: Subject<'_>) -> Option<String> {
         if !matches!(subject, Subject::Agent) {
             return Some(self.id(agent, Subject::Agent));
         }
@@ -150,7 +150,7 @@ impl Exporter<'_> {
 }
 
 /// Tokens are on the `chat` spans alone, so that a store which adds them up counts each once.
-fn agent_work<'a>(trace: &SessionTrace, agent: &'a Agent) -> Operation<'a> {
+fn agent_work<'a>(trace: &SessionTrace, agent: &'a TracedAgent) -> Operation<'a> {
     let run = agent.run.as_ref();
     let name = run.map_or(harness_name(trace), |run| &run.subagent_type);
     let attributes = AttributesJson::default()
@@ -168,7 +168,7 @@ fn agent_work<'a>(trace: &SessionTrace, agent: &'a Agent) -> Operation<'a> {
     }
 }
 
-fn agent_error(agent: &Agent) -> Option<&'static str> {
+fn agent_error(agent: &TracedAgent) -> Option<&'static str> {
     match &agent.run {
         Some(run) => matches!(run.status, Status::Error | Status::Unfinished).then(|| run.status.into_str()),
         None => Some(agent.turns.last()?.end?.0)

@@ -5,9 +5,9 @@ use crate::config::rule_limits::Rule;
 use crate::model::event::EventKind;
 use crate::model::invocation::{Status, Via};
 use crate::model::{ANSWERING_TOOLS, Cause, Severity};
-use crate::report::trace::{Agent, At};
+use crate::report::trace::{At, TracedAgent};
 
-pub(super) fn failed(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn failed(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let Some(run) = &agent.run else { return Vec::new() };
     let call = case.trace.starting_call(agent);
     let last = agent.events.last().copied();
@@ -55,7 +55,7 @@ pub(super) fn failed(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     vec![Finding { cause, ..finding(Rule::S01, Severity::Error, agent.name(), message, evidence) }]
 }
 
-pub(super) fn ran_away(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn ran_away(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let Some(one_too_many) = agent.calls.get(case.limits.runaway.tool_calls).filter(|_| agent.run.is_some())
     else {
         return Vec::new();
@@ -74,7 +74,7 @@ pub(super) fn ran_away(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
 }
 
 /// DeepSeek Harness gives its subagents no names.
-fn named(agent: &Agent) -> String {
+fn named(agent: &TracedAgent) -> String {
     match agent.name() {
         "subagent" => "A subagent".into(),
         name => format!("The subagent {name}"),

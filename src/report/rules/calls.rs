@@ -7,14 +7,14 @@ use crate::config::rule_limits::Rule;
 use crate::model::event::{Ending, EventKind};
 use crate::model::invocation::Status;
 use crate::model::{Outcome, Severity};
-use crate::report::trace::{Agent, At, Call};
+use crate::report::trace::{At, Call, TracedAgent};
 use crate::sys::clock::{Millis, SECOND};
 use crate::sys::text::counted;
 
 /// What stopping a command that timed out may add to its duration.
 const TIME_TO_STOP: Millis = 10 * SECOND;
 
-pub(super) fn unanswered(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn unanswered(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let compactions: Vec<At> =
         case.trace.marks(agent, |kind| matches!(kind, EventKind::Compaction { .. })).collect();
     let was_stopped = agent.run.as_ref().is_some_and(|run| run.status == Status::Cancelled);
@@ -45,7 +45,7 @@ pub(super) fn unanswered(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     agent.calls.iter().filter(|call| call.results.is_empty()).filter(is_lost).map(report).collect()
 }
 
-pub(super) fn answered_twice(_: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn answered_twice(_: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let report = |call: &Call| {
         let message = format!("A call of {}{} got {} results", call.tool, within(agent), call.results.len());
         finding(
@@ -59,7 +59,7 @@ pub(super) fn answered_twice(_: Case<'_>, agent: &Agent) -> Vec<Finding> {
     agent.calls.iter().filter(|call| call.results.len() > 1).map(report).collect()
 }
 
-pub(super) fn failed(_: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn failed(_: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let report = |call: &Call| {
         finding(
             Rule::T01,

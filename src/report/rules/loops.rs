@@ -6,15 +6,15 @@ use super::{Case, Finding, edits, finding, within};
 use crate::config::rule_limits::Rule;
 use crate::model::Outcome;
 use crate::model::Severity::Warning;
-use crate::report::trace::{Agent, Call};
+use crate::report::trace::{Call, TracedAgent};
 use crate::sys::clock::SECOND;
 
 /// Calls of one turn with nothing missing between them.
-fn unbroken(agent: &Agent) -> impl Iterator<Item = &[Call]> {
+fn unbroken(agent: &TracedAgent) -> impl Iterator<Item = &[Call]> {
     agent.calls.chunk_by(|a, b| (a.turn, a.stretch) == (b.turn, b.stretch))
 }
 
-pub(super) fn repeated(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn repeated(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let limits = &case.limits.repeats;
     let is_quick = |calls: &[Call]| {
         calls[calls.len() - 1].began - calls[0].began <= i64::from(limits.within_seconds) * SECOND
@@ -34,7 +34,7 @@ pub(super) fn repeated(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
         .collect()
 }
 
-pub(super) fn failing_steps(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn failing_steps(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let mut by_tool: BTreeMap<&str, Vec<(usize, &Call)>> = BTreeMap::new();
     for call in agent.calls.iter().filter(|call| call.has_failed()) {
         by_tool.entry(&call.tool).or_default().extend(call.step.map(|step| (step, call)));
@@ -53,7 +53,7 @@ pub(super) fn failing_steps(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     runs.filter_map(report).collect()
 }
 
-pub(super) fn cycles(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn cycles(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let limits = &case.limits.cycles;
     let breaks_cycle = |call: &Call| match call.outcome {
         None | Some(Outcome::Cancelled) => true,
@@ -90,7 +90,7 @@ pub(super) fn cycles(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     findings
 }
 
-pub(super) fn denials(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn denials(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let is_denied = |call: &Call| call.outcome == Some(Outcome::Denied);
     let mut findings = Vec::new();
     for calls in unbroken(agent) {

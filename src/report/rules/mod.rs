@@ -6,7 +6,7 @@ pub mod causes;
 pub mod loops;
 pub mod turns;
 
-use super::trace::{Agent, At, Call, SessionTrace};
+use super::trace::{At, Call, SessionTrace, TracedAgent};
 use crate::config::rule_limits::{Rule, RuleLimits};
 use crate::model::{Cause, Severity};
 pub use causes::advice;
@@ -34,7 +34,7 @@ struct Case<'a> {
 }
 
 type SessionRule = fn(Case<'_>) -> Vec<Finding>;
-type AgentRule = fn(Case<'_>, &Agent) -> Vec<Finding>;
+type AgentRule = fn(Case<'_>, &TracedAgent) -> Vec<Finding>;
 
 const SESSION_RULES: [SessionRule; 3] = [calls::slow, calls::failure_rate, turns::failed_hooks];
 const AGENT_RULES: [AgentRule; 14] = [
@@ -88,7 +88,7 @@ fn finding(
 }
 
 /// " in code-reviewer", or nothing for the session's own agent.
-fn within(agent: &Agent) -> String {
+fn within(agent: &TracedAgent) -> String {
     agent.run.as_ref().map_or(String::new(), |run| format!(" in {}", run.subagent_type))
 }
 

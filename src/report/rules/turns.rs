@@ -7,10 +7,10 @@ use crate::config::rule_limits::Rule;
 use crate::model::Severity;
 use crate::model::event::{Ending, EventKind};
 use crate::model::invocation::Status;
-use crate::report::trace::{Agent, At, Retried};
+use crate::report::trace::{At, Retried, TracedAgent};
 use crate::sys::text::counted;
 
-pub(super) fn retried(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn retried(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let report = |request: &Retried| {
         let attempts: Vec<At> = request.retries.iter().copied().chain(request.last_attempt).collect();
         let message = format!("A model request took {} attempts{}", attempts.len(), within(agent));
@@ -20,7 +20,7 @@ pub(super) fn retried(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     agent.retried.iter().filter_map(report).collect()
 }
 
-pub(super) fn ended_badly(_: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn ended_badly(_: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     // S01 already reports a subagent that failed.
     let is_told = agent.run.as_ref().is_some_and(|run| run.status == Status::Error);
     let report = |number: usize| {
@@ -46,7 +46,7 @@ pub(super) fn ended_badly(_: Case<'_>, agent: &Agent) -> Vec<Finding> {
     (0..agent.turns.len().saturating_sub(usize::from(is_told))).filter_map(report).collect()
 }
 
-pub(super) fn changes(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn changes(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let changes: Vec<At> = case.trace.marks(agent, |kind| matches!(kind, EventKind::Change(_))).collect();
     if changes.len() < case.limits.changes.changes.get() {
         return Vec::new();
@@ -55,7 +55,7 @@ pub(super) fn changes(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     vec![finding(Rule::F10, Severity::Info, "", message, changes)]
 }
 
-pub(super) fn compactions(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn compactions(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let limits = &case.limits.compactions;
     let all: Vec<At> = case
         .trace
@@ -73,7 +73,7 @@ pub(super) fn compactions(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     runs.filter(|run| run.len() >= limits.compactions.get()).map(report).collect()
 }
 
-pub(super) fn blocked_stops(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn blocked_stops(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let all: Vec<At> = case.trace.marks(agent, |kind| matches!(kind, EventKind::StopBlocked)).collect();
     let runs = all.chunk_by(|a, b| {
         case.trace.timeline[*a].turn == case.trace.timeline[*b].turn && !agent.has_gap(*a..*b)

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Agent, At, Call, ModelStep, Retried, SessionTrace, TimelineEntry, Turn};
+use super::{At, Call, ModelStep, Retried, SessionTrace, TimelineEntry, TracedAgent, Turn};
 use crate::config::prices::Prices;
 use crate::model::Outcome;
 use crate::model::event::{Ending, Event, EventKind, bounded};
@@ -25,12 +25,12 @@ pub fn build(mut trace: SessionTrace, lanes: Vec<Lane>, prices: &Prices) -> Sess
     for (lane, parent) in in_tree_order(lanes) {
         let depth = parent.map_or(0, |parent| trace.agents[parent].depth + 1);
         let agent = trace.agents.len();
-        trace.agents.push(Agent {
+        trace.agents.push(TracedAgent {
             run: lane.run,
             has_own_session: lane.has_own_session,
             parent,
             depth,
-            ..Agent::default()
+            ..TracedAgent::default()
         });
         let (events, ends) = merge_parts(lane.events);
         response_ends.push(ends);
@@ -121,7 +121,7 @@ fn merge_parts(events: Vec<Event>) -> (Vec<Event>, HashMap<u64, Millis>) {
 }
 
 struct Walk<'a> {
-    agent: &'a mut Agent,
+    agent: &'a mut TracedAgent,
     timeline: &'a mut [TimelineEntry],
     /// A prompt that nothing has answered yet, and whether it may be a local command.
     prompt: Option<(At, bool)>,
@@ -279,7 +279,8 @@ fn link_calls(trace: &mut SessionTrace) {
         record.calls.iter().enumerate().map(move |(at, call)| ((agent, &*call.id), at))
     });
     let calls: HashMap<(usize, &str), usize> = calls.collect();
-    let call_of = |agent: &Agent| calls.get(&(agent.parent?, &*agent.run.as_ref()?.tool_use_id)).copied();
+    let call_of =
+        |agent: &TracedAgent| calls.get(&(agent.parent?, &*agent.run.as_ref()?.tool_use_id)).copied();
     let links: Vec<Option<usize>> = trace.agents.iter().map(call_of).collect();
     for (agent, call) in trace.agents.iter_mut().zip(links) {
         agent.parent_call = call;

@@ -30,7 +30,7 @@ pub struct SessionTrace {
     /// In time order. An event's sequence number is its index plus one.
     pub timeline: Vec<TimelineEntry>,
     /// The session's own agent first; every other comes after its parent.
-    pub agents: Vec<Agent>,
+    pub agents: Vec<TracedAgent>,
     /// Whether nothing more is expected of the session.
     pub is_over: bool,
     pub integrity: Integrity,
@@ -59,7 +59,7 @@ pub type At = usize;
 
 /// The session's own agent, or one run of a subagent.
 #[derive(Default)]
-pub struct Agent {
+pub struct TracedAgent {
     /// As the ledger has it. `None` for the session's own agent.
     pub run: Option<Invocation>,
     /// A teammate in a pane. Its events, and its cost, are in the report of that session.
@@ -131,7 +131,7 @@ impl SessionTrace {
     /// An agent's events of one kind.
     pub fn marks<'a>(
         &'a self,
-        agent: &'a Agent,
+        agent: &'a TracedAgent,
         is_wanted: impl Fn(&EventKind) -> bool + 'a,
     ) -> impl Iterator<Item = At> + 'a {
         agent.events.iter().copied().filter(move |at| is_wanted(&self.timeline[*at].event.kind))
@@ -143,7 +143,7 @@ impl SessionTrace {
         Some(&self.agents[entry.agent].calls[entry.call?])
     }
 
-    pub fn starting_call(&self, agent: &Agent) -> Option<&Call> {
+    pub fn starting_call(&self, agent: &TracedAgent) -> Option<&Call> {
         Some(&self.agents[agent.parent?].calls[agent.parent_call?])
     }
 
@@ -154,14 +154,14 @@ impl SessionTrace {
     }
 
     /// From an agent's start to its outcome, or to its last event.
-    pub fn time_span_of(&self, agent: &Agent) -> (Millis, Millis) {
+    pub fn time_span_of(&self, agent: &TracedAgent) -> (Millis, Millis) {
         let Some(run) = &agent.run else { return self.time_span().unwrap_or_default() };
         let last = agent.events.last().map_or(run.ts, |at| self.timeline[*at].event.ts);
         (run.ts, run.duration_ms.map_or(last, |took| run.ts + took as i64).max(run.ts))
     }
 }
 
-impl Agent {
+impl TracedAgent {
     pub fn name(&self) -> &str {
         self.run.as_ref().map_or("main", |run| &run.subagent_type)
     }
