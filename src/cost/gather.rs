@@ -96,7 +96,7 @@ fn each_own_cost(
     for conversation in &family.conversations {
         let project = family.sessions[conversation.session].project.as_deref();
         for priced in &conversation.requests {
-            if priced.payer == Payer::Main && time.contains(&priced.request.ts) {
+            if priced.payer == Payer::Main && family.billed_at(priced).is_some_and(|ts| time.contains(&ts)) {
                 let amount = match &priced.usd {
                     Ok(usd) if priced.is_exact() => OwnAmount::Exact(*usd),
                     Ok(usd) => OwnAmount::AtLeast(*usd),

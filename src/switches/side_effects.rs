@@ -28,7 +28,8 @@ struct Surroundings<'a> {
 }
 
 impl Setup<'_> {
-    /// Each side effect, with the names that it holds for. `going` is all that goes in the same change.
+    /// Each side effect, with the names that it applies to. `going` is everything switched off in the same
+    /// change.
     pub fn cautions<'o>(&self, orders: &'o [Order<'_>], going: &[Id]) -> Vec<(Caution, Vec<&'o str>)> {
         let mut all: Vec<(Caution, Vec<&str>)> = Vec::new();
         if orders.is_empty() {
@@ -166,7 +167,7 @@ impl Setup<'_> {
     }
 }
 
-/// Nothing undoes a deny, but a stronger file's own value for a skill or a plugin wins.
+/// Nothing overrides a deny rule, but for a skill or a plugin the file of higher precedence wins.
 fn overriding(id: &Id, everywhere: &[Settings]) -> Option<Caution> {
     let Setting::Property { object, key, value } = Setting::of(id) else { return None };
     everywhere.iter().find_map(|settings| {

@@ -19,6 +19,7 @@ pub struct BilledSession {
     /// The model answered in it, but the transcript was gone before a session's own requests were recorded.
     pub lacks_requests: bool,
     /// Claude Code's own count.
+    #[expect(dead_code)]
     pub counted_tokens: u64,
 }
 

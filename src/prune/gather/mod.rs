@@ -196,7 +196,7 @@ fn evidence<'a>(
         let servers = servers.remove(&definition.key).unwrap_or_default();
         evidence.idle_callers.extend(servers.into_iter().map(|server| Dependent::new(server, None)));
         for mention in search.mentions.of.remove(&definition.key).unwrap_or_default() {
-            // A plugin's hooks and manifest speak for it for as long as it is on.
+            // Mentions in a plugin's hooks and manifest count for as long as the plugin is on.
             match index.owners().nearest(&mention.path).filter(|owner| owner.kind() != Kind::Plugin) {
                 Some(owner) => evidence.idle_callers.push(Dependent::new(owner, Some(mention))),
                 None => evidence.mentions.push(mention),
@@ -207,7 +207,8 @@ fn evidence<'a>(
     Ok(all)
 }
 
-/// What is too slow to find out for everything: the runs of the most called, and what git tracks.
+/// Adds details that are too slow to compute for every item: the runs of the most called, and what git
+/// tracks.
 fn add_details<'a>(index: &'a UsageIndex<'_>, items: &mut [Item<'a>], are_named: bool) -> Result<()> {
     let may_go = |item: &Item<'_>| are_named || item.verdict() == Verdict::Remove;
     let mut folders = BTreeSet::new();

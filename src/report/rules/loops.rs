@@ -6,15 +6,15 @@ use super::{Case, Finding, edits, finding, within};
 use crate::config::rule_limits::Rule;
 use crate::model::Outcome;
 use crate::model::Severity::Warning;
-use crate::report::trace::{Agent, Call};
+use crate::report::trace::{Call, TracedAgent};
 use crate::sys::clock::SECOND;
 
 /// Calls of one turn with nothing missing between them.
-fn unbroken(agent: &Agent) -> impl Iterator<Item = &[Call]> {
+fn unbroken(agent: &TracedAgent) -> impl Iterator<Item = &[Call]> {
     agent.calls.chunk_by(|a, b| (a.turn, a.stretch) == (b.turn, b.stretch))
 }
 
-pub(super) fn repeated(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn repeated(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let limits = &case.limits.repeats;
     let is_quick = |calls: &[Call]| {
         calls[calls.len() - 1].began - calls[0].began <= i64::from(limits.within_seconds) * SECOND
@@ -22,7 +22,7 @@ pub(super) fn repeated(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     let runs = unbroken(agent).flat_map(|calls| calls.chunk_by(|a, b| a.input == b.input));
     let report = |calls: &[Call]| {
         let message = format!(
-            "The same call of {} was made {} times running{}",
+            "The same call of {} was made {} times in a row{}",
             calls[0].tool,
             calls.len(),
             within(agent)
@@ -34,7 +34,7 @@ pub(super) fn repeated(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
         .collect()
 }
 
-pub(super) fn failing_steps(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn failing_steps(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let mut by_tool: BTreeMap<&str, Vec<(usize, &Call)>> = BTreeMap::new();
     for call in agent.calls.iter().filter(|call| call.has_failed()) {
         by_tool.entry(&call.tool).or_default().extend(call.step.map(|step| (step, call)));
@@ -45,7 +45,7 @@ pub(super) fn failing_steps(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     let report = |calls: &[(usize, &Call)]| {
         let steps = calls[calls.len() - 1].0 - calls[0].0 + 1;
         let tool = &calls[0].1.tool;
-        let message = format!("{tool} failed in {steps} steps running{}", within(agent));
+        let message = format!("{tool} failed in {steps} steps in a row{}", within(agent));
         (steps >= case.limits.failing_steps.steps.get()).then(|| {
             finding(Rule::F04, Warning, tool, message, calls.iter().flat_map(|(_, call)| call.evidence()))
         })
@@ -53,7 +53,7 @@ pub(super) fn failing_steps(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     runs.filter_map(report).collect()
 }
 
-pub(super) fn cycles(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn cycles(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let limits = &case.limits.cycles;
     let breaks_cycle = |call: &Call| match call.outcome {
         None | Some(Outcome::Cancelled) => true,
@@ -90,14 +90,14 @@ pub(super) fn cycles(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
     findings
 }
 
-pub(super) fn denials(case: Case<'_>, agent: &Agent) -> Vec<Finding> {
+pub(super) fn denials(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let is_denied = |call: &Call| call.outcome == Some(Outcome::Denied);
     let mut findings = Vec::new();
     for calls in unbroken(agent) {
         let mut denied: HashMap<u64, &Call> = HashMap::new();
         for run in calls.chunk_by(|a, b| is_denied(a) && is_denied(b)) {
             if is_denied(&run[0]) && run.len() >= case.limits.denials.denials.get() {
-                let message = format!("{} calls were denied running{}", run.len(), within(agent));
+                let message = format!("{} calls were denied in a row{}", run.len(), within(agent));
                 findings.push(finding(
                     Rule::L02,
                     Warning,

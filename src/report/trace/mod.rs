@@ -28,9 +28,9 @@ pub struct SessionTrace {
     pub project: Option<String>,
     pub files: Vec<PathBuf>,
     /// In time order. An event's sequence number is its index plus one.
-    pub timeline: Vec<Entry>,
+    pub timeline: Vec<TimelineEntry>,
     /// The session's own agent first; every other comes after its parent.
-    pub agents: Vec<Agent>,
+    pub agents: Vec<TracedAgent>,
     /// Whether nothing more is expected of the session.
     pub is_over: bool,
     pub integrity: Integrity,
@@ -40,12 +40,12 @@ pub struct SessionTrace {
 pub struct Integrity {
     pub skips: Skips,
     pub repeated_records: u64,
-    /// Events that a fork or branch took over, left out of every count.
+    /// Events that a fork or branch inherited, left out of every count.
     pub inherited_events: u64,
     pub results_without_call: u64,
 }
 
-pub struct Entry {
+pub struct TimelineEntry {
     pub event: Event,
     pub agent: usize,
     /// Indexes into the agent's turns, steps and calls.
@@ -59,7 +59,7 @@ pub type At = usize;
 
 /// The session's own agent, or one run of a subagent.
 #[derive(Default)]
-pub struct Agent {
+pub struct TracedAgent {
     /// As the ledger has it. `None` for the session's own agent.
     pub run: Option<Invocation>,
     /// A teammate in a pane. Its events, and its cost, are in the report of that session.
@@ -70,7 +70,7 @@ pub struct Agent {
     pub depth: usize,
     pub events: Vec<At>,
     pub turns: Vec<Turn>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<ModelStep>,
     pub calls: Vec<Call>,
     /// Requests that needed more than one attempt: each retry, then how it came out.
     pub retried: Vec<Retried>,
@@ -83,7 +83,7 @@ pub struct Turn {
 }
 
 /// One model response.
-pub struct Step {
+pub struct ModelStep {
     pub at: At,
     pub turn: usize,
     pub began: Millis,
@@ -124,14 +124,14 @@ impl SessionTrace {
         self.agents.iter().flat_map(|agent| &agent.calls)
     }
 
-    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+    pub fn steps(&self) -> impl Iterator<Item = &ModelStep> {
         self.agents.iter().flat_map(|agent| &agent.steps)
     }
 
     /// An agent's events of one kind.
     pub fn marks<'a>(
         &'a self,
-        agent: &'a Agent,
+        agent: &'a TracedAgent,
         is_wanted: impl Fn(&EventKind) -> bool + 'a,
     ) -> impl Iterator<Item = At> + 'a {
         agent.events.iter().copied().filter(move |at| is_wanted(&self.timeline[*at].event.kind))
@@ -143,7 +143,7 @@ impl SessionTrace {
         Some(&self.agents[entry.agent].calls[entry.call?])
     }
 
-    pub fn starting_call(&self, agent: &Agent) -> Option<&Call> {
+    pub fn starting_call(&self, agent: &TracedAgent) -> Option<&Call> {
         Some(&self.agents[agent.parent?].calls[agent.parent_call?])
     }
 
@@ -154,14 +154,14 @@ impl SessionTrace {
     }
 
     /// From an agent's start to its outcome, or to its last event.
-    pub fn time_span_of(&self, agent: &Agent) -> (Millis, Millis) {
+    pub fn time_span_of(&self, agent: &TracedAgent) -> (Millis, Millis) {
         let Some(run) = &agent.run else { return self.time_span().unwrap_or_default() };
         let last = agent.events.last().map_or(run.ts, |at| self.timeline[*at].event.ts);
         (run.ts, run.duration_ms.map_or(last, |took| run.ts + took as i64).max(run.ts))
     }
 }
 
-impl Agent {
+impl TracedAgent {
     pub fn name(&self) -> &str {
         self.run.as_ref().map_or("main", |run| &run.subagent_type)
     }
