@@ -1,5 +1,6 @@
 //! Times and windows. The only module that uses chrono.
 
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -32,6 +33,15 @@ impl Window {
 
     pub fn start(&self, now: Millis) -> Millis {
         self.length.map_or(Millis::MIN, |length| now.saturating_sub(length))
+    }
+
+    pub fn end(&self, now: Millis) -> Millis {
+        now
+    }
+
+    /// Every moment in the window. Both ends are included.
+    pub fn range(&self, now: Millis) -> RangeInclusive<Millis> {
+        self.start(now)..=self.end(now)
     }
 
     /// "last 7d" or "all time".
