@@ -12,7 +12,7 @@ use super::step::Step;
 use crate::config::places::Places;
 use crate::config::{FormatVersion, read_toml};
 use crate::inventory::agent_file::Reading;
-use crate::inventory::names::Candidate;
+use crate::inventory::names::ArchivedName;
 use crate::inventory::{folder, names};
 use crate::sys::clock::Millis;
 use crate::sys::fault::fault;
@@ -241,7 +241,7 @@ pub fn find<'a>(
     }
     let mut candidates = Vec::new();
     for (at, path, folder) in &known {
-        candidates.push(Candidate { name: entries[*at].manifest.name.clone(), path, folder });
+        candidates.push(ArchivedName { name: entries[*at].manifest.name.clone(), path, folder });
     }
     let folders: HashMap<PathBuf, usize> =
         entries.iter().map(|entry| real_path(&entry.folder)).zip(0..).collect();
@@ -250,7 +250,7 @@ pub fn find<'a>(
         if let Some(at) = folders.get(&real_path(&cwd.join(places.expand(name)))) {
             chosen.insert(*at);
         } else {
-            let found = names::resolve_among(names::ARCHIVED, name, &candidates, cwd, places)?;
+            let found = names::find_archived(name, &candidates, cwd, places)?;
             chosen.extend(found.into_iter().map(|candidate| known[candidate].0));
         }
     }

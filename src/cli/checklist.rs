@@ -15,7 +15,7 @@ const WIDEST_NAME: usize = 28;
 /// The title, two rules, the notice and the keys, with a line to spare for the cursor.
 const FRAME_LINES: usize = 6;
 
-pub struct Row {
+pub struct ChecklistRow {
     pub name: String,
     /// The evidence in a few words.
     pub summary: String,
@@ -39,7 +39,7 @@ pub enum Choice {
 
 struct Checklist {
     title: String,
-    rows: Vec<Row>,
+    rows: Vec<ChecklistRow>,
     cursor: usize,
     /// The first row on the screen.
     top: usize,
@@ -50,7 +50,7 @@ struct Checklist {
 }
 
 /// Returns a choice for each row, or `None` if the user left without applying.
-pub fn ask(title: &str, rows: Vec<Row>) -> Result<Option<Vec<Choice>>> {
+pub fn ask(title: &str, rows: Vec<ChecklistRow>) -> Result<Option<Vec<Choice>>> {
     let terminal = Term::stderr();
     let mut list =
         Checklist { title: title.into(), rows, cursor: 0, top: 0, notice: String::new(), reason: None };

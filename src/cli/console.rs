@@ -73,7 +73,7 @@ impl Write for Resuming {
 }
 
 /// A failure to write to stderr has nowhere to be reported.
-fn tell(text: &str) {
+fn write_to_stderr(text: &str) {
     drop(anstream::stderr().write_all(text.as_bytes()));
 }
 
@@ -88,17 +88,17 @@ pub fn note(text: &str) {
             out += &wrap(words, indent, "", 80);
         }
     }
-    tell(&out);
+    write_to_stderr(&out);
 }
 
 pub fn warning(text: &str) {
-    tell(&format!("{YELLOW}warning:{YELLOW:#} {}\n", after_label("warning: ", text)));
+    write_to_stderr(&format!("{YELLOW}warning:{YELLOW:#} {}\n", after_label("warning: ", text)));
 }
 
 pub fn error(error: &anyhow::Error) {
-    tell(&format!("{RED}error:{RED:#} {}\n", after_label("error: ", &format!("{error:#}"))));
+    write_to_stderr(&format!("{RED}error:{RED:#} {}\n", after_label("error: ", &format!("{error:#}"))));
     if let Some(hint) = hint(error) {
-        tell(&format!("{BOLD}hint:{BOLD:#} {}\n", printable(hint)));
+        write_to_stderr(&format!("{BOLD}hint:{BOLD:#} {}\n", printable(hint)));
     }
 }
 

@@ -128,7 +128,7 @@ impl Context {
         })
     }
 
-    /// For a command that has written a file into the demo's folder, for the person to open.
+    /// For a command that has written a file into the demo's folder, for the user to open.
     pub fn keep_demo_folder(&self) {
         drop(self.demo_folder.take().map(TempDir::keep));
     }
@@ -240,6 +240,25 @@ impl Context {
     /// Adds the setup of the user, of the current project, of every project in history, and of `project`.
     pub fn load_with<'a>(&self, store: Store, env: Env<'a>, project: Option<&Path>) -> Result<Loaded<'a>> {
         let traces = self.traces(&store)?;
+        let inventory = self.inventory_with(&store, &traces, project, env.reach)?;
+        for (path, flaw) in &inventory.passed_over {
+            console::warning(&format!("{}: passed over: {}", self.view().path(path), flaw.message));
+        }
+        Ok(Loaded { store, traces, inventory, env })
+    }
+
+    /// Only the setup, for a command that needs it just to look up a name.
+    pub fn inventory(&self, store: &Store) -> Result<Inventory> {
+        self.inventory_with(store, &self.traces(store)?, None, FolderAccess::Projects)
+    }
+
+    fn inventory_with(
+        &self,
+        store: &Store,
+        traces: &Traces,
+        project: Option<&Path>,
+        reach: FolderAccess,
+    ) -> Result<Inventory> {
         let unrecorded = traces
             .0
             .keys()
@@ -248,11 +267,7 @@ impl Context {
         let seen =
             store.working_folders()?.into_iter().chain(unrecorded).map(|folder| self.places.expand(folder));
         let folders = seen.chain([self.cwd.clone()]).chain(project.map(Path::to_path_buf));
-        let inventory = Inventory::load(&self.places, folders, env.reach);
-        for (path, flaw) in &inventory.passed_over {
-            console::warning(&format!("{}: passed over: {}", self.view().path(path), flaw.message));
-        }
-        Ok(Loaded { store, traces, inventory, env })
+        Ok(Inventory::load(&self.places, folders, reach))
     }
 
     fn traces(&self, store: &Store) -> Result<Traces> {
@@ -337,12 +352,12 @@ impl Context {
         })
     }
 
-    /// A path for the person to open. The demo's `~` is not theirs.
+    /// A path for the user to open. The demo's `~` is not theirs.
     pub fn shown(&self, path: &Path) -> String {
         if self.is_demo { path.display().to_string() } else { self.view().path(path) }
     }
 
-    /// A path that a person typed.
+    /// A path that the user typed.
     pub fn resolve(&self, path: &Path) -> PathBuf {
         let path = if self.is_demo { path.into() } else { self.places.expand(path) };
         normalize(&std::path::absolute(&path).unwrap_or(path))

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Context, Exit, console, project, verdicts};
+use super::window::WindowArgs;
+use super::{Context, Exit, console, project, verdicts, window};
 use crate::config::project::FolderAccess;
 use crate::context::gather::Question;
 use crate::context::text::Shown;
@@ -13,19 +14,19 @@ use crate::prune::plan::{Asked, Plan};
 use crate::sys::clock::Window;
 use crate::{context, prune, switches};
 
-/// What every session carries, and how much of it is idle
+/// What every session loads, and how much of it is unused
 ///
-/// Covers agents, skills, commands, MCP servers and plugins, the largest idle cost first.
+/// Covers agents, skills, commands, MCP servers and plugins, the most expensive unused ones first.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   agentctl context
   agentctl context 7d --kind skill --all
   agentctl context --project .")]
+#[command(mut_arg("since", window::since_help(default_window())))]
 pub struct Args {
-    /// The window for uses and cost (24h, 7d, 12w, all)
-    #[arg(default_value = "30d")]
-    window: Window,
+    #[command(flatten)]
+    window: WindowArgs,
     /// Only this kind
     #[arg(long)]
     kind: Option<Kind>,
@@ -40,31 +41,30 @@ pub struct Args {
     json: bool,
 }
 
+fn default_window() -> Window {
+    Window::days(30)
+}
+
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
+        let window = self.window.one(default_window(), context.now)?;
+        let project = self.project.as_ref().map(|wanted| project::resolve(wanted, context)).transpose()?;
         let env = context.env(FolderAccess::Projects)?;
         let store = context.store(env)?;
-        let project =
-            self.project.as_ref().map(|wanted| project::known(wanted, context, &store)).transpose()?;
         let loaded = context.load_for_review(store, env, project.as_deref())?;
         let index = &loaded.index()?;
         let mut review = verdicts::review_of(index, &Kind::ALL, None, context)?;
         prune::gather::add_projects(index, &mut review.items, None)?;
-        let question = Question { window: &self.window, project: project.as_deref(), cwd: &context.cwd };
-        let footprint = context::gather::footprint(index, &review, question)?;
+        let question = Question { window: &window, project: project.as_deref(), cwd: &context.cwd };
+        let costs = context::gather::footprint(index, &review, question)?;
         let view = context.view();
         if self.json {
-            return console::print_json(context::json::Context::new(
-                &footprint,
-                self.kind,
-                review.limits,
-                view,
-            ));
+            return console::print_json(context::json::Context::new(&costs, self.kind, review.limits, view));
         }
         let everything =
             Asked { kinds: Some(self.kind.as_ref().map_or(&Kind::ALL, std::slice::from_ref)), project: None };
         let plan = Plan::new(&review, everything, &switches::gather::setup(index, &Kind::ALL)?);
-        let shown = Shown { footprint: &footprint, plan: &plan, kind: self.kind, all: self.all };
+        let shown = Shown { footprint: &costs, plan: &plan, kind: self.kind, all: self.all };
         console::print(&context::text::text(&shown, view))
     }
 }

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Context, Exit, console};
+use super::window::WindowArgs;
+use super::{Context, Exit, console, window};
 use crate::cost;
 use crate::cost::text::By;
 use crate::sys::clock::Window;
@@ -14,11 +15,12 @@ use crate::sys::clock::Window;
 #[command(after_help = "\
 Examples:
   agentctl cost
-  agentctl cost 7d --by project")]
+  agentctl cost 7d --by project
+  agentctl cost --since 2026-05-01 --until 2026-05-31")]
+#[command(mut_arg("since", window::since_help(default_window())))]
 pub struct Args {
-    /// Hours, days or weeks up to now (24h, 7d, 12w), or `all`
-    #[arg(value_name = "WINDOW", default_value = "30d")]
-    window: Window,
+    #[command(flatten)]
+    window: WindowArgs,
     /// What the table has a row for
     #[arg(long, default_value = "agent")]
     by: By,
@@ -30,15 +32,20 @@ pub struct Args {
     json: bool,
 }
 
+fn default_window() -> Window {
+    Window::days(30)
+}
+
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
+        let window = self.window.one(default_window(), context.now)?;
         let loaded = context.load()?;
         let index = loaded.index()?;
-        let account = cost::gather::account(&index, &self.window)?;
+        let account = cost::gather::account(&index, &window)?;
         if self.json {
-            console::print_json(cost::json::Cost::new(&account, &self.window, context.view()))?;
+            console::print_json(cost::json::Cost::new(&account, &window, context.view()))?;
         } else {
-            console::print(&cost::text::text(&account, &self.window, self.by, self.top, context.view()))?;
+            console::print(&cost::text::text(&account, &window, self.by, self.top, context.view()))?;
         }
         context.explain_emptiness(&loaded.store)
     }

@@ -100,8 +100,8 @@ pub fn write(
     })?;
     let mut review = verdicts::review_of(index, &Kind::ALL, None, context)?;
     let question = Question { window: &Window::days(30), project: None, cwd: &context.cwd };
-    let footprint = context::gather::footprint(index, &review, question)?;
-    let context_chart = context_chart::section(&footprint);
+    let costs = context::gather::footprint(index, &review, question)?;
+    let context_chart = context_chart::section(&costs);
     review.items.retain(|item| index.inventory.is_listed_agent(item.definition));
     let places = &context.places;
     let plan = Plan::new(&review, Asked::default(), &switches::gather::setup(index, &[Kind::Agent])?);

@@ -29,7 +29,7 @@ Examples:
   agentctl disable notes --project .    Only in this project
   agentctl disable                      What is off, and what that saves")]
 pub struct Args {
-    /// What to switch off
+    /// What to switch off, by name or path
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     /// Which kind is meant, where several have the name
@@ -48,7 +48,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
-        let project = self.project.as_ref().map(|folder| project::existing(folder, context)).transpose()?;
+        let project =
+            self.project.as_ref().map(|folder| project::resolve_writable(folder, context)).transpose()?;
         let env = context.env(FolderAccess::Projects)?;
         let loaded = context.load_with(context.store(env)?, env, project.as_deref())?;
         let index = &loaded.index()?;
@@ -61,9 +62,10 @@ impl Args {
         }
         let inventory = index.inventory;
         let setup = switches::gather::setup(index, &Kind::ALL)?;
+        let names = setup.names(&self.names, &context.cwd);
         let mut ids = Vec::new();
         for name in &self.names {
-            ids.push(setup.find(name, self.kind)?);
+            ids.push(names.find_id(name, self.kind)?);
         }
         let mut seen = HashSet::new();
         ids.retain(|id| seen.insert(id.clone()));
@@ -80,7 +82,7 @@ impl Args {
         let switches: Vec<Switched> = orders.iter().map(|order| order.switch.clone()).collect();
         let made = context.change("disable", self.dry_run).make(|draft| draft.switch_off(&switches))?;
         warn(&orders, &ids, &made.value.changed, &setup, context);
-        self.tell(&made.value, &made.report, context)?;
+        self.print_result(&made.value, &made.report, context)?;
         if !self.dry_run {
             context.note_change_to_demo();
         }
@@ -105,7 +107,7 @@ impl Args {
         console::print(&switches::text::list(&proofs, context.view()))
     }
 
-    fn tell(&self, done: &SwitchedOff, report: &[String], context: &Context) -> Result<Exit> {
+    fn print_result(&self, done: &SwitchedOff, report: &[String], context: &Context) -> Result<Exit> {
         let view = context.view();
         if self.json {
             let changed = done.changed.iter().map(|switch| Switch::new(switch, &context.places));
@@ -121,7 +123,7 @@ impl Args {
     }
 }
 
-/// `going` is all that goes in the same change.
+/// `going` lists every item that the same change removes or switches off.
 pub fn warn(orders: &[Order<'_>], going: &[Id], changed: &[Switched], setup: &Setup<'_>, context: &Context) {
     for (caution, names) in setup.cautions(orders, going) {
         console::warning(&switches::text::caution(&caution, &names, &setup.client, context.view()));

@@ -1,5 +1,7 @@
 //! `agentctl enable`.
 
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -7,13 +9,13 @@ use anyhow::Result;
 use super::{Context, Exit, console, project, verdicts};
 use crate::config::project::FolderAccess;
 use crate::config::switched::{Presence, SwitchList, Switched};
+use crate::inventory::names::NameIndex;
 use crate::inventory::{Inventory, names};
 use crate::model::{Id, Kind};
 use crate::switches;
 use crate::switches::json::{Switch, Switches};
 use crate::switches::setup;
 use crate::sys::fault::fault;
-use crate::sys::text::is_same_name;
 
 /// Undo `disable`
 ///
@@ -26,7 +28,7 @@ Examples:
   agentctl enable notes --kind mcp --project ~/code/blog
   agentctl enable --all")]
 pub struct Args {
-    /// What to switch on again
+    /// What to switch on again, by name or path
     #[arg(value_name = "NAME", required_unless_present = "all")]
     names: Vec<String>,
     /// Undo every switch, or with --kind or --project every one that fits
@@ -50,14 +52,11 @@ impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let places = &context.places;
         let view = context.view();
-        let project = self.project.as_ref().map(|folder| project::main_checkout(folder, context));
+        let project = self.project.as_ref().map(|wanted| project::resolve(wanted, context)).transpose()?;
         let mut list = SwitchList::load(places)?;
         list.drop_those_taken_out(places, FolderAccess::Projects);
         list.switches.retain(|switch| self.kind.is_none_or(|kind| switch.kind == kind));
-        let mut wanted = Vec::new();
-        for name in &self.names {
-            wanted.push(self.find(name, project.as_deref(), &list.switches, context)?);
-        }
+        let mut wanted = self.named_switches(project.as_deref(), &list.switches, context)?;
         if self.all {
             list.switches.retain(|switch| project.is_none() || is_in(switch, project.as_deref(), context));
             for (switch, presence) in list.with_presence(places, FolderAccess::Projects) {
@@ -81,37 +80,74 @@ impl Args {
         }
         console::print(&switches::text::turned("switched on", &made.value, view))?;
         let ids: Vec<Id> = made.value.iter().map(Switched::id).collect();
-        verdicts::tell_outlook(&ids, common_project(&made.value, context).as_deref(), context);
+        verdicts::print_outlook(&ids, common_project(&made.value, context).as_deref(), context);
         Ok(Exit::Success)
     }
 
-    fn find(
+    fn named_switches(
         &self,
+        project: Option<&Path>,
+        switches: &[Switched],
+        context: &Context,
+    ) -> Result<Vec<Switched>> {
+        let places = &context.places;
+        let mut by_id: HashMap<Id, Vec<&Switched>> = HashMap::new();
+        for switch in switches {
+            by_id.entry(switch.id().in_namespace()).or_default().push(switch);
+        }
+        // A switch can outlive its definition, so its own name comes first. That also needs no other file.
+        let no_definitions = Inventory::default();
+        let switch_names =
+            NameIndex::new(&no_definitions, switches.iter().map(Switched::id), &context.cwd, places);
+        let folder = project.map_or_else(|| project::main_checkout(&context.cwd, context), Into::into);
+        let load = || {
+            let projects = switches.iter().filter_map(|switch| Some(places.expand(switch.project.as_ref()?)));
+            let defined_in =
+                switches.iter().flat_map(|switch| &switch.loaded_in).map(|path| places.expand(path));
+            let folders: BTreeSet<_> =
+                projects.chain(defined_in).chain([context.cwd.clone(), folder.clone()]).collect();
+            Inventory::load(places, folders, FolderAccess::Projects)
+        };
+        let inventory = LazyCell::new(load);
+        let defined_names = LazyCell::new(|| NameIndex::new(&inventory, [], &context.cwd, places));
+        let mut wanted = Vec::new();
+        for name in &self.names {
+            let mut items = switch_names.matches(name, self.kind);
+            if items.is_empty() {
+                items = defined_names.matches(name, self.kind);
+            }
+            let ids: BTreeSet<Id> = items.iter().map(|item| item.id.in_namespace()).collect();
+            let anywhere: Vec<&Switched> =
+                ids.iter().filter_map(|id| by_id.get(id)).flatten().copied().collect();
+            if anywhere.is_empty() {
+                let name = items.first().map_or(name, |item| &item.id.name);
+                return Err(self.not_ours(name, &folder, &inventory, switches, context));
+            }
+            wanted.push(Self::choose(name, project, &anywhere, context)?);
+        }
+        Ok(wanted)
+    }
+
+    /// Picks among the switches of one name. Without a project, the user's own comes first.
+    fn choose(
         name: &str,
         project: Option<&Path>,
-        standing: &[Switched],
+        anywhere: &[&Switched],
         context: &Context,
     ) -> Result<Switched> {
         let places = &context.places;
-        let is_named =
-            |switch: &&Switched| is_same_name(&switch.name, name) || switch.id().has_short_name(name);
-        let anywhere: Vec<&Switched> = standing.iter().filter(is_named).collect();
-        let mut found = anywhere.clone();
+        let mut found = anywhere.to_vec();
         found.retain(|switch| is_in(switch, project, context));
         if found.is_empty() && project.is_none() {
-            found.clone_from(&anywhere);
-        }
-        if found.iter().any(|switch| switch.name == name) {
-            found.retain(|switch| switch.name == name);
+            found = anywhere.to_vec();
         }
         let commands = |all: &[&Switched]| -> String {
             all.iter().map(|switch| format!("\n  {}", switch.enable_command(places))).collect()
         };
         match found[..] {
             [only] => Ok(only.clone()),
-            [] if anywhere.is_empty() => Err(self.not_ours(name, project, standing, context)),
             [] => Err(fault(
-                format!("`{name}` was not switched off in that project, but see:{}", commands(&anywhere)),
+                format!("`{name}` was not switched off in that project, but see:{}", commands(anywhere)),
                 "run the one that you mean; nothing was changed",
             )),
             _ => Err(fault(
@@ -124,14 +160,12 @@ impl Args {
     fn not_ours(
         &self,
         name: &str,
-        project: Option<&Path>,
-        standing: &[Switched],
+        folder: &Path,
+        inventory: &Inventory,
+        switches: &[Switched],
         context: &Context,
     ) -> anyhow::Error {
-        let folder = project.map_or_else(|| project::main_checkout(&context.cwd, context), Into::into);
-        let inventory =
-            Inventory::load(&context.places, [context.cwd.clone(), folder.clone()], FolderAccess::Projects);
-        if let Some(switch) = setup::set_by_hand(name, self.kind, &folder, &inventory) {
+        if let Some(switch) = setup::set_by_hand(name, self.kind, folder, inventory) {
             let mut plugins = inventory
                 .working()
                 .filter(|definition| definition.name() == name)
@@ -146,7 +180,7 @@ impl Args {
                 "agentctl did not write that line, so it leaves it to you; nothing was changed",
             );
         }
-        let hint = match names::nearest(name, standing.iter().map(|switch| switch.name.as_str())) {
+        let hint = match names::nearest(name, switches.iter().map(|switch| switch.name.as_str())) {
             Some(near) => format!("did you mean `{near}`?"),
             None => "`agentctl disable` lists what it has, and `agentctl restore` what is archived".into(),
         };

@@ -131,7 +131,7 @@ pub fn terminal_width() -> Option<usize> {
     std::io::stdout().is_terminal().then(width)
 }
 
-/// Whether there is a person to ask.
+/// Whether there is a user to ask.
 pub fn is_attended() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }

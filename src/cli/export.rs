@@ -4,8 +4,9 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::find_session::Found;
-use super::{Context, Exit, console, find_session};
+use super::find_session::FoundSession;
+use super::window::WindowArgs;
+use super::{Context, Exit, console, find_session, window};
 use crate::config::project::FolderAccess;
 use crate::history::store::{Filter, Store};
 use crate::history::sync;
@@ -51,41 +52,43 @@ const CSV_COLUMNS: [&str; 25] = [
 Examples:
   agentctl export --format csv > agents.csv
   agentctl export --format otlp --since 24h > spans.jsonl")]
+#[command(mut_arg("since", window::since_help(default_window())))]
 pub struct Args {
     /// What to print
     #[arg(long)]
-    format: Format,
-    /// Only this window's (24h, 7d, 12w)
-    #[arg(long, value_name = "WINDOW", default_value = "all")]
-    since: Window,
+    format: ExportFormat,
+    #[command(flatten)]
+    window: WindowArgs,
     /// Only this session: an id, the start of one, or for otlp a log's path
     #[arg(long, value_name = "SESSION")]
     session: Option<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum ExportFormat {
     /// OTLP/JSON spans, a request a line, with no content
     Otlp,
-    /// A row for each invocation, safe to open in a spreadsheet
+    /// A row for each run of an agent, safe to open in a spreadsheet
     Csv,
+}
+
+fn default_window() -> Window {
+    Window::all()
 }
 
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
+        let window = self.window.one(default_window(), context.now)?;
         let store = context.store(context.env(FolderAccess::Projects)?)?;
         match self.format {
-            Format::Csv => self.csv(&store, context),
-            Format::Otlp => self.otlp(&store, context),
+            ExportFormat::Csv => self.csv(&window, &store, context),
+            ExportFormat::Otlp => self.otlp(&window, &store, context),
         }?;
         Ok(Exit::Success)
     }
 
-    fn csv(&self, store: &Store, context: &Context) -> Result<()> {
-        let filter = Filter {
-            session: self.session.as_deref(),
-            ..Filter::during(self.since.start(context.now)..=context.now)
-        };
+    fn csv(&self, window: &Window, store: &Store, context: &Context) -> Result<()> {
+        let filter = Filter { session: self.session.as_deref(), ..Filter::during(window.range(context.now)) };
         let mut sheet = Sheet::new(console::stream(), &CSV_COLUMNS)?;
         let mut is_empty = true;
         store.each_invocation(&filter, |run| {
@@ -93,14 +96,12 @@ impl Args {
             Ok(sheet.add(&serde_json::to_value(run)?)?)
         })?;
         if let Some(wanted) = self.session.as_ref().filter(|_| is_empty) {
-            console::note(&format!(
-                "No invocation in a session `{wanted}`; `agentctl sessions` lists the ids."
-            ));
+            console::note(&format!("No run in a session `{wanted}`; `agentctl sessions` lists the ids."));
         }
         Ok(sheet.finish()?)
     }
 
-    fn otlp(&self, store: &Store, context: &Context) -> Result<()> {
+    fn otlp(&self, window: &Window, store: &Store, context: &Context) -> Result<()> {
         let env = context.env(FolderAccess::Projects)?;
         let mut out = console::stream();
         let origin = sync::origin(store, env)?;
@@ -113,16 +114,19 @@ impl Args {
         };
         if let Some(wanted) = &self.session {
             let trace = find_session::named(wanted, store, context)?.read(env, Capture::default())?;
-            if trace.time_span().is_none_or(|(_, last)| last >= self.since.start(context.now)) {
+            if trace.time_span().is_none_or(|(first, last)| {
+                last >= window.start(context.now) && first <= window.end(context.now)
+            }) {
                 export(trace)?;
             }
         } else {
             let (present, gone): (Vec<_>, Vec<_>) = store
-                .sessions("", self.since.start(context.now)..=context.now)?
+                .sessions("", window.range(context.now))?
                 .into_iter()
                 .partition(|session| session.has_transcript);
             for session in present {
-                match Found::Claude(cache::sources(store, &session.id)?).read(env, Capture::default()) {
+                match FoundSession::Claude(cache::sources(store, &session.id)?).read(env, Capture::default())
+                {
                     Ok(trace) => export(trace)?,
                     Err(error) => console::warning(&format!("{error:#}")),
                 }

@@ -1,4 +1,4 @@
-//! Turns what a person typed into the session that they mean.
+//! Turns what the user typed into the session that they mean.
 
 use std::path::Path;
 
@@ -23,13 +23,13 @@ use crate::transcripts::dsh;
 const SEE_LIST: &str = "`agentctl sessions --since all` lists them";
 const ALL_TIME: std::ops::RangeInclusive<Millis> = Millis::MIN..=Millis::MAX;
 
-pub enum Found {
+pub enum FoundSession {
     Claude(SessionFiles),
     /// A log, and those that may be its subagents'.
     Dsh(dsh::Log, Vec<dsh::Log>),
 }
 
-impl Found {
+impl FoundSession {
     pub fn read(&self, env: Env<'_>, capture: Capture<'_>) -> Result<SessionTrace> {
         let options = Options { prices: env.prices, now: env.now, capture };
         match self {
@@ -40,7 +40,7 @@ impl Found {
 }
 
 /// The newest session of the current project in which the model answered.
-pub fn latest_here(store: &Store, context: &Context) -> Result<Found> {
+pub fn latest_here(store: &Store, context: &Context) -> Result<FoundSession> {
     let here = context
         .places
         .shorten(project::locate(&context.cwd, &context.places.home, FolderAccess::Projects).root);
@@ -51,7 +51,7 @@ pub fn latest_here(store: &Store, context: &Context) -> Result<Found> {
         .iter()
         .filter(|session| session.has_transcript && session.project.as_ref().is_some_and(is_here));
     match candidates.max_by_key(|session| (session.project.as_ref() == Some(&here), session.is_answered)) {
-        Some(session) => Ok(Found::Claude(sources(store, &session.id)?)),
+        Some(session) => Ok(FoundSession::Claude(sources(store, &session.id)?)),
         None => Err(fault(
             format!("no session was started in {here}"),
             format!("run this in a project's folder, or name a session; {SEE_LIST}"),
@@ -60,7 +60,7 @@ pub fn latest_here(store: &Store, context: &Context) -> Result<Found> {
 }
 
 /// `wanted` is an id, the start of one, or a path.
-pub fn named(wanted: &str, store: &Store, context: &Context) -> Result<Found> {
+pub fn named(wanted: &str, store: &Store, context: &Context) -> Result<FoundSession> {
     let path = context.resolve(wanted.as_ref());
     if path.is_file() || wanted.contains(std::path::is_separator) || wanted.contains(".jsonl") {
         return at_path(&path, store);
@@ -72,12 +72,12 @@ pub fn named(wanted: &str, store: &Store, context: &Context) -> Result<Found> {
     let logs = if sessions.is_empty() { dsh::discover(&environment::dsh_home(context)) } else { Vec::new() };
     let matches: Vec<&dsh::Log> = logs.iter().filter(|log| log.header.id.starts_with(wanted)).collect();
     match (&sessions[..], &matches[..]) {
-        ([session], _) if session.has_transcript => Ok(Found::Claude(sources(store, &session.id)?)),
+        ([session], _) if session.has_transcript => Ok(FoundSession::Claude(sources(store, &session.id)?)),
         ([session], _) => Err(fault(
             format!("the transcript of session {} is gone", session.id),
             "`agentctl sessions --since all --json` has its summary, if one was made",
         )),
-        ([], [log]) => Ok(Found::Dsh((*log).clone(), logs.clone())),
+        ([], [log]) => Ok(FoundSession::Dsh((*log).clone(), logs.clone())),
         ([], []) => Err(fault(format!("there is no session `{wanted}`"), SEE_LIST)),
         _ => {
             let ids =
@@ -90,7 +90,7 @@ pub fn named(wanted: &str, store: &Store, context: &Context) -> Result<Found> {
     }
 }
 
-pub fn at_path(path: &Path, store: &Store) -> Result<Found> {
+pub fn at_path(path: &Path, store: &Store) -> Result<FoundSession> {
     let cannot_read = || format!("cannot read {}", path.display());
     let log = if std::fs::metadata(path).with_context(cannot_read)?.is_file() {
         dsh::Log::open(path).with_context(cannot_read)?
@@ -99,14 +99,14 @@ pub fn at_path(path: &Path, store: &Store) -> Result<Found> {
     };
     if let Some(log) = log {
         let others = log.neighbours();
-        return Ok(Found::Dsh(log, others));
+        return Ok(FoundSession::Dsh(log, others));
     }
     if !path.is_file() || !events::is_transcript(path).with_context(cannot_read)? {
         let cause =
             format!("{} is neither a Claude Code transcript nor a DeepSeek Harness log", path.display());
         return Err(fault(cause, "give a session's .jsonl file, or its id"));
     }
-    Ok(Found::Claude(match store.cursor(path)?.and_then(|stored| stored.session) {
+    Ok(FoundSession::Claude(match store.cursor(path)?.and_then(|stored| stored.session) {
         Some(id) => sources(store, &id)?,
         None => SessionFiles::alone(path)?,
     }))

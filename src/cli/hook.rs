@@ -39,7 +39,7 @@ pub struct Args {}
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Event<'a> {
+struct HookEvent<'a> {
     session_id: Raw<'a>,
     transcript_path: Raw<'a>,
     cwd: Raw<'a>,
@@ -101,14 +101,48 @@ fn read_input() -> Result<Option<String>> {
     read_event().map(Some)
 }
 
+/// Counts the open braces of JSON that arrives in pieces.
+#[derive(Default)]
+struct Nesting {
+    depth: usize,
+    is_in_string: bool,
+    is_escaped: bool,
+}
+
+impl Nesting {
+    fn read(&mut self, bytes: &[u8]) {
+        for byte in bytes {
+            match byte {
+                _ if self.is_escaped => self.is_escaped = false,
+                b'\\' => self.is_escaped = self.is_in_string,
+                b'"' => self.is_in_string = !self.is_in_string,
+                _ if self.is_in_string => {}
+                b'{' | b'[' => self.depth += 1,
+                b'}' | b']' => self.depth = self.depth.saturating_sub(1),
+                _ => {}
+            }
+        }
+    }
+
+    fn is_closed(&self) -> bool {
+        self.depth == 0 && !self.is_in_string
+    }
+}
+
 /// Reads up to the end of the JSON on stdin, since the writer may keep the pipe open.
 pub fn read_event() -> Result<String> {
     let mut stdin = std::io::stdin().lock();
     let mut bytes = Vec::new();
+    let mut nesting = Nesting::default();
+    let mut parsed_length = 0;
     loop {
         let more = stdin.fill_buf()?;
         let count = more.len();
-        let may_be_whole = more.trim_ascii_end().ends_with(b"}");
+        nesting.read(more);
+        // Parsing after every read would take quadratic time. Parsing whenever the input has doubled
+        // stays linear, and still notices invalid JSON whose braces never close.
+        let may_be_whole = more.trim_ascii_end().ends_with(b"}")
+            && (nesting.is_closed() || bytes.len() + count >= 2 * parsed_length);
         bytes.extend_from_slice(more);
         stdin.consume(count);
         if bytes.len() as u64 > MAX_INPUT {
@@ -116,6 +150,7 @@ pub fn read_event() -> Result<String> {
             anyhow::bail!("the event is over 16 MiB");
         }
         if count == 0 || may_be_whole {
+            parsed_length = bytes.len();
             let text = files::decode(&bytes);
             if count == 0 || !serde_json::from_str::<IgnoredAny>(&text).is_err_and(|error| error.is_eof()) {
                 return Ok(text);
@@ -128,7 +163,7 @@ fn handle(input: &Option<String>, globals: &Globals) -> Result<()> {
     let Some(input) = input.as_deref().filter(|_| !globals.demo) else { return Ok(()) };
     let context = Context::new(globals)?;
     ensure!(input.trim_start().starts_with('{'), "stdin holds no event");
-    let event: Event = serde_json::from_str(input).context("the event is not valid JSON")?;
+    let event: HookEvent = serde_json::from_str(input).context("the event is not valid JSON")?;
     if event.hook_event_name.is("SessionEnd") && environment::is_plugin_hook() {
         return detach::hand_over(input, &context);
     }

@@ -13,7 +13,7 @@ use crate::summary::overview::Selection;
 use crate::sys::clock::Window;
 use crate::sys::text::printable;
 
-/// Register the hook and the daily job, and take in your past
+/// Register the hook and the daily job, and read your past sessions
 ///
 /// Safe to run again: it repairs a stale path, and keeps every other setting as it is.
 #[derive(clap::Args)]

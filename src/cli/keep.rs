@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Context, Exit, console};
 use crate::change::keep;
 use crate::config::keep::{KeepList, Kept};
-use crate::inventory::{Definition, names};
+use crate::inventory::Definition;
 use crate::model::Kind;
 use crate::prune::json::lists::KeptAgents;
 use crate::prune::text::lists;
@@ -22,7 +22,7 @@ Examples:
   agentctl keep tax-helper --reason \"Year end\" --until 2027-04-30
   agentctl keep tax-helper --forget")]
 pub struct Args {
-    /// What to keep, by name; an agent also by its path. Without it, list what is kept
+    /// What to keep, by name or path. Without it, list what is kept
     name: Option<String>,
     /// Which kind is meant [default: an agent, if one has the name]
     #[arg(long, requires = "name")]
@@ -62,7 +62,7 @@ impl Args {
         }
         let loaded = context.load()?;
         let index = loaded.index()?;
-        let file = self.find(wanted, &index, context)?;
+        let file = definition_to_keep(wanted, self.kind, &index, context)?;
         let name = file.name().to_owned();
         let old = list.keep.iter().find(|kept| kept.covers(&file.key.id, &file.source.folder, places));
         if self.forget {
@@ -99,23 +99,25 @@ impl Args {
         context.note_change_to_demo();
         Ok(Exit::Success)
     }
+}
 
-    fn find<'a>(&self, wanted: &str, index: &'a UsageIndex<'_>, context: &Context) -> Result<&'a Definition> {
-        let inventory = index.inventory;
-        let as_agent = names::find(wanted, inventory, &context.cwd, &context.places).map(|files| files[0]);
-        let is_agents_name =
-            as_agent.is_ok() || inventory.agents().any(|definition| definition.name() == wanted);
-        let is_other_name = inventory
-            .working()
-            .any(|definition| definition.name() == wanted || definition.key.id.has_short_name(wanted));
-        if self.kind.map_or(is_agents_name || !is_other_name, |kind| kind == Kind::Agent) {
-            return as_agent;
-        }
-        let id = switches::gather::setup(index, &Kind::ALL)?.find(wanted, self.kind)?;
-        let unneeded =
-            || fault(format!("`{wanted}` has no file"), "no review takes it, so it needs no keeping");
-        inventory.named(&id).next().ok_or_else(unneeded)
+/// A keep goes by name, except that it can tell agents in different folders apart.
+fn definition_to_keep<'a>(
+    wanted: &str,
+    kind: Option<Kind>,
+    index: &'a UsageIndex<'_>,
+    context: &'a Context,
+) -> Result<&'a Definition> {
+    let names = switches::gather::setup(index, &Kind::ALL)?.names(&[wanted.into()], &context.cwd);
+    let no_file =
+        || fault(format!("`{wanted}` has no file"), "`prune` never removes it, so it needs no keeping");
+    if names.find(wanted, kind)?.iter().all(|item| item.definition.is_none()) {
+        return Err(no_file());
     }
+    if names.means_agent(wanted, kind) {
+        return Ok(names.find_agent_files(wanted)?[0]);
+    }
+    index.inventory.named(&names.find_id(wanted, kind)?).next().ok_or_else(no_file)
 }
 
 fn say_forgotten(name: &str) -> Result<Exit> {

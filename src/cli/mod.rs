@@ -22,7 +22,6 @@ pub mod install;
 pub mod keep;
 pub mod lint;
 pub mod log;
-pub mod log_uses;
 pub mod man;
 pub mod observe;
 pub mod order;
@@ -33,12 +32,12 @@ pub mod report;
 pub mod restore;
 pub mod sessions;
 pub mod show;
-pub mod show_extension;
 pub mod statusline;
 pub mod summary;
 pub mod sync;
 pub mod uninstall;
 pub mod verdicts;
+pub mod window;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -176,7 +175,7 @@ pub fn run() -> Result<Exit> {
 fn recovering<T>(
     context: &Context,
     wait: LockWait,
-    tell: impl Fn(&str),
+    warn: impl Fn(&str),
     work: impl Fn() -> Result<T>,
 ) -> Result<T> {
     let created = std::fs::metadata(context.places.database()).and_then(|meta| meta.created()).ok();
@@ -184,14 +183,14 @@ fn recovering<T>(
     if let Err(error) = &done
         && repair::is_repairable(error)
     {
-        tell(&format!("{}; the ledgers and transcripts fill the gap", error.root_cause()));
+        warn(&format!("{}; the ledgers and transcripts fill the gap", error.root_cause()));
         done = Store::open(&context.places, wait).and_then(|store| store.repair()).and_then(|()| work());
     }
     if let Err(error) = &done
         && store::is_corruption(error)
     {
         if let Some(aside) = store::set_aside(&context.places, wait, created)? {
-            tell(&format!(
+            warn(&format!(
                 "history.db was damaged ({}), and is set aside as {}",
                 error.root_cause(),
                 aside.display()
@@ -200,7 +199,7 @@ fn recovering<T>(
         done = work();
     }
     for table in repair::tables_with_bad_rows() {
-        tell(&format!("history.db has a row of `{table}` that cannot be decoded; it was passed over"));
+        warn(&format!("history.db has a row of `{table}` that cannot be decoded; it was passed over"));
     }
     done
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 
-use super::find_session::Found;
+use super::find_session::FoundSession;
 use super::{Context, detach};
 use crate::budget::json::Block;
 use crate::config::Env;
@@ -41,7 +41,7 @@ pub fn report(session: &str, transcript: Option<&Path>, env: Env<'_>, context: &
         (_, Some(path)) => SessionFiles::alone(path)?,
         (found, None) => return found.map(|_| "Nothing has happened in this session yet.".into()),
     };
-    let mut trace = Found::Claude(sources).read(env, Capture::default())?;
+    let mut trace = FoundSession::Claude(sources).read(env, Capture::default())?;
     if !env.config.redactor.withholds_free_text() {
         quotes::add(&mut trace, &env.config.rules, Capture(Some(&env.config.redactor)));
     }

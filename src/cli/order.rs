@@ -1,14 +1,14 @@
 //! `--sort`, for the lists whose last line is the one that matters most.
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Order {
+pub enum SortOrder {
     /// The newest last
     Time,
-    /// The dearest last
+    /// The most expensive last
     Cost,
 }
 
-impl Order {
+impl SortOrder {
     /// `rows` come in time order. An unknown cost sorts first.
     pub fn sort<T>(self, rows: &mut [T], usd: impl Fn(&T) -> Option<f64>) {
         if self == Self::Cost {
@@ -20,7 +20,7 @@ impl Order {
     pub fn pick(self) -> &'static str {
         match self {
             Self::Time => "newest",
-            Self::Cost => "dearest",
+            Self::Cost => "most expensive",
         }
     }
 }

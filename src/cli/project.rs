@@ -1,5 +1,6 @@
 //! What `--project` means.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -7,36 +8,47 @@ use anyhow::Result;
 use super::Context;
 use crate::config::project;
 use crate::config::project::FolderAccess;
-use crate::history::store::Store;
+use crate::config::switched::SwitchList;
 use crate::sys::fault::fault;
 use crate::sys::text::some_of;
 
-/// A project of history, by its folder or its name, or else any folder: it need not have had a session.
-pub fn known(wanted: &Path, context: &Context, store: &Store) -> Result<PathBuf> {
-    let known: Vec<PathBuf> =
-        store.projects()?.iter().map(|project| context.places.expand(project)).collect();
+/// The root of the project that is meant. A folder that exists means its own project, even one without
+/// a session. Anything else is the path or the folder's name of a project that history or a switch knows.
+pub fn resolve(wanted: &Path, context: &Context) -> Result<PathBuf> {
+    let places = &context.places;
     let folder = as_typed(wanted, context);
-    let root = main_checkout(wanted, context);
+    if folder.is_dir() {
+        return Ok(main_checkout(wanted, context));
+    }
+    // A damaged list of switches is reported by the commands that need it.
+    let switches = SwitchList::load(places).map(|list| list.switches).unwrap_or_default();
+    let mut known: BTreeSet<PathBuf> =
+        switches.iter().filter_map(|switch| Some(places.expand(switch.project.as_ref()?))).collect();
+    if !known.contains(&folder) {
+        let store = context.store(context.env(FolderAccess::Projects)?)?;
+        known.extend(store.projects()?.iter().map(|project| places.expand(project)));
+    }
+    if known.contains(&folder) {
+        return Ok(folder);
+    }
     // A project from Windows has backslashes.
     let slashed = |path: &Path| PathBuf::from(path.to_string_lossy().replace('\\', "/"));
     let by_name: Vec<&PathBuf> =
         known.iter().filter(|project| slashed(project).ends_with(slashed(wanted))).collect();
-    if known.contains(&root) && (folder.exists() || by_name.is_empty()) {
-        return Ok(root);
-    }
-    let refusal = |cause: &str, choices: Vec<&PathBuf>| {
-        let choices = some_of(choices.iter().map(|project| context.places.shorten(project)), 10);
-        fault(
-            format!("--project: {cause} called {}", wanted.display()),
-            format!("give a project's folder: {choices}"),
-        )
+    let name = wanted.display();
+    let (cause, choices) = match by_name[..] {
+        [only] => return Ok(only.clone()),
+        [] => (
+            format!("{name} is not a folder, and no project in history is called {name}"),
+            known.iter().collect(),
+        ),
+        _ => (format!("several projects are called {name}"), by_name),
     };
-    match by_name[..] {
-        [only] => Ok(only.clone()),
-        _ if folder.is_dir() => Ok(root),
-        [] => Err(refusal("no project in history is", known.iter().collect())),
-        _ => Err(refusal("several projects are", by_name)),
+    let mut hint = "give a project's folder".to_owned();
+    if !choices.is_empty() {
+        hint += &format!(": {}", some_of(choices.iter().map(|project| places.shorten(project)), 10));
     }
+    Err(fault(format!("--project: {cause}"), hint))
 }
 
 /// The demo has a home and a working folder of its own.
@@ -48,15 +60,15 @@ pub fn main_checkout(folder: &Path, context: &Context) -> PathBuf {
     project::locate(&as_typed(folder, context), &context.places.home, FolderAccess::Projects).root
 }
 
-/// A project whose settings can be written.
-pub fn existing(folder: &Path, context: &Context) -> Result<PathBuf> {
-    let root = main_checkout(folder, context);
+/// As [`resolve`], for a command that may write the project's settings.
+pub fn resolve_writable(wanted: &Path, context: &Context) -> Result<PathBuf> {
+    let root = resolve(wanted, context)?;
     if context.is_demo && !root.starts_with(&context.places.home) {
         return Err(fault("--project: the demo has only its own projects", "try --project ."));
     }
-    if !as_typed(folder, context).is_dir() || !root.is_dir() {
+    if !root.is_dir() {
         return Err(fault(
-            format!("--project: {} is not a folder", folder.display()),
+            format!("--project: {} is not a folder", root.display()),
             "give the project's folder",
         ));
     }

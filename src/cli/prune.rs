@@ -7,6 +7,7 @@ use clap::ValueEnum;
 
 use super::{Context, Exit, console, environment, project, prune_apply, verdicts};
 use crate::config::project::FolderAccess;
+use crate::inventory::names::NameIndex;
 use crate::inventory::{Definition, names};
 use crate::model::Kind;
 use crate::prune::plan::{Action, Asked, Plan};
@@ -28,7 +29,7 @@ Examples:
   agentctl prune --project .           What this project never uses
   agentctl prune old-helper --apply    Archive one agent, whatever its verdict")]
 pub struct Args {
-    /// Only these, by name; an agent also by its path
+    /// Only these, by name or path
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     /// Review this kind, and switch off what cannot be archived
@@ -40,7 +41,7 @@ pub struct Args {
     /// Give every one a row, as when the output is piped
     #[arg(long)]
     all: bool,
-    /// Take what is named, or else what has the verdict `remove`
+    /// Archive or switch off what is named, or else what has the verdict `remove`
     #[arg(long)]
     apply: bool,
     /// Do not ask
@@ -82,7 +83,8 @@ impl Args {
                 "add --yes to archive without being asked",
             ));
         }
-        let project = self.project.as_ref().map(|folder| project::existing(folder, context)).transpose()?;
+        let project =
+            self.project.as_ref().map(|folder| project::resolve_writable(folder, context)).transpose()?;
         let asked = Asked { kinds: self.kind.map(Kinds::each), project: project.as_deref() };
         if !self.apply {
             return self.with_plan(asked, context, |plan, setup| self.show(plan, setup, context));
@@ -92,7 +94,7 @@ impl Args {
             prune_apply::ask(plan, context)
         };
         let answers = if self.yes { None } else { Some(self.with_plan(asked, context, ask)?) };
-        // The verdicts that decide are those on fresh history, while nothing can be kept meanwhile.
+        // Judge again on fresh history, under the lock, so that nobody can add a keep in between.
         let change = context.change("prune", false);
         if !context.has_no_folders() {
             change.lock()?;
@@ -125,14 +127,15 @@ impl Args {
         then: impl for<'a> FnOnce(&'a Plan<'a>, &Setup<'_>) -> Result<T>,
     ) -> Result<T> {
         let env = context.env(FolderAccess::Projects)?;
-        // Stored history may lack a use from a minute ago, and a file would go for want of it.
+        // Stored history may lack a use from a minute ago, and a file in use would then be archived.
         let store = if self.apply { context.synced_store(env)? } else { context.store(env)? };
         let loaded = context.load_for_review(store, env, asked.project)?;
         let index = &loaded.index()?;
         let setup = switches::gather::setup(index, asked.kinds.unwrap_or(&[Kind::Agent]))?;
+        let names = setup.names(&self.names, &context.cwd);
         let mut named = Vec::new();
         for name in &self.names {
-            named.extend(find(name, asked, &setup, context)?);
+            named.extend(definitions_to_review(name, asked, &names, &setup)?);
         }
         // One kind can keep another, and a switch reaches a skill and a command alike.
         let kinds: &[Kind] = if asked.is_plain() { &[Kind::Agent] } else { &Kind::ALL };
@@ -153,7 +156,7 @@ impl Args {
     }
 }
 
-/// Fails if something was named that cannot be taken.
+/// Fails if something was named that cannot be archived or switched off.
 fn check(plan: &Plan<'_>, setup: &Setup<'_>, context: &Context) -> Result<()> {
     for candidate in &plan.candidates {
         match candidate.action {
@@ -167,35 +170,30 @@ fn check(plan: &Plan<'_>, setup: &Setup<'_>, context: &Context) -> Result<()> {
     Ok(())
 }
 
-fn find<'a>(
+/// The definitions to review for one name.
+fn definitions_to_review<'a>(
     name: &str,
     asked: Asked<'_>,
+    names: &NameIndex<'a>,
     setup: &Setup<'a>,
-    context: &Context,
 ) -> Result<Vec<&'a Definition>> {
-    let as_agent = || names::find(name, setup.inventory, &context.cwd, &context.places);
     let kind = match asked.kinds {
-        None | Some([Kind::Agent]) if asked.project.is_none() => return as_agent(),
         None => Some(Kind::Agent),
         Some([only]) => Some(*only),
         Some(_) => None,
     };
-    let id = setup.find(name, kind)?;
     // Of several agents with one name, only the one that is meant may be archived.
-    if id.kind == Kind::Agent && asked.project.is_none() {
-        return as_agent();
-    }
-    let found: Vec<_> = setup.inventory.named(&id).collect();
-    if let Some(root) = asked.project
-        && !found.is_empty()
-        && !found.iter().any(|definition| definition.is_in_project(root))
+    if asked.project.is_none()
+        && (kind == Some(Kind::Agent) || names.find_id(name, kind)?.kind == Kind::Agent)
     {
-        return Err(fault(format!("`{name}` belongs to another project"), "leave out --project"));
+        return names.find_agent_files(name);
     }
+    let found: Vec<_> = setup.inventory.named(&names.find_id(name, kind)?).collect();
     if found.is_empty() {
-        let hint =
-            format!("to switch it off: {}", context.places.command(&shell::with_name("disable", name, "")));
-        return Err(fault(format!("`{name}` has no file, so it has no verdict"), hint));
+        return Err(names::without_verdict(name, None, setup.places));
+    }
+    if asked.project.is_some_and(|root| !found.iter().any(|definition| definition.is_in_project(root))) {
+        return Err(fault(format!("`{name}` belongs to another project"), "leave out --project"));
     }
     Ok(found)
 }

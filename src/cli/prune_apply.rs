@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::checklist::{Choice, Row};
+use super::checklist::{ChecklistRow, Choice};
 use super::{Context, checklist, console, disable, index};
 use crate::change::Change;
 use crate::change::archive::ArchiveRequest;
@@ -22,19 +22,19 @@ use crate::sys::text::some_of;
 /// What the user chose at the checklist. It outlives the review that they were shown.
 #[derive(Default)]
 pub struct Answers {
-    ticked: HashMap<Key, Shown>,
+    ticked: HashMap<Key, SeenState>,
     pub keeps: Vec<Kept>,
 }
 
 /// What was known of a candidate when it was ticked.
 #[derive(PartialEq)]
-struct Shown {
+struct SeenState {
     action: Action,
     /// Each of its files, with its last use and whether it was kept.
     items: Vec<(Key, Option<Millis>, bool)>,
 }
 
-impl Shown {
+impl SeenState {
     fn of(candidate: &Candidate<'_>) -> Self {
         let mut items = Vec::new();
         for item in &candidate.items {
@@ -59,7 +59,7 @@ pub fn ask(plan: &Plan<'_>, context: &Context) -> Result<Answers> {
         let definition = candidate.definition();
         let has_own_file = definition.source.plugin.is_none() && definition.kind() != Kind::Mcp;
         let own_items = candidate.items.iter().filter(|_| has_own_file);
-        rows.push(Row {
+        rows.push(ChecklistRow {
             name: prune::text::label(candidate.items[0], plan),
             summary: prune::text::reason(candidate.items[0], plan, view),
             details: applied::details(candidate, plan, view),
@@ -73,7 +73,7 @@ pub fn ask(plan: &Plan<'_>, context: &Context) -> Result<Answers> {
     for (candidate, choice) in plan.candidates.iter().zip(choices) {
         match choice {
             Choice::Ticked => {
-                answers.ticked.insert(candidate.definition().key.clone(), Shown::of(candidate));
+                answers.ticked.insert(candidate.definition().key.clone(), SeenState::of(candidate));
             }
             Choice::Kept(reason) => answers.keeps.push(keep_entry(candidate.definition(), reason, context)),
             Choice::Unticked => {}
@@ -93,8 +93,9 @@ impl Answers {
     /// The ticked candidates for which a fresh review says the same. It names the others.
     pub fn still_ticked<'a>(&self, fresh: &'a Plan<'a>) -> Vec<&'a Candidate<'a>> {
         let mut chosen: Vec<&Candidate> = fresh.candidates.iter().collect();
-        chosen
-            .retain(|candidate| self.ticked.get(&candidate.definition().key) == Some(&Shown::of(candidate)));
+        chosen.retain(|candidate| {
+            self.ticked.get(&candidate.definition().key) == Some(&SeenState::of(candidate))
+        });
         let going: HashSet<&Key> = chosen.iter().map(|candidate| &candidate.definition().key).collect();
         let mut left: Vec<&str> =
             self.ticked.keys().filter(|key| !going.contains(key)).map(|key| key.id.name.as_str()).collect();

@@ -98,7 +98,7 @@ impl Args {
         console::print(&text)?;
         let mut back: Vec<Id> = done.enabled.iter().map(Switched::id).collect();
         back.extend(done.restored.iter().map(|entry| Id::new(Kind::Agent, &entry.manifest.name)));
-        verdicts::tell_outlook(&back, common_project(&done.enabled, context).as_deref(), context);
+        verdicts::print_outlook(&back, common_project(&done.enabled, context).as_deref(), context);
         Ok(Exit::Success)
     }
 

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::console::AT_A_TERMINAL;
-use super::order::Order;
-use super::{Context, Exit, console, environment};
+use super::order::SortOrder;
+use super::window::WindowArgs;
+use super::{Context, Exit, console, environment, window};
 use crate::config::Env;
 use crate::config::project::FolderAccess;
 use crate::history::store::Store;
@@ -23,16 +24,16 @@ use crate::transcripts::dsh;
 Examples:
   agentctl sessions --since 30d
   agentctl sessions --source dsh")]
+#[command(mut_arg("since", window::since_help(default_window())))]
 pub struct Args {
-    /// Only sessions that were active in this window (24h, 7d, 12w, all)
-    #[arg(long, value_name = "WINDOW", default_value = "7d")]
-    since: Window,
+    #[command(flatten)]
+    window: WindowArgs,
     /// Claude Code's sessions, or DeepSeek Harness's
     #[arg(long, default_value = "claude")]
     source: Harness,
     /// What the list is ordered by
     #[arg(long, value_name = "COLUMN", default_value = "time")]
-    sort: Order,
+    sort: SortOrder,
     /// List only the last N [default: 20 at a terminal, all when piped]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
@@ -41,13 +42,18 @@ pub struct Args {
     json: bool,
 }
 
+fn default_window() -> Window {
+    Window::days(7)
+}
+
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
+        let window = self.window.one(default_window(), context.now)?;
         let env = context.env(FolderAccess::Projects)?;
         let view = context.view();
-        let since = (self.source == Harness::Claude).then(|| self.since.start(context.now));
+        let since = (self.source == Harness::Claude).then(|| window.start(context.now));
         let (store, events) = context.store_with_events(env, since)?;
-        let mut all = summaries(self.source, &self.since, events, &store, env, context)?;
+        let mut all = summaries(self.source, &window, events, &store, env, context)?;
         self.sort.sort(&mut all, |session| session.cost_usd);
         let usual = if view.is_terminal && !self.json { AT_A_TERMINAL } else { usize::MAX };
         let shown = &all[all.len().saturating_sub(self.limit.unwrap_or(usual))..];
@@ -56,7 +62,7 @@ impl Args {
         }
         // What is piped may end up in a file, and scripts count on a line a session.
         let titles = if view.is_terminal { titles(shown, &store)? } else { HashMap::new() };
-        let list = sessions::List { all: &all, shown, pick: self.sort.pick(), titles, window: &self.since };
+        let list = sessions::List { all: &all, shown, pick: self.sort.pick(), titles, window: &window };
         console::print(&sessions::text(&list, view))?;
         if all.is_empty() && self.source == Harness::Dsh {
             console::note(&format!(
@@ -89,7 +95,7 @@ pub fn summaries(
     env: Env<'_>,
     context: &Context,
 ) -> Result<Vec<Summary>> {
-    let time = window.start(context.now)..=context.now;
+    let time = window.range(context.now);
     let progress = console::Progress::new("Checking sessions");
     let show = |done, total| progress.show(done, total);
     let found = match source {

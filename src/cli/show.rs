@@ -2,21 +2,17 @@
 
 use anyhow::Result;
 
-use super::{Context, Exit, console, show_extension, verdicts};
-use crate::change::archive;
-use crate::history::store::Filter;
-use crate::inventory::agents::BUILT_IN;
-use crate::inventory::{Definition, names};
+use super::{Context, Exit, console, verdicts};
+use crate::context::gather::Question;
+use crate::inventory::names::NameIndex;
 use crate::model::Kind;
-use crate::prune::profile::Profile;
-use crate::show::agent;
-use crate::show::agent::Shown;
-use crate::sys::clock::Millis;
+use crate::show::{agent, choose, extension};
+use crate::sys::clock::Window;
 use crate::sys::shell;
 use crate::usage::UsageIndex;
-use crate::{cost, show};
+use crate::{context, prune, show};
 
-/// One thing: its use, cost and verdict, and why it is not picked
+/// One item: its use, cost and verdict, and why it is not picked
 ///
 /// Takes an agent, a skill, a command, an MCP server or a plugin. Of several definitions of a name it
 /// shows the one that loads in the current folder.
@@ -25,6 +21,7 @@ use crate::{cost, show};
 Examples:
   agentctl show code-reviewer
   agentctl show .claude/agents/tester.md
+  agentctl show /deploy
   agentctl show github --kind mcp")]
 pub struct Args {
     /// Its name or path
@@ -41,71 +38,63 @@ impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let loaded = context.load_for_verdicts()?;
         let index = &loaded.index()?;
-        let named = match self.kind {
-            None | Some(Kind::Agent) => self.find_agent(index, context)?,
-            Some(_) => None,
-        };
-        let Some(named) = named else {
-            return show_extension::run(&self.name, self.kind, self.json, index, context);
-        };
-        let review = verdicts::review_of(index, &[Kind::Agent], Some(&named), context)?;
-        let item = review.items.first();
-        let name = item.map_or(self.name.as_str(), |item| item.definition.name());
-        let runs = match item {
-            Some(item) if !item.definition.is_broken() => index.runs_of(item.definition, Millis::MIN)?,
-            _ => loaded.store.invocations(&Filter {
-                agents: &[name.into()],
-                ..Filter::during(Millis::MIN..=context.now)
-            })?,
-        };
-        let profile = Profile::of(item.and_then(|item| item.definition.agent()), &runs);
-        let account = cost::gather::account_of(index, &runs)?;
-        let obstacles = match item {
-            Some(item) => show::gather::obstacles(index, item.definition, None, &context.cwd)?,
-            None => Vec::new(),
-        };
-        let shown = Shown { obstacles, name, item, runs: &runs, profile, account, limits: review.limits };
+        let agents = show::gather::agents_without_file(index)?;
+        let names = NameIndex::new(index.inventory, agents.clone(), &context.cwd, &context.places);
+        // An agent's exact name needs no review of the other kinds.
+        let is_exact = names.matches(&self.name, self.kind).iter().any(|item| item.id.name == self.name);
+        if is_exact && names.means_agent(&self.name, self.kind) {
+            return self.show_agent(&names, index, context);
+        }
+
+        let mut review = verdicts::quiet_review_of(index, &Kind::ALL, None, context)?;
+        prune::gather::add_projects(index, &mut review.items, None)?;
+        let question = Question { window: &Window::all(), project: None, cwd: &context.cwd };
+        let costs = context::gather::footprint(index, &review, question)?;
+        let listed = costs.rows.iter().filter(|row| row.definition().is_none()).map(|row| row.id.clone());
+        let names =
+            NameIndex::new(index.inventory, agents.into_iter().chain(listed), &context.cwd, &context.places);
+        if names.means_agent(&self.name, self.kind) {
+            return self.show_agent(&names, index, context);
+        }
+        let row = choose::row(&self.name, self.kind, &names, &costs.rows, index, &context.cwd);
+        let definition = row.as_ref().ok().and_then(|row| row.definition());
+        verdicts::warn_of(&show::gather::unreadable_for(definition, &review.unreadable), context);
+        let details = show::gather::extension(index, row?, &costs, review.limits, &context.cwd)?;
         if self.json {
-            console::print_json(show::json::Show::new(&shown, context.view()))
+            console::print_json(context::json::Extension::new(&details, context.view()))
         } else {
-            console::print(&agent::text(&shown, context.view()))
+            console::print(&extension::text(&details, context.view()))
         }
     }
 
-    /// The files of the agent that is meant. It has none if it is built in, archived or only in history.
-    fn find_agent<'a>(
+    fn show_agent<'a>(
         &self,
+        names: &NameIndex<'a>,
         index: &'a UsageIndex<'_>,
         context: &Context,
-    ) -> Result<Option<Vec<&'a Definition>>> {
-        let inventory = index.inventory;
-        let namesakes: Vec<&Definition> =
-            inventory.definitions.iter().filter(|definition| definition.name() == self.name).collect();
-        let (agents, others): (Vec<&Definition>, Vec<&Definition>) =
-            namesakes.into_iter().partition(|definition| definition.kind() == Kind::Agent);
-        let found = names::find(&self.name, inventory, &context.cwd, &context.places);
-        if found.is_ok() || !agents.is_empty() {
-            if let Some(other) = others.first().filter(|_| self.kind.is_none()) {
-                console::note(&format!(
-                    "This is the agent; --kind {} shows its namesake.",
-                    other.kind().into_str()
-                ));
-            }
-            let loaded = show::gather::loaded_in(index, &agents, &context.cwd);
-            return if found.is_err() && !loaded.is_empty() { Ok(Some(loaded)) } else { found.map(Some) };
-        }
-        if !others.is_empty() && self.kind.is_none() {
-            return Ok(None);
-        }
-        if archive::list(index.env.places).0.iter().any(|entry| entry.manifest.name == self.name) {
+    ) -> Result<Exit> {
+        let (name, files) = choose::agent(&self.name, names, index, &context.cwd)?;
+        let same_name = names.matches(&self.name, self.kind);
+        if let Some(other) = same_name.iter().find(|item| item.id.kind != Kind::Agent) {
+            let kind = other.id.kind;
             console::note(&format!(
-                "It is archived; `{}` puts it back.",
-                context.places.command(&shell::with_name("restore", &self.name, ""))
+                "This is the agent; --kind {} shows the {} of the same name.",
+                kind.into_str(),
+                kind.noun()
             ));
-            return Ok(Some(Vec::new()));
         }
-        let is_known =
-            BUILT_IN.contains(&self.name.as_str()) || index.store.agent_names()?.contains(&self.name);
-        Ok(is_known.then(Vec::new))
+        if files.is_empty() && show::gather::archived_names(index).contains(&name) {
+            let restore = context.places.command(&shell::with_name("restore", &name, ""));
+            console::note(&format!("It is archived; `{restore}` puts it back."));
+        }
+        let review = verdicts::review_of(index, &[Kind::Agent], Some(&files), context)?;
+        let item = review.items.first();
+        let runs = show::gather::runs_of(index, &name, item)?;
+        let details = show::gather::agent(index, &name, item, &runs, review.limits, &context.cwd)?;
+        if self.json {
+            console::print_json(show::json::Show::new(&details, context.view()))
+        } else {
+            console::print(&agent::text(&details, context.view()))
+        }
     }
 }

@@ -33,12 +33,12 @@ pub struct Args {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Input<'a> {
+struct StatusInput<'a> {
     session_id: Raw<'a>,
     transcript_path: Raw<'a>,
 }
 
-struct Session {
+struct CurrentSession {
     id: String,
     transcript: Option<PathBuf>,
 }
@@ -77,22 +77,22 @@ fn run() -> Result<()> {
     Ok(())
 }
 
-fn from_stdin(context: &Context) -> Result<Session> {
+fn from_stdin(context: &Context) -> Result<CurrentSession> {
     if std::io::stdin().is_terminal() {
         let hint = "`agentctl install --statusline` has Claude Code run it";
         return Err(fault::fault("it reads a session's JSON on stdin", hint));
     }
     let text = hook::read_event()?;
-    let input: Input = serde_json::from_str(&text).context("stdin holds no valid JSON")?;
+    let input: StatusInput = serde_json::from_str(&text).context("stdin holds no valid JSON")?;
     let transcript = input.transcript_path.string().map(|path| context.places.expand(path));
     let by_file = transcript.as_ref().and_then(|path| Some(path.file_stem()?.to_str()?.to_owned()));
-    Ok(Session { id: input.session_id.string().or(by_file).unwrap_or_default(), transcript })
+    Ok(CurrentSession { id: input.session_id.string().or(by_file).unwrap_or_default(), transcript })
 }
 
 /// The demo's session with the most written by one subagent.
-fn sample(context: &Context) -> Result<Session> {
+fn sample(context: &Context) -> Result<CurrentSession> {
     let all = discover::everything(&[context.places.projects()]).transcripts;
     let agents = all.into_iter().filter(|file| file.kind == FileKind::Agent);
     let id = agents.map(|file| (file.stamp.size, file.session)).max().and_then(|(_, session)| session);
-    Ok(Session { id: id.context("the demo has no subagent")?, transcript: None })
+    Ok(CurrentSession { id: id.context("the demo has no subagent")?, transcript: None })
 }

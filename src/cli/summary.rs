@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Context, Exit, console, project};
+use super::window::WindowArgs;
+use super::{Context, Exit, console, project, window};
 use crate::history::store::Store;
 use crate::model::Kind;
 use crate::summary;
@@ -20,17 +21,18 @@ Examples:
   agentctl summary 7d 30d
   agentctl summary all --sort cost --top 5
   agentctl summary --project . --format markdown")]
+#[command(mut_arg("since", window::since_help(default_window())))]
+#[command(mut_arg("window", window::several))]
 pub struct Args {
-    /// Hours, days or weeks up to now (24h, 7d, 12w), or `all`
-    #[arg(value_name = "WINDOW", default_value = "7d")]
-    windows: Vec<Window>,
+    #[command(flatten)]
+    window: WindowArgs,
     /// How many agents the table shows
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
-    /// Count only this project's calls: its folder, or its folder's name
+    /// Count only this project's runs: its folder, or its folder's name
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
-    /// Count only calls from the machine of this name
+    /// Count only runs from the machine of this name
     #[arg(long, value_name = "NAME")]
     origin: Option<String>,
     /// What the table is ordered by
@@ -38,44 +40,48 @@ pub struct Args {
     sort: Sort,
     /// How to print it
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: SummaryFormat,
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum SummaryFormat {
     Text,
     Markdown,
     Csv,
     Json,
 }
 
+fn default_window() -> Window {
+    Window::days(7)
+}
+
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
+        let windows = self.window.all(default_window(), context.now)?;
+        let project = self.project.as_ref().map(|wanted| project::resolve(wanted, context)).transpose()?;
         let loaded = context.load()?;
         let index = &loaded.index()?;
         let view = context.view();
-        let project =
-            self.project.as_ref().map(|wanted| project::known(wanted, context, index.store)).transpose()?;
         if let Some(wanted) = &self.origin {
             check_origin(wanted, index.store)?;
         }
         let selection = Selection { project: project.as_deref(), origin: self.origin.as_deref() };
-        let mut overviews = summary::gather::overviews(index, &self.windows, &selection)?;
+        let mut overviews = summary::gather::overviews(index, &windows, &selection)?;
         for overview in &mut overviews {
             overview.sort(self.sort);
         }
-        match if self.json { Format::Json } else { self.format } {
-            Format::Text => console::print(&summary::text::text(&overviews, self.top, view)),
-            Format::Markdown => console::print(&summary::text::markdown(&overviews, self.top, view)),
-            Format::Csv => console::print(&summary::text::csv(&overviews)?),
-            Format::Json => console::print_json(summary::json::Summary::new(&overviews, view.now)),
+        match if self.json { SummaryFormat::Json } else { self.format } {
+            SummaryFormat::Text => console::print(&summary::text::text(&overviews, self.top, view)),
+            SummaryFormat::Markdown => console::print(&summary::text::markdown(&overviews, self.top, view)),
+            SummaryFormat::Csv => console::print(&summary::text::csv(&overviews)?),
+            SummaryFormat::Json => console::print_json(summary::json::Summary::new(&overviews, view.now)),
         }?;
         let has_other_kinds =
             index.inventory.definitions.iter().any(|definition| definition.kind() != Kind::Agent);
-        if has_other_kinds && !self.json && matches!(self.format, Format::Text) {
+        if has_other_kinds && !self.json && matches!(self.format, SummaryFormat::Text) {
             console::note("\nFor skills, commands, MCP servers and plugins: agentctl context");
         }
         context.explain_emptiness(index.store)
@@ -88,7 +94,7 @@ pub fn check_origin(wanted: &str, store: &Store) -> Result<()> {
         return Ok(());
     }
     Err(fault(
-        format!("no invocation has the origin `{wanted}`"),
+        format!("no run has the origin `{wanted}`"),
         format!("history has these: {}", some_of(known, 20)),
     ))
 }

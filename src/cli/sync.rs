@@ -7,7 +7,7 @@ use crate::config::project::FolderAccess;
 use crate::history;
 use crate::sys::text::counted;
 
-/// Take in every transcript, reading only what is new
+/// Read what is new in every transcript
 ///
 /// Every command that reads history does this first, so it is rarely needed by hand.
 #[derive(clap::Args)]

@@ -21,9 +21,9 @@ use crate::sys::text::some_of;
 use crate::usage::UsageIndex;
 use crate::{context, prune, switches};
 
-/// Says when the review would take these again. They are back whatever happens here, so it waits for
-/// no sync, and a failure only costs the hint.
-pub fn tell_outlook(ids: &[Id], project: Option<&Path>, context: &Context) {
+/// Says when the review would remove these items again. They are already restored, so this does
+/// not wait for a sync, and a failure only loses the hint.
+pub fn print_outlook(ids: &[Id], project: Option<&Path>, context: &Context) {
     let outlook = || -> Result<String> {
         let env = context.env(FolderAccess::Projects)?;
         let mut store = Store::open(&context.places, LockWait::None)?;
@@ -43,7 +43,7 @@ pub fn tell_outlook(ids: &[Id], project: Option<&Path>, context: &Context) {
     }
 }
 
-/// The few things worth doing now.
+/// The few steps worth taking now.
 pub fn next_steps(index: &UsageIndex<'_>, view: View<'_>, context: &Context) -> Result<String> {
     let review = prune::gather::review(index, prune::gather::search(index)?, &Kind::ALL, None)?;
     let setup = switches::gather::setup(index, &Kind::ALL)?;
@@ -51,8 +51,8 @@ pub fn next_steps(index: &UsageIndex<'_>, view: View<'_>, context: &Context) -> 
     let everything = Asked { kinds: Some(&Kind::ALL), project: None };
     let all = (index.env.reach == FolderAccess::Projects).then(|| Plan::new(&review, everything, &setup));
     let question = Question { window: &Window::days(30), project: None, cwd: &context.cwd };
-    let footprint = context::gather::footprint(index, &review, question)?;
-    Ok(next_steps::text(&agents, all.as_ref(), &footprint, view))
+    let costs = context::gather::footprint(index, &review, question)?;
+    Ok(next_steps::text(&agents, all.as_ref(), &costs, view))
 }
 
 pub fn review_of<'a>(

@@ -62,7 +62,7 @@ pub fn footprint<'a>(
         row.idle_in = verdict::idle_in(item, review.limits, index.env.now);
         rows.defined.insert(&item.definition.key, row);
     }
-    count_uses(index, &mut rows, start, question.project)?;
+    count_uses(index, &mut rows, question.window, question.project)?;
     let replay = replay(index, start, question.project)?;
     share_out(index, &replay, &mut rows);
 
@@ -147,13 +147,13 @@ fn place(
 fn count_uses<'a>(
     index: &'a UsageIndex<'_>,
     rows: &mut Rows<'a>,
-    start: Millis,
+    window: &Window,
     root: Option<&Path>,
 ) -> Result<()> {
     let uses = index.uses()?;
     let count = |row: &mut Row<'_>, moments: &[Moment]| {
         for (ts, project) in moments {
-            if (start..=index.env.now).contains(ts)
+            if window.range(index.env.now).contains(ts)
                 && root.is_none_or(|root| project.as_deref() == Some(root))
             {
                 row.uses += 1;

@@ -9,7 +9,7 @@ use crate::model::Kind;
 use crate::output::View;
 use crate::prune::text::reasons;
 use crate::prune::verdict::Verdict;
-use crate::show::extension::Shown;
+use crate::show::extension::ExtensionDetails;
 use crate::show::obstacle_text;
 use crate::show::obstacle_text::Explained;
 use crate::sys::clock;
@@ -94,7 +94,7 @@ impl<'a> Item<'a> {
 }
 
 impl<'a> Extension<'a> {
-    pub fn new(shown: &'a Shown<'a>, view: View<'_>) -> Self {
+    pub fn new(shown: &'a ExtensionDetails<'a>, view: View<'_>) -> Self {
         let notes = shown.row.item.iter().flat_map(|item| &item.notes);
         Self {
             item: Item::new(shown.row, shown.limits, view),

@@ -80,7 +80,7 @@ pub fn answer(footprint: &ContextCosts<'_>, kind: Option<Kind>, session: &str) -
         0 => String::new(),
         tokens => format!(", {} of them Claude Code's own", units::count(Some(tokens))),
     };
-    let period = footprint.window.length.map_or("all history".into(), |_| footprint.window.label.clone());
+    let period = if footprint.window.is_all() { "all history" } else { &footprint.window.label };
     if footprint.sessions == 0 {
         return format!(
             "{carries}{bundled}. No session in {period} recorded what it was sent, so what is idle and what it costs are not known yet."

@@ -6,15 +6,17 @@ use crate::sys::text::one_line;
 pub fn escape(text: &str) -> String {
     let text = one_line(text);
     let mut out = String::with_capacity(text.len());
+    let mut is_in_word = false;
     for (at, c) in text.char_indices() {
-        // Inside a word an underscore means nothing, and `mcp__tool` reads better bare.
-        let is_in_word = || {
-            text[..at].trim_end_matches('_').ends_with(char::is_alphanumeric)
-                && text[at..].trim_start_matches('_').starts_with(char::is_alphanumeric)
-        };
+        // Inside a word an underscore means nothing, and `mcp__tool` reads better bare. The first of a
+        // run of underscores decides for all of them, so that a long run is read only once.
+        if c == '_' && !text[..at].ends_with('_') {
+            is_in_word = text[..at].ends_with(char::is_alphanumeric)
+                && text[at..].trim_start_matches('_').starts_with(char::is_alphanumeric);
+        }
         match c {
             '\\' => out += "&#92;",
-            '_' if is_in_word() => out.push(c),
+            '_' if is_in_word => out.push(c),
             '|' | '<' | '>' | '&' | '[' | ']' | '*' | '_' | '`' | '~' | '$' => out.extend(['\\', c]),
             '#' if at == 0 => out += "\\#",
             _ => out.push(c),

@@ -18,7 +18,7 @@ use crate::{cost, summary};
 
 pub const MARGIN: usize = 14;
 
-pub struct Shown<'a> {
+pub struct AgentDetails<'a> {
     pub name: &'a str,
     /// `None` for an agent that is known only from its runs.
     pub item: Option<&'a Item<'a>>,
@@ -45,7 +45,7 @@ pub fn field(label: &str, text: &str, view: View<'_>) -> String {
     view.field(&format!("  {label}"), MARGIN, text)
 }
 
-pub fn text(shown: &Shown<'_>, view: View<'_>) -> String {
+pub fn text(shown: &AgentDetails<'_>, view: View<'_>) -> String {
     let mut out = view.paint(BOLD, &one_line(shown.name)) + "\n";
     let definition = shown.item.map(|item| item.definition);
     let defined = match definition {

@@ -1,4 +1,4 @@
-//! One skill, command, MCP server or plugin, and lists of their uses.
+//! One skill, command, MCP server or plugin.
 
 use super::agent::{MARGIN, verdict};
 use super::obstacles::Obstacle;
@@ -11,11 +11,11 @@ use crate::model::uses::Use;
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, View, units};
 use crate::prune::profile;
-use crate::sys::text::{counted, cut, last_part, one_line, some_of};
+use crate::sys::text::{counted, cut, one_line, some_of};
 
 const MOST_PARTS: usize = 15;
 
-pub struct Shown<'a> {
+pub struct ExtensionDetails<'a> {
     pub row: &'a Row<'a>,
     /// Over all of history.
     pub footprint: &'a ContextCosts<'a>,
@@ -25,7 +25,7 @@ pub struct Shown<'a> {
     pub limits: PruneLimits,
 }
 
-impl<'a> Shown<'a> {
+impl<'a> ExtensionDetails<'a> {
     /// None but for a plugin.
     pub fn parts(&self) -> impl Iterator<Item = &'a Row<'a>> {
         let plugin = self.row.plugin().filter(|_| self.row.id.kind == Kind::Plugin);
@@ -34,7 +34,7 @@ impl<'a> Shown<'a> {
     }
 }
 
-pub fn text(shown: &Shown<'_>, view: View<'_>) -> String {
+pub fn text(shown: &ExtensionDetails<'_>, view: View<'_>) -> String {
     let row = shown.row;
     let field = |label: &str, text: &str| {
         if text.is_empty() { String::new() } else { agent::field(label, text, view) }
@@ -64,7 +64,7 @@ pub fn text(shown: &Shown<'_>, view: View<'_>) -> String {
     out + &obstacle_text::text(&shown.obstacles, MARGIN, view)
 }
 
-fn context(shown: &Shown<'_>) -> String {
+fn context(shown: &ExtensionDetails<'_>) -> String {
     let row = shown.row;
     let mut text = match row.state {
         LoadState::On if row.id.kind == Kind::Mcp && row.sent.is_none() => {
@@ -79,7 +79,7 @@ fn context(shown: &Shown<'_>) -> String {
     text
 }
 
-fn uses(shown: &Shown<'_>, view: View<'_>) -> String {
+fn uses(shown: &ExtensionDetails<'_>, view: View<'_>) -> String {
     let last = units::ago(shown.row.last_used, view.now);
     let mut text = match (shown.row.uses, shown.row.last_used) {
         (0, None) => "none in history".into(),
@@ -97,7 +97,7 @@ fn ranked<'a>(words: impl Iterator<Item = &'a str>) -> String {
     agent::counts(&profile::ranked(words.map(|word| (word, 1))))
 }
 
-fn parts(shown: &Shown<'_>, view: View<'_>) -> String {
+fn parts(shown: &ExtensionDetails<'_>, view: View<'_>) -> String {
     let mut parts: Vec<&Row> = shown.parts().collect();
     if parts.is_empty() {
         return String::new();
@@ -114,27 +114,4 @@ fn parts(shown: &Shown<'_>, view: View<'_>) -> String {
         out += &format!("  and {} more, listed by --json\n", parts.len() - MOST_PARTS);
     }
     out
-}
-
-/// Uses, a line each.
-pub fn log(uses: &[Use], view: View<'_>) -> String {
-    let columns = [
-        Column::Left("time"),
-        Column::Left("kind"),
-        Column::Text("name"),
-        Column::Left("how"),
-        Column::Left("status"),
-        Column::Text("project"),
-    ];
-    let cells = |line: &Use| {
-        vec![
-            units::moment(line.ts, view.now),
-            line.kind.into_str().into(),
-            line.name.clone(),
-            line.how.into_str().into(),
-            line.status.into_str().into(),
-            line.project.as_deref().or(line.cwd.as_deref()).map_or(units::UNKNOWN, last_part).into(),
-        ]
-    };
-    table(view, 0, &columns, uses.iter().map(cells))
 }

@@ -1,18 +1,95 @@
-//! Reads what might keep one definition from being picked.
+//! Reads what `show` prints about one item.
 
 use std::path::Path;
 
 use anyhow::Result;
 
+use super::agent::AgentDetails;
+use super::extension::ExtensionDetails;
 use super::obstacles;
 use super::obstacles::{Circumstances, Obstacle};
+use crate::change::archive;
+use crate::config::PruneLimits;
 use crate::config::project;
 use crate::context::listing_cost::Sent;
+use crate::context::rows::{ContextCosts, Row};
+use crate::cost;
+use crate::history::store::Filter;
 use crate::inventory::Definition;
-use crate::model::Id;
+use crate::inventory::agents::BUILT_IN;
+use crate::inventory::unreadable::Unreadable;
+use crate::model::invocation::Invocation;
 use crate::model::uses::Use;
+use crate::model::{Id, Kind};
+use crate::prune::Item;
+use crate::prune::profile::Profile;
 use crate::sys::clock::Millis;
 use crate::usage::UsageIndex;
+
+/// The agents that are built in, archived or in history. Some of them have a file as well.
+pub fn agents_without_file(index: &UsageIndex<'_>) -> Result<Vec<Id>> {
+    let mut names = archived_names(index);
+    names.extend(BUILT_IN.map(String::from));
+    names.extend(index.store.agent_names()?);
+    Ok(names.into_iter().map(|name| Id::new(Kind::Agent, name)).collect())
+}
+
+pub fn archived_names(index: &UsageIndex<'_>) -> Vec<String> {
+    archive::list(index.env.places).0.into_iter().map(|entry| entry.manifest.name).collect()
+}
+
+/// An agent without a working file has the runs that carry its name.
+pub fn runs_of(index: &UsageIndex<'_>, name: &str, item: Option<&Item<'_>>) -> Result<Vec<Invocation>> {
+    match item {
+        Some(item) if !item.definition.is_broken() => index.runs_of(item.definition, Millis::MIN),
+        _ => index
+            .store
+            .invocations(&Filter { agents: &[name.into()], ..Filter::during(Millis::MIN..=index.env.now) }),
+    }
+}
+
+pub fn agent<'a>(
+    index: &'a UsageIndex<'_>,
+    name: &'a str,
+    item: Option<&'a Item<'a>>,
+    runs: &'a [Invocation],
+    limits: PruneLimits,
+    cwd: &Path,
+) -> Result<AgentDetails<'a>> {
+    let profile = Profile::of(item.and_then(|item| item.definition.agent()), runs);
+    let account = cost::gather::account_of(index, runs)?;
+    let obstacles = match item {
+        Some(item) => obstacles(index, item.definition, None, cwd)?,
+        None => Vec::new(),
+    };
+    Ok(AgentDetails { name, item, runs, profile, account, obstacles, limits })
+}
+
+pub fn extension<'a>(
+    index: &'a UsageIndex<'_>,
+    row: &'a Row<'a>,
+    costs: &'a ContextCosts<'a>,
+    limits: PruneLimits,
+    cwd: &Path,
+) -> Result<ExtensionDetails<'a>> {
+    let obstacles = match row.definition() {
+        Some(definition) => obstacles(index, definition, row.sent, cwd)?,
+        None => obstacles::of_listing(row.sent).into_iter().collect(),
+    };
+    let uses = uses_of(index, &row.id, row.definition())?;
+    Ok(ExtensionDetails { row, footprint: costs, uses, obstacles, limits })
+}
+
+/// The unreadable files that matter to a definition. Where none was found, any of them may be the reason.
+pub fn unreadable_for(definition: Option<&Definition>, all: &[Unreadable]) -> Vec<Unreadable> {
+    let mut files = all.to_vec();
+    if let Some(definition) = definition {
+        let is_inside =
+            |path: &Path| definition.kind() == Kind::Plugin && path.starts_with(definition.path());
+        files.retain(|file| file.affects.includes(definition) || is_inside(&file.path));
+    }
+    files
+}
 
 /// Of several definitions of a name, those that a session started in `cwd` would get.
 pub fn loaded_in<'a>(index: &'a UsageIndex<'_>, all: &[&'a Definition], cwd: &Path) -> Vec<&'a Definition> {
@@ -23,7 +100,7 @@ pub fn loaded_in<'a>(index: &'a UsageIndex<'_>, all: &[&'a Definition], cwd: &Pa
         .collect()
 }
 
-pub fn obstacles<'a>(
+fn obstacles<'a>(
     index: &'a UsageIndex<'_>,
     definition: &'a Definition,
     sent: Option<Sent>,
@@ -50,7 +127,7 @@ pub fn obstacles<'a>(
 }
 
 /// The uses and refusals of a definition, or of a name that has none.
-pub fn uses_of(index: &UsageIndex<'_>, id: &Id, definition: Option<&Definition>) -> Result<Vec<Use>> {
+fn uses_of(index: &UsageIndex<'_>, id: &Id, definition: Option<&Definition>) -> Result<Vec<Use>> {
     let mut uses = Vec::new();
     index.each_use(Millis::MIN..=index.env.now, |line, used, resolved| {
         let is_its_own = match definition {

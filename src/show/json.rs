@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use super::agent::Shown;
+use super::agent::AgentDetails;
 use super::obstacle_text;
 use super::obstacle_text::Explained;
 use crate::cost::json::AgentCost;
@@ -36,7 +36,7 @@ pub struct Show<'a> {
 }
 
 impl<'a> Show<'a> {
-    pub fn new(shown: &'a Shown<'a>, view: View<'_>) -> Self {
+    pub fn new(shown: &'a AgentDetails<'a>, view: View<'_>) -> Self {
         let tally: Tally = shown.runs.iter().collect();
         let agent = shown.item.and_then(|item| item.definition.agent());
         Self {

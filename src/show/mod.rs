@@ -1,6 +1,7 @@
 //! `agentctl show`: one item, and why it is not picked.
 
 pub mod agent;
+pub mod choose;
 pub mod extension;
 pub mod gather;
 pub mod json;

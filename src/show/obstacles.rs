@@ -98,7 +98,7 @@ pub fn of_listing(sent: Option<Sent>) -> Option<Obstacle> {
     sent.failing.map(Obstacle::Failing).or(sent.is_bare.then_some(Obstacle::DescriptionDropped))
 }
 
-/// The closest few, among those that some session is offered beside it.
+/// The closest few, among those that some session lists beside it.
 pub fn overlapping<'a>(definition: &'a Definition, inventory: &'a Inventory) -> Vec<&'a Definition> {
     let is_rival = |other: &&Definition| {
         let can_meet = match (&definition.source.project, &other.source.project) {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::overview::{Overview, Selection, Totals};
+use super::overview::{Overview, RunTotals, Selection};
 use crate::history::tally::RunStats;
 use crate::inventory::{Definition, Key};
 use crate::sys::clock::{Millis, Window};
@@ -19,22 +19,25 @@ pub fn overviews<'a>(
     let now = index.env.now;
     let project = selection.project.map(|project| index.env.places.shorten(project));
     let project = project.map(|project| index.env.config.redactor.mask(&project).into_owned());
+    // A use after an earlier end is outside the window. One that is dated after the clock still counts.
+    let end = windows.iter().map(|window| window.end(now)).max().unwrap_or(now);
+    let latest = if end < now { end } else { index.env.horizon };
     let mut last_used = HashMap::new();
     index.each_unrecorded_use(|ts, resolved| {
-        for definition in resolved.definitions.iter().filter(|_| ts <= index.env.horizon) {
+        for definition in resolved.definitions.iter().filter(|_| ts <= latest) {
             keep_latest(&mut last_used, &definition.key, ts);
         }
     });
-    let mut totals: Vec<_> = windows.iter().map(|window| (window, Totals::default())).collect();
+    let mut totals: Vec<_> = windows.iter().map(|window| (window, RunTotals::default())).collect();
     let earliest = windows.iter().map(|window| window.start(now)).min().unwrap_or(now);
-    index.each_run(earliest..=index.env.horizon, |run, resolved| {
+    index.each_run(earliest..=latest, |run, resolved| {
         for definition in resolved.definitions {
             keep_latest(&mut last_used, &definition.key, run.ts);
         }
         let is_selected = project.as_ref().is_none_or(|project| ran_in(run, project))
             && selection.origin.is_none_or(|origin| run.origin == Some(origin));
         for (window, totals) in &mut totals {
-            if is_selected && (window.start(now)..=now).contains(&run.ts) {
+            if is_selected && window.range(now).contains(&run.ts) {
                 totals.add(run);
             }
         }
@@ -55,7 +58,7 @@ pub fn overviews<'a>(
         let start = window.start(now);
         let mut unused = agents.clone();
         unused.retain(|definition| last_used.get(&definition.key).is_none_or(|last| *last < start));
-        let history_starts = history_starts.filter(|first| (start..=now).contains(first));
+        let history_starts = history_starts.filter(|first| window.range(now).contains(first));
         overviews.push(Overview::new(window.clone(), totals, unused, history_starts));
     }
     Ok(overviews)

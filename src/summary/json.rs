@@ -13,11 +13,11 @@ use crate::sys::clock::Millis;
 #[derive(Serialize)]
 pub struct Summary<'a> {
     now: String,
-    windows: Vec<Window<'a>>,
+    windows: Vec<WindowUsage<'a>>,
 }
 
 #[derive(Serialize)]
-struct Window<'a> {
+struct WindowUsage<'a> {
     window: &'a str,
     total: u64,
     errors: u64,
@@ -57,7 +57,7 @@ pub struct Unused<'a> {
 
 impl<'a> Summary<'a> {
     pub fn new(overviews: &'a [Overview<'a>], now: Millis) -> Self {
-        let windows = overviews.iter().map(|overview| Window {
+        let windows = overviews.iter().map(|overview| WindowUsage {
             window: &overview.window.label,
             total: overview.total.calls,
             errors: overview.total.errors,

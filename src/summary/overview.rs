@@ -38,12 +38,12 @@ pub enum Sort {
 
 /// The runs of one window, as they are added up.
 #[derive(Default)]
-pub struct Totals {
+pub struct RunTotals {
     pub all: Tally,
     pub by_agent: HashMap<String, Tally>,
 }
 
-impl Totals {
+impl RunTotals {
     pub fn add(&mut self, run: &RunStats<'_>) {
         self.all.add(run);
         match self.by_agent.get_mut(run.agent) {
@@ -56,7 +56,7 @@ impl Totals {
 impl<'a> Overview<'a> {
     pub fn new(
         window: Window,
-        totals: Totals,
+        totals: RunTotals,
         mut unused: Vec<&'a Definition>,
         history_starts: Option<Millis>,
     ) -> Self {

@@ -121,7 +121,7 @@ fn remarks(overview: &Overview<'_>, view: View<'_>) -> Vec<String> {
     }
     remarks.extend(gaps(total));
     if let Some(first) = overview.history_starts {
-        let only = if overview.window.length.is_some() { "only " } else { "" };
+        let only = if overview.window.is_all() { "" } else { "only " };
         let days = counted((view.now - first) / DAY, "day");
         remarks.push(format!("History reaches back {only}to {} ({days}).", clock::local_date(first)));
     }
@@ -161,7 +161,7 @@ fn rows(overview: &Overview<'_>, top: usize, view: View<'_>) -> Vec<Vec<String>>
 }
 
 fn unused_heading(overview: &Overview<'_>) -> String {
-    let window = if overview.window.length.is_some() { &overview.window.label } else { "all time" };
+    let window = if overview.window.is_all() { "all time" } else { &overview.window.label };
     format!("0-call agents (defined locally but not used in {window}): {}", overview.unused.len())
 }
 

@@ -1,6 +1,5 @@
 //! What a name stands for in a switch, and whether there can be one.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -14,13 +13,13 @@ use crate::config::project::FolderAccess;
 use crate::config::switched::{Setting, Switched, settings_file};
 use crate::inventory::agents::BUILT_IN;
 use crate::inventory::mentions::Mention;
+use crate::inventory::names::NameIndex;
 use crate::inventory::switches::Switch;
-use crate::inventory::{Definition, Inventory, Scope, names};
+use crate::inventory::{Definition, Inventory, Scope};
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
 use crate::sys::fault::fault;
 use crate::sys::shell;
-use crate::sys::text::is_same_name;
 
 /// All that deciding on a switch needs.
 pub struct Setup<'a> {
@@ -39,7 +38,7 @@ pub struct Order<'a> {
     pub items: Vec<(&'a Definition, &'a [Mention])>,
 }
 
-impl Setup<'_> {
+impl<'s> Setup<'s> {
     pub fn order<'a>(
         &self,
         id: &Id,
@@ -50,50 +49,10 @@ impl Setup<'_> {
         Ok(Order { switch: self.switch(id, project), items })
     }
 
-    /// A switch goes by name, so it reaches every definition that has the name.
-    pub fn find(&self, wanted: &str, kind: Option<Kind>) -> Result<Id> {
-        let fits = |other: Kind| kind.is_none_or(|kind| kind.namespace() == other.namespace());
-        // The usual case needs no search, which matters when thousands are named.
-        let exact = Kind::ALL
-            .into_iter()
-            .filter(|kind| fits(*kind))
-            .flat_map(|kind| self.inventory.named(&Id::new(kind, wanted)));
-        let mut all: Vec<&Definition> = exact.collect();
-        if all.is_empty() {
-            all = self.inventory.working().filter(|definition| fits(definition.kind())).collect();
-        }
-        let mut found: Vec<Id> = all
-            .iter()
-            .filter(|definition| is_same_name(definition.name(), wanted))
-            .map(|definition| definition.key.id.clone())
-            .collect();
-        if found.is_empty() {
-            found.extend(
-                all.iter().map(|definition| definition.key.id.clone()).filter(|id| id.has_short_name(wanted)),
-            );
-        }
-        if found.is_empty() {
-            found.extend(self.without_a_file(wanted).into_iter().filter(|id| fits(id.kind)));
-        }
-        found.sort_by_key(|id| (id.kind.namespace(), id.name.clone(), Some(id.kind) != kind, id.kind));
-        found.dedup_by(|a, b| Setting::of(a) == Setting::of(b));
-        match &found[..] {
-            [only] => Ok(only.clone()),
-            [] => Err(self.unknown(wanted, kind, &all)),
-            several => {
-                let line = |id: &Id| {
-                    format!(
-                        "\n  {}",
-                        shell::with_name("", &id.name, &format!("--kind {}", id.kind.into_str()))
-                    )
-                };
-                let lines: String = several.iter().map(line).collect();
-                Err(fault(
-                    format!("`{wanted}` could mean any of these:{lines}"),
-                    "give one of those; nothing was changed",
-                ))
-            }
-        }
+    /// The lookup for these names, which also knows those of them that can be switched off without a file.
+    pub fn names(&self, wanted: &[String], cwd: &'s Path) -> NameIndex<'s> {
+        let names = wanted.iter().map(|name| name.strip_prefix('/').unwrap_or(name));
+        NameIndex::new(self.inventory, names.flat_map(|name| self.without_a_file(name)), cwd, self.places)
     }
 
     /// What comes with Claude Code or from an account, and is known from what sessions were offered.
@@ -110,36 +69,6 @@ impl Setup<'_> {
             }
         }
         found
-    }
-
-    fn unknown(&self, wanted: &str, kind: Option<Kind>, all: &[&Definition]) -> anyhow::Error {
-        if self
-            .inventory
-            .definitions
-            .iter()
-            .any(|definition| definition.is_broken() && definition.name() == wanted)
-        {
-            return fault(
-                format!("`{wanted}` does not load, so there is nothing to switch off"),
-                "`agentctl lint` says why",
-            );
-        }
-        let is_its_end = |name: &&str| name.rsplit_once(':').is_some_and(|(_, end)| end == wanted);
-        let prefixed: BTreeSet<&str> =
-            all.iter().map(|definition| definition.name()).filter(is_its_end).collect();
-        if prefixed.len() > 1 {
-            let lines: String = prefixed.iter().map(|name| format!("\n  {}", shell::quote(name))).collect();
-            return fault(
-                format!("`{wanted}` could mean any of these:{lines}"),
-                "give one of those; nothing was changed",
-            );
-        }
-        let hint = match names::nearest(wanted, all.iter().map(|definition| definition.name())) {
-            Some(name) => format!("did you mean `{name}`?"),
-            None => "`agentctl prune --kind all --all` lists them all".into(),
-        };
-        let what = kind.map_or("nothing".into(), |kind| format!("no {}", kind.noun()));
-        fault(format!("there is {what} named `{wanted}`"), hint)
     }
 
     /// Fails where no switch exists, or where writing it could do harm.

@@ -14,29 +14,55 @@ pub const MINUTE: Millis = 60 * SECOND;
 pub const HOUR: Millis = 60 * MINUTE;
 pub const DAY: Millis = 24 * HOUR;
 
-/// A stretch of time that ends at the clock.
+/// A period of time. It ends at the clock, unless it was given an earlier end.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Window {
     pub label: String,
-    /// `None` for all of history.
+    /// For a number of hours, days or weeks up to the clock.
     pub length: Option<Millis>,
+    /// Fixed bounds, both included.
+    first: Option<Millis>,
+    last: Option<Millis>,
 }
 
 impl Window {
     pub fn days(days: i64) -> Self {
-        Self { label: format!("{days}d"), length: Some(days * DAY) }
+        Self { label: format!("{days}d"), length: Some(days * DAY), ..Self::all() }
     }
 
     pub fn all() -> Self {
-        Self { label: "all".into(), length: None }
+        Self { label: "all".into(), length: None, first: None, last: None }
+    }
+
+    /// The same start, with an earlier end.
+    pub fn until(&self, end: &WindowEnd, now: Millis) -> Self {
+        let first = (!self.is_all()).then(|| self.start(now));
+        let from = match first {
+            None => "the start".into(),
+            Some(_) if self.length.is_some() => format!("{} ago", self.label),
+            Some(first) => local_date(first),
+        };
+        Self { label: format!("{from} to {}", end.label()), length: None, first, last: Some(end.time(now)) }
+    }
+
+    /// The same length, moved back to an earlier end.
+    pub fn moved_to(&self, end: &WindowEnd, now: Millis) -> Self {
+        let Some(length) = self.length else { return self.until(end, now) };
+        let last = end.time(now);
+        let label = format!("{} to {}", self.label, end.label());
+        Self { label, length: None, first: Some(last - length + 1), last: Some(last) }
+    }
+
+    pub fn is_all(&self) -> bool {
+        self.length.is_none() && self.first.is_none() && self.last.is_none()
     }
 
     pub fn start(&self, now: Millis) -> Millis {
-        self.length.map_or(Millis::MIN, |length| now.saturating_sub(length))
+        self.first.or(self.length.map(|length| now.saturating_sub(length))).unwrap_or(Millis::MIN)
     }
 
     pub fn end(&self, now: Millis) -> Millis {
-        now
+        self.last.map_or(now, |last| last.min(now))
     }
 
     /// Every moment in the window. Both ends are included.
@@ -44,9 +70,13 @@ impl Window {
         self.start(now)..=self.end(now)
     }
 
-    /// "last 7d" or "all time".
+    /// "last 7d", "all time" or "2026-05-01 to 2026-05-31".
     pub fn phrase(&self) -> String {
-        self.length.map_or("all time".into(), |_| format!("last {}", self.label))
+        match self.length {
+            Some(_) => format!("last {}", self.label),
+            None if self.is_all() => "all time".into(),
+            None => self.label.clone(),
+        }
     }
 }
 
@@ -55,16 +85,73 @@ impl FromStr for Window {
 
     fn from_str(text: &str) -> Result<Self, String> {
         if text == "all" {
-            return Ok(Self::all());
+            Ok(Self::all())
+        } else if let Some(length) = parse_length(text) {
+            Ok(Self { label: text.into(), length: Some(length), ..Self::all() })
+        } else if let Some(day) = parse_day(text) {
+            Ok(Self { label: format!("{day} to now"), first: Some(start_of(day)), ..Self::all() })
+        } else {
+            Err("a window is hours, days or weeks (24h, 7d, 12w), a date (2026-05-01), or `all`".into())
         }
-        let length = [('h', HOUR), ('d', DAY), ('w', 7 * DAY)].into_iter().find_map(|(suffix, unit)| {
-            let count: u32 = text.strip_suffix(suffix)?.parse().ok()?;
-            (count > 0).then(|| i64::from(count) * unit)
-        });
-        match length {
-            Some(_) => Ok(Self { label: text.into(), length }),
-            None => Err("a window is hours, days or weeks (24h, 7d, 12w), or `all`".into()),
+    }
+}
+
+/// The value of `--until`.
+#[derive(Clone, Debug)]
+pub enum WindowEnd {
+    /// The last moment of a local day.
+    Day(Millis),
+    Ago(String, Millis),
+}
+
+impl WindowEnd {
+    fn time(&self, now: Millis) -> Millis {
+        match self {
+            Self::Day(last) => now.min(*last),
+            Self::Ago(_, length) => now - length,
         }
+    }
+
+    fn label(&self) -> String {
+        match self {
+            Self::Day(last) => local_date(*last),
+            Self::Ago(text, _) => format!("{text} ago"),
+        }
+    }
+}
+
+impl FromStr for WindowEnd {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if let Some(length) = parse_length(text) {
+            return Ok(Self::Ago(text.into(), length));
+        }
+        match parse_day(text).and_then(|day| day.succ_opt()) {
+            Some(next_day) => Ok(Self::Day(start_of(next_day) - 1)),
+            None => Err("give a date (2026-05-31), or hours, days or weeks ago (24h, 7d, 12w)".into()),
+        }
+    }
+}
+
+fn parse_length(text: &str) -> Option<Millis> {
+    [('h', HOUR), ('d', DAY), ('w', 7 * DAY)].into_iter().find_map(|(suffix, unit)| {
+        let count: u32 = text.strip_suffix(suffix)?.parse().ok()?;
+        (count > 0).then(|| i64::from(count) * unit)
+    })
+}
+
+fn parse_day(text: &str) -> Option<NaiveDate> {
+    // chrono would read `26-05-01` as a day in the year 26.
+    NaiveDate::parse_from_str(text, "%Y-%m-%d").ok().filter(|_| text.find('-') == Some(4))
+}
+
+/// The first moment of a local day. Where summer time begins at midnight, that is a later hour.
+fn start_of(day: NaiveDate) -> Millis {
+    let at_hour = |hour| day.and_hms_opt(hour, 0, 0)?.and_local_timezone(Local).earliest();
+    match (0..24).find_map(at_hour) {
+        Some(time) => time.timestamp_millis(),
+        None => day.and_time(NaiveTime::MIN).and_utc().timestamp_millis(),
     }
 }
 

@@ -18,6 +18,7 @@ mod checklist;
 mod common;
 mod compatibility;
 mod conformance;
+mod conventions;
 mod cost;
 mod damage;
 mod dashboard;
