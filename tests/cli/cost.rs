@@ -216,7 +216,7 @@ fn lists_sort_by_cost_with_the_dearest_last() {
         ["s3", "s1"]
     );
     let text = home.ok(&["sessions", "--sort", "cost", "-n", "2"]);
-    assert_mentions(&text, &["the dearest 2 shown", "Total of 7 sessions: $4.20"]);
+    assert_mentions(&text, &["the most expensive 2 shown", "Total of 7 sessions: $4.20"]);
 }
 
 #[test]
