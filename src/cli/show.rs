@@ -61,7 +61,7 @@ impl Args {
         verdicts::warn_of(&show::gather::unreadable_for(definition, &review.unreadable), context);
         let details = show::gather::extension(index, row?, &costs, review.limits, &context.cwd)?;
         if self.json {
-            console::print_json(context::json::Extension::new(&details, context.view()))
+            console::print_json(show::json::Extension::new(&details, context.view()))
         } else {
             console::print(&extension::text(&details, context.view()))
         }

@@ -1,4 +1,4 @@
-//! `context --json`, and `show --json` for other kinds than agents.
+//! `context --json`.
 
 use serde::Serialize;
 
@@ -9,9 +9,6 @@ use crate::model::Kind;
 use crate::output::View;
 use crate::prune::text::reasons;
 use crate::prune::verdict::Verdict;
-use crate::show::extension::ExtensionDetails;
-use crate::show::obstacle_text;
-use crate::show::obstacle_text::Explained;
 use crate::sys::clock;
 
 #[derive(Serialize)]
@@ -28,7 +25,7 @@ pub struct Context<'a> {
 }
 
 #[derive(Serialize)]
-struct Item<'a> {
+pub struct Item<'a> {
     kind: Kind,
     name: &'a str,
     scope: &'static str,
@@ -42,17 +39,6 @@ struct Item<'a> {
     idle_in: Vec<String>,
     context_tokens: u64,
     carrying_usd: f64,
-}
-
-#[derive(Serialize)]
-pub struct Extension<'a> {
-    #[serde(flatten)]
-    item: Item<'a>,
-    description: Option<&'a str>,
-    refusals: usize,
-    parts: Vec<Item<'a>>,
-    notes: Vec<String>,
-    obstacles: Vec<Explained>,
 }
 
 impl<'a> Context<'a> {
@@ -74,7 +60,7 @@ impl<'a> Context<'a> {
 }
 
 impl<'a> Item<'a> {
-    fn new(row: &'a Row<'a>, limits: PruneLimits, view: View<'_>) -> Self {
+    pub fn new(row: &'a Row<'a>, limits: PruneLimits, view: View<'_>) -> Self {
         Self {
             kind: row.id.kind,
             name: &row.id.name,
@@ -89,20 +75,6 @@ impl<'a> Item<'a> {
             idle_in: row.idle_in.iter().map(|project| project.to_string_lossy().into()).collect(),
             context_tokens: row.context_tokens,
             carrying_usd: row.carrying_usd,
-        }
-    }
-}
-
-impl<'a> Extension<'a> {
-    pub fn new(shown: &'a ExtensionDetails<'a>, view: View<'_>) -> Self {
-        let notes = shown.row.item.iter().flat_map(|item| &item.notes);
-        Self {
-            item: Item::new(shown.row, shown.limits, view),
-            description: shown.row.definition().and_then(|definition| definition.description()),
-            refusals: shown.uses.iter().filter(|line| !line.counts()).count(),
-            parts: shown.parts().map(|part| Item::new(part, shown.limits, view)).collect(),
-            notes: notes.map(|note| reasons::note(note, view)).collect(),
-            obstacles: obstacle_text::explain_all(&shown.obstacles, view),
         }
     }
 }

@@ -3,14 +3,17 @@
 use serde::{Serialize, Serializer};
 
 use super::agent::AgentDetails;
+use super::extension::ExtensionDetails;
 use super::obstacle_text;
 use super::obstacle_text::Explained;
+use crate::context::json::Item;
 use crate::cost::json::AgentCost;
 use crate::history::tally::Tally;
 use crate::model::Kind;
 use crate::output::View;
 use crate::prune::json::Judged;
 use crate::prune::profile::weekly_calls;
+use crate::prune::text::reasons;
 use crate::summary::json::Used;
 
 #[derive(Serialize)]
@@ -53,6 +56,31 @@ impl<'a> Show<'a> {
             kind: Kind::Agent,
             obstacles: obstacle_text::explain_all(&shown.obstacles, view),
             cost: AgentCost::new(&shown.account, view),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Extension<'a> {
+    #[serde(flatten)]
+    item: Item<'a>,
+    description: Option<&'a str>,
+    refusals: usize,
+    parts: Vec<Item<'a>>,
+    notes: Vec<String>,
+    obstacles: Vec<Explained>,
+}
+
+impl<'a> Extension<'a> {
+    pub fn new(shown: &'a ExtensionDetails<'a>, view: View<'_>) -> Self {
+        let notes = shown.row.item.iter().flat_map(|item| &item.notes);
+        Self {
+            item: Item::new(shown.row, shown.limits, view),
+            description: shown.row.definition().and_then(|definition| definition.description()),
+            refusals: shown.uses.iter().filter(|line| !line.counts()).count(),
+            parts: shown.parts().map(|part| Item::new(part, shown.limits, view)).collect(),
+            notes: notes.map(|note| reasons::note(note, view)).collect(),
+            obstacles: obstacle_text::explain_all(&shown.obstacles, view),
         }
     }
 }
