@@ -34,7 +34,7 @@ pub fn refusal(call: &Call<'_>, places: &Places) -> Result<Option<Refusal>> {
     {
         return Ok(None);
     }
-    // `Config::load` would compile the person's patterns, and nothing here is masked.
+    // `Config::load` would compile the user's patterns, and nothing here is masked.
     let config: Config = config::read_toml(&places.config())?.unwrap_or_default();
     let agent_id = call.agent_id.as_deref().filter(|_| config.budget.limits_runs());
     let session_limit = config.budget.session_usd.filter(|_| starts_agents);

@@ -35,7 +35,7 @@ pub struct Meter<'a> {
     hint: Option<&'a Path>,
     places: &'a Places,
     prices: &'a Prices,
-    /// Changes with the prices and the parser, which voids what was saved.
+    /// Changes with the prices and the parser, which invalidates what was saved.
     version: u64,
 }
 

@@ -1,6 +1,7 @@
-//! Puts together what each thing weighs, what it cost to carry, and how often it was used.
+//! Puts together what each item weighs, what it cost in context, and how often it was used.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -63,8 +64,8 @@ pub fn footprint<'a>(
         row.idle_in = verdict::idle_in(item, review.limits, index.env.now);
         rows.defined.insert(&item.definition.key, row);
     }
-    count_uses(index, &mut rows, start, question.project)?;
-    let replay = replay(index, start, question.project)?;
+    count_uses(index, &mut rows, question.window, question.project)?;
+    let replay = replay(index, question.window.range(index.env.now), question.project)?;
     share_out(index, &replay, &mut rows);
 
     let (newest, here) = replay.newest.unzip();
@@ -148,13 +149,13 @@ fn place(
 fn count_uses<'a>(
     index: &'a UsageIndex<'_>,
     rows: &mut Rows<'a>,
-    start: Millis,
+    window: &Window,
     root: Option<&Path>,
 ) -> Result<()> {
     let uses = index.uses()?;
     let count = |row: &mut Row<'_>, moments: &[Moment]| {
         for (ts, project) in moments {
-            if (start..=index.env.now).contains(ts)
+            if window.range(index.env.now).contains(ts)
                 && root.is_none_or(|root| project.as_deref() == Some(root))
             {
                 row.uses += 1;
@@ -173,13 +174,16 @@ fn count_uses<'a>(
     Ok(())
 }
 
-fn replay<'a>(index: &'a UsageIndex<'_>, start: Millis, root: Option<&Path>) -> Result<Replay<'a>> {
+fn replay<'a>(
+    index: &'a UsageIndex<'_>,
+    time: RangeInclusive<Millis>,
+    root: Option<&Path>,
+) -> Result<Replay<'a>> {
     let mut replay = Replay::default();
     let listings = index.sessions()?;
     let mut sessions: Vec<&ListedSession> = listings.all.iter().collect();
     sessions.sort_by_key(|session| session.stored.newest);
     let mut charges_by_transcript: HashMap<(String, Actor), Vec<Charge>> = HashMap::new();
-    let time = start..=index.env.now;
     let mut unpriced_sessions = HashSet::new();
     requests::each_family(index.store, index.env.prices, time.clone(), |family| {
         for conversation in &family.conversations {
@@ -204,7 +208,7 @@ fn replay<'a>(index: &'a UsageIndex<'_>, start: Millis, root: Option<&Path>) -> 
             continue;
         }
         replay.is_lower_bound |= unpriced_sessions.contains(&session.id);
-        replay.sessions += u64::from(session.newest >= start);
+        replay.sessions += u64::from(session.newest >= *time.start() && session.began <= *time.end());
         replay.newest = Some((session.newest, here.clone()));
         let folder = here.as_ref().map(|here| here.folder.clone());
         let fresh = || (here, ListingCost::new(&listings.listings, &listings.servers));

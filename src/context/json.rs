@@ -1,4 +1,4 @@
-//! `context --json`, and `show --json` for other kinds than agents.
+//! `context --json`.
 
 use serde::Serialize;
 
@@ -9,9 +9,6 @@ use crate::model::Kind;
 use crate::output::View;
 use crate::prune::text::reasons;
 use crate::prune::verdict::Verdict;
-use crate::show::extension::Shown;
-use crate::show::obstacle_text;
-use crate::show::obstacle_text::Explained;
 use crate::sys::clock;
 
 #[derive(Serialize)]
@@ -28,7 +25,7 @@ pub struct ContextJson<'a> {
 }
 
 #[derive(Serialize)]
-struct ItemJson<'a> {
+pub struct ItemJson<'a> {
     kind: Kind,
     name: &'a str,
     scope: &'static str,
@@ -42,17 +39,6 @@ struct ItemJson<'a> {
     idle_in: Vec<String>,
     context_tokens: u64,
     carrying_usd: f64,
-}
-
-#[derive(Serialize)]
-pub struct ExtensionJson<'a> {
-    #[serde(flatten)]
-    item: ItemJson<'a>,
-    description: Option<&'a str>,
-    refusals: usize,
-    parts: Vec<ItemJson<'a>>,
-    notes: Vec<String>,
-    obstacles: Vec<Explained>,
 }
 
 impl<'a> ContextJson<'a> {
@@ -74,7 +60,7 @@ impl<'a> ContextJson<'a> {
 }
 
 impl<'a> ItemJson<'a> {
-    fn new(row: &'a Row<'a>, limits: PruneLimits, view: View<'_>) -> Self {
+    pub fn new(row: &'a Row<'a>, limits: PruneLimits, view: View<'_>) -> Self {
         Self {
             kind: row.id.kind,
             name: &row.id.name,
@@ -89,20 +75,6 @@ impl<'a> ItemJson<'a> {
             idle_in: row.idle_in.iter().map(|project| project.to_string_lossy().into()).collect(),
             context_tokens: row.context_tokens,
             carrying_usd: row.carrying_usd,
-        }
-    }
-}
-
-impl<'a> ExtensionJson<'a> {
-    pub fn new(shown: &'a Shown<'a>, view: View<'_>) -> Self {
-        let notes = shown.row.item.iter().flat_map(|item| &item.notes);
-        Self {
-            item: ItemJson::new(shown.row, shown.limits, view),
-            description: shown.row.definition().and_then(|definition| definition.description()),
-            refusals: shown.uses.iter().filter(|line| !line.counts()).count(),
-            parts: shown.parts().map(|part| ItemJson::new(part, shown.limits, view)).collect(),
-            notes: notes.map(|note| reasons::note(note, view)).collect(),
-            obstacles: obstacle_text::explain_all(&shown.obstacles, view),
         }
     }
 }

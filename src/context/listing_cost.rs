@@ -1,4 +1,4 @@
-//! What listings cost to carry: their text is written to the cache once, and read by every later request.
+//! What listings cost in context: their text is written to the cache once, and read by every later request.
 
 use std::collections::{BTreeMap, HashMap};
 

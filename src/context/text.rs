@@ -80,7 +80,7 @@ pub fn answer(costs: &ContextCosts<'_>, kind: Option<Kind>, session: &str) -> St
         0 => String::new(),
         tokens => format!(", {} of them Claude Code's own", units::count(Some(tokens))),
     };
-    let period = costs.window.length.map_or("all history".into(), |_| costs.window.label.clone());
+    let period = if costs.window.is_all() { "all history" } else { &costs.window.label };
     if costs.sessions == 0 {
         return format!(
             "{total}{bundled}. No session in {period} recorded what was listed, so the unused items and their cost are not known yet."

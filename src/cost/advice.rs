@@ -1,4 +1,4 @@
-//! Which agents run on a dearer model than anyone chose, and the line that would change it.
+//! Which agents run on a more expensive model than anyone chose, and the line that would change it.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use crate::inventory::Definition;
 use crate::model::invocation::Invocation;
 use crate::sys::clock::Millis;
 
-/// What is suggested in place of any dearer family.
+/// What is suggested in place of any more expensive family.
 const THRIFTY_FAMILY: &str = "sonnet";
 /// Advice must be worth this share of all that subagents cost.
 const WORTH_READING_SHARE: f64 = 0.01;
@@ -64,7 +64,7 @@ pub struct Adviser<'a> {
 /// The model that an agent should be on.
 struct Wanted<'f> {
     kind: AdviceKind,
-    /// As a person would write it.
+    /// As a user would write it.
     word: &'f str,
     priced_as: &'f str,
     is_met: bool,
@@ -104,7 +104,7 @@ impl<'a> ModelSource<'a> {
 }
 
 impl Advice<'_> {
-    /// `None` where the wanted model is the dearer one.
+    /// `None` where the wanted model is the more expensive one.
     pub fn saving_usd(&self) -> Option<f64> {
         Some(prices::round(self.cost_usd - self.wanted_usd)).filter(|saving| *saving > 0.0)
     }

@@ -53,8 +53,8 @@ pub struct AgentSpend {
     pub split: Split,
     /// Of each priced run.
     costs: Vec<f64>,
-    /// The dearest first.
-    dearest: Vec<Invocation>,
+    /// The most expensive first.
+    most_expensive: Vec<Invocation>,
     by_model: BTreeMap<String, f64>,
     /// The priced runs' tokens on the newest model of each family.
     on_family: BTreeMap<String, f64>,
@@ -123,14 +123,14 @@ impl AgentSpend {
         self.costs.push(cost.usd);
         self.split.add(cost.split(prices), 1.0);
         *entry(&mut self.by_model, run.model.as_deref().unwrap_or(UNKNOWN)) += cost.usd;
-        // The dearest family is nobody's cheaper alternative.
+        // The most expensive family is nobody's cheaper alternative.
         for family in families.all().iter().skip(1) {
             *entry(&mut self.on_family, &family.name) += cost.on(&family.newest, prices).unwrap_or(cost.usd);
         }
-        let place = self.dearest.partition_point(|other| other.cost_usd >= run.cost_usd);
+        let place = self.most_expensive.partition_point(|other| other.cost_usd >= run.cost_usd);
         if place < MOST_OUTLIERS_AN_AGENT {
-            self.dearest.insert(place, run.clone());
-            self.dearest.truncate(MOST_OUTLIERS_AN_AGENT);
+            self.most_expensive.insert(place, run.clone());
+            self.most_expensive.truncate(MOST_OUTLIERS_AN_AGENT);
         }
     }
 
@@ -151,7 +151,7 @@ impl AgentSpend {
         self.by_model.iter().max_by(|a, b| a.1.total_cmp(b.1)).map(|(model, _)| model.as_str())
     }
 
-    /// Its tokens on each family that is cheaper than its own, the dearest first.
+    /// Its tokens on each family that is cheaper than its own, the most expensive first.
     pub fn alternatives(&self, families: &Families) -> Vec<Alternative> {
         let current = self.model().and_then(|model| families.of(model));
         let mut all = Vec::new();
@@ -172,7 +172,7 @@ impl AgentSpend {
         if self.costs.len() < FEWEST_RUNS_FOR_A_MEDIAN {
             return all;
         }
-        for run in &self.dearest {
+        for run in &self.most_expensive {
             let usd = run.cost_usd.unwrap_or(0.0);
             if usd >= OUTLIER_FACTOR * median_usd && usd - median_usd >= WORTH_READING_USD {
                 all.push(Outlier { run, usd, median_usd });
@@ -210,7 +210,7 @@ impl<'a> Spend<'a> {
         entry(&mut self.by_agent, &run.subagent_type).add(run, cost, &self.families, self.prices);
     }
 
-    /// The dearest first.
+    /// The most expensive first.
     pub fn agents(&self) -> Vec<(&str, &AgentSpend)> {
         most_expensive_first(&self.by_agent, |agent| agent.tally.cost_usd())
     }

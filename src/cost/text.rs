@@ -106,7 +106,7 @@ fn agents(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
         Column::Right("cost"),
         Column::Right("per run"),
         Column::Text("mostly on"),
-        Column::Text("or on"),
+        Column::Text("if cheaper"),
     ];
     let row = |(name, agent): &(&str, &AgentSpend)| {
         let cheaper = agent.alternatives(&spend.families).into_iter().next();
@@ -312,8 +312,10 @@ pub fn fields(account: &Account<'_>, view: View<'_>) -> Vec<(&'static str, Strin
     }
     if let Some(outlier) = account.spend.outliers().first() {
         let cost = units::money(Some(outlier.usd));
-        fields
-            .push(("dearest run", format!("{cost}: agentctl report {}", short_id(&outlier.run.session_id))));
+        fields.push((
+            "costliest run",
+            format!("{cost}: agentctl report {}", short_id(&outlier.run.session_id)),
+        ));
     }
     for advice in &account.advice {
         fields.push(("advice", format!("It {} {}", finding(advice), remedy(advice, view))));

@@ -131,7 +131,7 @@ impl Store {
         })
     }
 
-    /// Each distinct set of agents that a session's own agent was offered.
+    /// Each distinct set of agents that a session's own agent had listed.
     pub fn agent_listings(&self) -> Result<BTreeMap<i64, BTreeSet<String>>> {
         let sql = "SELECT id, offers FROM listings WHERE id IN (SELECT listing FROM sessions)";
         self.select(sql, (), |row| Ok((row.get(0)?, json_column(row, 1)?)))

@@ -9,7 +9,7 @@ use crate::model::Actor;
 use crate::model::listing::Listing;
 use crate::sys::clock::Millis;
 
-/// When a transcript recorded a change to what it was offered.
+/// When a transcript recorded a change to what it had listed.
 pub struct ListingChange {
     pub actor: Actor,
     pub ts: Millis,

@@ -94,7 +94,7 @@ impl Store {
         if has_lost_rows {
             self.read_again(None)?;
         }
-        // The next sync then takes in the ledgers.
+        // The next sync then reads the ledgers.
         self.remember("edited", true)?;
         Ok(repair.commit()?)
     }

@@ -1,4 +1,4 @@
-//! Every request of every transcript, and what each transcript was offered along the way.
+//! Every request of every transcript, and what each transcript had listed along the way.
 
 use std::collections::{BTreeMap, HashSet};
 

@@ -43,7 +43,7 @@ pub struct Filter<'a> {
     /// A session id, or the start of one.
     pub session: Option<&'a str>,
     pub origin: Option<&'a str>,
-    /// The dearest last, in place of the newest.
+    /// The most expensive last, in place of the newest.
     pub by_cost: bool,
 }
 

@@ -86,7 +86,7 @@ impl Store {
         self.select("SELECT id FROM sessions WHERE NOT placed", (), |row| row.get(0))
     }
 
-    /// Adds to the agents that a session was offered at any time.
+    /// Adds to the agents that a session had listed at any time.
     pub fn add_listed_agents(&self, id: &str, mut names: BTreeSet<String>) -> Result<()> {
         let sql = "SELECT offers FROM sessions JOIN listings ON listings.id = listing WHERE sessions.id = ?";
         names.append(&mut self.select_one(sql, [id], |row| json_column(row, 0))?.unwrap_or_default());

@@ -152,7 +152,7 @@ impl<'a> Ingest<'a> {
         }
     }
 
-    /// Does `work` between taking in the ledgers and writing them.
+    /// Does `work` between reading the ledgers and writing them.
     fn run<T>(
         store: &'a Store,
         env: Env<'a>,

@@ -164,7 +164,7 @@ impl Names<'_> {
                 .min()
                 .unwrap_or(spelled);
         }
-        // The person's own `a:b` is commands/a/b.md, whatever plugin is called `a`.
+        // The user's own `a:b` is commands/a/b.md, whatever plugin is called `a`.
         let own_file = self.env.places.claude.join("commands").join(format!("{}.md", name.replace(':', "/")));
         let is_own_command = own_file.is_file();
         let prefix = name.split_once(':').filter(|_| !is_own_command).map(|(prefix, _)| prefix);

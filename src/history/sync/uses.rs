@@ -119,7 +119,7 @@ impl Ingest<'_> {
                 && head.original_first() < other.original_first())
     }
 
-    /// A typed skill that forks leaves no trace but its agent. One that was called is recorded by its call.
+    /// A typed skill that forks appears only as a subagent run. One that was called is recorded by its call.
     pub fn merge_forked_skill(&mut self, run: &mut Run) -> Result<()> {
         let line = &run.invocation;
         let id = line.tool_use_id.clone();

@@ -144,7 +144,7 @@ impl Script {
         self.prompt(&text);
     }
 
-    /// The listing of agents on offer, as names with descriptions.
+    /// The listing of agents listed, as names with descriptions.
     pub fn offer(&mut self, agents: &[(&str, &str)]) {
         let names: Vec<&str> = agents.iter().map(|(name, _)| *name).collect();
         let lines: Vec<String> =
@@ -193,7 +193,7 @@ impl Script {
         self.skill_body(folder)["sourceToolUseID"] = call.into();
     }
 
-    /// The person types a skill in `folder`, or else a command.
+    /// The user types a skill in `folder`, or else a command.
     pub fn type_command(&mut self, name: &str, folder: Option<&str>) {
         self.prompt(&format!(
             "<command-message>{name}</command-message>\n<command-name>/{name}</command-name>"

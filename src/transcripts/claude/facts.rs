@@ -1,7 +1,7 @@
 //! What a transcript says about agents, small enough to keep for good.
 //!
 //! Each fact has an identity and the time of its record. Reading records again or in another order
-//! changes nothing, and a newer parser can withdraw what an older one made of them. History stores
+//! changes nothing, and a newer parser can delete what an older one made of them. History stores
 //! these types as JSON: a new field needs a default, and none may be renamed.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -187,7 +187,7 @@ pub struct Span {
     /// Claude Code's version, as the newest record gives it.
     pub version: Option<String>,
     pub title: Option<String>,
-    /// Whether the person gave the title, which then outranks the model's.
+    /// Whether the user gave the title, which then outranks the model's.
     pub title_is_chosen: bool,
     /// Uuids that open a stretch of conversation. A copy of the session repeats one of them.
     pub roots: BTreeSet<String>,

@@ -1,4 +1,4 @@
-//! What a session was offered, and the size of the text that offered it. The text is not kept.
+//! What a session had listed, and the size of the text that offered it. The text is not kept.
 
 use std::collections::HashSet;
 
@@ -136,7 +136,7 @@ fn skill_entries(content: &str, mut names: HashSet<String>) -> Vec<Listed> {
             (None, None) => {}
         }
     }
-    // A name in a form that we cannot read was on offer all the same.
+    // A name in a form that we cannot read was listed all the same.
     let mut unread: Vec<String> = names.into_iter().collect();
     unread.sort();
     entries.extend(unread.into_iter().map(|name| Listed { name, ..Listed::default() }));

@@ -150,7 +150,7 @@ pub(super) fn of_bash_call(input: Raw<'_>) -> Vec<(Target, How)> {
     of_shell(&command.unwrap_or_default())
 }
 
-/// The same for a command that the person typed after `!`.
+/// The same for a command that the user typed after `!`.
 pub(super) fn of_typed_shell(text: &str) -> Vec<(Target, How)> {
     let command = text.strip_prefix("<bash-input>").unwrap_or_default();
     of_shell(command.trim_end().trim_end_matches("</bash-input>"))
