@@ -146,7 +146,7 @@ fn period(
         .stats {
             (stat("Calls", &total.calls.to_string(), &format!("by {}", counted(overview.agents.len(), "agent"))))
             (cost::text::stats(totals))
-            (stat("Failed runs", &total.errors.to_string(), &format!("{:.1}% of calls", 100.0 * total.errors as f64 / total.calls.max(1) as f64)))
+            (stat("Failed runs", &total.failed.to_string(), &format!("{:.1}% of calls", 100.0 * total.failed as f64 / total.calls.max(1) as f64)))
             (stat("Idle agents", &idle_agents.to_string(), &idle_remark))
             (stat("Ready to prune", &ready.archived.to_string(), &ready_remark))
             @if !board.taken_out.is_empty() { (stat("Taken out", &board.taken_out.len().to_string(), &removed::saving_everywhere(board.taken_out))) }
@@ -199,7 +199,7 @@ fn agents(board: &Dashboard<'_>, overview: &Overview<'_>, breakdown: &Breakdown,
                 }
                 (count(Some(tally.calls), tally.calls.to_string()))
                 (number(tally.cost_usd(), &units::cost_of(tally)))
-                (count(Some(tally.errors), tally.errors.to_string()))
+                (count(Some(tally.failed), tally.failed.to_string()))
                 (count(tally.median_ms(), units::duration(tally.median_ms())))
                 (count(tally.tokens, units::count(tally.tokens)))
                 (charts::trend(breakdown.by_agent.get(*name)))

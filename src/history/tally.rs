@@ -17,6 +17,7 @@ pub struct RunStats<'a> {
     pub origin: Option<&'a str>,
     pub is_imported: bool,
     pub status: Status,
+    pub failed: bool,
     pub duration_ms: Option<u64>,
     pub tokens: Option<u64>,
     pub cost_usd: Option<f64>,
@@ -51,6 +52,7 @@ impl<'a> From<&'a Invocation> for RunStats<'a> {
             origin: run.origin.as_deref(),
             is_imported: run.source == Source::Import,
             status: run.status,
+            failed: run.failed,
             duration_ms: run.true_duration(),
             tokens,
             cost_usd: run.cost_usd,
@@ -62,7 +64,9 @@ impl<'a> From<&'a Invocation> for RunStats<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub calls: u64,
+    /// Runs with the status `error`. Text and pages count `failed`.
     pub errors: u64,
+    pub failed: u64,
     pub denied: u64,
     pub running: u64,
     pub last_used: Option<Millis>,
@@ -80,6 +84,7 @@ impl Tally {
     pub fn add(&mut self, run: &RunStats<'_>) {
         self.calls += 1;
         self.errors += u64::from(run.status == Status::Error);
+        self.failed += u64::from(run.failed);
         self.denied += u64::from(run.status == Status::Denied);
         self.running += u64::from(run.status == Status::Running);
         self.last_used = self.last_used.max(Some(run.ts));

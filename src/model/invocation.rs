@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::IntoStaticStr;
 
+use crate::model::request::is_zero;
 use crate::model::{Cause, Outcome};
 use crate::sys::clock::{self, Millis};
 
@@ -57,6 +58,13 @@ pub struct Invocation {
     /// Why it failed or was cut short, where the transcript says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
+    /// How many of its own tool calls failed, and how many were denied.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub failed_tool_calls: u64,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub denied_tool_calls: u64,
+    /// The one answer to whether it failed. `status` is only what the caller recorded.
+    pub failed: bool,
     /// Fields that this version does not know.
     #[serde(flatten)]
     pub extra: BTreeMap<String, Value>,
@@ -125,6 +133,7 @@ impl Invocation {
     /// Reads a line that anyone may have written: the older script, another machine, a user.
     pub fn from_outside(text: &str) -> serde_json::Result<Self> {
         let mut fields: serde_json::Map<String, Value> = serde_json::from_str(text)?;
+        fields.retain(|key, value| key != "failed" || value.is_boolean());
         fields.retain(|key, value| !(value.is_null() && NEVER_NULL.contains(&key.as_str())));
         for key in ["ts", "session_id", "tool_use_id"] {
             if fields.get(key).and_then(Value::as_str).is_none_or(str::is_empty) {
@@ -149,7 +158,19 @@ impl Invocation {
         if invocation.status == Status::Running {
             invocation.status = Status::Unfinished;
         }
+        if !fields.contains_key("failed") {
+            invocation.failed = invocation.fails_by_status_and_cause();
+        }
         Ok(invocation)
+    }
+
+    /// All that a line known only from a ledger can be judged by. The join knows more.
+    pub fn fails_by_status_and_cause(&self) -> bool {
+        match self.status {
+            Status::Error | Status::Unfinished => true,
+            Status::Ok => self.cause.is_some(),
+            Status::Cancelled | Status::Denied | Status::Running => self.cause == Some(Cause::Budget),
+        }
     }
 
     pub fn total_tokens(&self) -> Option<u64> {
@@ -184,6 +205,8 @@ impl Invocation {
             cost_usd: other.cost_usd,
             unpriced_models: other.unpriced_models,
             tools_used: other.tools_used,
+            failed_tool_calls: other.failed_tool_calls,
+            denied_tool_calls: other.denied_tool_calls,
             agent_id: other.agent_id,
             subagent_type: other.subagent_type,
             ..own

@@ -28,6 +28,9 @@ pub struct Request {
     /// The tools that it called, by [`call_key`].
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub tools: BTreeMap<u64, String>,
+    /// It said nothing, whatever it thought or called.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_silent: bool,
     /// Why the server says that it missed the cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_miss: Option<CacheMiss>,
@@ -59,7 +62,7 @@ pub struct Tokens {
     pub cache_write_1h: u64,
 }
 
-fn is_zero(count: &u64) -> bool {
+pub(super) fn is_zero(count: &u64) -> bool {
     *count == 0
 }
 
@@ -90,6 +93,7 @@ impl Request {
             self.advisors = other.advisors;
         }
         self.tools.extend(other.tools);
+        self.is_silent &= other.is_silent;
         self.cache_miss = self.cache_miss.or(other.cache_miss);
         if other.model > self.model {
             self.model = other.model;

@@ -2,6 +2,7 @@
 
 use super::obstacle_text;
 use super::obstacles::Obstacle;
+use super::tool_calls::ToolCalls;
 use crate::config::PruneLimits;
 use crate::cost::gather::Account;
 use crate::history::tally::Tally;
@@ -95,9 +96,9 @@ fn usage(runs: &[Invocation], profile: &Profile, view: View<'_>) -> String {
     let tally: Tally = runs.iter().collect();
     let weeks = weekly_calls(runs, view.now);
     let last = units::ago(tally.last_used, view.now);
-    let last_error = runs.iter().rfind(|run| run.status == Status::Error).map(|run| {
+    let last_error = runs.iter().rfind(|run| run.failed).map(|run| {
         format!(
-            "the last error was {}: agentctl report {}",
+            "the last failure was {}: agentctl report {}",
             units::ago(Some(run.ts), view.now),
             short_id(&run.session_id)
         )
@@ -117,20 +118,36 @@ fn usage(runs: &[Invocation], profile: &Profile, view: View<'_>) -> String {
         ("cost", cost.unwrap_or_default()),
         ("", summary::text::gaps(&tally).unwrap_or_default()),
         ("ran on", counts(&profile.models)),
+        ("tool calls", tool_calls(&ToolCalls::of(runs))),
         ("tools used", counts(&profile.tools_used)),
         ("never used", profile.tools_never_used.join(", ")),
     ];
     fields.iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| field(label, text, view)).collect()
 }
 
+fn tool_calls(calls: &ToolCalls) -> String {
+    let mut parts = Vec::new();
+    if let Some(share) = calls.bad_tool_call_share {
+        parts.push(format!(
+            "{:.0}% failed or were denied ({} and {})",
+            100.0 * share,
+            calls.failed_tool_calls,
+            calls.denied_tool_calls
+        ));
+    }
+    if calls.runs_without_tools > 0 {
+        parts.push(format!("{} called no tool", counted(calls.runs_without_tools, "run")));
+    }
+    parts.join("; ")
+}
+
 fn failures(runs: &[Invocation]) -> String {
     let mut parts = Vec::new();
-    for status in [Status::Error, Status::Cancelled, Status::Denied, Status::Unfinished] {
-        match runs.iter().filter(|run| run.status == status).count() {
-            0 => {}
-            count if status == Status::Error => parts.push(counted(count, "error")),
-            count => parts.push(format!("{count} {}", status.into_str())),
-        }
+    let failed = runs.iter().filter(|run| run.failed).count();
+    parts.extend((failed > 0).then(|| format!("{failed} failed")));
+    for status in [Status::Cancelled, Status::Denied, Status::Unfinished] {
+        let count = runs.iter().filter(|run| run.status == status && !run.failed).count();
+        parts.extend((count > 0).then(|| format!("{count} {}", status.into_str())));
     }
     if parts.is_empty() { "none".into() } else { parts.join(", ") }
 }

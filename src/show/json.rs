@@ -6,6 +6,7 @@ use super::agent::AgentDetails;
 use super::extension::ExtensionDetails;
 use super::obstacle_text;
 use super::obstacle_text::Explained;
+use super::tool_calls::ToolCalls;
 use crate::context::json::ItemJson;
 use crate::cost::json::AgentCost;
 use crate::history::tally::Tally;
@@ -36,6 +37,8 @@ pub struct Show<'a> {
     obstacles: Vec<Explained>,
     #[serde(flatten)]
     cost: AgentCost<'a>,
+    #[serde(flatten)]
+    tool_calls: ToolCalls,
 }
 
 impl<'a> Show<'a> {
@@ -55,6 +58,7 @@ impl<'a> Show<'a> {
             tools_never_used: &shown.profile.tools_never_used,
             kind: Kind::Agent,
             obstacles: obstacle_text::explain_all(&shown.obstacles, view),
+            tool_calls: ToolCalls::of(shown.runs),
             cost: AgentCost::new(&shown.account, view),
         }
     }

@@ -7,3 +7,4 @@ pub mod gather;
 pub mod json;
 pub mod obstacle_text;
 pub mod obstacles;
+pub mod tool_calls;

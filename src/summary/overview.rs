@@ -70,7 +70,7 @@ impl<'a> Overview<'a> {
         let agents = &mut self.agents;
         match sort {
             Sort::Calls => agents.sort_by_key(|(_, tally)| Reverse(tally.calls)),
-            Sort::Errors => agents.sort_by_key(|(_, tally)| Reverse(tally.errors)),
+            Sort::Errors => agents.sort_by_key(|(_, tally)| Reverse(tally.failed)),
             Sort::Duration => agents.sort_by_cached_key(|(_, tally)| Reverse(tally.median_ms())),
             Sort::Tokens => agents.sort_by_key(|(_, tally)| Reverse(tally.tokens)),
             Sort::Cost => {

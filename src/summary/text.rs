@@ -13,7 +13,7 @@ use crate::sys::text::{counted, one_line, some_of};
 const COLUMNS: [Column; 7] = [
     Column::Name("agent"),
     Column::Right("calls"),
-    Column::Right("errors"),
+    Column::Right("failed"),
     Column::Right("median"),
     Column::Right("tokens"),
     Column::Right("cost"),
@@ -82,6 +82,7 @@ pub fn csv(overviews: &[Overview<'_>]) -> std::io::Result<String> {
         "last_used",
         "scope",
         "path",
+        "failed",
     ];
     let mut rows = Vec::new();
     for overview in overviews {
@@ -93,6 +94,7 @@ pub fn csv(overviews: &[Overview<'_>]) -> std::io::Result<String> {
             let mut row = serde_json::to_value(Unused::new(definition))?;
             row["calls"] = 0.into();
             row["errors"] = 0.into();
+            row["failed"] = 0.into();
             rows.push(row);
         }
         for row in &mut rows[first..] {
@@ -150,7 +152,7 @@ fn rows(overview: &Overview<'_>, top: usize, view: View<'_>) -> Vec<Vec<String>>
         vec![
             name.clone(),
             tally.calls.to_string(),
-            tally.errors.to_string(),
+            tally.failed.to_string(),
             units::duration(tally.median_ms()),
             units::count(tally.tokens),
             units::cost_of(tally),

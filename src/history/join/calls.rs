@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Part, Session, Start, UncountedUse};
+use crate::model::Cause;
 use crate::model::invocation::Via;
 use crate::model::{Actor, Outcome};
 use crate::sys::clock::Millis;
@@ -52,6 +53,8 @@ fn start<'a>(
     })?;
 
     // A copy made while the agent ran closes the call with a result of its own.
+    answers
+        .retain(|(answer, from)| from.session.id == holder.id || answer.cause != Some(Cause::SessionEnded));
     answers.sort_by_key(|(answer, from)| (from.session.id != holder.id || from.actor != part.actor, *answer));
     let answers: Vec<&Answer> = answers.into_iter().map(|(answer, _)| answer).collect();
     let has_failed =

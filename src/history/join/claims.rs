@@ -3,13 +3,54 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Chain, Part, Start};
+use crate::model::{Cause, Outcome};
 use crate::sys::clock::Millis;
+use crate::transcripts::claude::facts::Answer;
 use crate::transcripts::claude::facts::{Meta, is_short_id};
 
 pub(super) fn claim_all<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
     claim_files(starts, parts);
     claim_teammates(starts, parts);
     claim_chains(starts, parts);
+    claim_by_prompt(starts, parts);
+}
+
+/// Where a call has no result and the meta file names no call, the agent's file opens with the call's prompt.
+fn claim_by_prompt<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
+    let claimed: HashSet<&str> = starts.iter().filter_map(|start| start.agent_id).collect();
+    let mut waiting: HashMap<(&str, u64), Vec<usize>> = HashMap::new();
+    for (at, start) in starts.iter().enumerate() {
+        let was_refused = |answer: &&Answer| {
+            answer.outcome == Some(Outcome::Denied) || answer.cause == Some(Cause::UnknownAgent)
+        };
+        if start.agent_id.is_none()
+            && start.inline.is_none()
+            && start.parts.is_empty()
+            && !start.answers.iter().any(was_refused)
+            && let Some(prompt) = start.call.prompt
+        {
+            waiting.entry((&start.holder.id, prompt)).or_default().push(at);
+        }
+    }
+    let mut free: Vec<&Part> =
+        parts.iter().filter(|part| part.agent_id().is_some_and(|id| !claimed.contains(id))).collect();
+    free.retain(|part| {
+        !part.facts.in_workflow && part.facts.meta.as_ref().is_none_or(|meta| meta.call.is_none())
+    });
+    free.sort_by_key(|part| part.facts.work.prompt);
+    for part in free {
+        let Some((began, prompt)) = part.facts.work.prompt else { continue };
+        let Some(calls) = waiting.get_mut(&(&*part.session.id, prompt)) else { continue };
+        let was_open = |at: &&usize| {
+            starts[**at].call.ts <= began
+                && starts[**at].answers.iter().all(|answer| answer.outcome.is_none() || answer.ts >= began)
+        };
+        if let Some(&at) = calls.iter().filter(was_open).max_by_key(|at| starts[**at].call.ts) {
+            calls.retain(|other| *other != at);
+            starts[at].agent_id = part.agent_id();
+            starts[at].parts.push(*part);
+        }
+    }
 }
 
 fn claim_files<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use super::failure::{self, Evidence};
 use super::{Extent, Part, Run, Start};
 use crate::config::prices::Prices;
 use crate::model::invocation::{DEFAULT_AGENT, Invocation, Status, Via};
-use crate::model::{ANSWERING_TOOLS, Cause, Outcome, Request, Tokens};
-use crate::sys::clock::Millis;
+use crate::model::{Cause, Outcome, Request, Tokens};
+use crate::sys::clock::{MINUTE, Millis};
 use crate::transcripts::claude::facts::{Meta, Notice, Work};
 use crate::transcripts::claude::uses::Target;
 
@@ -18,16 +19,39 @@ struct End {
     cause: Option<Cause>,
 }
 
+impl End {
+    /// Claude Code notes this only at a later resume, so its time is not the run's end.
+    fn is_exit(self) -> bool {
+        self.cause == Some(Cause::SessionEnded)
+    }
+
+    fn status(self) -> Status {
+        if self.is_exit() && self.outcome == Outcome::Cancelled {
+            Status::Unfinished
+        } else {
+            self.outcome.into()
+        }
+    }
+}
+
 struct Index<'a> {
     /// The runs of each agent, in time order.
     by_agent: HashMap<&'a str, Vec<&'a Start<'a>>>,
     /// The notice that ends each call.
     notices: HashMap<&'a str, &'a Notice>,
+    /// When a workflow started an agent with each prompt.
+    workflow_starts: HashMap<u64, Vec<Millis>>,
 }
 
 /// `starts` come in time order.
 pub(super) fn all(starts: &[Start<'_>], parts: &[Part<'_>], prices: &Prices, now: Millis) -> Vec<Run> {
-    let mut index = Index { by_agent: HashMap::new(), notices: HashMap::new() };
+    let mut index =
+        Index { by_agent: HashMap::new(), notices: HashMap::new(), workflow_starts: HashMap::new() };
+    for (ts, prompt) in
+        parts.iter().filter(|part| part.facts.in_workflow).filter_map(|part| part.facts.work.prompt)
+    {
+        index.workflow_starts.entry(prompt).or_default().push(ts);
+    }
     for start in starts {
         if let Some(id) = start.agent_id {
             index.by_agent.entry(id).or_default().push(start);
@@ -44,7 +68,10 @@ impl<'a> Index<'a> {
             for notice in part.facts.notices.iter() {
                 // A copy reports an agent as stopped that is still at work in the original.
                 let run = self.run_at(&notice.task, notice.ts);
-                notices.push((run.is_some_and(|run| run.holder.id != part.session.id), notice));
+                let is_from_copy = run.is_some_and(|run| run.holder.id != part.session.id);
+                if !(is_from_copy && notice.cause == Some(Cause::SessionEnded)) {
+                    notices.push((is_from_copy, notice));
+                }
             }
         }
         notices.sort_by_key(|&(is_from_copy, notice)| (notice.repeated, is_from_copy, notice.ts, notice));
@@ -75,7 +102,18 @@ impl<'a> Index<'a> {
             let is_open = |start: &&Start| {
                 end_by_answer(start).is_none() && !self.notices.contains_key(&*start.call.id)
             };
-            if let Some(start) = named.filter(is_open).or(by_time.filter(is_open)) {
+            // An agent that waits for a command of its own notifies, wakes, and notifies again.
+            let has_woken = |start: &&Start| {
+                let earlier = self.notices.get(&*start.call.id).map_or(Millis::MAX, |earlier| earlier.ts);
+                let mut requests = start.parts.iter().flat_map(|part| part.facts.work.requests.values());
+                let mut messages = start.parts.iter().flat_map(|part| &part.facts.work.messages);
+                requests.any(|request| request.ts > earlier && request.ts <= notice.ts)
+                    || messages.any(|(ts, outcome)| {
+                        *outcome == Some(Outcome::Failure) && *ts > earlier && *ts <= notice.ts
+                    })
+            };
+            let woken = self.run_at(&notice.task, notice.ts).filter(has_woken);
+            if let Some(start) = named.filter(is_open).or(by_time.filter(is_open)).or(woken) {
                 self.notices.insert(&start.call.id, notice);
             }
         }
@@ -111,8 +149,8 @@ impl<'a> Index<'a> {
             tool_use_id: call.id.clone(),
             subagent_type,
             description: call.description.clone(),
-            duration_ms: end.map(|end| (end.ts - call.ts).max(0) as u64),
-            status: end.map_or(open, |end| end.outcome.into()),
+            duration_ms: end.filter(|end| !end.is_exit()).map(|end| (end.ts - call.ts).max(0) as u64),
+            status: end.map_or(open, End::status),
             caller: call
                 .caller
                 .as_deref()
@@ -130,13 +168,19 @@ impl<'a> Index<'a> {
             model: start.answers.iter().find_map(|answer| answer.model.clone()),
             ..Invocation::default()
         };
+        let own = work.requests.iter().filter(|(key, request)| extent.holds(Some(**key), request.ts));
+        let mut requests: Vec<&Request> = own.map(|(_, request)| request).collect();
+        requests.sort_by_key(|request| request.ts);
         if !work.messages.is_empty() {
-            let requests =
-                work.requests.iter().filter(|(key, request)| extent.holds(Some(**key), request.ts));
-            add_usage(&mut invocation, &requests.map(|(_, request)| request).collect::<Vec<_>>(), prices);
-            invocation.tokens_complete &= end.is_some() && !start.parts.iter().any(|part| part.facts.damaged);
+            add_usage(&mut invocation, &requests, prices);
+            invocation.tokens_complete &=
+                invocation.status.has_outcome() && !start.parts.iter().any(|part| part.facts.damaged);
         }
-        invocation.cause = cause(end, &work, &extent.time, &invocation);
+        let told = end.and_then(|end| end.cause);
+        failure::judge(
+            &mut invocation,
+            &Evidence { start, told, work: &work, requests: &requests, time: &extent.time },
+        );
         Run {
             invocation,
             holder: start.holder.id.clone(),
@@ -146,13 +190,21 @@ impl<'a> Index<'a> {
         }
     }
 
+    /// A workflow starts an agent again when it stalls, and its journal fails only the last attempt.
+    fn was_retried(&self, work: &Work, interrupted: Millis) -> bool {
+        let starts = work.prompt.and_then(|(_, prompt)| self.workflow_starts.get(&prompt));
+        starts.into_iter().flatten().any(|ts| (interrupted..interrupted + 2 * MINUTE).contains(ts))
+    }
+
     /// What the caller was told comes first, then the workflow's journal, then the agent's last message.
     fn end(&self, start: &Start<'_>, work: &Work, time: &Range<Millis>) -> Option<End> {
         let last = work.messages.iter().rfind(|(ts, _)| time.contains(ts));
         let by_message =
             last.and_then(|(ts, outcome)| Some(End { ts: *ts, outcome: (*outcome)?, cause: None }));
+        // The agent may have come to its end though Claude Code died before it could tell the caller.
+        let has_ended_itself = by_message.is_some_and(|end| end.outcome != Outcome::Cancelled);
         if let Some(end) = end_by_answer(start) {
-            return Some(end);
+            return if end.is_exit() && has_ended_itself { by_message } else { Some(end) };
         }
         if let Some(notice) = self.notices.get(&*start.call.id) {
             let end = End {
@@ -162,11 +214,21 @@ impl<'a> Index<'a> {
             };
             let has_worked_since =
                 notice.idle_since.is_some() && by_message.is_some_and(|message| message.ts > end.ts);
-            return if has_worked_since { by_message } else { Some(end) };
+            return if has_worked_since || end.is_exit() && has_ended_itself {
+                by_message
+            } else {
+                Some(end)
+            };
         }
         let journal = start.holder.main().and_then(|main| main.workflow_outcomes.get(start.agent_id?));
         let was_interrupted = by_message.is_some_and(|end| end.outcome == Outcome::Cancelled);
         match (journal, last) {
+            (_, Some((ts, _)))
+                if work.system_interrupts.contains(ts)
+                    && (journal == Some(&Outcome::Failure) || self.was_retried(work, *ts)) =>
+            {
+                Some(End { ts: *ts, outcome: Outcome::Failure, cause: Some(Cause::Timeout) })
+            }
             (Some(outcome), Some((ts, _))) if !was_interrupted => {
                 Some(End { ts: *ts, outcome: *outcome, cause: None })
             }
@@ -212,17 +274,6 @@ fn end_by_answer(start: &Start<'_>) -> Option<End> {
         .answers
         .iter()
         .find_map(|answer| Some(End { ts: answer.ts, outcome: answer.outcome?, cause: answer.cause }))
-}
-
-fn cause(end: Option<End>, work: &Work, time: &Range<Millis>, run: &Invocation) -> Option<Cause> {
-    let stated = work.causes.iter().rfind(|(ts, _)| time.contains(ts)).map(|(_, cause)| *cause);
-    let mut tools = run.tools_used.iter().flat_map(BTreeMap::keys);
-    match end.and_then(|end| end.cause) {
-        _ if stated == Some(Cause::Budget) => stated,
-        Some(Cause::NoAnswer) if tools.any(|tool| ANSWERING_TOOLS.contains(&&**tool)) => None,
-        None if run.status == Status::Error => stated,
-        told => told,
-    }
 }
 
 /// The skill that this run is the fork of.

@@ -1,11 +1,12 @@
 //! Joins the facts of related sessions into invocations.
 //!
 //! `calls` finds the runs that a call started, `claims` gives each its messages, `uncalled` adds the
-//! runs with no call, and `finalize` gives each run its outcome and its share of the tokens.
+//! runs with no call, and `finalize` gives each run its outcome and its share of the tokens. `failure` decides whether it failed.
 
 pub mod calls;
 pub mod claims;
-pub mod finalize;
+pub mod failure;
+mod finalize;
 pub mod uncalled;
 
 use std::collections::BTreeMap;
@@ -113,6 +114,11 @@ impl Session {
 
     fn launched_skill(&self, agent_id: &str) -> Option<&String> {
         self.main()?.launched_skills.get(agent_id)
+    }
+
+    /// Whether Claude Code is known to have exited, and nothing has been written since.
+    fn has_ended(&self) -> bool {
+        self.ended_at.is_some() && self.ended_at >= self.span.newest
     }
 
     /// The time after which it counts as over.

@@ -14,7 +14,7 @@ use crate::model::is_unique_call_id;
 use crate::sys::clock::Millis;
 
 pub(super) const STATS_COLUMNS: &str =
-    "ts, agent, cwd, project, origin, imported, status, duration_ms, tokens, cost_usd, gap";
+    "ts, agent, cwd, project, origin, imported, status, duration_ms, tokens, cost_usd, gap, failed";
 
 #[derive(Clone, PartialEq)]
 pub struct RunRow {
@@ -106,9 +106,10 @@ impl Store {
             run.cost_usd,
             gap,
             row.invocation.line(),
+            run.failed,
         ];
         self.execute(
-            "REPLACE INTO invocations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO invocations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             values,
         )?;
         Ok(has_changed)
@@ -197,6 +198,7 @@ pub(super) fn read_stats<'a>(row: &'a rusqlite::Row<'_>) -> rusqlite::Result<Run
         duration_ms: row.get(7)?,
         tokens: row.get(8)?,
         cost_usd: row.get(9)?,
+        failed: row.get(11)?,
         gap: match row.get_ref(10)? {
             ValueRef::Null => Gap::None,
             ValueRef::Integer(1) => Gap::NoTranscript,

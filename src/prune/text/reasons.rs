@@ -106,8 +106,8 @@ pub fn idleness(item: &Item<'_>, view: View<'_>) -> String {
 fn what_to_tune(item: &Item<'_>, profile: &Profile) -> String {
     let recent = &item.evidence.recent;
     let mut out = String::new();
-    if recent.errors > 0 {
-        out += &format!("; {} failed", recent.errors);
+    if recent.failed > 0 {
+        out += &format!("; {} failed", recent.failed);
     }
     if recent.cost_usd().is_some() {
         out += &format!("; {}", units::cost_of(recent));

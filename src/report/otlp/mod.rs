@@ -170,7 +170,9 @@ fn agent_work<'a>(trace: &SessionTrace, agent: &'a TracedAgent) -> Operation<'a>
 
 fn agent_error(agent: &TracedAgent) -> Option<&'static str> {
     match &agent.run {
-        Some(run) => matches!(run.status, Status::Error | Status::Unfinished).then(|| run.status.into_str()),
+        Some(run) => {
+            run.failed.then_some(if run.status == Status::Unfinished { "unfinished" } else { "error" })
+        }
         None => Some(agent.turns.last()?.end?.0)
             .filter(|ending| !matches!(ending, Ending::Completed | Ending::Cancelled))
             .map(|ending| ending.into_str()),

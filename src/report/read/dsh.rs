@@ -6,6 +6,7 @@ use super::{Options, empty_trace};
 use crate::history::join::SESSION_TIMEOUT;
 use crate::model::event::{Ending, EventKind};
 use crate::model::invocation::{Invocation, Status, Via};
+use crate::model::{ANSWERING_TOOLS, Cause};
 use crate::report::trace::build::{Lane, build};
 use crate::report::trace::{Harness, SessionTrace};
 use crate::sys::fault::fault;
@@ -86,7 +87,9 @@ fn subagent_run(log: &Log, session: &SessionLog, is_over: bool) -> Invocation {
         _ => Status::Running,
     };
     let ts = session.events.first().map_or(log.header.created_at.clamp(0, 1 << 47), |event| event.ts);
-    Invocation {
+    let cause = (status == Status::Ok && gave_no_answer(session)).then_some(Cause::NoAnswer);
+    let mut run = Invocation {
+        cause,
         ts,
         subagent_type: "subagent".into(),
         status,
@@ -94,5 +97,19 @@ fn subagent_run(log: &Log, session: &SessionLog, is_over: bool) -> Invocation {
         duration_ms: last.filter(|_| status.has_outcome()).map(|event| (event.ts - ts).max(0) as u64),
         agent_id: Some(log.header.id.clone()),
         ..Invocation::default()
-    }
+    };
+    // A damaged last line may have held its outcome.
+    let has_gap = session.events.last().is_some_and(|event| matches!(event.kind, EventKind::Gap));
+    run.failed = run.fails_by_status_and_cause() && !(has_gap && status == Status::Unfinished);
+    run
+}
+
+fn gave_no_answer(session: &SessionLog) -> bool {
+    let mut kinds = session.events.iter().map(|event| &event.kind);
+    let last = kinds
+        .clone()
+        .rfind(|kind| matches!(kind, EventKind::Response(_) | EventKind::Call { .. } | EventKind::Gap));
+    matches!(last, Some(EventKind::Response(response)) if !response.has_text)
+        && !kinds
+            .any(|kind| matches!(kind, EventKind::Call { tool, .. } if ANSWERING_TOOLS.contains(&&**tool)))
 }

@@ -6,7 +6,6 @@ use super::{Case, Finding, finding, within};
 use crate::config::rule_limits::Rule;
 use crate::model::Severity;
 use crate::model::event::{Ending, EventKind};
-use crate::model::invocation::Status;
 use crate::report::trace::{At, Retried, TracedAgent};
 use crate::sys::text::counted;
 
@@ -22,7 +21,7 @@ pub(super) fn retried(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
 
 pub(super) fn ended_badly(_: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     // S01 already reports a subagent that failed.
-    let is_told = agent.run.as_ref().is_some_and(|run| run.status == Status::Error);
+    let is_told = agent.run.as_ref().is_some_and(|run| run.failed);
     let report = |number: usize| {
         let (ending, at) = agent.turns[number].end?;
         let (severity, cause) = match ending {

@@ -42,6 +42,9 @@ pub struct Facts {
     pub skill_folder: Option<String>,
     pub in_workflow: bool,
     pub damaged: bool,
+    /// The time of the record before its last damaged line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_gap: Option<Millis>,
 }
 
 /// A tool call that starts an agent, or may wake one.
@@ -85,6 +88,8 @@ pub struct Answer {
     pub teammate: Option<String>,
     pub pane: Option<String>,
     pub from_skill: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_empty: bool,
 }
 
 /// Word that a background task has ended.
@@ -217,6 +222,7 @@ impl Facts {
         self.skill_folder = self.skill_folder.take().or(other.skill_folder);
         self.in_workflow |= other.in_workflow;
         self.damaged |= other.damaged;
+        self.last_gap = self.last_gap.max(other.last_gap);
     }
 
     /// Forgets what came from the records of these times, which have been read anew.

@@ -169,6 +169,7 @@ fn read_assistant<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(M
         us_only: message.usage.inference_geo.is("us"),
         web_searches: message.usage.server_tool_use.web_search_requests.count().unwrap_or(0),
         advisors: message.usage.advisors(),
+        is_silent: !record.has_text(),
         cache_miss: cache_miss(message.diagnostics),
         ..Request::default()
     };
@@ -183,9 +184,9 @@ fn read_assistant<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(M
     take(Meaning::Response(Response {
         key: record.response_key(),
         cloud: cloud(&request.model, message.id, calls.first()),
+        has_text: !request.is_silent,
         request,
         has_usage: tokens.is_some(),
-        has_text: record.has_text(),
         ending,
     }));
     for call in calls {

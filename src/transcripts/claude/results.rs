@@ -164,6 +164,7 @@ impl<'a> ToolResult<'a> {
             pane: teammate.as_ref().zip(team).map(|(name, team)| format!("{name}@{team}")),
             teammate,
             from_skill: details.status.is("forked"),
+            is_empty: self.is_empty(),
         }
     }
 

@@ -191,6 +191,10 @@ impl Scanner<'_> {
         if let Some(damage) = damage {
             let is_agent = matches!(self.transcript.kind, FileKind::Agent | FileKind::WorkflowAgent);
             collector.found.facts.damaged |= is_agent && line.ended;
+            if line.ended && self.transcript.kind.has_messages() {
+                collector.found.facts.last_gap =
+                    collector.found.span.newest.or(Some(self.transcript.stamp.modified()));
+            }
             self.scan.skips.add(&self.transcript.path, line.number, &damage);
             if let Some((trace, ts)) =
                 line.bytes.filter(|_| self.finder.is_some()).and_then(traces::of_damaged_line)

@@ -25,3 +25,17 @@ CREATE TABLE hook_runs (
     ts INTEGER, id INTEGER, session TEXT NOT NULL, event TEXT NOT NULL, command TEXT NOT NULL, is_run INTEGER NOT NULL,
     has_failed INTEGER NOT NULL, has_timed_out INTEGER NOT NULL, duration_ms INTEGER NOT NULL, PRIMARY KEY (ts, id)
 ) WITHOUT ROWID;
+
+-- Runs gain `failed`. Those whose facts are stored are judged again by the next join. Changing the lines here
+-- is no edit from outside, and the ledger is then written anew.
+ALTER TABLE invocations ADD COLUMN failed INTEGER NOT NULL DEFAULT 0;
+INSERT INTO settings SELECT 'edited_before', value FROM settings WHERE key = 'edited';
+UPDATE invocations SET failed = status IN ('error', 'unfinished')
+    OR coalesce(line ->> 'cause' = 'budget' OR status = 'ok' AND line ->> 'cause' IS NOT NULL, 0) WHERE json_valid(line);
+UPDATE invocations SET line = json_set(line, '$.failed', json(iif(failed, 'true', 'false'))) WHERE json_valid(line);
+UPDATE settings SET value = (SELECT value FROM settings WHERE key = 'edited_before') WHERE key = 'edited';
+DELETE FROM settings WHERE key = 'edited_before';
+REPLACE INTO settings SELECT 'ledger_is_stale', 1 WHERE EXISTS (SELECT 1 FROM invocations WHERE written);
+DROP INDEX invocations_by_time;
+CREATE INDEX invocations_by_time
+    ON invocations (ts, agent, cwd, project, origin, imported, status, duration_ms, tokens, cost_usd, gap, failed);

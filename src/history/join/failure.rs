@@ -1,0 +1,94 @@
+//! The one decision of whether a run failed, and why.
+
+use super::Start;
+use crate::model::invocation::{Invocation, Status, Via};
+use crate::model::{ANSWERING_TOOLS, Cause, Outcome, Request};
+use crate::sys::clock::Millis;
+use crate::transcripts::claude::facts::Work;
+
+/// What is known of how a run ended.
+pub(super) struct Evidence<'a> {
+    pub start: &'a Start<'a>,
+    /// The cause that its caller was told.
+    pub told: Option<Cause>,
+    pub work: &'a Work,
+    /// The run's own, in time order.
+    pub requests: &'a [&'a Request],
+    pub time: &'a std::ops::Range<Millis>,
+}
+
+/// Fills in `cause`, `failed` and the counts of bad tool calls. The run's status must be known.
+pub(super) fn judge(run: &mut Invocation, evidence: &Evidence<'_>) {
+    let outcomes = || evidence.calls().filter_map(|(key, _)| evidence.work.bad_results.get(key));
+    run.failed_tool_calls = outcomes().filter(|outcome| **outcome == Outcome::Failure).count() as u64;
+    run.denied_tool_calls = outcomes().filter(|outcome| **outcome == Outcome::Denied).count() as u64;
+    run.cause = evidence.cause(run);
+    run.failed = match run.status {
+        // An API error is a failure whatever the caller recorded, and even if it names no cause.
+        Status::Ok => run.cause.is_some() || evidence.last_outcome() == Some(Outcome::Failure),
+        Status::Unfinished if evidence.told.is_none() => !evidence.may_have_lost_its_end(run),
+        _ => run.fails_by_status_and_cause(),
+    };
+    if run.status == Status::Unfinished && !run.failed {
+        run.cause = None;
+    }
+}
+
+impl Evidence<'_> {
+    fn calls(&self) -> impl Iterator<Item = (&u64, &String)> {
+        self.requests.iter().flat_map(|request| &request.tools)
+    }
+
+    fn last_outcome(&self) -> Option<Outcome> {
+        self.work.messages.iter().rfind(|(ts, _)| self.time.contains(ts))?.1
+    }
+
+    fn cause(&self, run: &Invocation) -> Option<Cause> {
+        let stated = || self.work.causes.iter().rev().filter(|(ts, _)| self.time.contains(ts));
+        if stated().any(|(_, cause)| *cause == Cause::Budget) {
+            return Some(Cause::Budget);
+        }
+        // What the agent got past is not why it ended.
+        let last_request = self.requests.last().map_or(Millis::MIN, |request| request.ts);
+        let last_stated = stated().next().filter(|(ts, _)| **ts >= last_request).map(|(_, cause)| *cause);
+        let told = self.told.filter(|cause| *cause != Cause::NoAnswer);
+        match run.status {
+            Status::Ok => told.or(last_stated).or_else(|| self.cause_of_no_result(run)),
+            Status::Error => told.or(last_stated),
+            Status::Unfinished => told.or(self.start.holder.has_ended().then_some(Cause::SessionEnded)),
+            Status::Cancelled | Status::Denied | Status::Running => told,
+        }
+    }
+
+    /// For a run that its caller took for a success.
+    fn cause_of_no_result(&self, run: &Invocation) -> Option<Cause> {
+        let answers = self.calls().filter(|(_, tool)| ANSWERING_TOOLS.contains(&tool.as_str())).count();
+        if run.denied_tool_calls > 0 && run.denied_tool_calls as usize >= self.calls().count() - answers {
+            return Some(Cause::AllDenied);
+        }
+        let said_nothing = match self.requests.last() {
+            Some(last) => last.is_silent && last.tools.is_empty(),
+            None => self.start.answers.iter().any(|answer| answer.is_empty && answer.outcome.is_some()),
+        };
+        // An observer is meant to be silent unless it has seen something.
+        let is_seen_to_be_silent = said_nothing && run.via != Some(Via::Observer) && !self.has_gap_at_end();
+        (answers == 0 && (self.told == Some(Cause::NoAnswer) || is_seen_to_be_silent))
+            .then_some(Cause::NoAnswer)
+    }
+
+    fn has_gap_at_end(&self) -> bool {
+        let last_request = self.requests.last().map_or(Millis::MIN, |request| request.ts);
+        self.start.parts.iter().any(|part| part.facts.last_gap >= Some(last_request))
+    }
+
+    /// A damaged line may have held its outcome. A teammate in a session of its own leaves none here at all.
+    fn may_have_lost_its_end(&self, run: &Invocation) -> bool {
+        let start = self.start;
+        let caller = start.holder.transcripts.iter().find(|(actor, _)| actor.id() == start.caller);
+        let is_out_of_sight =
+            self.work.messages.is_empty() && run.agent_id.is_none() && run.background == Some(true);
+        is_out_of_sight
+            || self.has_gap_at_end()
+            || caller.is_some_and(|(_, facts)| facts.last_gap >= Some(start.call.ts))
+    }
+}
