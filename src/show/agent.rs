@@ -127,12 +127,12 @@ fn usage(runs: &[Invocation], profile: &Profile, view: View<'_>) -> String {
 
 fn tool_calls(calls: &ToolCalls) -> String {
     let mut parts = Vec::new();
-    if let Some(share) = calls.bad_tool_call_share {
+    if let Some(share) = calls.bad_tool_call_share.filter(|share| *share > 0.0) {
         parts.push(format!(
-            "{:.0}% failed or were denied ({} and {})",
-            100.0 * share,
+            "{} failed and {} denied, {:.0}% of all",
             calls.failed_tool_calls,
-            calls.denied_tool_calls
+            calls.denied_tool_calls,
+            100.0 * share
         ));
     }
     if calls.runs_without_tools > 0 {

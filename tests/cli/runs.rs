@@ -279,7 +279,7 @@ fn a_copy_gives_the_outcome_only_where_the_original_has_none() {
     let foreground = original.call_agent("fore", "Work");
     let mut copy = branch(&original, "copy", MINUTE);
     copy.error(&foreground, "[Request interrupted by user for tool use]");
-    copy.notify(&background, AGENT, "stopped");
+    copy.notify(&background, AGENT, "killed");
     home.save(&original);
     home.save(&copy);
     assert_eq!(columns(&home.synced(), "session_id status"), ["original cancelled"; 2]);
