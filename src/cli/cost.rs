@@ -1,16 +1,20 @@
 //! `agentctl cost`.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
+use super::project;
 use super::window::WindowArgs;
 use super::{Context, Exit, console, window};
 use crate::cost;
+use crate::cost::gather::Selection;
 use crate::cost::text::By;
 use crate::sys::clock::Window;
 
-/// Where the money goes, and what to change
+/// Where the money went, and why
 ///
-/// Whole sessions and the subagents' part, at list price, from history that outlives the transcripts.
+/// The total against the period before, who spent it and on what. It is at list price, from history that outlives the transcripts.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -21,13 +25,19 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     window: WindowArgs,
-    /// What the table has a row for
-    #[arg(long, default_value = "agent")]
-    by: By,
+    /// Show one table in full
+    #[arg(long)]
+    by: Option<By>,
+    /// Count only this project: its folder, or its folder's name
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// Count only the machine of this name
+    #[arg(long, value_name = "NAME")]
+    origin: Option<String>,
     /// How many rows the table shows
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
-    /// Print it as JSON, with every row of all three tables
+    /// Print it as JSON, with every table
     #[arg(long)]
     json: bool,
 }
@@ -39,13 +49,20 @@ fn default_window() -> Window {
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let window = self.window.one(default_window(), context.now)?;
+        let project = self.project.as_ref().map(|wanted| project::resolve(wanted, context)).transpose()?;
         let loaded = context.load()?;
         let index = loaded.index()?;
-        let account = cost::gather::account(&index, &window)?;
+        if let Some(wanted) = &self.origin {
+            super::summary::check_origin(wanted, &loaded.store)?;
+        }
+        let selection = Selection { project: project.as_deref(), origin: self.origin.as_deref() };
+        let account = cost::gather::account(&index, &window, selection)?;
         if self.json {
             console::print_json(cost::json::Cost::new(&account, &window, context.view()))?;
+        } else if let Some(by) = self.by {
+            console::print(&cost::text::text(&account, &window, by, self.top, context.view()))?;
         } else {
-            console::print(&cost::text::text(&account, &window, self.by, self.top, context.view()))?;
+            console::print(&cost::overview::text(&account, &window, context.view()))?;
         }
         context.explain_emptiness(&loaded.store)
     }

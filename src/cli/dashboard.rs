@@ -111,6 +111,7 @@ pub fn write(
         let tokens = entry.context_tokens();
         archived.push((entry, tokens));
     }
+    let spends = cost::gather::spends_in(index, &windows)?;
     let page = Dashboard {
         plan: &plan,
         taken_out: &removed::list(&archived, &proofs, &places.shorten(places.agents())),
@@ -118,7 +119,7 @@ pub fn write(
         context_chart,
         overviews: &overviews,
         breakdowns: &breakdowns,
-        totals: &cost::gather::totals(index, &windows)?,
+        totals: &spends.iter().map(|spend| spend.totals.clone()).collect::<Vec<_>>(),
         sessions: &sessions,
         knows_projects: index.env.reach == FolderAccess::Projects,
     };

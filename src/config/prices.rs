@@ -151,7 +151,10 @@ pub fn plain_id(model: &str) -> String {
     let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     while let Some(last) = parts.last() {
         let is_date = last.len() == 8 && is_number(last);
-        if !(is_date || ["latest", "0", ""].contains(last) || last.strip_prefix('v').is_some_and(is_number)) {
+        if !(is_date
+            || ["latest", "1m", "thinking", "0", ""].contains(last)
+            || last.strip_prefix('v').is_some_and(is_number))
+        {
             break;
         }
         parts.pop();

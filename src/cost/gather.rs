@@ -2,14 +2,17 @@
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::advice::{Advice, Adviser, ModelSource};
+use super::billing::{self, Wanted};
 use super::run_cost::RunCost;
-use super::spend::{OwnAmount, OwnCost, Spend, Totals};
-use crate::history::requests::{self, Family, Payer};
-use crate::history::store::spend::BilledSession;
+use super::spend::{OwnCost, Spend};
+use crate::history::parts::Part;
+use crate::history::requests::{self, Family};
+use crate::history::sync;
 use crate::history::tally::RunStats;
 use crate::model::invocation::Invocation;
 use crate::model::{Actor, Kind};
@@ -21,137 +24,153 @@ use crate::usage::UsageIndex;
 /// What was spent, and what to change.
 pub struct Account<'a> {
     pub spend: Spend<'a>,
+    /// The window before. `None` where history does not cover it.
+    pub previous: Option<Spend<'a>>,
     pub advice: Vec<Advice<'a>>,
 }
 
-struct Accountant<'a, 'i> {
-    index: &'a UsageIndex<'i>,
-    spend: Spend<'a>,
-    adviser: Adviser<'a>,
+/// Narrows an account to one project or one machine.
+#[derive(Clone, Copy, Default)]
+pub struct Selection<'a> {
+    pub project: Option<&'a Path>,
+    pub origin: Option<&'a str>,
 }
 
-pub fn account<'a>(index: &'a UsageIndex<'_>, window: &Window) -> Result<Account<'a>> {
+pub fn account<'a>(
+    index: &'a UsageIndex<'_>,
+    window: &Window,
+    selection: Selection<'_>,
+) -> Result<Account<'a>> {
     let time = window.range(index.env.now);
-    let mut accountant = Accountant::new(index);
-    requests::each_family(index.store, index.env.prices, time.clone(), |family| {
-        each_own_cost(family, &time, index, |cost| accountant.spend.add_own(cost));
-        accountant.add_runs(family, |run| time.contains(&run.ts));
+    let mut times = vec![time.clone()];
+    if !window.is_all() {
+        let start = time.start().saturating_sub(
+            time.end().saturating_sub(*time.start()).saturating_add(window.length.is_none().into()),
+        );
+        if index.store.reaches_back_to()?.is_some_and(|first| first <= start) {
+            times.push(start..=time.start() - 1);
+        }
+    }
+    let mut adviser = Adviser::new(index.env.prices);
+    let mut spends = spends(index, &times, selection, |run, cost| {
+        if time.contains(&run.ts) {
+            advise(&mut adviser, index, run, cost);
+        }
     })?;
-    accountant.spend.totals.unrecorded_sessions += index.store.count_unseen_sessions(time)?;
-    Ok(accountant.finish())
+    let spend = spends.remove(0);
+    let advice = adviser.finish(spend.totals.subagents_usd().unwrap_or(0.0));
+    Ok(Account { spend, previous: spends.pop(), advice })
 }
 
 /// The account of these runs alone.
 pub fn account_of<'a>(index: &'a UsageIndex<'_>, runs: &[Invocation]) -> Result<Account<'a>> {
-    let mut accountant = Accountant::new(index);
-    let wanted: HashSet<(&str, &str)> =
-        runs.iter().map(|run| (&*run.tool_use_id, &*run.session_id)).collect();
+    let mut spend = Spend::new(index.env.prices);
+    let mut adviser = Adviser::new(index.env.prices);
+    let keys: HashSet<(&str, &str)> = runs.iter().map(|run| (&*run.tool_use_id, &*run.session_id)).collect();
     if let Some(first) = runs.iter().map(|run| run.ts).min() {
-        requests::each_family(index.store, index.env.prices, first..=Millis::MAX, |family| {
-            accountant.add_runs(family, |run| wanted.contains(&(&*run.tool_use_id, &*run.session_id)));
+        let is_one = |run: &Invocation| keys.contains(&(&*run.tool_use_id, &*run.session_id));
+        let wanted = Wanted { time: first..=Millis::MAX, run: &is_one, own: &|_| false };
+        requests::each_family(index.store, index.env.prices, wanted.time.clone(), |family| {
+            billing::add_family(&mut spend, family, &wanted, |run, cost| {
+                advise(&mut adviser, index, run, cost)
+            });
         })?;
     }
-    Ok(accountant.finish())
+    let advice = adviser.finish(spend.totals.subagents_usd().unwrap_or(0.0));
+    Ok(Account { spend, previous: None, advice })
 }
 
-/// What whole sessions cost in each window.
-pub fn totals(index: &UsageIndex<'_>, windows: &[Window]) -> Result<Vec<Totals>> {
+/// What was spent in each window.
+pub fn spends_in<'a>(index: &'a UsageIndex<'_>, windows: &[Window]) -> Result<Vec<Spend<'a>>> {
     let times: Vec<_> = windows.iter().map(|window| window.range(index.env.now)).collect();
-    let start = times.iter().map(|time| *time.start()).min().unwrap_or(index.env.now);
-    let mut all = vec![Totals::default(); windows.len()];
-    requests::each_family(index.store, index.env.prices, start..=index.env.now, |family| {
-        for (totals, time) in all.iter_mut().zip(&times) {
-            each_own_cost(family, time, index, |cost| totals.add_own(cost.amount));
-            for run in family.runs.iter().filter(|run| time.contains(&run.ts)) {
-                totals.subagents.add(&run.into());
-            }
+    spends(index, &times, Selection::default(), |_, _| {})
+}
+
+/// One pass over history for all of the `times`.
+fn spends<'a>(
+    index: &'a UsageIndex<'_>,
+    times: &[RangeInclusive<Millis>],
+    selection: Selection<'_>,
+    mut each_run: impl FnMut(&Invocation, &RunCost<'_>),
+) -> Result<Vec<Spend<'a>>> {
+    let (store, env) = (index.store, index.env);
+    let masked = |project: &str| env.config.redactor.mask(project).into_owned();
+    let project = selection.project.map(|root| masked(&env.places.shorten(root)));
+    let is_in_project = |own: Option<&str>| project.is_none() || own.map(masked) == project;
+    // Only this machine's sessions are known whole.
+    let is_this_machine = selection.origin.is_none() || selection.origin == Some(&sync::origin(store, env)?);
+    let is_own_wanted = |project: Option<&str>| is_this_machine && is_in_project(project);
+    let is_run_wanted = |run: &Invocation| {
+        is_in_project(run.project.as_deref().or(run.cwd.as_deref()))
+            && selection.origin.is_none_or(|origin| run.origin.as_deref() == Some(origin))
+    };
+    let mut all: Vec<Spend> = times.iter().map(|_| Spend::new(env.prices)).collect();
+    let mut unseen: Vec<HashSet<String>> = vec![HashSet::new(); times.len()];
+    let start = times.iter().map(|time| *time.start()).min().unwrap_or(env.now);
+    requests::each_family(store, env.prices, start..=env.now, |family| {
+        for ((spend, time), unseen) in all.iter_mut().zip(times).zip(&mut unseen) {
+            let wanted = Wanted { time: time.clone(), run: &is_run_wanted, own: &is_own_wanted };
+            billing::add_family(spend, family, &wanted, &mut each_run);
+            add_sessions_without_requests(spend, family, &wanted, index);
+            let runs = family.runs.iter().filter(|run| time.contains(&run.ts) && is_run_wanted(run));
+            unseen.extend(runs.map(|run| run.session_id.clone()));
         }
     })?;
-    for (totals, time) in all.iter_mut().zip(times) {
-        totals.unrecorded_sessions += index.store.count_unseen_sessions(time)?;
+    // Sessions that are known only by their runs, as imported ones are.
+    let answered = store.answered_sessions()?;
+    for (spend, sessions) in all.iter_mut().zip(unseen) {
+        spend.totals.gaps.unrecorded_sessions += sessions.difference(&answered).count() as u64;
     }
     Ok(all)
 }
 
-/// Visits what was spent outside runs.
-fn each_own_cost(
+/// The first release stored no request of a main conversation, but a session's summary has its total.
+fn add_sessions_without_requests(
+    spend: &mut Spend<'_>,
     family: &Family,
-    time: &RangeInclusive<Millis>,
+    wanted: &Wanted<'_>,
     index: &UsageIndex<'_>,
-    mut visit: impl FnMut(&OwnCost<'_>),
 ) {
-    for (at, session) in family
-        .sessions
-        .iter()
-        .enumerate()
-        .filter(|(_, session)| session.lacks_requests && session.newest >= *time.start())
-    {
+    for (at, session) in family.sessions.iter().enumerate() {
+        let project = session.project.as_deref();
+        if !session.lacks_requests
+            || !wanted.time.contains(&session.newest.min(index.env.now))
+            || !(wanted.own)(project)
+        {
+            continue;
+        }
+        let mut own = OwnCost { ts: session.newest, session: &session.id, project, ..OwnCost::default() };
         let has_some = family
             .conversations
             .iter()
             .any(|conversation| conversation.session == at && conversation.actor == Actor::Main);
-        let amount = own_by_summary(index, session).filter(|_| !has_some).unwrap_or(OwnAmount::Unrecorded);
-        visit(&OwnCost { project: session.project.as_deref(), model: None, amount });
-    }
-    for conversation in &family.conversations {
-        let project = family.sessions[conversation.session].project.as_deref();
-        for priced in &conversation.requests {
-            if priced.payer == Payer::Main && family.billed_at(priced).is_some_and(|ts| time.contains(&ts)) {
-                let amount = match &priced.usd {
-                    Ok(usd) if priced.is_exact() => OwnAmount::Exact(*usd),
-                    Ok(usd) => OwnAmount::AtLeast(*usd),
-                    Err(model) => OwnAmount::Unpriced(model),
-                };
-                let model = Some(priced.request.model.as_str()).filter(|model| !model.is_empty());
-                visit(&OwnCost { project, model, amount });
+        let summary: Option<Summary> =
+            index.store.summary(Harness::Claude.into_str(), &session.id).ok().flatten();
+        match summary.as_ref().filter(|_| !has_some).and_then(|summary| Some((summary, summary.cost_usd?))) {
+            Some((summary, whole)) => {
+                let subagents: f64 = summary.agents.iter().filter_map(|run| run.cost_usd).sum();
+                own.parts.get_or_insert_default()[Part::Other] = (whole - subagents).max(0.0);
+                own.gaps.partly_counted_requests = (!summary.tokens_complete).into();
             }
+            None => own.gaps.unrecorded_sessions = 1,
         }
+        spend.add_own(&own);
     }
 }
 
-/// The first release stored no request of a main conversation, but a session's summary has its total.
-fn own_by_summary(index: &UsageIndex<'_>, session: &BilledSession) -> Option<OwnAmount<'static>> {
-    let summary: Summary = index.store.summary(Harness::Claude.into_str(), &session.id).ok()??;
-    let subagents: f64 = summary.agents.iter().filter_map(|run| run.cost_usd).sum();
-    let own = (summary.cost_usd? - subagents).max(0.0);
-    Some(if summary.tokens_complete { OwnAmount::Exact(own) } else { OwnAmount::AtLeast(own) })
-}
-
-impl<'a, 'i> Accountant<'a, 'i> {
-    fn new(index: &'a UsageIndex<'i>) -> Self {
-        Self { index, spend: Spend::new(index.env.prices), adviser: Adviser::new(index.env.prices) }
-    }
-
-    fn add_runs(&mut self, family: &Family, counts: impl Fn(&Invocation) -> bool) {
-        for (run, requests) in family.runs.iter().zip(family.requests_by_run()).filter(|(run, _)| counts(run))
-        {
-            let cost = RunCost::new(run, &requests);
-            self.spend.add_run(run, cost.as_ref());
-            if let Some(cost) = &cost
-                && let Some(model_source) = self.model_source(&run.into())
-            {
-                self.adviser.add(run, cost, model_source);
-            }
-        }
-    }
-
-    /// `None` unless it is sure which file a run came from. Another machine's runs came from its files.
-    fn model_source(&mut self, run: &RunStats<'_>) -> Option<ModelSource<'a>> {
-        if run.is_imported {
-            return None;
-        }
-        // Advice is about the file that would be picked today.
-        let mut files = self.index.definitions_of(run, Millis::MAX);
-        files.retain(|definition| definition.kind() == Kind::Agent);
-        match files[..] {
-            [] => ModelSource::of_built_in(run.agent),
-            [only] if !only.is_disabled() => Some(ModelSource::File(only)),
-            _ => None,
-        }
-    }
-
-    fn finish(self) -> Account<'a> {
-        let advice = self.adviser.finish(self.spend.totals.subagents_usd().unwrap_or(0.0));
-        Account { spend: self.spend, advice }
+/// Gives no advice unless it is sure which file a run came from. Another machine's runs came from its files.
+fn advise<'a>(adviser: &mut Adviser<'a>, index: &'a UsageIndex<'_>, run: &Invocation, cost: &RunCost<'_>) {
+    let stats = RunStats::from(run);
+    // Advice is about the file that would be picked today.
+    let mut files = index.definitions_of(&stats, Millis::MAX);
+    files.retain(|definition| definition.kind() == Kind::Agent);
+    let source = match files[..] {
+        _ if stats.is_imported => None,
+        [] => ModelSource::of_built_in(stats.agent),
+        [only] if !only.is_disabled() => Some(ModelSource::File(only)),
+        _ => None,
+    };
+    if let Some(source) = source {
+        adviser.add(run, cost, source);
     }
 }

@@ -4,13 +4,17 @@ use serde::Serialize;
 
 use super::advice::{Advice, AdviceKind};
 use super::gather::Account;
+use super::spend::Rebuilds;
 use super::spend::{AgentSpend, Outlier, Totals};
 use super::text;
 use crate::config::families::Families;
 use crate::config::prices::round;
+use crate::history::parts::{Parts, RebuildCause};
 use crate::output::View;
 use crate::sys::clock;
 use crate::sys::clock::Window;
+
+const MOST_SESSIONS: usize = 50;
 
 #[derive(Serialize)]
 pub struct Cost<'a> {
@@ -24,10 +28,69 @@ pub struct Cost<'a> {
     projects: Vec<Group<'a>>,
     outliers: Vec<OutlierRow<'a>>,
     advice: Vec<AdviceRow<'a>>,
+    main_usd: Option<f64>,
+    /// Of agent files that no call explains.
+    unclaimed_usd: Option<f64>,
+    parts: Parts,
+    tools: Vec<ToolJson<'a>>,
+    rebuilds: Vec<RebuildJson>,
+    days: Vec<DayJson<'a>>,
+    sessions: Vec<SessionJson<'a>>,
+    skills: Vec<SkillJson<'a>>,
+    previous: Option<PreviousJson>,
+    changes: Vec<ChangeJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ToolJson<'a> {
+    name: &'a str,
+    cost_usd: f64,
+}
+
+#[derive(Serialize)]
+struct RebuildJson {
+    cause: RebuildCause,
+    count: u64,
+    cost_usd: f64,
+}
+
+#[derive(Serialize)]
+struct DayJson<'a> {
+    date: &'a str,
+    #[serde(flatten)]
+    amounts: Amounts,
+}
+
+#[derive(Serialize)]
+struct SessionJson<'a> {
+    session_id: &'a str,
+    project: Option<&'a str>,
+    cost_usd: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct SkillJson<'a> {
+    name: Option<&'a str>,
+    runs: u64,
+    subagents_usd: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct PreviousJson {
+    #[serde(flatten)]
+    amounts: Amounts,
+    parts: Parts,
+}
+
+#[derive(Serialize)]
+struct ChangeJson<'a> {
+    name: &'a str,
+    change_usd: f64,
 }
 
 #[derive(Serialize)]
 pub struct AgentCost<'a> {
+    parts: Parts,
     cost_per_run_usd: Option<f64>,
     alternatives: Vec<Alternative>,
     outliers: Vec<OutlierRow<'a>>,
@@ -104,12 +167,42 @@ impl<'a> Cost<'a> {
         let spend = &account.spend;
         let group = |(name, totals)| Group { name, amounts: Amounts::new(totals) };
         let agent = |(name, agent)| Agent::new(name, agent, &spend.families);
+        let rebuild = |(cause, Rebuilds { count, usd })| RebuildJson { cause, count, cost_usd: round(usd) };
+        let session = |(session_id, project, totals): (_, _, &Totals)| SessionJson {
+            session_id,
+            project,
+            cost_usd: totals.total_usd(),
+        };
+        let skill = |(name, totals): (_, &Totals)| SkillJson {
+            name,
+            runs: totals.subagents.calls,
+            subagents_usd: totals.subagents_usd(),
+        };
+        let previous = account.previous.as_ref();
+        let changes = previous.map(|previous| spend.changes_since(previous)).unwrap_or_default();
         Self {
             window: &window.label,
             totals: Amounts::new(&spend.totals),
             note: text::gaps(&spend.totals, str::to_owned),
             agents: spend.agents().into_iter().map(agent).collect(),
             models: spend.models().into_iter().map(group).collect(),
+            main_usd: spend.totals.main_usd.map(round),
+            unclaimed_usd: spend.totals.unclaimed_usd.map(round),
+            parts: spend.totals.parts,
+            tools: spend.tools().into_iter().map(|(name, cost_usd)| ToolJson { name, cost_usd }).collect(),
+            rebuilds: spend.rebuild_causes().into_iter().map(rebuild).collect(),
+            days: spend
+                .by_day
+                .iter()
+                .map(|(date, totals)| DayJson { date, amounts: Amounts::new(totals) })
+                .collect(),
+            sessions: spend.sessions().into_iter().take(MOST_SESSIONS).map(session).collect(),
+            skills: spend.skills().into_iter().map(skill).collect(),
+            previous: previous.map(|spend| PreviousJson {
+                amounts: Amounts::new(&spend.totals),
+                parts: spend.totals.parts,
+            }),
+            changes: changes.into_iter().map(|(name, change_usd)| ChangeJson { name, change_usd }).collect(),
             projects: spend.projects().into_iter().map(group).collect(),
             outliers: spend.outliers().into_iter().map(OutlierRow::new).collect(),
             advice: account.advice.iter().map(|advice| AdviceRow::new(advice, view)).collect(),
@@ -122,6 +215,7 @@ impl<'a> AgentCost<'a> {
         let spend = &account.spend;
         let agent = spend.agents().first().map(|(_, agent)| *agent);
         Self {
+            parts: spend.totals.parts,
             cost_per_run_usd: agent.and_then(AgentSpend::cost_per_run_usd),
             alternatives: agent.map(|agent| alternatives(agent, &spend.families)).unwrap_or_default(),
             outliers: spend.outliers().into_iter().map(OutlierRow::new).collect(),

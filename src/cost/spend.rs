@@ -6,9 +6,12 @@ use super::run_cost::{RunCost, Split, tokens_of};
 use crate::config::families::{Families, Family};
 use crate::config::prices;
 use crate::config::prices::Prices;
+use crate::history::parts::{Paid, Part, Parts, RebuildCause};
 use crate::history::tally::{RunStats, Tally};
 use crate::model::Tokens;
 use crate::model::invocation::Invocation;
+use crate::sys::clock;
+use crate::sys::clock::Millis;
 
 /// A smaller sum is not worth a line of anyone's attention.
 pub const WORTH_READING_USD: f64 = 0.25;
@@ -18,32 +21,49 @@ const FEWEST_RUNS_FOR_A_MEDIAN: usize = 4;
 const MOST_OUTLIERS_AN_AGENT: usize = 20;
 pub const UNKNOWN: &str = "(unknown)";
 
-/// Something that a session's own agent spent.
+pub const MAIN: &str = "(main conversation)";
+pub const UNCLAIMED: &str = "(agents with no call)";
+
+/// Some requests outside any run, of one session, day and model.
+#[derive(Default)]
 pub struct OwnCost<'a> {
+    pub ts: Millis,
+    pub session: &'a str,
     pub project: Option<&'a str>,
     pub model: Option<&'a str>,
-    pub amount: OwnAmount<'a>,
+    /// They are of an agent file that no call explains, and not of the main conversation.
+    pub is_unclaimed: bool,
+    /// Their total is the cost. `None` where none of them has a price.
+    pub parts: Option<Parts>,
+    pub gaps: Gaps,
 }
 
-#[derive(Clone, Copy)]
-pub enum OwnAmount<'a> {
-    Exact(f64),
-    AtLeast(f64),
-    Unpriced(&'a str),
-    /// A whole session whose requests were never recorded.
-    Unrecorded,
-}
-
-/// What sessions cost: their own agents, and their subagents.
+/// What a sum leaves out, besides what [`Tally`] says of runs.
 #[derive(Clone, Default)]
-pub struct Totals {
-    own_usd: Option<f64>,
-    pub subagents: Tally,
+pub struct Gaps {
     pub partly_counted_requests: u64,
     pub unpriced_requests: u64,
     pub unpriced_models: BTreeSet<String>,
     /// Sessions of which only the subagents' cost is known.
     pub unrecorded_sessions: u64,
+    /// Sessions in which Claude Code counted more than the transcripts hold.
+    pub undercounted_sessions: u64,
+}
+
+/// What sessions cost: their main conversations, and their subagents.
+#[derive(Clone, Default)]
+pub struct Totals {
+    pub main_usd: Option<f64>,
+    pub unclaimed_usd: Option<f64>,
+    pub subagents: Tally,
+    pub parts: Parts,
+    pub gaps: Gaps,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Rebuilds {
+    pub count: u64,
+    pub usd: f64,
 }
 
 #[derive(Default)]
@@ -51,6 +71,7 @@ pub struct AgentSpend {
     pub tally: Tally,
     pub tokens: Tokens,
     pub split: Split,
+    pub parts: Parts,
     /// Of each priced run.
     costs: Vec<f64>,
     /// The most expensive first.
@@ -76,32 +97,42 @@ pub struct Spend<'a> {
     pub families: Families,
     pub totals: Totals,
     pub by_agent: BTreeMap<String, AgentSpend>,
-    pub by_model: BTreeMap<String, Totals>,
-    pub by_project: BTreeMap<String, Totals>,
+    /// By plain id, with the spellings that were seen.
+    by_model: BTreeMap<String, (BTreeSet<String>, Totals)>,
+    by_project: BTreeMap<String, Totals>,
+    /// By local date.
+    pub by_day: BTreeMap<String, Totals>,
+    /// With its project.
+    by_session: BTreeMap<String, (Option<String>, Totals)>,
+    /// Runs alone, by the skill or command that started them.
+    by_skill: BTreeMap<Option<String>, Totals>,
+    pub by_tool: BTreeMap<String, f64>,
+    pub rebuilds: BTreeMap<RebuildCause, Rebuilds>,
 }
 
 impl Totals {
-    pub fn add_own(&mut self, amount: OwnAmount<'_>) {
-        match amount {
-            OwnAmount::Exact(usd) => *self.own_usd.get_or_insert(0.0) += usd,
-            OwnAmount::AtLeast(usd) => {
-                *self.own_usd.get_or_insert(0.0) += usd;
-                self.partly_counted_requests += 1;
-            }
-            OwnAmount::Unpriced(model) => {
-                self.unpriced_requests += 1;
-                self.unpriced_models.insert(if model.is_empty() { "(unnamed)" } else { model }.into());
-            }
-            OwnAmount::Unrecorded => self.unrecorded_sessions += 1,
+    fn add_own(&mut self, cost: &OwnCost<'_>) {
+        if let Some(parts) = &cost.parts {
+            let sum = if cost.is_unclaimed { &mut self.unclaimed_usd } else { &mut self.main_usd };
+            *sum.get_or_insert(0.0) += parts.total();
+            self.parts.add(parts, 1.0);
         }
+        self.gaps.partly_counted_requests += cost.gaps.partly_counted_requests;
+        self.gaps.unpriced_requests += cost.gaps.unpriced_requests;
+        self.gaps.unpriced_models.extend(cost.gaps.unpriced_models.iter().cloned());
+        self.gaps.unrecorded_sessions += cost.gaps.unrecorded_sessions;
+        self.gaps.undercounted_sessions += cost.gaps.undercounted_sessions;
+    }
+
+    fn add_run(&mut self, run: &RunStats<'_>, parts: &Parts) {
+        self.subagents.add(run);
+        self.parts.add(parts, 1.0);
     }
 
     /// `None` where something was spent and none of it has a price.
     pub fn total_usd(&self) -> Option<f64> {
-        if self.own_usd.is_none() && self.subagents.cost_usd().is_none() && !self.is_complete() {
-            return None;
-        }
-        Some(prices::round(self.own_usd.unwrap_or(0.0) + self.subagents.cost_usd().unwrap_or(0.0)))
+        let known = [self.main_usd, self.unclaimed_usd, self.subagents.cost_usd()].into_iter().flatten();
+        known.reduce(|sum, usd| sum + usd).map(prices::round).or(self.is_complete().then_some(0.0))
     }
 
     pub fn subagents_usd(&self) -> Option<f64> {
@@ -110,8 +141,18 @@ impl Totals {
 
     /// Whether the total leaves nothing out.
     pub fn is_complete(&self) -> bool {
+        let gaps = &self.gaps;
         self.subagents.is_complete()
-            && self.partly_counted_requests + self.unpriced_requests + self.unrecorded_sessions == 0
+            && gaps.partly_counted_requests
+                + gaps.unpriced_requests
+                + gaps.unrecorded_sessions
+                + gaps.undercounted_sessions
+                == 0
+    }
+
+    /// Whether the subagents' sum is too uncertain to give as a share.
+    pub fn are_most_runs_unknown(&self) -> bool {
+        2 * (self.subagents.without_transcript + self.subagents.unpriced) > self.subagents.calls
     }
 }
 
@@ -191,23 +232,67 @@ impl<'a> Spend<'a> {
             by_agent: BTreeMap::new(),
             by_model: BTreeMap::new(),
             by_project: BTreeMap::new(),
+            by_day: BTreeMap::new(),
+            by_session: BTreeMap::new(),
+            by_skill: BTreeMap::new(),
+            by_tool: BTreeMap::new(),
+            rebuilds: BTreeMap::new(),
         }
     }
 
     pub fn add_own(&mut self, cost: &OwnCost<'_>) {
-        self.totals.add_own(cost.amount);
-        entry(&mut self.by_model, cost.model.unwrap_or(UNKNOWN)).add_own(cost.amount);
-        entry(&mut self.by_project, cost.project.unwrap_or(UNKNOWN)).add_own(cost.amount);
+        self.totals.add_own(cost);
+        if cost.gaps.undercounted_sessions == 0 {
+            self.model_totals(cost.model).add_own(cost);
+        }
+        entry(&mut self.by_project, cost.project.unwrap_or(UNKNOWN)).add_own(cost);
+        entry(&mut self.by_day, &clock::local_date(cost.ts)).add_own(cost);
+        self.session_totals(cost.session, cost.project).add_own(cost);
     }
 
-    pub fn add_run(&mut self, run: &Invocation, cost: Option<&RunCost<'_>>) {
-        let stats = RunStats::from(run);
-        self.totals.subagents.add(&stats);
-        if run.did_work() {
-            entry(&mut self.by_model, run.model.as_deref().unwrap_or(UNKNOWN)).subagents.add(&stats);
+    fn model_totals(&mut self, model: Option<&str>) -> &mut Totals {
+        let model = model.unwrap_or(UNKNOWN);
+        let (spellings, totals) = self.by_model.entry(prices::plain_id(model)).or_default();
+        spellings.insert(model.into());
+        totals
+    }
+
+    fn session_totals(&mut self, session: &str, project: Option<&str>) -> &mut Totals {
+        let (known, totals) = entry(&mut self.by_session, session);
+        *known = known.take().or_else(|| project.map(Into::into));
+        totals
+    }
+
+    /// The request's parts are added with those of its run or its [`OwnCost`].
+    pub fn add_any_rebuild(&mut self, paid: &Paid<'_>, factor: f64) {
+        if let Some(cause) = paid.rebuild {
+            let rebuilds = self.rebuilds.entry(cause).or_default();
+            rebuilds.count += 1;
+            rebuilds.usd += paid.parts[Part::CacheRebuilds] * factor;
         }
-        entry(&mut self.by_project, stats.project.or(stats.cwd).unwrap_or(UNKNOWN)).subagents.add(&stats);
-        entry(&mut self.by_agent, &run.subagent_type).add(run, cost, &self.families, self.prices);
+    }
+
+    pub fn add_tools(&mut self, tools: &[(&str, f64)]) {
+        for (tool, usd) in tools {
+            *entry(&mut self.by_tool, tool) += usd;
+        }
+    }
+
+    /// The total of `parts` must be the run's cost.
+    pub fn add_run(&mut self, run: &Invocation, cost: Option<&RunCost<'_>>, parts: &Parts) {
+        let stats = RunStats::from(run);
+        let project = stats.project.or(stats.cwd);
+        self.totals.add_run(&stats, parts);
+        if run.did_work() {
+            self.model_totals(run.model.as_deref()).add_run(&stats, parts);
+        }
+        entry(&mut self.by_project, project.unwrap_or(UNKNOWN)).add_run(&stats, parts);
+        entry(&mut self.by_day, &clock::local_date(run.ts)).add_run(&stats, parts);
+        self.session_totals(&run.session_id, project).add_run(&stats, parts);
+        self.by_skill.entry(run.skill.clone()).or_default().add_run(&stats, parts);
+        let agent = entry(&mut self.by_agent, &run.subagent_type);
+        agent.add(run, cost, &self.families, self.prices);
+        agent.parts.add(parts, 1.0);
     }
 
     /// The most expensive first.
@@ -215,8 +300,55 @@ impl<'a> Spend<'a> {
         most_expensive_first(&self.by_agent, |agent| agent.tally.cost_usd())
     }
 
+    /// A model that was spelled in several ways goes by its plain id.
     pub fn models(&self) -> Vec<(&str, &Totals)> {
-        most_expensive_first(&self.by_model, Totals::total_usd)
+        let mut all = most_expensive_first(&self.by_model, |(_, totals)| totals.total_usd());
+        for (name, (spellings, _)) in &mut all {
+            if let Some(only) = spellings.first().filter(|_| spellings.len() == 1) {
+                *name = only;
+            }
+        }
+        all.into_iter().map(|(name, (_, totals))| (name, totals)).collect()
+    }
+
+    pub fn sessions(&self) -> Vec<(&str, Option<&str>, &Totals)> {
+        let all = most_expensive_first(&self.by_session, |(_, totals)| totals.total_usd());
+        all.into_iter().map(|(id, (project, totals))| (id, project.as_deref(), totals)).collect()
+    }
+
+    pub fn skills(&self) -> Vec<(Option<&str>, &Totals)> {
+        let mut all: Vec<_> = self.by_skill.iter().map(|(name, totals)| (name.as_deref(), totals)).collect();
+        all.sort_by(|a, b| b.1.parts.total().total_cmp(&a.1.parts.total()));
+        all
+    }
+
+    pub fn tools(&self) -> Vec<(&str, f64)> {
+        let all = most_expensive_first(&self.by_tool, |usd| Some(*usd));
+        all.into_iter().map(|(tool, usd)| (tool, prices::round(*usd))).filter(|(_, usd)| *usd > 0.0).collect()
+    }
+
+    /// The most expensive first.
+    pub fn rebuild_causes(&self) -> Vec<(RebuildCause, Rebuilds)> {
+        let mut all: Vec<_> = self.rebuilds.iter().map(|(cause, rebuilds)| (*cause, *rebuilds)).collect();
+        all.sort_by(|a, b| b.1.usd.total_cmp(&a.1.usd));
+        all
+    }
+
+    /// How much more each agent and the main conversation cost than `before`, the largest change first.
+    pub fn changes_since<'s>(&'s self, before: &'s Self) -> Vec<(&'s str, f64)> {
+        let mut changes: BTreeMap<&str, f64> = BTreeMap::new();
+        for (spend, sign) in [(self, 1.0), (before, -1.0)] {
+            let agents = spend.by_agent.iter().map(|(name, agent)| (name.as_str(), agent.tally.cost_usd()));
+            for (name, usd) in
+                agents.chain([(MAIN, spend.totals.main_usd), (UNCLAIMED, spend.totals.unclaimed_usd)])
+            {
+                *changes.entry(name).or_default() += sign * usd.unwrap_or(0.0);
+            }
+        }
+        let mut all: Vec<_> = changes.into_iter().map(|(name, usd)| (name, prices::round(usd))).collect();
+        all.retain(|(_, usd)| *usd != 0.0);
+        all.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
+        all
     }
 
     pub fn projects(&self) -> Vec<(&str, &Totals)> {

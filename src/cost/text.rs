@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::advice::{Advice, AdviceKind, ModelSource};
 use super::gather::Account;
+use super::overview;
 use super::spend::{AgentSpend, Outlier, Spend, Totals};
 use crate::config::prices;
 use crate::inventory::Scope;
@@ -19,6 +20,10 @@ const QUALITY: &str = "Savings are for the same tokens, and say nothing of the a
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum By {
     Agent,
+    Part,
+    Session,
+    Day,
+    Skill,
     Model,
     Project,
 }
@@ -26,27 +31,61 @@ pub enum By {
 pub fn text(account: &Account<'_>, window: &Window, by: By, top: usize, view: View<'_>) -> String {
     let spend = &account.spend;
     let totals = &spend.totals;
-    let mut out = view.paint(BOLD, &format!("Sessions cost {} ({})", total(totals), window.phrase())) + "\n";
-    out += &view.paragraph(0, &subagents_part(totals));
+    let mut out = overview::headline(account, window, view) + &view.paragraph(0, &subagents_part(totals));
     out += &match by {
-        By::Agent => agents(spend, top, view),
+        By::Agent => {
+            agents(spend, top, view) + &advice(account, top, view) + &outliers(&spend.outliers(), view)
+        }
+        By::Part => overview::parts_in_detail(spend, top, view),
+        By::Session => {
+            let table = overview::sessions(spend, top, view);
+            format!("\n{table}{}  `agentctl report SESSION` shows why.\n", more(spend.sessions().len(), top))
+        }
+        By::Day => {
+            let days: Vec<_> =
+                spend.by_day.iter().rev().map(|(day, totals)| (day.as_str(), totals)).collect();
+            groups("day", &days, top, view)
+        }
+        By::Skill => skills(spend, top, view),
         By::Model => groups("model", &spend.models(), top, view),
         By::Project => groups("project", &spend.projects(), top, view),
     };
-    if !account.advice.is_empty() {
-        out += &format!("\n{}\n", view.paint(BOLD, "What to change:"));
-        for advice in account.advice.iter().take(top) {
-            out += &view.paragraph(2, &format!("{}: {}", advice.agent, finding(advice)));
-            out += &view.paragraph(4, &remedy(advice, view));
-        }
-        out += &more(account.advice.len(), top);
-        out += &view.paragraph(2, QUALITY);
-    }
-    out += &outliers(&spend.outliers(), view);
     if let Some(gaps) = gaps(totals, str::to_owned) {
         out += &format!("\n{}", view.paragraph(0, &gaps));
     }
     out
+}
+
+fn advice(account: &Account<'_>, top: usize, view: View<'_>) -> String {
+    if account.advice.is_empty() {
+        return String::new();
+    }
+    let mut out = format!("\n{}\n", view.paint(BOLD, "What to change:"));
+    for advice in account.advice.iter().take(top) {
+        out += &view.paragraph(2, &format!("{}: {}", advice.agent, finding(advice)));
+        out += &view.paragraph(4, &remedy(advice, view));
+    }
+    out + &more(account.advice.len(), top) + &view.paragraph(2, QUALITY)
+}
+
+fn skills(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
+    let all = spend.skills();
+    let row = |(name, totals): &(Option<&str>, &Totals)| {
+        let share = overview::percent(totals.parts.total(), spend.totals.parts.total());
+        vec![
+            name.unwrap_or("(no skill)").into(),
+            totals.subagents.calls.to_string(),
+            units::cost_of(&totals.subagents),
+            share,
+        ]
+    };
+    let columns = [
+        Column::Name("runs started by"),
+        Column::Right("runs"),
+        Column::Right("cost"),
+        Column::Right("share"),
+    ];
+    format!("\n{}{}", table(view, 2, &columns, all.iter().take(top).map(row)), more(all.len(), top))
 }
 
 /// The dashboard's figures.
@@ -64,7 +103,7 @@ pub fn stats(totals: &Totals) -> maud::Markup {
 }
 
 /// With `+` where it leaves something out.
-fn total(totals: &Totals) -> String {
+pub fn total(totals: &Totals) -> String {
     match totals.total_usd() {
         None => "an unknown sum".into(),
         Some(usd) => units::cost(usd, !totals.is_complete()),
@@ -72,22 +111,25 @@ fn total(totals: &Totals) -> String {
 }
 
 fn share(totals: &Totals) -> Option<String> {
-    let percent = 100.0 * totals.subagents.cost_usd()? / totals.total_usd().filter(|usd| *usd > 0.0)?;
-    Some(if percent > 0.0 && percent < 1.0 { "<1%".into() } else { format!("{percent:.0}%") })
+    let whole = totals.total_usd().filter(|usd| *usd > 0.0 && !totals.are_most_runs_unknown())?;
+    Some(overview::percent(totals.subagents.cost_usd()?, whole))
 }
 
-fn subagents_part(totals: &Totals) -> String {
+pub fn subagents_part(totals: &Totals) -> String {
     let runs = counted(totals.subagents.calls, "run");
     match share(totals) {
         _ if totals.subagents.calls == 0 => "No subagent ran.".into(),
         Some(share) => {
             format!("Subagents: {} of that ({share}), in {runs}.", units::cost_of(&totals.subagents))
         }
+        None if totals.subagents.cost_usd().is_some() => {
+            format!("Subagents: {runs}, most with no known cost.")
+        }
         None => format!("Subagents: {runs}, with no known cost."),
     }
 }
 
-fn more(count: usize, top: usize) -> String {
+pub fn more(count: usize, top: usize) -> String {
     if count > top {
         format!("  and {} more; --top {count} shows them\n", count - top)
     } else {
@@ -188,11 +230,13 @@ fn outliers(all: &[Outlier<'_>], view: View<'_>) -> String {
 /// What a total leaves out. `label` says how a model's id is shown.
 pub fn gaps(totals: &Totals, label: impl Fn(&str) -> String) -> Option<String> {
     let runs = &totals.subagents;
-    let models = some_of(totals.unpriced_models.union(&runs.unpriced_models).map(|model| label(model)), 3);
+    let models =
+        some_of(totals.gaps.unpriced_models.union(&runs.unpriced_models).map(|model| label(model)), 3);
     let kinds = [
-        (totals.unrecorded_sessions, "session", "whose own requests were never recorded"),
-        (totals.partly_counted_requests, "request", "only partly counted"),
-        (totals.unpriced_requests, "request", "with no price"),
+        (totals.gaps.unrecorded_sessions, "session", "whose own requests were never recorded"),
+        (totals.gaps.partly_counted_requests, "request", "only partly counted"),
+        (totals.gaps.unpriced_requests, "request", "with no price"),
+        (totals.gaps.undercounted_sessions, "session", "with requests that no transcript holds"),
         (runs.without_transcript, "run", "with no transcript"),
         (runs.lower_bounds, "run", "only partly counted"),
         (runs.unpriced, "run", "with no price"),
@@ -303,6 +347,13 @@ pub fn fields(account: &Account<'_>, view: View<'_>) -> Vec<(&'static str, Strin
     };
     let mean = units::money(agent.cost_per_run_usd());
     fields.push(("per run", format!("{mean}, median {}", units::money(agent.median_usd()))));
+    let whole = agent.parts.total();
+    let parts = agent
+        .parts
+        .ranked()
+        .into_iter()
+        .map(|(part, usd)| format!("{} {}", part.into_str(), overview::percent(usd, whole)));
+    fields.extend((whole > 0.0).then(|| ("spent on", parts.collect::<Vec<_>>().join(", "))));
     let mut cheaper = Vec::new();
     for alternative in agent.alternatives(&account.spend.families) {
         cheaper.push(format!("{} on {}", units::money(Some(alternative.usd)), alternative.family.name));

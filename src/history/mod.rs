@@ -2,6 +2,7 @@
 
 pub mod join;
 pub mod json;
+pub mod parts;
 pub mod requests;
 pub mod store;
 pub mod sync;

@@ -1,6 +1,7 @@
 //! What the account of whole sessions asks of history.
 
 use std::collections::HashMap;
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
@@ -19,7 +20,6 @@ pub struct BilledSession {
     /// The model answered in it, but the transcript was gone before a session's own requests were recorded.
     pub lacks_requests: bool,
     /// Claude Code's own count.
-    #[expect(dead_code)]
     pub counted_tokens: u64,
 }
 
@@ -77,10 +77,8 @@ impl Store {
         })
     }
 
-    /// How many sessions are known only by their runs, as imported ones are.
-    pub fn count_unseen_sessions(&self, time: RangeInclusive<Millis>) -> Result<u64> {
-        let sql = "SELECT count(DISTINCT session_id) FROM invocations WHERE ts BETWEEN ? AND ?
-                   AND session_id NOT IN (SELECT id FROM sessions WHERE answered)";
-        Ok(self.select_one(sql, time.into_inner(), |row| row.get(0))?.unwrap_or(0))
+    /// The ids of the sessions in which the model answered.
+    pub fn answered_sessions(&self) -> Result<HashSet<String>> {
+        self.select("SELECT id FROM sessions WHERE answered", (), |row| row.get(0))
     }
 }

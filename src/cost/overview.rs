@@ -1,0 +1,203 @@
+//! The first screen of `cost`, and the words for each part of the bill.
+
+use super::gather::Account;
+use super::spend::{MAIN, Spend, Totals, UNCLAIMED};
+use super::text::{self, total};
+use crate::history::parts::{Part, RebuildCause};
+use crate::output::table::{Column, table};
+use crate::output::{BOLD, DIM, View, units};
+use crate::sys::clock::Window;
+use crate::sys::text::{counted, last_part, short_id, some_of};
+
+const AGENTS_SHOWN: usize = 2;
+const SESSIONS_SHOWN: usize = 3;
+
+/// What a part is, and what a user can do about it.
+pub fn about_part(part: Part) -> &'static str {
+    match part {
+        Part::StartUp => "Prompt, tools, CLAUDE.md: see `agentctl context`",
+        Part::Replies => "Earlier replies, read again: /clear or /compact",
+        Part::ToolResults => "Tool output, read again: ask for less of it",
+        Part::Prompts => "What you typed or attached: paste less",
+        Part::Output => "Replies and thinking: lower effort or model",
+        Part::CacheRebuilds => "Context written again: `--by part` says why",
+        Part::Other => "Searches, advisors, and runs with no detail",
+    }
+}
+
+fn about_rebuild(cause: RebuildCause) -> &'static str {
+    match cause {
+        RebuildCause::ModelChanged => "Change model at the start of a session",
+        RebuildCause::Expired => "A long pause: /compact or /clear before one",
+        RebuildCause::ToolsChanged => "Connect MCP servers before you start",
+        RebuildCause::SystemChanged => "Change settings between sessions",
+        RebuildCause::MessagesChanged => "History was edited: rewind less often",
+        RebuildCause::Unknown => "The server gave no reason; check any gateway",
+    }
+}
+
+/// The total against the window before, and what changed most.
+pub fn headline(account: &Account<'_>, window: &Window, view: View<'_>) -> String {
+    let totals = &account.spend.totals;
+    let mut out = view.paint(BOLD, &format!("Sessions cost {} ({})", total(totals), window.phrase())) + "\n";
+    let Some((previous, (now, before))) = account
+        .previous
+        .as_ref()
+        .and_then(|previous| Some((previous, totals.total_usd().zip(previous.totals.total_usd())?)))
+    else {
+        return out;
+    };
+    let direction = if now >= before { "more" } else { "less" };
+    let share =
+        if before > 0.0 { format!(" ({})", percent((now - before).abs(), before)) } else { String::new() };
+    let mut news = format!(
+        "That is {}{share} {direction} than the period before",
+        units::money(Some((now - before).abs()))
+    );
+    if let Some((name, usd)) = account.spend.changes_since(previous).first() {
+        let name = if *name == MAIN { "the main conversation" } else { name };
+        news += &format!(
+            "; {name} {} {}",
+            if *usd > 0.0 { "rose" } else { "fell" },
+            units::money(Some(usd.abs()))
+        );
+    }
+    out += &view.paragraph(0, &(news + "."));
+    out
+}
+
+pub fn text(account: &Account<'_>, window: &Window, view: View<'_>) -> String {
+    let spend = &account.spend;
+    let mut out = headline(account, window, view);
+    out += &view.paragraph(0, &text::subagents_part(&spend.totals));
+    if spend.totals.parts.total() > 0.0 {
+        out += &format!(
+            "\n{}\n{}\n{}",
+            payers(spend, view),
+            parts(spend, view),
+            sessions(spend, SESSIONS_SHOWN, view)
+        );
+    }
+    let mut notes = Vec::new();
+    let saving: f64 = account.advice.iter().filter_map(|advice| advice.saving_usd()).sum();
+    if saving > 0.0 {
+        let names = some_of(account.advice.iter().map(|advice| &advice.agent), 2);
+        notes.push(format!(
+            "A cheaper model for {names} would save {}: see --by agent.",
+            units::money(Some(saving))
+        ));
+    }
+    notes.extend(text::gaps(&spend.totals, str::to_owned));
+    if !notes.is_empty() {
+        out += &format!("\n{}", view.paragraph(0, &notes.join(" ")));
+    }
+    out + &view.paint(DIM, "More: --by agent, part, session, day, skill, model or project") + "\n"
+}
+
+pub fn percent(usd: f64, whole: f64) -> String {
+    let percent = 100.0 * usd / whole;
+    match percent {
+        _ if !percent.is_finite() => units::UNKNOWN.into(),
+        _ if percent > 0.0 && percent < 1.0 => "<1%".into(),
+        _ => format!("{percent:.0}%"),
+    }
+}
+
+/// A sum, and its share of what is known of the total.
+fn sum_and_share(usd: f64, totals: &Totals) -> [String; 2] {
+    [units::money(Some(usd)), percent(usd, totals.parts.total())]
+}
+
+fn payers(spend: &Spend<'_>, view: View<'_>) -> String {
+    let totals = &spend.totals;
+    let row = |name: &str, usd: f64| [vec![name.to_owned()], sum_and_share(usd, totals).into()].concat();
+    let mut rows = Vec::from_iter(totals.main_usd.map(|usd| row(MAIN, usd)));
+    let agents: Vec<(&str, f64)> = spend
+        .agents()
+        .into_iter()
+        .filter_map(|(name, agent)| Some((name, agent.tally.cost_usd()?)))
+        .collect();
+    let shown = if agents.len() > AGENTS_SHOWN + 1 { AGENTS_SHOWN } else { agents.len() };
+    rows.extend(agents[..shown].iter().map(|(name, usd)| row(name, *usd)));
+    if shown < agents.len() {
+        let name = format!("({})", counted(agents.len() - shown, "other agent"));
+        rows.push(row(&name, agents[shown..].iter().map(|(_, usd)| usd).sum()));
+    }
+    rows.extend(totals.unclaimed_usd.map(|usd| row(UNCLAIMED, usd)));
+    table(view, 2, &[Column::Name("who"), Column::Right("cost"), Column::Right("share")], rows)
+}
+
+fn parts(spend: &Spend<'_>, view: View<'_>) -> String {
+    let row = |(part, usd): (Part, f64)| {
+        [
+            vec![part.into_str().into()],
+            sum_and_share(usd, &spend.totals).into(),
+            vec![about_part(part).into()],
+        ]
+        .concat()
+    };
+    let columns = [
+        Column::Left("part"),
+        Column::Right("cost"),
+        Column::Right("share"),
+        Column::Text("what it is, and what helps"),
+    ];
+    table(view, 2, &columns, spend.totals.parts.ranked().into_iter().map(row))
+}
+
+/// The parts, with tool results by tool and rebuilds by cause.
+pub fn parts_in_detail(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
+    let totals = &spend.totals;
+    let mut out = format!("\n{}", parts(spend, view));
+    let tools = spend.tools();
+    if !tools.is_empty() {
+        let row =
+            |(tool, usd): &(&str, f64)| [vec![tool.to_string()], sum_and_share(*usd, totals).into()].concat();
+        let columns = [Column::Name("results of"), Column::Right("cost"), Column::Right("share")];
+        out += &format!(
+            "\n{}{}",
+            table(view, 2, &columns, tools.iter().take(top).map(row)),
+            text::more(tools.len(), top)
+        );
+    }
+    let mut rows = Vec::new();
+    for (cause, rebuilds) in spend.rebuild_causes() {
+        let name = vec![cause.into_str().into(), rebuilds.count.to_string()];
+        rows.push(
+            [name, sum_and_share(rebuilds.usd, totals).into(), vec![about_rebuild(cause).into()]].concat(),
+        );
+    }
+    if !rows.is_empty() {
+        let columns = [
+            Column::Left("rebuild"),
+            Column::Right("count"),
+            Column::Right("cost"),
+            Column::Right("share"),
+            Column::Text("what helps"),
+        ];
+        out += &format!("\n{}", table(view, 2, &columns, rows));
+    }
+    out
+}
+
+pub fn sessions(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
+    let mut rows = Vec::new();
+    for (id, project, totals) in spend.sessions().into_iter().take(top) {
+        let usd = totals.parts.total();
+        let largest = totals
+            .parts
+            .ranked()
+            .first()
+            .map(|(part, most)| format!("{} {}", part.into_str(), percent(*most, usd)));
+        let about = vec![largest.unwrap_or_default(), last_part(project.unwrap_or_default()).into()];
+        rows.push([vec![short_id(id)], sum_and_share(usd, &spend.totals).into(), about].concat());
+    }
+    let columns = [
+        Column::Left("session"),
+        Column::Right("cost"),
+        Column::Right("share"),
+        Column::Left("largest part"),
+        Column::Text("project"),
+    ];
+    table(view, 2, &columns, rows)
+}
