@@ -42,9 +42,7 @@ pub fn report(session: &str, transcript: Option<&Path>, env: Env<'_>, context: &
         (found, None) => return found.map(|_| "Nothing has happened in this session yet.".into()),
     };
     let mut trace = FoundSession::Claude(sources).read(env, Capture::default())?;
-    if !env.config.redactor.withholds_free_text() {
-        quotes::add(&mut trace, &env.config.rules, Capture(Some(&env.config.redactor)));
-    }
+    quotes::add(&mut trace, &env.config.rules, &env.config.redactor);
     let summary = Summary::of(&trace, &env.config.rules);
     let brief = files::text::brief(
         &Report { trace: &trace, summary: &summary, has_content: false },

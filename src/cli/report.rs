@@ -10,6 +10,7 @@ use crate::model::Severity;
 use crate::model::event::Capture;
 use crate::report;
 use crate::report::files::Report;
+use crate::report::read::quotes;
 use crate::report::summary::Summary;
 use crate::sys::files;
 use crate::sys::files::Access;
@@ -18,6 +19,7 @@ use crate::sys::files::Access;
 ///
 /// Writes report.html, report.txt, trace.json, trace.jsonl, summary.json, summary.csv and eval.jsonl.
 /// They hold no prompt, argument or result unless you pass --capture-content.
+/// At a terminal, each finding quotes its command and error, with secrets masked.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -52,7 +54,7 @@ impl Args {
             Some(wanted) => find_session::named(wanted, &store, context)?,
             None => find_session::latest_here(&store, context)?,
         };
-        let trace = found.read(env, Capture(self.capture_content.then_some(&env.config.redactor)))?;
+        let mut trace = found.read(env, Capture(self.capture_content.then_some(&env.config.redactor)))?;
         let summary = Summary::of(&trace, &env.config.rules);
         let report = Report { trace: &trace, summary: &summary, has_content: self.capture_content };
 
@@ -64,6 +66,12 @@ impl Args {
         }
         if self.json {
             console::print_json(&summary)?;
+        } else if context.view().is_terminal && !self.capture_content {
+            // The files are written by now, so the quotes reach only the screen.
+            quotes::add(&mut trace, &env.config.rules, &env.config.redactor);
+            let summary = Summary::of(&trace, &env.config.rules);
+            let quoted = Report { trace: &trace, summary: &summary, has_content: false };
+            console::print(&report::files::text::brief(&quoted, context.view()))?;
         } else {
             console::print(&report::files::text::brief(&report, context.view()))?;
         }

@@ -57,6 +57,10 @@ pub enum EventKind {
     Compaction {
         is_automatic: bool,
     },
+    /// The request that wrote a compaction's summary. It is paid for, but is no step of a turn.
+    Summary(Box<Response>),
+    /// An attempt that left the context as it was.
+    FailedCompaction,
     Change(&'static str),
     HookFailure(String),
     StopBlocked,
@@ -73,14 +77,15 @@ pub struct Response {
     pub has_text: bool,
     /// How the turn ends if nothing follows.
     pub ending: Option<Ending>,
-    pub cloud: Option<Cloud>,
+    pub provider: Option<Provider>,
 }
 
-/// Who served a response, where that was not the model's maker.
-#[derive(Clone, Copy, Debug)]
-pub enum Cloud {
+/// Who served a response, where the log shows it.
+#[derive(Clone, Debug)]
+pub enum Provider {
     Bedrock,
     Vertex,
+    Named(Box<str>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, IntoStaticStr)]

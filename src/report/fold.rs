@@ -42,12 +42,8 @@ impl<'a> FindingGroup<'a> {
     }
 }
 
-/// In the order of each group's first finding.
-pub fn by_rule(findings: &[FindingRow]) -> Vec<FindingGroup<'_>> {
-    group(findings.iter().map(|finding| (finding, BTreeSet::new())))
-}
-
-/// As [`by_rule`], but a finding whose calls all belong to another finding is only mentioned beside that one.
+/// In the order of each group's first finding. A finding whose calls all belong to another finding is only
+/// mentioned beside that one.
 pub fn by_calls<'a>(findings: &'a [FindingRow], trace: &SessionTrace) -> Vec<FindingGroup<'a>> {
     let calls: Vec<BTreeSet<At>> = findings.iter().map(|finding| calls_of(finding, trace)).collect();
     let rank = |at: usize| LEADING_RULES.iter().position(|rule| *rule == findings[at].failure_type);

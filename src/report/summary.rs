@@ -133,7 +133,7 @@ impl Summary {
         let failures = count(Some(Outcome::Failure));
         let steps = trace.steps().count();
         let retries = events(|kind| matches!(kind, EventKind::Retry));
-        let tokens = tokens_of(trace.steps());
+        let tokens = tokens_of(trace.responses());
         let span = trace.time_span();
         let unseen = trace
             .agents
@@ -153,7 +153,7 @@ impl Summary {
             turn_count: trace.agents[0].turns.len(),
             step_count: steps,
             message_count: steps + events(|kind| matches!(kind, EventKind::Prompt { .. })),
-            model_request_count: steps
+            model_request_count: trace.responses().count()
                 + retries
                 + events(|kind| matches!(kind, EventKind::TurnEnd(Ending::Error))),
             retry_count: retries,
@@ -174,8 +174,8 @@ impl Summary {
             tokens_complete: unseen == 0
                 && integrity.skips.count == 0
                 && trace.steps().all(|step| step.response.request.is_fully_known()),
-            cost_usd: cost_of(trace.steps()),
-            unpriced_models: trace.steps().flat_map(|step| step.unpriced_model.clone()).collect(),
+            cost_usd: cost_of(trace.responses()),
+            unpriced_models: trace.responses().flat_map(|step| step.unpriced_model.clone()).collect(),
             usage_coverage: share(with_usage, steps + unseen),
             agents: trace.agents.iter().filter_map(agent_row).collect(),
             tools: tool_rows(trace),
@@ -242,12 +242,12 @@ fn agent_row(agent: &TracedAgent) -> Option<AgentRow> {
     let mut run = agent.run.clone()?;
     // Prefer the ledger's figures, which outlive the agent's transcript.
     if run.input_tokens.is_none() && !agent.events.is_empty() {
-        let tokens = tokens_of(&agent.steps);
+        let tokens = tokens_of(agent.responses());
         run.input_tokens = Some(tokens.input);
         run.output_tokens = Some(tokens.output);
         run.cache_read_tokens = Some(tokens.cache_read);
         run.cache_write_tokens = Some(tokens.cache_write);
-        run.cost_usd = cost_of(&agent.steps);
+        run.cost_usd = cost_of(agent.responses());
         run.tool_calls = Some(agent.calls.len() as u64);
         run.model = agent.steps.last().map(|step| step.response.request.model.clone());
     }

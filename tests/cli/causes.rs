@@ -101,3 +101,73 @@ fn a_summary_stored_before_there_were_causes_still_reads() {
     history.execute_batch("DELETE FROM requests; UPDATE sessions SET read_for_uses = 0").unwrap();
     assert_eq!(home.json(&["cost"])["total_usd"], old["cost_usd"]);
 }
+
+#[test]
+fn the_page_folds_findings_as_the_terminal_does() {
+    let home = troubled();
+    home.ok(&["report", "s1", "--out", "out"]);
+    let page = home.read("out/report.html");
+    assert_eq!(page.matches("<article").count(), 5);
+    assert_mentions(&page, &["Also on these calls: F03 Repeated call, T01 Tool failed"]);
+}
+
+#[test]
+fn only_a_terminal_gets_the_masked_quotes() {
+    let home = troubled();
+    home.write(crate::common::CONFIG, "redact = ['reviewer']");
+    let shown = crate::privacy::at_a_terminal(&home, &["report", "s1", "--out", "out"]);
+    assert_mentions(&shown, &["call: pytest -q", "pytest: command not found", "Available"]);
+    assert!(!shown.contains("reviewer"), "{shown}");
+    for (name, text) in crate::report::files(&home, "out") {
+        assert!(!text.contains("pytest"), "{name}");
+    }
+    assert!(!home.ok(&["report", "s1"]).contains("pytest"));
+}
+
+#[test]
+fn trying_again_while_auto_mode_is_unavailable_is_not_pushing_on_a_denial() {
+    for (reason, found) in [("the model is temporarily unavailable", 0), ("too risky", 1)] {
+        let home = Home::new();
+        let mut main = home.session("s1", HOUR);
+        for _ in 0..3 {
+            let call = main.call("Bash", json!({"command": "make"}));
+            main.error(&call, &format!("Permission for this action was denied: {reason}"));
+        }
+        home.save(&main);
+        assert_eq!(causes(&home.json(&["report", "s1"]), "L02").len(), found, "{reason}");
+    }
+}
+
+#[test]
+fn a_hook_that_timed_out_failed_and_one_that_was_cancelled_did_not() {
+    for (timed_out, found) in [(true, vec!["timeout"]), (false, vec![])] {
+        let home = Home::new();
+        let mut main = home.session("s1", HOUR);
+        main.say("Done.");
+        main.attach(json!({"type": "hook_cancelled", "hookName": "Stop", "timedOut": timed_out}));
+        home.save(&main);
+        assert_eq!(causes(&home.json(&["report", "s1"]), "H01"), found);
+    }
+}
+
+#[test]
+fn context_added_at_a_subagents_stop_blocks_it_once() {
+    for (event, stops, found) in [("SubagentStop", 3, 1), ("SubagentStop", 2, 0), ("PostToolUse", 3, 0)] {
+        let home = Home::new();
+        let mut main = home.session("s1", HOUR);
+        let call = main.call_agent("helper", "Help");
+        let mut own = main.subagent("a1");
+        for _ in 0..stops {
+            own.say("Done.");
+            for _ in 0..2 {
+                own.attach(
+                    json!({"type": "hook_additional_context", "hookEvent": event, "content": ["Noted."]}),
+                );
+            }
+        }
+        main.finished(&call, "a1");
+        home.save(&main);
+        home.save_agent(&own, "a1", "helper", Some(&call));
+        assert_eq!(causes(&home.json(&["report", "s1"]), "H01").len(), found, "{event} {stops}");
+    }
+}

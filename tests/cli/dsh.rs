@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::common::{assert_mentions, columns};
+use crate::export::{attribute, spans_of};
 use crate::privacy::{assert_private, outputs, planted};
 use crate::report::{fields, rules};
 use crate::support::clock::DAY;
@@ -39,7 +40,10 @@ impl Log {
     fn start_turn(&mut self, prompt: &str) {
         self.turn += 1;
         self.add("turn/start", json!({}));
-        self.add("user/message", json!({"content": [{"type": "text", "text": prompt}]}));
+        self.add(
+            "user/message",
+            json!({"source": {"kind": "user"}, "content": [{"type": "text", "text": prompt}]}),
+        );
     }
 
     fn respond(&mut self, content: Value) {
@@ -140,6 +144,11 @@ fn the_last_lines_of_a_shell_command_say_how_it_ended() {
         ("bash", "[stopped: by the user]\n[killed by signal: SIGTERM]", "0 1"),
         ("bash", "[exit code: 1]\nThat was a quotation.", "0 0"),
         ("bash", "[exit code: 0]", "0 0"),
+        ("bash", "No.\n[Command finished with exit code 2]", "1 0"),
+        ("bash", "[Command timed out or OOM]\nThe shell was reset.", "1 0"),
+        ("bash", "[shell killed by signal: SIGKILL]\nThe shell was reset.", "1 0"),
+        ("bash", "[shell exited: code 9]\nThe shell was reset.", "1 0"),
+        ("bash", "[Command timed out or OOM]\n[Command finished with exit code 0]", "0 0"),
         ("read", "[exit code: 1]", "0 0"),
     ] {
         let mut log = Log::new("d1", 4, "Go.");
@@ -355,4 +364,57 @@ fn retries_have_the_cause_that_their_failures_state() {
         log.end_turn("completed");
         assert_eq!(log.report()["findings"][0]["cause"], "timeout", "format {version}");
     }
+}
+
+#[test]
+fn a_failed_compaction_is_none_and_a_summary_is_paid_for() {
+    for (error, found) in [(Value::Null, "L03"), (json!("no room"), "")] {
+        let mut log = Log::new("d1", 4, "Go.");
+        log.end_turn("completed");
+        for _ in 0..3 {
+            log.add("compaction/summary", json!({"model": "deepseek-v4", "usage": {"inputTokens": 1000}}));
+            log.add("compaction/end", json!({"error": error}));
+        }
+        let summary = log.report();
+        assert_eq!(rules(&summary), found);
+        let keys = "completion_status step_count model_request_count total_tokens";
+        assert_eq!(fields(&summary, keys), "completed 1 4 4111");
+    }
+}
+
+#[test]
+fn only_the_users_message_is_the_prompt() {
+    let home = Home::new();
+    let mut log = Log::new("d1", 4, "Some context.");
+    log.events[1]["data"]["source"]["kind"] = "runtime-context".into();
+    log.add("user/message", json!({"source": {"kind": "user"}, "content": "The task."}));
+    log.save(&home);
+    home.ok(&["report", "d1", "--out", "out", "--capture-content"]);
+    assert_mentions(&home.read("out/trace.jsonl"), &["The task."]);
+}
+
+#[test]
+fn a_request_has_its_own_provider() {
+    let home = Home::new();
+    let mut log = Log::new("d1", 4, "Go.");
+    for provider in ["deepseek-official", "openrouter"] {
+        log.respond(json!([]));
+        log.events.last_mut().unwrap()["data"]["message"]["source"]["provider"] = provider.into();
+    }
+    log.save(&home);
+    let spans = spans_of(&home.ok(&["export", "--format", "otlp", "--session", "d1"]));
+    let providers: Vec<&Value> =
+        spans.iter().map(|span| &attribute(span, "gen_ai.provider.name")["stringValue"]).collect();
+    assert_eq!(providers, ["deepseek", "deepseek", "openrouter"]);
+}
+
+#[test]
+fn a_terminal_gets_the_quotes() {
+    let home = Home::new();
+    let mut log = Log::new("d1", 4, "Go.");
+    log.call("bash", json!({"command": "make all"}));
+    log.result("No rule.\n[Command finished with exit code 2]", false);
+    log.save(&home);
+    let shown = crate::privacy::at_a_terminal(&home, &["report", "d1"]);
+    assert_mentions(&shown, &["exit code 2", "call: make all", "error: No rule."]);
 }

@@ -13,13 +13,13 @@ fn otlp(home: &Home, flags: &[&str]) -> String {
     home.ok(&[&["export", "--format", "otlp"], flags].concat())
 }
 
-fn spans_of(export: &str) -> Vec<Value> {
+pub fn spans_of(export: &str) -> Vec<Value> {
     let spans =
         |request: &Value| request["resourceSpans"][0]["scopeSpans"][0]["spans"].as_array().unwrap().clone();
     json_lines(export).iter().flat_map(spans).collect()
 }
 
-fn attribute<'a>(owner: &'a Value, key: &str) -> &'a Value {
+pub fn attribute<'a>(owner: &'a Value, key: &str) -> &'a Value {
     let all = owner["attributes"].as_array().unwrap();
     all.iter().find(|attribute| attribute["key"] == key).map_or(&Value::Null, |attribute| &attribute["value"])
 }
@@ -213,4 +213,23 @@ fn the_provider_is_the_cloud_that_served_the_session() {
         let attribute = format!(r#""gen_ai.provider.name","value":{{"stringValue":"{provider}"}}"#);
         assert_eq!(text.matches(&attribute).count(), 3, "{text}");
     }
+}
+
+#[test]
+fn each_failed_request_is_a_span_with_an_error() {
+    let home = Home::new();
+    let mut main = home.session("s1", HOUR);
+    main.say("Ready.");
+    main.prompt("Go on.");
+    main.retry();
+    main.records.last_mut().unwrap()["error"] = json!({"status": 429});
+    main.api_error();
+    main.records.last_mut().unwrap()["message"]["content"][0]["text"] = "It broke.".into();
+    home.save(&main);
+    let mut requests = Vec::new();
+    for span in spans_of(&otlp(&home, &[])).iter().filter(|span| span["kind"] == 3) {
+        requests.push(format!("{} {}", span["status"]["code"], attribute(span, "error.type")["stringValue"]));
+    }
+    assert_eq!(requests, ["null null", r#"2 "http-429""#, r#"2 "api_error""#]);
+    assert_eq!(home.json(&["report", "s1"])["model_request_count"], 3);
 }

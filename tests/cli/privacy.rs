@@ -126,7 +126,7 @@ fn a_title_is_masked_and_shown_only_at_a_terminal() {
     assert_mentions(&at_a_terminal(&home, &["sessions"]), &["Xylo for [REDACTED]\u{fffd}[2J"]);
 }
 
-fn at_a_terminal(home: &Home, args: &[&str]) -> String {
+pub fn at_a_terminal(home: &Home, args: &[&str]) -> String {
     let (mut leader, follower) = terminal();
     let mut child = home.command(crate::support::BINARY).args(args).stdout(follower).spawn().unwrap();
     let mut shown = Vec::new();

@@ -115,12 +115,17 @@ impl<'a> EventRow<'a> {
             EventKind::Compaction { is_automatic } => {
                 ("compaction", Some(if *is_automatic { "automatic" } else { "manual" }), None)
             }
+            EventKind::Summary(response) => ("compaction_summary", Some(&*response.request.model), None),
+            EventKind::FailedCompaction => ("compaction_failure", None, None),
             EventKind::Change(what) => ("change", Some(*what), None),
             EventKind::HookFailure(hook) => ("hook_failure", Some(&**hook), None),
             EventKind::StopBlocked => ("stop_blocked", None, None),
             EventKind::Gap => ("gap", None, None),
         };
-        let response = if let EventKind::Response(response) = &event.kind { Some(response) } else { None };
+        let response = match &event.kind {
+            EventKind::Response(response) | EventKind::Summary(response) => Some(response),
+            _ => None,
+        };
         Self {
             seq: at + 1,
             ts: (event.ts > 0).then(|| clock::iso(event.ts)),

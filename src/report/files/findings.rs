@@ -4,7 +4,9 @@ use crate::config::rule_limits::Rule;
 use crate::model::{Cause, Severity};
 use crate::report::fold::FindingGroup;
 use crate::report::summary::{FindingRow, Summary};
-use crate::sys::text::{counted, some_of};
+use crate::sys::text::counted;
+
+const MOST_CAUSES: usize = 3;
 
 /// A finding's message, with its cause.
 pub fn sentence(finding: &FindingRow) -> String {
@@ -29,14 +31,23 @@ pub fn headline(group: &FindingGroup<'_>) -> String {
         format!("{} (and {} more like it)", first.message, count - 1)
     };
     let mut causes = Vec::new();
+    let mut rest = count;
     for (cause, times) in group.causes() {
-        match phrase(cause, first.failure_type) {
-            Some(phrase) if times == count => causes.push(phrase),
-            Some(phrase) => causes.push(format!("{phrase} ({times})")),
-            None => {}
+        if let Some(phrase) = phrase(cause, first.failure_type)
+            && causes.len() < MOST_CAUSES
+        {
+            causes.push(if times == count { phrase } else { format!("{phrase} ({times})") });
+            rest -= times;
         }
     }
-    if causes.is_empty() { what } else { format!("{what}: {}", some_of(causes, 3)) }
+    if causes.is_empty() {
+        return what;
+    }
+    // The counts must add up to the total.
+    if rest > 0 {
+        causes.push(format!("other ({rest})"));
+    }
+    format!("{what}: {}", causes.join(", "))
 }
 
 /// `None` where the rule's message has said it.

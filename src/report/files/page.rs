@@ -26,7 +26,7 @@ const MOST_GROUPS: usize = 100;
 
 pub fn page(report: &Report<'_>, view: View<'_>) -> String {
     let Report { trace, summary, .. } = report;
-    let groups = fold::by_rule(&summary.findings);
+    let groups = fold::by_calls(&summary.findings, trace);
     let listed: BTreeSet<At> = if trace.timeline.len() <= MOST_EVENTS {
         (0..trace.timeline.len()).collect()
     } else {
@@ -82,6 +82,8 @@ pub fn page(report: &Report<'_>, view: View<'_>) -> String {
 fn finding(group: &FindingGroup<'_>) -> Markup {
     let first = group.first();
     let cited = group.seqs().count();
+    let also: Vec<String> =
+        group.also.iter().map(|rule| format!("{} {}", rule.into_str(), rules::title(*rule))).collect();
     html! {
         article class={ "finding " (first.severity.into_str()) } {
             div { (badge(first.severity.into_str())) " " b { (first.failure_type.into_str()) " " (rules::title(first.failure_type)) } }
@@ -92,6 +94,7 @@ fn finding(group: &FindingGroup<'_>) -> Markup {
             @for (cause, _) in group.causes().into_iter().take(3) {
                 .detail { code { (cause.to_string()) } " " (rules::advice(cause)) }
             }
+            @if !also.is_empty() { .detail { span.note { "Also on these calls: " (also.join(", ")) } } }
             .links {
                 span.note { (if cited == 1 { "Event " } else { "Events " }) }
                 @for seq in group.seqs().take(MOST_LINKS) { a href={ "#e" (seq) } { "#" (seq) } " " }
@@ -124,9 +127,9 @@ fn agents(report: &Report<'_>) -> Markup {
         let count = |count: Option<u64>| number(count.map(|count| count as f64), &units::count(count));
         html! { tr { (cell(name)) td { (badge(status)) } (number(took.map(|ms| ms as f64), &units::duration(took))) (count(calls)) (count(tokens)) (number(cost, &units::money(cost))) } }
     };
-    let tokens = tokens_of(&main.steps);
+    let tokens = tokens_of(main.responses());
     let rows = html! {
-        (row("main", &summary.completion_status, Some(summary.session_duration_ms), Some(main.calls.len() as u64), Some(tokens.total()), cost_of(&main.steps)))
+        (row("main", &summary.completion_status, Some(summary.session_duration_ms), Some(main.calls.len() as u64), Some(tokens.total()), cost_of(main.responses())))
         @for run in &summary.agents {
             (row(&tree_name(run), run.status.into_str(), run.duration_ms, run.tool_calls, run.total_tokens, run.cost_usd))
         }

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::rules::Finding;
-use super::trace::{Call, Harness, ModelStep, SessionTrace, TracedAgent, outcome_word};
+use super::trace::{At, Call, Harness, ModelStep, SessionTrace, TracedAgent, outcome_word};
 use crate::config::prices;
-use crate::model::event::{Cloud, Ending};
+use crate::model::event::{Ending, EventKind, Provider};
 use crate::model::invocation::Status;
 use crate::sys::clock::Millis;
 use crate::sys::stable_hash;
@@ -25,6 +25,8 @@ const KIND_CLIENT: u8 = 3;
 enum Subject<'a> {
     Agent,
     Step(&'a ModelStep),
+    /// An attempt that got no response.
+    FailedRequest(At),
     Call(&'a Call),
 }
 
@@ -34,12 +36,12 @@ struct Operation<'a> {
     name: &'a str,
     time: (Millis, Millis),
     attributes: AttributesJson,
-    error: Option<&'static str>,
+    error: Option<String>,
 }
 
 struct Exporter<'a> {
     trace: &'a SessionTrace,
-    provider: &'static str,
+    provider: &'a str,
     /// Findings, by the id of the span that they sit on.
     findings: HashMap<String, Vec<&'a Finding>>,
 }
@@ -59,7 +61,10 @@ pub fn requests<'a>(
         exporter.findings.entry(span).or_default().push(finding);
     }
     let subjects = trace.agents.iter().filter(|_| !trace.timeline.is_empty()).flat_map(|agent| {
-        let parts = agent.steps.iter().map(Subject::Step).chain(agent.calls.iter().map(Subject::Call));
+        let failures =
+            trace.marks(agent, |kind| matches!(kind, EventKind::Retry | EventKind::TurnEnd(Ending::Error)));
+        let requests = agent.responses().map(Subject::Step).chain(failures.map(Subject::FailedRequest));
+        let parts = requests.chain(agent.calls.iter().map(Subject::Call));
         std::iter::once(Subject::Agent).chain(parts).map(move |subject| (agent, subject))
     });
     let mut spans = subjects.map(move |(agent, subject)| exporter.span(agent, subject));
@@ -75,16 +80,20 @@ fn harness_name(trace: &SessionTrace) -> &'static str {
     if trace.harness == Harness::Dsh { "deepseek-harness" } else { "claude-code" }
 }
 
-/// Who served the session, by OpenTelemetry's name.
-fn provider(trace: &SessionTrace) -> &'static str {
-    if trace.harness == Harness::Dsh {
-        return "deepseek";
-    }
-    match trace.steps().find_map(|step| step.response.cloud) {
-        Some(Cloud::Bedrock) => "aws.bedrock",
-        Some(Cloud::Vertex) => "gcp.vertex_ai",
-        None => "anthropic",
-    }
+/// Who served the session first.
+fn provider(trace: &SessionTrace) -> &str {
+    let usual = if trace.harness == Harness::Dsh { "deepseek" } else { "anthropic" };
+    trace.steps().find_map(provider_of).unwrap_or(usual)
+}
+
+/// By OpenTelemetry's name, where there is one.
+fn provider_of(step: &ModelStep) -> Option<&str> {
+    Some(match step.response.provider.as_ref()? {
+        Provider::Bedrock => "aws.bedrock",
+        Provider::Vertex => "gcp.vertex_ai",
+        Provider::Named(name) if &**name == "deepseek-official" => "deepseek",
+        Provider::Named(name) => name,
+    })
 }
 
 impl Exporter<'_> {
@@ -93,6 +102,10 @@ impl Exporter<'_> {
         let part = match subject {
             Subject::Agent => String::new(),
             Subject::Step(step) => format!("step {}", step.response.key),
+            Subject::FailedRequest(at) => {
+                let event = &self.trace.timeline[at].event;
+                format!("failure {} {}", event.ts, event.line)
+            }
             Subject::Call(call) => format!("call {}", call.id),
         };
         let run = agent.run.as_ref().map_or("", |run| &run.tool_use_id);
@@ -104,20 +117,23 @@ impl Exporter<'_> {
         let work = match subject {
             Subject::Agent => agent_work(trace, agent),
             Subject::Step(step) => step_work(step),
+            Subject::FailedRequest(at) => failed_work(trace, agent, at),
             Subject::Call(call) => call_work(call),
         };
+        let provider = if let Subject::Step(step) = subject { provider_of(step) } else { None };
+        let is_request = matches!(subject, Subject::Step(_) | Subject::FailedRequest(_));
         let attributes = work
             .attributes
             .text("gen_ai.operation.name", work.operation)
-            .text("gen_ai.provider.name", self.provider)
+            .text("gen_ai.provider.name", provider.unwrap_or(self.provider))
             .text("gen_ai.conversation.id", &trace.session_id)
-            .text_if_known("error.type", work.error);
+            .text_if_known("error.type", work.error.as_ref());
         let id = self.id(agent, subject);
         let (began, ended) = work.time;
         SpanJson {
             trace_id: format!("{:032x}", xxh3_128(trace.session_id.as_bytes())),
             name: format!("{} {}", work.operation, work.name).trim_end().into(),
-            kind: if matches!(subject, Subject::Step(_)) { KIND_CLIENT } else { KIND_INTERNAL },
+            kind: if is_request { KIND_CLIENT } else { KIND_INTERNAL },
             start_time_unix_nano: nanoseconds(began),
             end_time_unix_nano: nanoseconds(ended.max(began)),
             attributes,
@@ -164,7 +180,7 @@ fn agent_work<'a>(trace: &SessionTrace, agent: &'a TracedAgent) -> Operation<'a>
         name,
         time: trace.time_span_of(agent),
         attributes,
-        error: agent_error(agent),
+        error: agent_error(agent).map(String::from),
     }
 }
 
@@ -199,6 +215,20 @@ fn step_work(step: &ModelStep) -> Operation<'_> {
     }
 }
 
+/// The log names neither its model nor its start, so it runs from the agent's event before it.
+fn failed_work(trace: &SessionTrace, agent: &TracedAgent, at: At) -> Operation<'static> {
+    let event = &trace.timeline[at].event;
+    let before = agent.events[..agent.events.partition_point(|other| *other < at)].last();
+    let began = before.map_or(event.ts, |before| trace.timeline[*before].event.ts.min(event.ts));
+    Operation {
+        operation: "chat",
+        name: "",
+        time: (began, event.ts),
+        attributes: AttributesJson::default(),
+        error: Some(event.cause.map_or("api_error".into(), String::from)),
+    }
+}
+
 fn call_work(call: &Call) -> Operation<'_> {
     let attributes = AttributesJson::default()
         .text("gen_ai.tool.name", &call.tool)
@@ -209,7 +239,7 @@ fn call_work(call: &Call) -> Operation<'_> {
         name: &call.tool,
         time: (call.began, call.ended.unwrap_or(call.began)),
         attributes,
-        error: call.has_failed().then_some("tool_error"),
+        error: call.has_failed().then(|| "tool_error".into()),
     }
 }
 

@@ -1,15 +1,21 @@
-//! Captures only the content that findings quote. Masking a whole long session would keep `/observe` waiting.
+//! Captures only the content that findings quote. Masking a whole long session would keep the user waiting.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io;
 
 use crate::config::rule_limits::RuleLimits;
 use crate::model::event::{Capture, Event, EventKind};
-use crate::report::trace::{At, SessionTrace};
+use crate::report::trace::{At, Harness, SessionTrace};
 use crate::report::{quote, rules};
-use crate::transcripts::claude::events;
+use crate::sys::jsonl::Skips;
+use crate::sys::redact::Redactor;
+use crate::transcripts::{claude, dsh};
 
-/// For a Claude Code session that was read without content.
-pub fn add(trace: &mut SessionTrace, limits: &RuleLimits, capture: Capture<'_>) {
+/// For a session that was read without content.
+pub fn add(trace: &mut SessionTrace, limits: &RuleLimits, redactor: &Redactor) {
+    if redactor.withholds_free_text() {
+        return;
+    }
     let mut by_file: BTreeMap<usize, BTreeSet<At>> = BTreeMap::new();
     for finding in rules::run(trace, limits) {
         let quoted = quote::events_of(&finding, trace);
@@ -20,9 +26,9 @@ pub fn add(trace: &mut SessionTrace, limits: &RuleLimits, capture: Capture<'_>) 
     for (file, wanted) in by_file {
         let lines = wanted.iter().map(|at| trace.timeline[*at].event.line).collect();
         // A file that has just gone leaves its findings without a quote.
-        let Ok(found) = events::read_lines(&trace.files[file], &lines, capture) else { continue };
+        let Ok(found) = read_again(trace, file, &lines, Capture(Some(redactor))) else { continue };
         let mut by_line: HashMap<u64, Vec<Event>> = HashMap::new();
-        for (_, event) in found.events {
+        for event in found {
             by_line.entry(event.line).or_default().push(event);
         }
         for at in wanted {
@@ -32,6 +38,23 @@ pub fn add(trace: &mut SessionTrace, limits: &RuleLimits, capture: Capture<'_>) 
             event.content = same_event.and_then(|same_event| same_event.content.clone());
         }
     }
+}
+
+/// The events of at least these lines.
+fn read_again(
+    trace: &SessionTrace,
+    file: usize,
+    lines: &BTreeSet<u64>,
+    capture: Capture<'_>,
+) -> io::Result<Vec<Event>> {
+    let path = &trace.files[file];
+    if trace.harness == Harness::Claude {
+        let found = claude::events::read_lines(path, lines, capture)?;
+        return Ok(found.events.into_iter().map(|(_, event)| event).collect());
+    }
+    // A row of this log means something only after those before it.
+    let Some(log) = dsh::Log::open(path)? else { return Ok(Vec::new()) };
+    Ok(dsh::events::read(&log, file, capture, &mut Skips::default())?.events)
 }
 
 /// Of two events from one line.

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{Case, Finding, edits, finding, within};
 use crate::config::rule_limits::Rule;
-use crate::model::Outcome;
 use crate::model::Severity::Warning;
+use crate::model::{Cause, Outcome};
 use crate::report::trace::{Call, TracedAgent};
 use crate::sys::clock::SECOND;
 
@@ -91,7 +91,11 @@ pub(super) fn cycles(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
 }
 
 pub(super) fn denials(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
-    let is_denied = |call: &Call| call.outcome == Some(Outcome::Denied);
+    // When auto mode's model is unavailable nobody has said no, and trying again is right.
+    let is_denied = |call: &Call| {
+        let cause = call.results.first().and_then(|at| case.trace.timeline[*at].event.cause);
+        call.outcome == Some(Outcome::Denied) && cause != Some(Cause::Unavailable)
+    };
     let mut findings = Vec::new();
     for calls in unbroken(agent) {
         let mut denied: HashMap<u64, &Call> = HashMap::new();

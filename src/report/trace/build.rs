@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{At, Call, ModelStep, Retried, SessionTrace, TimelineEntry, TracedAgent, Turn};
 use crate::config::prices::Prices;
 use crate::model::Outcome;
-use crate::model::event::{Ending, Event, EventKind, bounded};
+use crate::model::event::{Ending, Event, EventKind, Response, bounded};
 use crate::model::invocation::Invocation;
 use crate::sys::clock::Millis;
 
@@ -148,19 +148,15 @@ impl Walk<'_> {
                     .ending
                     .or(response.has_text.then_some(Ending::Completed))
                     .map(|ending| (ending, at));
-                let began = self.clock.map_or(ts, |clock| clock.min(ts));
                 let ended = response_ends.get(&response.key).map_or(ts, |end| ts.max(*end));
-                let cost = prices.cost(&response.request).map_err(String::from);
-                self.agent.steps.push(ModelStep {
-                    at,
-                    turn,
-                    began,
-                    ended,
-                    response: *response,
-                    cost_usd: cost.clone().ok(),
-                    unpriced_model: cost.err(),
-                    has_calls: false,
-                });
+                let step = self.priced(at, turn, ended, *response, prices);
+                self.agent.steps.push(step);
+            }
+            // One that the user asks for comes between turns, and must not open one.
+            EventKind::Summary(response) => {
+                let turn = self.agent.turns.len().saturating_sub(1);
+                let summary = self.priced(at, turn, ts, *response, prices);
+                self.agent.summaries.push(summary);
             }
             EventKind::Call { id, tool, input, sleeps, timeout } => {
                 let turn = self.turn(at);
@@ -213,6 +209,21 @@ impl Walk<'_> {
         if self.prompt.is_none() {
             self.timeline[at].turn = self.agent.turns.len().checked_sub(1);
             self.timeline[at].step = self.step();
+        }
+    }
+
+    fn priced(&self, at: At, turn: usize, ended: Millis, response: Response, prices: &Prices) -> ModelStep {
+        let ts = self.timeline[at].event.ts;
+        let cost = prices.cost(&response.request).map_err(String::from);
+        ModelStep {
+            at,
+            turn,
+            began: self.clock.map_or(ts, |clock| clock.min(ts)),
+            ended,
+            response,
+            cost_usd: cost.clone().ok(),
+            unpriced_model: cost.err(),
+            has_calls: false,
         }
     }
 

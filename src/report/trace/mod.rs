@@ -71,6 +71,8 @@ pub struct TracedAgent {
     pub events: Vec<At>,
     pub turns: Vec<Turn>,
     pub steps: Vec<ModelStep>,
+    /// The requests that wrote its compactions' summaries.
+    pub summaries: Vec<ModelStep>,
     pub calls: Vec<Call>,
     /// Requests that needed more than one attempt: each retry, then how it came out.
     pub retried: Vec<Retried>,
@@ -128,6 +130,10 @@ impl SessionTrace {
         self.agents.iter().flat_map(|agent| &agent.steps)
     }
 
+    pub fn responses(&self) -> impl Iterator<Item = &ModelStep> {
+        self.agents.iter().flat_map(TracedAgent::responses)
+    }
+
     /// An agent's events of one kind.
     pub fn marks<'a>(
         &'a self,
@@ -164,6 +170,11 @@ impl SessionTrace {
 impl TracedAgent {
     pub fn name(&self) -> &str {
         self.run.as_ref().map_or("main", |run| &run.subagent_type)
+    }
+
+    /// Everything that was paid for.
+    pub fn responses(&self) -> impl Iterator<Item = &ModelStep> {
+        self.steps.iter().chain(&self.summaries)
     }
 
     pub fn has_gap(&self, within: std::ops::Range<At>) -> bool {

@@ -174,7 +174,8 @@ impl<'a> Reader<'a> {
             Meaning::Compaction { is_automatic } => {
                 self.add(EventKind::Compaction { is_automatic }, None, None)
             }
-            Meaning::StopBlocked => {
+            // Several hooks can answer one stop.
+            Meaning::StopBlocked if !self.stop_was_blocked => {
                 self.stop_was_blocked = true;
                 self.add(EventKind::StopBlocked, None, said());
             }

@@ -7,7 +7,7 @@ use super::record::{Block, Record, text_of};
 use super::results::ToolResult;
 use super::uses::Target;
 use super::{listings, notices, results, uses};
-use crate::model::event::{Cloud, Ending, Response};
+use crate::model::event::{Ending, Provider, Response};
 use crate::model::listing::Listing;
 use crate::model::uses::How;
 use crate::model::{CacheMiss, call_key};
@@ -182,7 +182,7 @@ fn read_assistant<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(M
     }
     take(Meaning::Response(Response {
         key: record.response_key(),
-        cloud: cloud(&request.model, message.id, calls.first()),
+        provider: cloud(&request.model, message.id, calls.first()),
         request,
         has_usage: tokens.is_some(),
         has_text: record.has_text(),
@@ -198,7 +198,7 @@ fn read_assistant<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(M
 }
 
 /// A cloud shows in its model ids, or in the ids that it gives to messages and calls.
-fn cloud(model: &str, message_id: Raw<'_>, call: Option<&ToolCall<'_>>) -> Option<Cloud> {
+fn cloud(model: &str, message_id: Raw<'_>, call: Option<&ToolCall<'_>>) -> Option<Provider> {
     let has_ids = |message_start: &str, call_start: &str| {
         message_id.json().starts_with(message_start)
             || call.is_some_and(|call| call.id.starts_with(call_start))
@@ -207,9 +207,9 @@ fn cloud(model: &str, message_id: Raw<'_>, call: Option<&ToolCall<'_>>) -> Optio
     if has_ids("\"msg_bdrk_", "toolu_bdrk_")
         || !is_plain && (model.contains("anthropic.claude") || model.contains(":bedrock:"))
     {
-        Some(Cloud::Bedrock)
+        Some(Provider::Bedrock)
     } else if has_ids("\"msg_vrtx_", "toolu_vrtx_") || is_plain && model.contains('@') {
-        Some(Cloud::Vertex)
+        Some(Provider::Vertex)
     } else {
         None
     }
@@ -341,6 +341,14 @@ fn read_attachment<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(
             output: attachment.stderr,
             cause: attachment.exit_code.parse().map(Cause::Exit),
         }),
+        // Without `timedOut`, it was the user who cancelled.
+        "hook_cancelled" if attachment.timed_out.is_true() => take(Meaning::HookFailure {
+            hook: attachment.hook_name.string().unwrap_or("unnamed".into()),
+            output: attachment.stderr,
+            cause: Some(Cause::Timeout),
+        }),
+        // The agent answers it, and so goes on as if its stop had been blocked.
+        "hook_additional_context" if attachment.hook_event.is("SubagentStop") => take(Meaning::StopBlocked),
         "mcp_resource" => {
             if let Some(server) = attachment.server.string() {
                 take(Meaning::Use(Target::Server(server), How::Resource));

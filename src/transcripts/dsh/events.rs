@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::results::text_blocks;
 use super::{Log, decoded, results};
-use crate::model::event::{Capture, Event, EventKind, Response};
+use crate::model::event::{Capture, Event, EventKind, Provider, Response};
 use crate::model::{Cause, Outcome, Request, Tokens};
 use crate::sys::clock::Millis;
 use crate::sys::jsonl::Skips;
@@ -163,7 +163,7 @@ impl LogReader<'_> {
                 self.failed_attempt = None;
                 self.add(EventKind::Prompt { may_be_local: false }, None);
             }
-            "user/message" if data["source"]["kind"] != "plugin" => self.take_prompt(data),
+            "user/message" if data["source"]["kind"] == "user" => self.take_prompt(data),
             "turn/end" => self.take_turn_end(data),
             "assistant/message" => self.take_response(data),
             "assistant/attempt" => self.take_failed_attempt(results::failure_of_attempt(data)),
@@ -198,6 +198,16 @@ impl LogReader<'_> {
             }
             "request/context" if self.has_context => self.add(EventKind::Change("context"), None),
             "request/context" => self.has_context = true,
+            "compaction/summary" if data["usage"].is_object() => {
+                let response = self.response(data, &data["usage"]);
+                self.add(EventKind::Summary(Box::new(response)), None);
+            }
+            "compaction/end" if !data["error"].is_null() => {
+                let error = &data["error"];
+                let said = self.capture.text(|| error.as_str().unwrap_or(text(error, "message")));
+                let event = self.event(EventKind::FailedCompaction, said);
+                self.session.events.push(Event { cause: results::error_cause(error), ..event });
+            }
             "compaction/end" => {
                 self.add(EventKind::Compaction { is_automatic: data["turn"].is_number() }, None)
             }
@@ -294,8 +304,16 @@ impl LogReader<'_> {
     fn take_response(&mut self, data: &Value) {
         self.confirm_retry();
         self.open_calls.clear();
-        let usage = &data["usage"];
         let said = text_blocks(data["message"].get("content").unwrap_or(&data["content"])).join("\n");
+        let response = Response {
+            has_text: !said.trim().is_empty(),
+            ..self.response(&data["message"]["source"], &data["usage"])
+        };
+        self.add(EventKind::Response(Box::new(response)), self.capture.text(|| said));
+    }
+
+    /// `source` names the model and its provider.
+    fn response(&self, source: &Value, usage: &Value) -> Response {
         let count = |key: &str| usage[key].as_u64().unwrap_or(0).min(1 << 44);
         let tokens = Tokens {
             input: count("inputTokens"),
@@ -304,16 +322,15 @@ impl LogReader<'_> {
             cache_write: count("cacheWriteTokens"),
             ..Tokens::default()
         };
-        let model = text(&data["message"]["source"], "model").into();
-        let response = Response {
+        let model = text(source, "model").into();
+        Response {
             key: stable_hash(format!("{} {}", self.log.header.id, self.session.events.len())),
             request: Request { ts: self.ts, model, tokens, counted: usage.is_object(), ..Request::default() },
             has_usage: usage.is_object(),
-            has_text: !said.trim().is_empty(),
+            has_text: false,
             ending: None,
-            cloud: None,
-        };
-        self.add(EventKind::Response(Box::new(response)), self.capture.text(|| said));
+            provider: source["provider"].as_str().map(|name| Provider::Named(name.into())),
+        }
     }
 
     fn take_call(&mut self, id: String, data: &Value) {
