@@ -418,3 +418,18 @@ fn a_terminal_gets_the_quotes() {
     let shown = crate::privacy::at_a_terminal(&home, &["report", "d1"]);
     assert_mentions(&shown, &["exit code 2", "call: make all", "error: No rule."]);
 }
+
+#[test]
+fn a_step_whose_message_is_not_in_the_log_still_counts() {
+    let mut log = failing("d1", 4);
+    for event in &mut log.events {
+        if event["type"] == "assistant/message" {
+            event["type"] = "step/start".into();
+        }
+    }
+    let summary = log.report();
+    assert_eq!(
+        (&*rules(&summary), &*fields(&summary, "step_count total_tokens")),
+        ("F04 T01 T01 T01", "3 0")
+    );
+}

@@ -64,6 +64,8 @@ struct LogReader<'a> {
     line: u64,
     next_seq: u64,
     has_context: bool,
+    /// A step has started, and its response has not been seen.
+    awaits_response: bool,
     /// The calls of this step that have no result yet, oldest first.
     open_calls: Vec<OpenCall>,
     /// A failed attempt is a retry only once another attempt follows it.
@@ -87,6 +89,7 @@ pub fn read(log: &Log, file: usize, capture: Capture<'_>, skips: &mut Skips) -> 
         line: 0,
         next_seq: 0,
         has_context: false,
+        awaits_response: false,
         open_calls: Vec::new(),
         failed_attempt: None,
         last_call: None,
@@ -126,6 +129,7 @@ impl LogReader<'_> {
     fn add_gap(&mut self, cause: String) {
         self.skips.add(&self.log.path, self.line, cause);
         self.failed_attempt = None;
+        self.awaits_response = false;
         self.add(EventKind::Gap, None);
     }
 
@@ -170,7 +174,14 @@ impl LogReader<'_> {
             // From format 2 this repeats the attempt before it.
             "llm/retry" if self.log.header.version < 2 => self.take_failed_attempt(&data["failure"]),
             "llm/retry-started" => self.confirm_retry(),
-            "tool/call" => self.take_call(self.call_id(data, text(data, "callId")), data),
+            "step/start" => self.awaits_response = true,
+            "tool/call" => {
+                // A call proves that the model answered, and rules about steps need one for it.
+                if self.awaits_response {
+                    self.take_response(&Value::Null);
+                }
+                self.take_call(self.call_id(data, text(data, "callId")), data);
+            }
             "tool/result" => {
                 if let Some((result, id)) = results::locate(data) {
                     let refusal = self.refusals.remove(id);
@@ -303,6 +314,7 @@ impl LogReader<'_> {
 
     fn take_response(&mut self, data: &Value) {
         self.confirm_retry();
+        self.awaits_response = false;
         self.open_calls.clear();
         let said = text_blocks(data["message"].get("content").unwrap_or(&data["content"])).join("\n");
         let response = Response {
