@@ -240,7 +240,8 @@ impl Context {
     /// Adds the setup of the user, of the current project, of every project in history, and of `project`.
     pub fn load_with<'a>(&self, store: Store, env: Env<'a>, project: Option<&Path>) -> Result<Loaded<'a>> {
         let traces = self.traces(&store)?;
-        let inventory = self.inventory_with(&store, &traces, project, env.reach)?;
+        let mut inventory = self.inventory_with(&store, &traces, project, env.reach)?;
+        inventory.set_scale(crate::history::startup::token_scale(&store)?);
         for (path, flaw) in &inventory.passed_over {
             console::warning(&format!("{}: passed over: {}", self.view().path(path), flaw.message));
         }

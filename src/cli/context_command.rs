@@ -16,7 +16,8 @@ use crate::{context, prune, switches};
 
 /// What every session loads, and how much of it is unused
 ///
-/// Covers agents, skills, commands, MCP servers and plugins, the most expensive unused ones first.
+/// Shows the real first request of the newest session in this folder, hooks that fail or are slow, and the
+/// agents, skills, commands, MCP servers and plugins, the most expensive unused ones first.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -57,10 +58,12 @@ impl Args {
         prune::gather::add_projects(index, &mut review.items, None)?;
         let question = Question { window: &window, project: project.as_deref(), cwd: &context.cwd };
         let costs = context::gather::footprint(index, &review, question)?;
+        let startup = context::startup::gather(index, &costs.folder, question)?;
         let view = context.view();
         if self.json {
             return console::print_json(context::json::ContextJson::new(
                 &costs,
+                &startup,
                 self.kind,
                 review.limits,
                 view,
@@ -69,7 +72,8 @@ impl Args {
         let everything =
             Asked { kinds: Some(self.kind.as_ref().map_or(&Kind::ALL, std::slice::from_ref)), project: None };
         let plan = Plan::new(&review, everything, &switches::gather::setup(index, &Kind::ALL)?);
-        let shown = ShownRows { costs: &costs, plan: &plan, kind: self.kind, all: self.all };
+        let shown =
+            ShownRows { costs: &costs, startup: &startup, plan: &plan, kind: self.kind, all: self.all };
         console::print(&context::text::text(&shown, view))
     }
 }

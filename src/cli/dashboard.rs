@@ -108,7 +108,7 @@ pub fn write(
     let proofs = switches::gather::proofs(index)?;
     let mut archived = Vec::new();
     for entry in archive::list(places).0 {
-        let tokens = entry.context_tokens();
+        let tokens = index.inventory.scale.correct(entry.context_tokens());
         archived.push((entry, tokens));
     }
     let spends = cost::gather::spends_in(index, &windows)?;
@@ -119,7 +119,7 @@ pub fn write(
         context_chart,
         overviews: &overviews,
         breakdowns: &breakdowns,
-        totals: &spends.iter().map(|spend| spend.totals.clone()).collect::<Vec<_>>(),
+        spends: &spends,
         sessions: &sessions,
         knows_projects: index.env.reach == FolderAccess::Projects,
     };

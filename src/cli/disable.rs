@@ -2,38 +2,46 @@
 
 use std::collections::BTreeSet;
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::{Context, Exit, console, project};
 use crate::change::switches::SwitchedOff;
 use crate::config::project::{FolderAccess, would_track};
 use crate::config::switched::Switched;
+use crate::history::requests;
 use crate::inventory::Key;
 use crate::model::{Id, Kind};
 use crate::prune::Item;
 use crate::switches::json::{SwitchJson, SwitchesJson};
 use crate::switches::proof;
 use crate::switches::setup::{Order, Setup};
+use crate::switches::tools;
+use crate::sys::clock::Window;
+use crate::sys::text::counted;
+use crate::usage::UsageIndex;
 use crate::{prune, switches};
 
 /// Switch something off, everywhere or in one project
 ///
-/// Writes Claude Code's own switch for an agent, skill, command, MCP server or plugin, and moves no
-/// file. Without a name, lists what is off and whether later sessions confirm it.
+/// Writes Claude Code's own switch for an agent, skill, command, MCP server, plugin or built-in tool, and
+/// moves no file. Without a name, lists what is off and whether later sessions confirm it.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   agentctl disable kit:translator       One agent of a plugin
   agentctl disable notes --project .    Only in this project
+  agentctl disable Workflow --kind tool
   agentctl disable                      What is off, and what that saves")]
 pub struct Args {
     /// What to switch off, by name or path
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    /// Which kind is meant, where several have the name
-    #[arg(long)]
+    /// Which kind is meant, where several have the name. A built-in tool always needs it
+    #[arg(long, value_parser = kind_of_switch())]
     kind: Option<Kind>,
     /// Only in this project, through its settings.local.json
     #[arg(long, value_name = "DIR")]
@@ -60,8 +68,11 @@ impl Args {
             }
             return self.list(switches::gather::proofs(index)?, project, context);
         }
-        let inventory = index.inventory;
         let setup = switches::gather::setup(index, &Kind::ALL)?;
+        if self.kind == Some(Kind::Tool) {
+            return self.switch_off(&self.tool_orders(project.as_deref(), &setup, index)?, &setup, context);
+        }
+        let inventory = index.inventory;
         let names = setup.names(&self.names, &context.cwd);
         let mut ids = Vec::new();
         for name in &self.names {
@@ -79,9 +90,45 @@ impl Args {
                 inventory.named(id).map(|definition| by_key[&definition.key].with_mentions()).collect();
             orders.push(setup.order(id, project.as_deref(), items)?);
         }
+        self.switch_off(&orders, &setup, context)
+    }
+
+    fn tool_orders(
+        &self,
+        project: Option<&Path>,
+        setup: &Setup<'_>,
+        index: &UsageIndex<'_>,
+    ) -> Result<Vec<Order<'static>>> {
+        let sizes = tools::known_sizes(index.store)?;
+        let names: BTreeSet<&String> = self.names.iter().collect();
+        let orders =
+            names.iter().map(|name| tools::order(name, project, &sizes, setup)).collect::<Result<_>>()?;
+        let uses = requests::tool_uses(
+            index.store,
+            index.env.prices,
+            Window::days(30).range(index.env.now),
+            |_| true,
+        )?;
+        for name in names {
+            if name == tools::LOADS_TOOLS {
+                console::warning(&format!(
+                    "without {name}, every deferred tool is sent whole, which takes more context"
+                ));
+            } else if let Some(count) = uses.get(name) {
+                console::warning(&format!(
+                    "{name} is in use: {} in the last 30 days",
+                    counted(*count, "call")
+                ));
+            }
+        }
+        Ok(orders)
+    }
+
+    fn switch_off(&self, orders: &[Order<'_>], setup: &Setup<'_>, context: &Context) -> Result<Exit> {
+        let ids: Vec<Id> = orders.iter().map(|order| order.switch.id()).collect();
         let switches: Vec<Switched> = orders.iter().map(|order| order.switch.clone()).collect();
         let made = context.change("disable", self.dry_run).make(|draft| draft.switch_off(&switches))?;
-        warn(&orders, &ids, &made.value.changed, &setup, context);
+        warn(orders, &ids, &made.value.changed, setup, context);
         self.print_result(&made.value, &made.report, context)?;
         if !self.dry_run {
             context.note_change_to_demo();
@@ -121,6 +168,12 @@ impl Args {
         }
         console::print(&switches::text::disabled(&done.changed, view))
     }
+}
+
+/// Every kind, and built-in tools.
+pub fn kind_of_switch() -> impl TypedValueParser<Value = Kind> {
+    let names = Kind::ALL.into_iter().chain([Kind::Tool]).map(|kind| kind.into_str());
+    PossibleValuesParser::new(names).map(|name| Kind::from_str(&name, false).unwrap_or(Kind::Tool))
 }
 
 /// `going` lists every item that the same change removes or switches off.

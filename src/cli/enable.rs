@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "names")]
     all: bool,
     /// Which kind is meant, where several have the name
-    #[arg(long)]
+    #[arg(long, value_parser = super::disable::kind_of_switch())]
     kind: Option<Kind>,
     /// The project in which it was switched off
     #[arg(long, value_name = "DIR")]

@@ -42,7 +42,7 @@ impl Client {
         self.numbers().is_some_and(|version| match kind {
             Kind::Skill | Kind::Command => version <= OLD,
             Kind::Agent => version < KNOWS_AGENT_RULES,
-            Kind::Mcp | Kind::Plugin => false,
+            Kind::Mcp | Kind::Plugin | Kind::Tool => false,
         })
     }
 

@@ -101,6 +101,7 @@ impl Setting {
             Kind::Agent => {
                 Self::Item { list: &["permissions", "deny"], item: json!(format!("Agent({name})")) }
             }
+            Kind::Tool => Self::Item { list: &["permissions", "deny"], item: json!(name) },
             Kind::Mcp => Self::Item { list: &["deniedMcpServers"], item: json!({"serverName": name}) },
             Kind::Skill | Kind::Command => {
                 Self::Property { object: "skillOverrides", key: name, value: json!("off") }
@@ -121,12 +122,15 @@ impl Setting {
     /// with its key or index under [`Self::parent`].
     pub fn all_in(settings: &Value) -> HashMap<Id, String> {
         let mut found = HashMap::new();
-        for kind in [Kind::Agent, Kind::Skill, Kind::Mcp, Kind::Plugin] {
+        for kind in [Kind::Agent, Kind::Skill, Kind::Mcp, Kind::Plugin, Kind::Tool] {
             let parent =
                 Self::of(&Id::new(kind, "")).parent().iter().fold(settings, |value, key| &value[key]);
             for (at, item) in parent.as_array().into_iter().flatten().enumerate() {
                 let agent = || item.as_str()?.strip_prefix("Agent(")?.strip_suffix(')');
-                let id = Id::new(kind, agent().or(item["serverName"].as_str()).unwrap_or_default());
+                let id = Id::new(
+                    kind,
+                    agent().or(item["serverName"].as_str()).or(item.as_str()).unwrap_or_default(),
+                );
                 if matches!(Self::of(&id), Self::Item { item: ours, .. } if ours == *item) {
                     found.insert(id, at.to_string());
                 }

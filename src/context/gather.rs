@@ -1,12 +1,11 @@
 //! Puts together what each item weighs, what it cost in context, and how often it was used.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::listing_cost::{Charge, ListingCost};
+use super::listing_cost::{Charge, ListingCost, Sent};
 use super::rows;
 use super::rows::{ContextCosts, LoadState, Row};
 use crate::config::project::Located;
@@ -27,7 +26,7 @@ pub struct Question<'a> {
     pub window: &'a Window,
     /// The root of the one project whose sessions count.
     pub project: Option<&'a Path>,
-    /// Stands for the newest session's folder, where there is no session.
+    /// The totals are about this folder if sessions ran here, and else about the newest session's.
     pub cwd: &'a Path,
 }
 
@@ -36,6 +35,7 @@ pub struct Question<'a> {
 struct Replay<'a> {
     /// By folder, since that decides which definition a listed name was.
     folders: BTreeMap<Option<PathBuf>, (Option<Located>, ListingCost<'a>)>,
+    /// The session that the totals describe.
     newest: Option<(Millis, Option<Located>)>,
     sessions: u64,
     is_lower_bound: bool,
@@ -65,7 +65,7 @@ pub fn footprint<'a>(
         rows.defined.insert(&item.definition.key, row);
     }
     count_uses(index, &mut rows, question.window, question.project)?;
-    let replay = replay(index, question.window.range(index.env.now), question.project)?;
+    let replay = replay(index, question)?;
     share_out(index, &replay, &mut rows);
 
     let (newest, here) = replay.newest.unzip();
@@ -77,7 +77,7 @@ pub fn footprint<'a>(
     // What was archived or deleted since the newest session is not in the next one.
     let once_defined = index.names_ever_defined();
     for row in &mut rows {
-        row.context_tokens = row.sent.map_or(0, |sent| sent.tokens());
+        row.context_tokens = row.sent.map_or(0, |sent| index.inventory.scale.tokens(sent.bytes));
         match row.definition() {
             Some(definition) => place(index, row, definition, &here, question.project.is_some()),
             None => {
@@ -104,6 +104,7 @@ pub fn footprint<'a>(
         window: question.window.clone(),
         rows,
         folder: here.folder,
+        scale: index.inventory.scale,
         sessions: replay.sessions,
         is_lower_bound: replay.is_lower_bound,
     })
@@ -174,11 +175,16 @@ fn count_uses<'a>(
     Ok(())
 }
 
-fn replay<'a>(
-    index: &'a UsageIndex<'_>,
-    time: RangeInclusive<Millis>,
-    root: Option<&Path>,
-) -> Result<Replay<'a>> {
+fn replay<'a>(index: &'a UsageIndex<'_>, question: Question<'_>) -> Result<Replay<'a>> {
+    let (time, root) = (question.window.range(index.env.now), question.project);
+    let current = project::locate(question.cwd, &index.env.places.home, index.env.reach);
+    let nearness = |here: &Option<Located>| {
+        let here = here.as_ref();
+        (
+            here.is_some_and(|here| here.folder == current.folder),
+            here.is_some_and(|here| here.root == current.root),
+        )
+    };
     let mut replay = Replay::default();
     let listings = index.sessions()?;
     let mut sessions: Vec<&ListedSession> = listings.all.iter().collect();
@@ -209,7 +215,9 @@ fn replay<'a>(
         }
         replay.is_lower_bound |= unpriced_sessions.contains(&session.id);
         replay.sessions += u64::from(session.newest >= *time.start() && session.began <= *time.end());
-        replay.newest = Some((session.newest, here.clone()));
+        if replay.newest.as_ref().is_none_or(|(_, known)| nearness(known) <= nearness(&here)) {
+            replay.newest = Some((session.newest, here.clone()));
+        }
         let folder = here.as_ref().map(|here| here.folder.clone());
         let fresh = || (here, ListingCost::new(&listings.listings, &listings.servers));
         let (_, carrying) = replay.folders.entry(folder).or_insert_with(fresh);
@@ -233,6 +241,8 @@ fn replay<'a>(
 
 /// Gives the cost and size of each listed name to the definition that it stood for.
 fn share_out<'a>(index: &'a UsageIndex<'_>, replay: &Replay<'_>, rows: &mut Rows<'a>) {
+    let described = replay.newest.as_ref().map(|(ts, _)| *ts);
+    let rank = |sent: Sent| (Some(sent.ts) == described, sent.ts);
     for (here, carrying) in replay.folders.values() {
         let meant = |id: &Id| {
             let loaded = index
@@ -243,14 +253,14 @@ fn share_out<'a>(index: &'a UsageIndex<'_>, replay: &Replay<'_>, rows: &mut Rows
             let loaded = loaded.or_else(|| index.inventory.named_with_folder(id).pop());
             loaded.or_else(|| index.inventory.named(id).next().filter(|_| !is_bundled(id)))
         };
-        for (id, usd) in carrying.costs() {
+        for (id, usd) in carrying.costs(index.inventory.scale) {
             if let Some(row) = rows.of(meant(&id), id) {
                 row.carrying_usd += usd;
             }
         }
         for (id, sent) in carrying.last_sent() {
             if let Some(row) = rows.of(meant(&id), id)
-                && row.sent.is_none_or(|known| known.ts < sent.ts)
+                && row.sent.is_none_or(|known| rank(known) < rank(sent))
             {
                 row.sent = Some(sent);
             }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::rows::{ContextCosts, LoadState, Row};
+use super::startup::StartupContext;
 use super::text;
 use crate::config::{PruneLimits, prices};
 use crate::model::Kind;
@@ -22,6 +23,8 @@ pub struct ContextJson<'a> {
     is_lower_bound: bool,
     warnings: Vec<String>,
     items: Vec<ItemJson<'a>>,
+    #[serde(flatten)]
+    startup: &'a StartupContext,
 }
 
 #[derive(Serialize)]
@@ -42,13 +45,20 @@ pub struct ItemJson<'a> {
 }
 
 impl<'a> ContextJson<'a> {
-    pub fn new(all: &'a ContextCosts<'a>, kind: Option<Kind>, limits: PruneLimits, view: View<'_>) -> Self {
+    pub fn new(
+        all: &'a ContextCosts<'a>,
+        startup: &'a StartupContext,
+        kind: Option<Kind>,
+        limits: PruneLimits,
+        view: View<'_>,
+    ) -> Self {
         let load = all.load(kind);
         let rows = all.rows.iter().filter(|row| kind.is_none_or(|kind| row.id.kind == kind));
         Self {
             window: &all.window.label,
             folder: all.folder.to_string_lossy().into(),
             sessions: all.sessions,
+            startup,
             context_tokens: load.tokens,
             idle_tokens: load.idle_tokens,
             idle_usd: prices::round(load.idle_usd),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::config::prices::Rates;
-use crate::model::listing::{BYTES_PER_TOKEN, Channel, Listed, Listing, ServerState, tokens};
+use crate::model::listing::{Channel, Listed, Listing, ServerState, TokenScale};
 use crate::model::{Id, Kind, Request};
 use crate::sys::clock::Millis;
 use crate::usage::listed::{ListedItems, Servers};
@@ -56,12 +56,6 @@ impl Charge {
         let is_for_an_hour = request.tokens.cache_write_1h > request.tokens.cache_write / 2;
         let write_usd = if is_for_an_hour { rates.cache_write_1h } else { rates.cache_write_5m };
         Self { ts: request.ts, read_usd: rates.cache_read, write_usd }
-    }
-}
-
-impl Sent {
-    pub fn tokens(&self) -> u64 {
-        tokens(self.bytes)
     }
 }
 
@@ -131,13 +125,13 @@ impl<'a> ListingCost<'a> {
     }
 
     /// USD, by whose text it was.
-    pub fn costs(&self) -> HashMap<Id, f64> {
+    pub fn costs(&self, scale: TokenScale) -> HashMap<Id, f64> {
         let mut costs = HashMap::new();
         for (at, step) in self.steps.iter().enumerate() {
             let listing = &self.listings[&step.listing];
             let mut charge = |listed: &Listed, usd_per_token: f64| {
                 let cost = costs.entry(self.servers.owner(listing.channel, &listed.name)).or_default();
-                *cost += usd_per_token * listed.bytes as f64 / BYTES_PER_TOKEN as f64;
+                *cost += usd_per_token * listed.bytes as f64 / scale.bytes_per_token;
             };
             if step.write_usd > 0.0 {
                 for listed in &listing.added {
@@ -201,7 +195,7 @@ mod tests {
         let mut carrying = ListingCost::new(&listings, &servers);
         let charges = [5, 10, 20, 30, 40].map(|ts| Charge { ts, read_usd: 1.0, write_usd: 100.0 });
         carrying.add_transcript(&[(10, 1), (15, 1), (25, 2)], &charges);
-        let costs = carrying.costs();
+        let costs = carrying.costs(TokenScale::default());
         assert_eq!(["a", "b", "c"].map(|name| costs[&Id::new(Kind::Agent, name)]), [103.0, 101.0, 101.0]);
     }
 }

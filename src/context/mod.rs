@@ -4,4 +4,5 @@ pub mod gather;
 pub mod json;
 pub mod listing_cost;
 pub mod rows;
+pub mod startup;
 pub mod text;

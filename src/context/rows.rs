@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::listing_cost::Sent;
 use crate::inventory::{Definition, is_bundled};
+use crate::model::listing::TokenScale;
 use crate::model::{Id, Kind};
 use crate::prune::Item;
 use crate::prune::verdict::Verdict;
@@ -21,6 +22,7 @@ pub struct ContextCosts<'a> {
     pub rows: Vec<Row<'a>>,
     /// Where the session that the totals describe starts.
     pub folder: PathBuf,
+    pub scale: TokenScale,
     /// The sessions in the window that recorded their listings.
     pub sessions: u64,
     /// Whether some request's model has no price.
@@ -199,7 +201,8 @@ impl<'a> ContextCosts<'a> {
 
     pub fn warnings(&self) -> Vec<ContextWarning> {
         let mut warnings = Vec::new();
-        let tokens = self.load(Some(Kind::Agent)).tokens - self.bundled_tokens(Some(Kind::Agent));
+        let own = self.load(Some(Kind::Agent)).tokens - self.bundled_tokens(Some(Kind::Agent));
+        let tokens = self.scale.as_usual(own);
         if tokens > AGENT_LIMIT {
             warnings.push(ContextWarning::AgentsOverLimit { tokens });
         }
@@ -210,8 +213,8 @@ impl<'a> ContextCosts<'a> {
         let unsent: u64 = listed.iter().filter(|row| row.sent.is_none()).map(|row| row.context_tokens).sum();
         if skills > 0 {
             warnings.push(ContextWarning::DescriptionsDropped { skills });
-        } else if tokens > USUAL_SKILL_BUDGET && unsent > tokens / 2 {
-            warnings.push(ContextWarning::SkillsOverUsualBudget { tokens });
+        } else if self.scale.as_usual(tokens) > USUAL_SKILL_BUDGET && unsent > tokens / 2 {
+            warnings.push(ContextWarning::SkillsOverUsualBudget { tokens: self.scale.as_usual(tokens) });
         }
         warnings
     }

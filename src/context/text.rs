@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::rows::{AGENT_LIMIT, ContextCosts, ContextWarning, Load, LoadState, Row, USUAL_SKILL_BUDGET};
+use super::startup::StartupContext;
 use crate::model::Kind;
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, View, YELLOW, units};
@@ -18,6 +19,7 @@ pub struct ShownRows<'a> {
     pub costs: &'a ContextCosts<'a>,
     pub kind: Option<Kind>,
     pub all: bool,
+    pub startup: &'a StartupContext,
     /// What `prune --kind` would suggest removing.
     pub plan: &'a Plan<'a>,
 }
@@ -28,7 +30,8 @@ pub fn text(shown: &ShownRows<'_>, view: View<'_>) -> String {
     let wanted: Vec<&Row> = costs.rows.iter().filter(is_wanted).collect();
     if wanted.is_empty() {
         let what = shown.kind.map_or("agents, skills, commands, MCP servers or plugins".into(), plural);
-        return view.paragraph(0, &format!("No {what} were found in {}.", view.path(&view.places.claude)));
+        let none = view.paragraph(0, &format!("No {what} were found in {}.", view.path(&view.places.claude)));
+        return if shown.kind.is_none() { none + &shown.startup.text(shown.all, view) } else { none };
     }
     let session = format!("A session in {}", view.path(&costs.folder));
     let mut out = view.paint(BOLD, &view.paragraph(0, &answer(costs, shown.kind, &session)));
@@ -40,6 +43,7 @@ pub fn text(shown: &ShownRows<'_>, view: View<'_>) -> String {
         }
     }
     if shown.kind.is_none() {
+        out += &shown.startup.text(shown.all, view);
         out += "\n";
         out += &by_kind(costs, view);
     }
@@ -56,11 +60,12 @@ pub fn text(shown: &ShownRows<'_>, view: View<'_>) -> String {
     }
     out += "\n";
     out += &trouble(&wanted, shown, view);
+    let ratio = (costs.scale.bytes_per_token * 10.0).round() / 10.0;
     let more = if left_out > 0 { format!(" --all lists the other {left_out}.") } else { String::new() };
     out + &view.paragraph(
         0,
         &format!(
-            "Tokens are estimates, at four bytes each.{more} `agentctl show NAME` says why one is not picked."
+            "Tokens are estimates, at {ratio} bytes each.{more} `agentctl show NAME` says why one is not picked."
         ),
     )
 }

@@ -3,7 +3,8 @@
 use super::gather::Account;
 use super::spend::{MAIN, Spend, Totals, UNCLAIMED};
 use super::text::{self, total};
-use crate::history::parts::{Part, RebuildCause};
+use crate::history::parts::Part;
+use crate::output::parts::{about_part, about_rebuild, shares};
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, DIM, View, units};
 use crate::sys::clock::Window;
@@ -11,30 +12,6 @@ use crate::sys::text::{counted, last_part, short_id, some_of};
 
 const AGENTS_SHOWN: usize = 2;
 const SESSIONS_SHOWN: usize = 3;
-
-/// What a part is, and what a user can do about it.
-pub fn about_part(part: Part) -> &'static str {
-    match part {
-        Part::StartUp => "Prompt, tools, CLAUDE.md: see `agentctl context`",
-        Part::Replies => "Earlier replies, read again: /clear or /compact",
-        Part::ToolResults => "Tool output, read again: ask for less of it",
-        Part::Prompts => "What you typed or attached: paste less",
-        Part::Output => "Replies and thinking: lower effort or model",
-        Part::CacheRebuilds => "Context written again: `--by part` says why",
-        Part::Other => "Searches, advisors, and runs with no detail",
-    }
-}
-
-fn about_rebuild(cause: RebuildCause) -> &'static str {
-    match cause {
-        RebuildCause::ModelChanged => "Change model at the start of a session",
-        RebuildCause::Expired => "A long pause: /compact or /clear before one",
-        RebuildCause::ToolsChanged => "Connect MCP servers before you start",
-        RebuildCause::SystemChanged => "Change settings between sessions",
-        RebuildCause::MessagesChanged => "History was edited: rewind less often",
-        RebuildCause::Unknown => "The server gave no reason; check any gateway",
-    }
-}
 
 /// The total against the window before, and what changed most.
 pub fn headline(account: &Account<'_>, window: &Window, view: View<'_>) -> String {
@@ -48,8 +25,11 @@ pub fn headline(account: &Account<'_>, window: &Window, view: View<'_>) -> Strin
         return out;
     };
     let direction = if now >= before { "more" } else { "less" };
-    let share =
-        if before > 0.0 { format!(" ({})", percent((now - before).abs(), before)) } else { String::new() };
+    let share = if before > 0.0 {
+        format!(" ({})", units::share((now - before).abs(), before))
+    } else {
+        String::new()
+    };
     let mut news = format!(
         "That is {}{share} {direction} than the period before",
         units::money(Some((now - before).abs()))
@@ -94,18 +74,9 @@ pub fn text(account: &Account<'_>, window: &Window, view: View<'_>) -> String {
     out + &view.paint(DIM, "More: --by agent, part, session, day, skill, model or project") + "\n"
 }
 
-pub fn percent(usd: f64, whole: f64) -> String {
-    let percent = 100.0 * usd / whole;
-    match percent {
-        _ if !percent.is_finite() => units::UNKNOWN.into(),
-        _ if percent > 0.0 && percent < 1.0 => "<1%".into(),
-        _ => format!("{percent:.0}%"),
-    }
-}
-
 /// A sum, and its share of what is known of the total.
 fn sum_and_share(usd: f64, totals: &Totals) -> [String; 2] {
-    [units::money(Some(usd)), percent(usd, totals.parts.total())]
+    [units::money(Some(usd)), units::share(usd, totals.parts.total())]
 }
 
 fn payers(spend: &Spend<'_>, view: View<'_>) -> String {
@@ -184,12 +155,7 @@ pub fn sessions(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
     let mut rows = Vec::new();
     for (id, project, totals) in spend.sessions().into_iter().take(top) {
         let usd = totals.parts.total();
-        let largest = totals
-            .parts
-            .ranked()
-            .first()
-            .map(|(part, most)| format!("{} {}", part.into_str(), percent(*most, usd)));
-        let about = vec![largest.unwrap_or_default(), last_part(project.unwrap_or_default()).into()];
+        let about = vec![shares(&totals.parts, 1), last_part(project.unwrap_or_default()).into()];
         rows.push([vec![short_id(id)], sum_and_share(usd, &spend.totals).into(), about].concat());
     }
     let columns = [

@@ -9,6 +9,7 @@ use super::spend::{AgentSpend, Outlier, Spend, Totals};
 use crate::config::prices;
 use crate::inventory::Scope;
 use crate::output::html::stat;
+use crate::output::parts;
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, View, units};
 use crate::sys::clock::Window;
@@ -71,7 +72,7 @@ fn advice(account: &Account<'_>, top: usize, view: View<'_>) -> String {
 fn skills(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
     let all = spend.skills();
     let row = |(name, totals): &(Option<&str>, &Totals)| {
-        let share = overview::percent(totals.parts.total(), spend.totals.parts.total());
+        let share = units::share(totals.parts.total(), spend.totals.parts.total());
         vec![
             name.unwrap_or("(no skill)").into(),
             totals.subagents.calls.to_string(),
@@ -112,7 +113,7 @@ pub fn total(totals: &Totals) -> String {
 
 fn share(totals: &Totals) -> Option<String> {
     let whole = totals.total_usd().filter(|usd| *usd > 0.0 && !totals.are_most_runs_unknown())?;
-    Some(overview::percent(totals.subagents.cost_usd()?, whole))
+    Some(units::share(totals.subagents.cost_usd()?, whole))
 }
 
 pub fn subagents_part(totals: &Totals) -> String {
@@ -347,13 +348,7 @@ pub fn fields(account: &Account<'_>, view: View<'_>) -> Vec<(&'static str, Strin
     };
     let mean = units::money(agent.cost_per_run_usd());
     fields.push(("per run", format!("{mean}, median {}", units::money(agent.median_usd()))));
-    let whole = agent.parts.total();
-    let parts = agent
-        .parts
-        .ranked()
-        .into_iter()
-        .map(|(part, usd)| format!("{} {}", part.into_str(), overview::percent(usd, whole)));
-    fields.extend((whole > 0.0).then(|| ("spent on", parts.collect::<Vec<_>>().join(", "))));
+    fields.extend((agent.parts.total() > 0.0).then(|| ("spent on", parts::shares(&agent.parts, usize::MAX))));
     let mut cheaper = Vec::new();
     for alternative in agent.alternatives(&account.spend.families) {
         cheaper.push(format!("{} on {}", units::money(Some(alternative.usd)), alternative.family.name));

@@ -95,6 +95,12 @@ impl Breakdown {
         clock::date_of_day(self.first_day + period as i64 * self.days_a_period)
     }
 
+    /// Every date, with its period.
+    pub fn dates(&self) -> impl Iterator<Item = (usize, String)> {
+        (0..self.days)
+            .map(|day| ((day / self.days_a_period) as usize, clock::date_of_day(self.first_day + day)))
+    }
+
     /// Today, which may be in the middle of the last period.
     pub fn last_date(&self) -> String {
         clock::date_of_day(self.first_day + self.days - 1)

@@ -1,15 +1,20 @@
 //! The dashboard's charts, drawn in plain HTML so that they follow the page's width and colours.
 
+use std::collections::BTreeMap;
+
 use maud::{Markup, html};
 
 use super::breakdown::{Breakdown, CallsAndCost};
+use crate::cost::spend::Totals;
+use crate::history::parts::Part;
 use crate::output::html::text;
+use crate::output::units;
 
 /// How many agents get a colour of their own. The rest share one.
 pub const COLOURS: usize = 7;
 
 /// A bar for each period, split by agent.
-pub fn stacked(
+pub fn by_agent(
     breakdown: &Breakdown,
     coloured: &[&str],
     measure: fn(&CallsAndCost) -> f64,
@@ -20,6 +25,26 @@ pub fn stacked(
         let series = coloured.iter().position(|name| name == agent).unwrap_or(COLOURS);
         bars.iter_mut().zip(periods).for_each(|(bar, amounts)| bar[series] += measure(amounts));
     }
+    stacked(breakdown, &bars, coloured, show)
+}
+
+/// What whole sessions cost in each period, split by part.
+pub fn by_part(breakdown: &Breakdown, by_day: &BTreeMap<String, Totals>) -> Markup {
+    let mut bars = vec![[0.0; COLOURS + 1]; breakdown.periods];
+    for (period, date) in breakdown.dates() {
+        for (part, usd) in by_day.get(&date).map(|totals| totals.parts.ranked()).unwrap_or_default() {
+            bars[period][part as usize] += usd;
+        }
+    }
+    stacked(breakdown, &bars, &Part::ALL.map(|part| part.into_str()), |usd| units::money(Some(usd)))
+}
+
+fn stacked(
+    breakdown: &Breakdown,
+    bars: &[[f64; COLOURS + 1]],
+    coloured: &[&str],
+    show: fn(f64) -> String,
+) -> Markup {
     let name = |series: usize| text(coloured.get(series).unwrap_or(&"others"));
     let highest = bars.iter().map(|bar| bar.iter().sum::<f64>()).fold(0.0, f64::max);
     let parts = |bar: [f64; COLOURS + 1]| bar.into_iter().enumerate().filter(|(_, size)| *size > 0.0);
@@ -31,7 +56,7 @@ pub fn stacked(
     html! {
         @if highest <= 0.0 { p.empty { "Nothing is known for this period." } } @else {
             .axis { (show(highest)) }
-            .chart role="img" aria-label={ "Bars from " (breakdown.date(0)) ", the highest " (show(highest)) ". The agent table has the numbers." } {
+            .chart role="img" aria-label={ "Bars from " (breakdown.date(0)) ", the highest " (show(highest)) } {
                 @for (period, bar) in bars.iter().enumerate() {
                     div title=(about(period)) { @for (series, size) in parts(*bar) { i class={ "s" (series) } style=(format!("height:{:.1}%", 100.0 * size / highest)) {} } }
                 }

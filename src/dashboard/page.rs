@@ -9,11 +9,12 @@ use super::breakdown::{Breakdown, Pair};
 use super::charts::Share;
 use super::removed::TakenOut;
 use super::{charts, removed};
-use crate::cost::spend::Totals;
+use crate::cost::spend::Spend;
 use crate::history::tally::Tally;
 use crate::inventory::agents;
 use crate::model::Severity;
 use crate::output::html::{badge, cell, number, stat, text};
+use crate::output::parts;
 use crate::output::{View, html, units};
 use crate::prune::Item;
 use crate::prune::plan::{Effect, Fate, Plan};
@@ -35,7 +36,7 @@ pub struct Dashboard<'a> {
     /// One of each for every view.
     pub overviews: &'a [Overview<'a>],
     pub breakdowns: &'a [Breakdown],
-    pub totals: &'a [Totals],
+    pub spends: &'a [Spend<'a>],
     /// What a plain `prune --apply` would do.
     pub plan: &'a Plan<'a>,
     pub taken_out: &'a [TakenOut],
@@ -108,7 +109,7 @@ pub fn page(board: &Dashboard<'_>, view: View<'_>) -> String {
             }
         } @else {
             @for (at, (overview, breakdown)) in board.overviews.iter().zip(board.breakdowns).enumerate() {
-                div id={ "view-" (overview.window.label) } hidden[at != first_shown] { (period(board, overview, breakdown, &board.totals[at], &coloured, view)) }
+                div id={ "view-" (overview.window.label) } hidden[at != first_shown] { (period(board, overview, breakdown, &board.spends[at], &coloured, view)) }
             }
             @if !board.taken_out.is_empty() { (removed::section(board.taken_out, board.project_labels())) }
             @if !board.knows_projects { footer.note { "The daily refresh leaves out agents defined in projects; " code { "agentctl dashboard" } " has them." } }
@@ -121,11 +122,11 @@ fn period(
     board: &Dashboard<'_>,
     overview: &Overview<'_>,
     breakdown: &Breakdown,
-    totals: &Totals,
+    spend: &Spend<'_>,
     coloured: &[&str],
     view: View<'_>,
 ) -> Markup {
-    let total = &overview.total;
+    let (total, totals) = (&overview.total, &spend.totals);
     let idle_tokens = units::count(Some(overview.idle_context_tokens()));
     let ready = Effect::of(&board.plan.taken_by_yes());
     let ready_remark = match board.plan.count(Fate::Left) {
@@ -152,9 +153,14 @@ fn period(
             @if !board.taken_out.is_empty() { (stat("Taken out", &board.taken_out.len().to_string(), &removed::saving_everywhere(board.taken_out))) }
         }
         @if let Some(gaps) = cost::text::gaps(totals, |model| board.model_label(model)) { p.note { (text(&gaps)) } }
+        section {
+            h2 { "Whole sessions' cost " (each) " " span.note { (parts::shares(&totals.parts, 3)) } }
+            (charts::by_part(breakdown, &spend.by_day))
+            p.note { code { "agentctl cost" } " says what each part is, and what helps." }
+        }
         .pair {
-            section { h2 { "Calls " (each) } (charts::stacked(breakdown, coloured, |amounts| amounts.calls as f64, |calls| format!("{calls}"))) }
-            section { h2 { "Subagents' cost " (each) } (charts::stacked(breakdown, coloured, |amounts| amounts.cost_usd, |usd| units::money(Some(usd)))) }
+            section { h2 { "Calls " (each) } (charts::by_agent(breakdown, coloured, |amounts| amounts.calls as f64, |calls| format!("{calls}"))) }
+            section { h2 { "Subagents' cost " (each) } (charts::by_agent(breakdown, coloured, |amounts| amounts.cost_usd, |usd| units::money(Some(usd)))) }
         }
         (board.context_chart)
         section { h2 { "Agents" } (agents(board, overview, breakdown, view)) }

@@ -5,7 +5,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::requests::PricedRequest;
 use crate::config::prices::{self, Rates};
@@ -15,7 +15,7 @@ use crate::sys::clock::{HOUR, MINUTE, Millis};
 /// Fewer tokens than this are written again in the ordinary course of things.
 const SMALLEST_REBUILD: u64 = 2000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", const_into_str)]
 pub enum Part {
@@ -42,8 +42,15 @@ pub enum RebuildCause {
 }
 
 /// USD by part. As JSON, it is a list of each part's `name` and `cost_usd`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<PartCost>", into = "Vec<PartCost>")]
 pub struct Parts([f64; 7]);
+
+#[derive(Serialize, Deserialize)]
+struct PartCost {
+    name: Part,
+    cost_usd: f64,
+}
 
 /// What one request paid for.
 #[derive(Default)]
@@ -110,14 +117,19 @@ impl IndexMut<Part> for Parts {
     }
 }
 
-impl Serialize for Parts {
-    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct PartJson {
-            name: Part,
-            cost_usd: f64,
+impl From<Parts> for Vec<PartCost> {
+    fn from(parts: Parts) -> Self {
+        Part::ALL.map(|name| PartCost { name, cost_usd: prices::round(parts[name]) }).into()
+    }
+}
+
+impl From<Vec<PartCost>> for Parts {
+    fn from(costs: Vec<PartCost>) -> Self {
+        let mut parts = Self::default();
+        for cost in costs {
+            parts[cost.name] = cost.cost_usd;
         }
-        out.collect_seq(Part::ALL.map(|name| PartJson { name, cost_usd: prices::round(self[name]) }))
+        parts
     }
 }
 

@@ -46,7 +46,8 @@ pub struct PricedRequest {
     pub rates: Option<Rates>,
     /// With searches and advisors. The error is a model that has no price.
     pub usd: Result<f64, String>,
-    key: u64,
+    /// The same in every copy.
+    pub key: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -120,6 +121,31 @@ pub fn each_family(
         visit(&Family::new(members, &paid_agents, prices));
     }
     Ok(())
+}
+
+/// How often each tool was called during `time` in the sessions that are wanted, by subagents too.
+pub fn tool_uses(
+    store: &Store,
+    prices: &Prices,
+    time: RangeInclusive<Millis>,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<HashMap<String, u64>> {
+    let mut uses: HashMap<String, u64> = HashMap::new();
+    each_family(store, prices, time.clone(), |family| {
+        for conversation in
+            family.conversations.iter().filter(|one| is_wanted(&family.sessions[one.session].id))
+        {
+            let own = conversation
+                .requests
+                .iter()
+                .filter(|priced| priced.payer != Payer::Copy && time.contains(&priced.request.ts));
+            for tool in own.flat_map(|priced| priced.request.tools.values()) {
+                // Older versions of Claude Code had another name for it.
+                *uses.entry(if tool == "Task" { "Agent" } else { tool }.into()).or_default() += 1;
+            }
+        }
+    })?;
+    Ok(uses)
 }
 
 impl Member {

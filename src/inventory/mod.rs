@@ -29,6 +29,7 @@ use crate::config::project;
 use crate::config::project::FolderAccess;
 use crate::config::servers::ClientState;
 use crate::config::settings::Settings;
+use crate::model::listing::TokenScale;
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
 use agent_file::Flaw;
@@ -56,6 +57,8 @@ pub struct Inventory {
     pub worktrees: BTreeMap<PathBuf, PathBuf>,
     /// When Claude Code itself last counted a use of each skill and plugin.
     pub counters: Vec<(Id, Millis)>,
+    /// Of each definition's `context_tokens`, and of every estimate beside them.
+    pub scale: TokenScale,
     /// The ids of the plugins that are off everywhere.
     plugins_off: BTreeSet<String>,
     /// Indexes of `definitions`.
@@ -64,6 +67,14 @@ pub struct Inventory {
 }
 
 impl Inventory {
+    /// For a freshly loaded inventory, whose estimates are at the usual ratio.
+    pub fn set_scale(&mut self, scale: TokenScale) {
+        self.scale = scale;
+        for definition in &mut self.definitions {
+            definition.context_tokens = scale.correct(definition.context_tokens);
+        }
+    }
+
     /// `working_folders` are where sessions run. They are not opened unless `reach` allows it.
     pub fn load(
         places: &Places,

@@ -289,6 +289,7 @@ pub fn is_bundled(id: &Id) -> bool {
         Kind::Agent => BUILT_IN.contains(&id.name.as_str()),
         Kind::Skill | Kind::Command => BUNDLED.contains(&id.name.as_str()),
         Kind::Mcp | Kind::Plugin => false,
+        Kind::Tool => true,
     }
 }
 

@@ -49,7 +49,6 @@ pub enum EventKind {
         call: String,
         outcome: Outcome,
         body: u64,
-        is_empty: bool,
     },
     Retry,
     /// A record that says how the turn ended.

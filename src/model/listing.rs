@@ -2,7 +2,36 @@
 
 use serde::{Deserialize, Serialize};
 
-pub const BYTES_PER_TOKEN: usize = 4;
+/// The usual figure, which is also Claude Code's own estimate.
+const BYTES_PER_TOKEN: usize = 4;
+
+/// Turns sizes into tokens, at the ratio that a real request had.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TokenScale {
+    pub bytes_per_token: f64,
+}
+
+impl Default for TokenScale {
+    fn default() -> Self {
+        Self { bytes_per_token: BYTES_PER_TOKEN as f64 }
+    }
+}
+
+impl TokenScale {
+    pub fn tokens(self, bytes: usize) -> u64 {
+        (bytes as f64 / self.bytes_per_token).ceil() as u64
+    }
+
+    /// Corrects an estimate that [`tokens`] made.
+    pub fn correct(self, usual_tokens: u64) -> u64 {
+        self.tokens(usual_tokens as usize * BYTES_PER_TOKEN)
+    }
+
+    /// The reverse, for comparing with a limit of Claude Code's.
+    pub fn as_usual(self, tokens: u64) -> u64 {
+        (tokens as f64 * self.bytes_per_token / BYTES_PER_TOKEN as f64) as u64
+    }
+}
 
 /// The ways in which items reach the model's context.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -55,7 +84,7 @@ pub enum ServerState {
     NeedsAuth,
 }
 
-/// An estimate of what so much text adds to the context.
+/// An estimate of what so much text adds to the context, where no request has shown the real ratio.
 pub fn tokens(bytes: usize) -> u64 {
     bytes.div_ceil(BYTES_PER_TOKEN) as u64
 }

@@ -26,9 +26,13 @@ pub enum Kind {
     Command,
     Mcp,
     Plugin,
+    // A built-in tool. It has no definition and no verdict, and only `disable` and `enable` take it.
+    #[value(skip)]
+    Tool,
 }
 
 impl Kind {
+    /// The kinds that have definitions.
     pub const ALL: [Self; 5] = [Self::Agent, Self::Skill, Self::Command, Self::Mcp, Self::Plugin];
 
     pub fn noun(self) -> &'static str {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::sys::clock::Millis;
 
 pub const WEB_SEARCH: &str = "WebSearch";
+const CALL_KEY_BITS: u64 = 0xffff_ffff;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,7 +27,7 @@ pub struct Request {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub advisors: Vec<(String, Tokens)>,
     /// The tools that it called, by [`call_key`].
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "by_call_key")]
     pub tools: BTreeMap<u64, String>,
     /// It said nothing, whatever it thought or called.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -48,7 +49,13 @@ pub enum CacheMiss {
 
 /// Tells one call from the others of its conversation. It is short, since history holds one for every call.
 pub fn call_key(id: &str) -> u64 {
-    crate::sys::stable_hash(id) & 0xffff_ffff
+    crate::sys::stable_hash(id) & CALL_KEY_BITS
+}
+
+/// Earlier releases stored the whole hash. A call that is read again must get the same key, or it counts twice.
+fn by_call_key<'de, D: serde::Deserializer<'de>>(input: D) -> Result<BTreeMap<u64, String>, D::Error> {
+    let stored = BTreeMap::<u64, String>::deserialize(input)?;
+    Ok(stored.into_iter().map(|(key, tool)| (key & CALL_KEY_BITS, tool)).collect())
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -131,5 +138,18 @@ impl From<[u64; 5]> for Tokens {
 impl From<Tokens> for [u64; 5] {
     fn from(tokens: Tokens) -> Self {
         [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write, tokens.cache_write_1h]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_that_an_earlier_release_stored_counts_once_when_it_is_read_again() {
+        let stored = format!(r#"{{"tools": {{"{}": "Read"}}}}"#, crate::sys::stable_hash("toolu_1"));
+        let mut request: Request = serde_json::from_str(&stored).unwrap();
+        request.merge(Request { tools: [(call_key("toolu_1"), "Read".into())].into(), ..Request::default() });
+        assert_eq!(request.tools.len(), 1);
     }
 }

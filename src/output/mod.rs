@@ -3,6 +3,7 @@
 pub mod csv;
 pub mod html;
 pub mod markdown;
+pub mod parts;
 pub mod table;
 pub mod units;
 

@@ -45,6 +45,15 @@ pub fn cost(usd: f64, is_lower_bound: bool) -> String {
     money(Some(usd)) + if is_lower_bound { "+" } else { "" }
 }
 
+pub fn share(part: f64, whole: f64) -> String {
+    let percent = 100.0 * part / whole;
+    match percent {
+        _ if !percent.is_finite() => UNKNOWN.into(),
+        _ if percent > 0.0 && percent < 1.0 => "<1%".into(),
+        _ => format!("{percent:.0}%"),
+    }
+}
+
 pub fn cost_of(tally: &Tally) -> String {
     tally.cost_usd().map_or(UNKNOWN.into(), |usd| cost(usd, !tally.is_complete()))
 }

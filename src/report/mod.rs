@@ -1,5 +1,6 @@
 //! `agentctl report` and `sessions`: what went wrong in a session.
 
+pub mod bill;
 pub mod cache;
 pub mod files;
 pub mod fold;

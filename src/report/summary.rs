@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::quote::Quote;
 use super::rules::Finding;
 use super::trace::{Call, ModelStep, SessionTrace, TracedAgent};
-use super::{quote, rules};
+use super::{bill, quote, rules};
 use crate::config::prices;
 use crate::config::rule_limits::{Rule, RuleLimits};
+use crate::history::parts::Parts;
 use crate::model::event::{Ending, EventKind};
 use crate::model::invocation::{Status, Via};
 use crate::model::{Cause, Outcome, Severity, Tokens};
@@ -49,6 +50,9 @@ pub struct Summary {
     pub tokens_complete: bool,
     pub cost_usd: Option<f64>,
     pub unpriced_models: BTreeSet<String>,
+    pub parts: Parts,
+    /// The size of its largest request.
+    pub peak_context_tokens: u64,
     pub usage_coverage: Option<f64>,
     pub agents: Vec<AgentRow>,
     pub tools: Vec<ToolRow>,
@@ -176,6 +180,12 @@ impl Summary {
                 && trace.steps().all(|step| step.response.request.is_fully_known()),
             cost_usd: cost_of(trace.responses()),
             unpriced_models: trace.responses().flat_map(|step| step.unpriced_model.clone()).collect(),
+            parts: bill::parts(trace),
+            peak_context_tokens: trace
+                .steps()
+                .map(|step| step.response.request.tokens.prompt())
+                .max()
+                .unwrap_or(0),
             usage_coverage: share(with_usage, steps + unseen),
             agents: trace.agents.iter().filter_map(agent_row).collect(),
             tools: tool_rows(trace),

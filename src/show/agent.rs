@@ -9,6 +9,7 @@ use crate::history::tally::Tally;
 use crate::inventory::Definition;
 use crate::inventory::agents::BUILT_IN;
 use crate::model::invocation::{Invocation, Status};
+use crate::model::startup::Startup;
 use crate::output::{BOLD, View, units};
 use crate::prune::Item;
 use crate::prune::profile::{Profile, WEEKS, weekly_calls};
@@ -26,6 +27,8 @@ pub struct AgentDetails<'a> {
     pub runs: &'a [Invocation],
     pub profile: Profile,
     pub account: Account<'a>,
+    /// Of its latest run.
+    pub startup: Option<Startup>,
     pub obstacles: Vec<Obstacle>,
     pub limits: PruneLimits,
 }
@@ -68,6 +71,9 @@ pub fn text(shown: &AgentDetails<'_>, view: View<'_>) -> String {
     for (label, text) in cost::text::fields(&shown.account, view) {
         out += &field(label, &text, view);
     }
+    if let Some(startup) = &shown.startup {
+        out += &field("starts with", &first_request(startup), view);
+    }
     if let Some(item) = shown.item {
         out += &verdict(item, shown.limits, view);
     }
@@ -81,6 +87,15 @@ pub fn verdict(item: &Item<'_>, limits: PruneLimits, view: View<'_>) -> String {
         out += &field("", &reasons::note(note, view), view);
     }
     out
+}
+
+fn first_request(startup: &Startup) -> String {
+    let whole = format!("{} tokens in its latest run", units::count(Some(startup.tokens)));
+    let mut parts = Vec::new();
+    for part in startup.parts.iter().filter(|part| part.tokens > 0) {
+        parts.push(format!("{} {}", part.name.into_str(), units::count(Some(part.tokens))));
+    }
+    if parts.len() > 1 { format!("{whole}: {}", parts.join(", ")) } else { whole }
 }
 
 fn context(definition: &Definition) -> String {

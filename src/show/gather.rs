@@ -13,18 +13,21 @@ use crate::config::PruneLimits;
 use crate::config::project;
 use crate::context::listing_cost::Sent;
 use crate::context::rows::{ContextCosts, Row};
-use crate::cost;
 use crate::history::store::Filter;
 use crate::inventory::Definition;
 use crate::inventory::agents::BUILT_IN;
 use crate::inventory::unreadable::Unreadable;
 use crate::model::invocation::Invocation;
 use crate::model::uses::Use;
-use crate::model::{Id, Kind};
+use crate::model::{Actor, Id, Kind};
 use crate::prune::Item;
 use crate::prune::profile::Profile;
 use crate::sys::clock::Millis;
 use crate::usage::UsageIndex;
+use crate::{cost, history};
+
+/// The latest runs may have failed before their first request.
+const RUNS_TRIED: usize = 20;
 
 /// The agents that are built in, archived or in history. Some of them have a file as well.
 pub fn agents_without_file(index: &UsageIndex<'_>) -> Result<Vec<Id>> {
@@ -62,7 +65,13 @@ pub fn agent<'a>(
         Some(item) => obstacles(index, item.definition, None, cwd)?,
         None => Vec::new(),
     };
-    Ok(AgentDetails { name, item, runs, profile, account, obstacles, limits })
+    let mut startup = None;
+    for run in runs.iter().rev().take(RUNS_TRIED) {
+        if let Some(id) = run.agent_id.clone().filter(|_| startup.is_none()) {
+            startup = history::startup::of(index.store, &run.session_id, &Actor::Agent(id))?;
+        }
+    }
+    Ok(AgentDetails { name, item, runs, profile, account, startup, obstacles, limits })
 }
 
 pub fn extension<'a>(

@@ -11,6 +11,7 @@ use crate::context::json::ItemJson;
 use crate::cost::json::AgentCost;
 use crate::history::tally::Tally;
 use crate::model::Kind;
+use crate::model::startup::Startup;
 use crate::output::View;
 use crate::prune::json::Judged;
 use crate::prune::profile::weekly_calls;
@@ -39,6 +40,7 @@ pub struct Show<'a> {
     cost: AgentCost<'a>,
     #[serde(flatten)]
     tool_calls: ToolCalls,
+    startup: Option<&'a Startup>,
 }
 
 impl<'a> Show<'a> {
@@ -57,6 +59,7 @@ impl<'a> Show<'a> {
             tools_used: &shown.profile.tools_used,
             tools_never_used: &shown.profile.tools_never_used,
             kind: Kind::Agent,
+            startup: shown.startup.as_ref(),
             obstacles: obstacle_text::explain_all(&shown.obstacles, view),
             tool_calls: ToolCalls::of(shown.runs),
             cost: AgentCost::new(&shown.account, view),

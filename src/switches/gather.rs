@@ -14,8 +14,7 @@ use crate::config::switched::{SwitchList, Switched};
 use crate::history::store::evidence::AnsweredSession;
 use crate::history::store::{Filter, Store};
 use crate::inventory::{Inventory, is_bundled};
-use crate::model::listing::tokens;
-use crate::model::{Cause, Id, Kind};
+use crate::model::{Actor, Cause, Id, Kind};
 use crate::sys::clock::Millis;
 use crate::usage::UsageIndex;
 use crate::usage::listed::ListedItems;
@@ -49,6 +48,10 @@ pub fn proofs(index: &UsageIndex<'_>) -> Result<Vec<Proof>> {
     // Many switches are judged by the same few sessions.
     let mut listed: HashMap<&str, ListedItems> = HashMap::new();
     for switch in SwitchList::in_effect(places, index.env.reach)? {
+        if switch.kind == Kind::Tool {
+            proofs.push(proof_for_tool(switch, index)?);
+            continue;
+        }
         let sessions = index.sessions()?;
         let in_reach = || {
             sessions.newest_with_listings().filter(|session| is_in_reach(&switch, &session.stored, places))
@@ -77,7 +80,7 @@ pub fn proofs(index: &UsageIndex<'_>) -> Result<Vec<Proof>> {
             if is_still_listed {
                 proof.tokens_saved = 0;
             } else if let Some(before) = before {
-                proof.tokens_saved = tokens(bytes_saved(&items, before, after));
+                proof.tokens_saved = index.inventory.scale.tokens(bytes_saved(&items, before, after));
             } else if after.is_over_budget() && proof.switch.kind.namespace() == Kind::Skill {
                 proof.tokens_saved = 0;
             }
@@ -85,6 +88,28 @@ pub fn proofs(index: &UsageIndex<'_>) -> Result<Vec<Proof>> {
         proofs.push(proof);
     }
     Ok(proofs)
+}
+
+/// By the newest later session that recorded its tools.
+fn proof_for_tool(switch: Switched, index: &UsageIndex<'_>) -> Result<Proof> {
+    let sessions = index.sessions()?.all.iter().rev().map(|session| &session.stored);
+    let later = sessions.take_while(|session| session.began > switch.since);
+    let mut proof =
+        Proof { confirmed: None, session: None, tokens_saved: switch.tokens, switch: switch.clone() };
+    for session in later
+        .filter(|session| !session.is_of_other_profile && is_in_reach(&switch, session, index.env.places))
+    {
+        if let Some(opening) =
+            index.store.opening(&session.id, &Actor::Main)?.filter(|opening| opening.has_snapshot)
+        {
+            let is_gone = !opening.tools.contains_key(&switch.name);
+            proof.confirmed = Some(is_gone);
+            proof.session = Some(session.id.clone());
+            proof.tokens_saved = if is_gone { switch.tokens } else { 0 };
+            break;
+        }
+    }
+    Ok(proof)
 }
 
 /// Whether the later session lists something that no other file explains, and that ends like one of the

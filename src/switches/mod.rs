@@ -9,3 +9,4 @@ pub mod savings;
 pub mod setup;
 pub mod side_effects;
 pub mod text;
+pub mod tools;

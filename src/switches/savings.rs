@@ -1,7 +1,7 @@
 //! What removing an item saves, from the sizes that sessions really listed.
 
 use crate::inventory::{Definition, Inventory};
-use crate::model::listing::{Channel, tokens};
+use crate::model::listing::{Channel, TokenScale};
 use crate::model::{Id, Kind};
 use crate::usage::listed::ListedItems;
 
@@ -29,7 +29,9 @@ impl Latest {
             Kind::Plugin => {
                 inventory.parts_of(definition.name()).iter().map(|part| self.saving(part, inventory)).sum()
             }
-            _ => self.saving_as_sent(&definition.key.id).unwrap_or(definition.context_tokens),
+            _ => {
+                self.saving_as_sent(&definition.key.id, inventory.scale).unwrap_or(definition.context_tokens)
+            }
         }
     }
 
@@ -44,14 +46,14 @@ impl Latest {
         self.0
             .iter()
             .find_map(|listed| size_of(listed, &definition.key.id))
-            .map_or(definition.context_tokens, tokens)
+            .map_or(definition.context_tokens, |bytes| inventory.scale.tokens(bytes))
     }
 
-    pub fn saving_as_sent(&self, id: &Id) -> Option<u64> {
+    pub fn saving_as_sent(&self, id: &Id, scale: TokenScale) -> Option<u64> {
         if id.kind.namespace() == Kind::Skill && self.is_over_budget() {
             return Some(0);
         }
-        self.0.iter().find_map(|listed| size_of(listed, id)).map(tokens)
+        self.0.iter().find_map(|listed| size_of(listed, id)).map(|bytes| scale.tokens(bytes))
     }
 }
 
@@ -83,6 +85,7 @@ pub fn can_tell(listed: &ListedItems, items: &[Id]) -> bool {
         Kind::Agent => listed.channels.contains(&Channel::Agents),
         Kind::Skill | Kind::Command => listed.channels.contains(&Channel::Skills),
         Kind::Mcp | Kind::Plugin => listed.channels.iter().any(|channel| *channel != Channel::Agents),
+        Kind::Tool => false,
     };
     items.iter().any(is_listed)
 }

@@ -145,7 +145,10 @@ impl<'s> Setup<'s> {
             project: project.map(|root| self.places.shorten(root)),
             file: self.places.shorten(settings_file(self.places, project)),
             since: self.now,
-            tokens: by_file.or_else(|| self.latest.saving_as_sent(id)).filter(|_| has_effect).unwrap_or(0),
+            tokens: by_file
+                .or_else(|| self.latest.saving_as_sent(id, self.inventory.scale))
+                .filter(|_| has_effect)
+                .unwrap_or(0),
             replaced: None,
             loaded_in,
             parts: parts.iter().map(|part| part.key.id.clone()).collect(),

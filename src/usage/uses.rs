@@ -259,9 +259,10 @@ impl<'a> Uses<'a> {
                 let times: BTreeSet<Millis> = usage.recorded.iter().map(|(ts, _)| *ts).collect();
                 let mut last = None;
                 for group in &index.sessions()?.groups {
-                    let size = group.listed.as_ref().and_then(|listed| listed.size_of(id)).map(tokens);
+                    let size = group.listed.as_ref().and_then(|listed| listed.size_of(id));
+                    let size = size.map(|bytes| inventory.scale.correct(tokens(bytes)));
                     let distance = |other: &Definition| size.map(|size| size.abs_diff(other.context_tokens));
-                    if distance(definition).is_some_and(|tokens| tokens <= 1)
+                    if distance(definition).is_some_and(|tokens| tokens <= inventory.scale.correct(1))
                         && distance(definition) < distance(rival)
                     {
                         let during = |&(began, newest): &(Millis, Millis)| {

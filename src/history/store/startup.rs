@@ -1,15 +1,36 @@
 //! What conversations started with, and what their hooks did.
 
+use std::ops::RangeInclusive;
+
 use anyhow::Result;
 
 use super::{Store, json_column};
 use crate::model::Actor;
-use crate::model::startup::{HookRun, Opening};
+use crate::model::startup::{HookRun, HookTotals, Opening};
+use crate::sys::clock::Millis;
 
 impl Store {
+    /// `None` also for one that cannot be decoded.
     pub fn opening(&self, session: &str, actor: &Actor) -> Result<Option<Opening>> {
         let sql = "SELECT json FROM openings WHERE session = ? AND agent = ?";
-        self.select_one(sql, (session, actor), |row| json_column(row, 0))
+        Ok(self.select_one(sql, (session, actor), |row| Ok(json_column(row, 0).ok()))?.flatten())
+    }
+
+    /// Those that recorded their system prompt and tools, the newest first.
+    pub fn sessions_with_snapshots(&self, most: usize) -> Result<Vec<String>> {
+        let sql = r#"SELECT id FROM openings JOIN sessions ON id = session
+                     WHERE agent = ? AND instr(json, '"has_snapshot":true') ORDER BY began DESC LIMIT ?"#;
+        self.select(sql, (Actor::Main, most as i64), |row| row.get(0))
+    }
+
+    /// For each session, each of its hooks.
+    pub fn hook_totals(&self, time: RangeInclusive<Millis>) -> Result<Vec<(String, HookTotals)>> {
+        let sql = "SELECT session, event, command, sum(is_run), sum(has_failed), sum(has_timed_out), sum(duration_ms)
+                   FROM hook_runs WHERE ts BETWEEN ? AND ? GROUP BY session, event, command";
+        self.select(sql, time.into_inner(), |row| {
+            let (session, event, command, runs, failures, timeouts, total_ms) = row.try_into()?;
+            Ok((session, HookTotals { event, command, runs, failures, timeouts, total_ms }))
+        })
     }
 
     pub fn save_opening(&self, session: &str, actor: &Actor, opening: &Opening) -> Result<()> {

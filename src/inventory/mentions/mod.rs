@@ -189,6 +189,7 @@ fn paths_to(definition: &Definition, places: &Places) -> Vec<String> {
             let inside = base.and_then(|base| definition.path().strip_prefix(base).ok());
             inside.map(|path| path.to_string_lossy().into()).into_iter().collect()
         }
+        Kind::Tool => Vec::new(),
         Kind::Plugin => {
             let (name, market) = definition.name().split_once('@').unwrap_or_default();
             let in_home = definition.path().strip_prefix(&places.home).unwrap_or(definition.path());

@@ -1,5 +1,6 @@
 //! The seven files of a reliability report. The same input gives the same bytes.
 
+mod cost_charts;
 pub mod data;
 pub mod findings;
 pub mod page;

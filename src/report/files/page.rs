@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use maud::{Markup, html};
 
+use super::cost_charts;
 use super::data::{EventRow, window};
 use super::findings::{headline, tally};
 use super::timeline::timeline;
@@ -60,6 +61,10 @@ pub fn page(report: &Report<'_>, view: View<'_>) -> String {
             @if groups.is_empty() { p.empty { "No rule fired in this session." } }
             @for group in groups.iter().take(MOST_GROUPS) { (finding(group)) }
             @if groups.len() > MOST_GROUPS { p.note { "summary.json has the rest." } }
+        }
+        .pair {
+            section { h2 { "What the cost was for" } (cost_charts::parts(&summary.parts)) }
+            section { h2 { "Size of the context" } (cost_charts::context_size(trace)) }
         }
         section { h2 { "Timeline" } (timeline(trace, &|at| listed.contains(&at))) }
         .pair { section { h2 { "Tools" } (tools(summary)) } section { h2 { "Agents" } (agents(report)) } }

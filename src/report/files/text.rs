@@ -6,6 +6,7 @@ use super::findings::{headline, sentence, tally};
 use super::{Report, cost, integrity_notes, tree_name};
 use crate::model::Severity;
 use crate::model::invocation::Status;
+use crate::output::parts;
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, DIM, GREEN, RED, View, YELLOW, units};
 use crate::report::fold::FindingGroup;
@@ -131,6 +132,13 @@ fn heading(summary: &Summary, view: View<'_>, format_time: fn(clock::Millis) -> 
             counted(summary.step_count, "step")
         ),
     );
+    if summary.parts.total() > 0.0 {
+        let peak = units::count(Some(summary.peak_context_tokens));
+        out += &view.paragraph(
+            0,
+            &format!("Spent on {}. Largest context: {peak}.", parts::shares(&summary.parts, 3)),
+        );
+    }
     out + &format!("\n{}\n", view.paint(BOLD, &format!("Findings: {}", tally(summary))))
 }
 

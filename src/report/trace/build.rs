@@ -214,13 +214,15 @@ impl Walk<'_> {
 
     fn priced(&self, at: At, turn: usize, ended: Millis, response: Response, prices: &Prices) -> ModelStep {
         let ts = self.timeline[at].event.ts;
-        let cost = prices.cost(&response.request).map_err(String::from);
+        let rates = prices.rates(&response.request);
+        let cost = prices.cost_at(rates.as_ref(), &response.request).map_err(String::from);
         ModelStep {
             at,
             turn,
             began: self.clock.map_or(ts, |clock| clock.min(ts)),
             ended,
             response,
+            rates,
             cost_usd: cost.clone().ok(),
             unpriced_model: cost.err(),
             has_calls: false,

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
+use crate::config::prices::Rates;
 use crate::model::Outcome;
 use crate::model::event::{Ending, Event, EventKind, Response};
 use crate::model::invocation::Invocation;
@@ -91,6 +92,7 @@ pub struct ModelStep {
     pub began: Millis,
     pub ended: Millis,
     pub response: Response,
+    pub rates: Option<Rates>,
     pub cost_usd: Option<f64>,
     /// What keeps its cost unknown: its own model, or an advisor's.
     pub unpriced_model: Option<String>,

@@ -166,9 +166,8 @@ impl<'a> Reader<'a> {
                 );
             }
             Meaning::Result(result) => {
-                let is_empty = result.is_empty();
                 let body = stable_hash(result.content.json());
-                let kind = EventKind::Result { call: result.call, outcome: result.outcome, body, is_empty };
+                let kind = EventKind::Result { call: result.call, outcome: result.outcome, body };
                 self.add(kind, result.cause, capture.text(|| text_of(result.content)));
             }
             Meaning::Compaction { is_automatic } => {

@@ -367,8 +367,7 @@ impl LogReader<'_> {
         let tool = at.map(|at| self.open_calls.remove(at).tool).unwrap_or_default();
         let outcome = results::outcome(&tool, result, error, refusal);
         let said = text_blocks(&result["content"]).join("\n");
-        let kind =
-            EventKind::Result { call, outcome, body: stable_hash(&said), is_empty: said.trim().is_empty() };
+        let kind = EventKind::Result { call, outcome, body: stable_hash(&said) };
         let cause = results::call_cause(&said, error).filter(|_| outcome == Outcome::Failure);
         let event = self.event(kind, self.capture.text(|| said));
         self.session.events.push(Event { cause, ..event });

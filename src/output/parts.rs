@@ -1,0 +1,36 @@
+//! The parts of a bill in words, which are the same wherever a cost is explained.
+
+use super::units;
+use crate::history::parts::{Part, Parts, RebuildCause};
+
+/// What a part is, and what a user can do about it.
+pub fn about_part(part: Part) -> &'static str {
+    match part {
+        Part::StartUp => "Prompt, tools, CLAUDE.md: see `agentctl context`",
+        Part::Replies => "Earlier replies, read again: /clear or /compact",
+        Part::ToolResults => "Tool output, read again: ask for less of it",
+        Part::Prompts => "What you typed or attached: paste less",
+        Part::Output => "Replies and thinking: lower effort or model",
+        Part::CacheRebuilds => "Context written again, often after a pause",
+        Part::Other => "Searches, advisors, and runs with no detail",
+    }
+}
+
+/// What a user can do about it.
+pub fn about_rebuild(cause: RebuildCause) -> &'static str {
+    match cause {
+        RebuildCause::ModelChanged => "Change model at the start of a session",
+        RebuildCause::Expired => "A long pause: /compact or /clear before one",
+        RebuildCause::ToolsChanged => "Connect MCP servers before you start",
+        RebuildCause::SystemChanged => "Change settings between sessions",
+        RebuildCause::MessagesChanged => "History was edited: rewind less often",
+        RebuildCause::Unknown => "The server gave no reason; check any gateway",
+    }
+}
+
+/// Such as "tool-results 43%, start-up 20%", the largest first.
+pub fn shares(parts: &Parts, most: usize) -> String {
+    let share =
+        |(part, usd): (Part, f64)| format!("{} {}", part.into_str(), units::share(usd, parts.total()));
+    parts.ranked().into_iter().take(most).map(share).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,77 @@
+//! The report's pictures of cost: its parts, and the size of the context over time.
+
+use std::collections::BTreeMap;
+
+use maud::{Markup, html};
+
+use crate::history::parts::{self, Parts};
+use crate::output::parts::{about_part, about_rebuild};
+use crate::output::units;
+use crate::report::bill;
+use crate::report::trace::SessionTrace;
+use crate::sys::clock;
+
+const WIDTH: usize = 1000;
+const HEIGHT: u64 = 150;
+
+pub fn parts(parts: &Parts) -> Markup {
+    let ranked = parts.ranked();
+    html! {
+        @if ranked.is_empty() { p.empty { "No request has a price." } }
+        .loads {
+            @for (part, usd) in &ranked {
+                span { (part.into_str()) }
+                span.bar { i class={ "s" (*part as usize) } style=(format!("width:{:.1}%", 100.0 * usd / ranked[0].1)) {} }
+                span.number { (units::money(Some(*usd))) " · " (units::share(*usd, parts.total())) }
+                p.note.about { (about_part(*part).replace('`', "")) }
+            }
+        }
+    }
+}
+
+/// The main conversation's requests, evenly spaced, with its compactions and cache rebuilds.
+pub fn context_size(trace: &SessionTrace) -> Markup {
+    let mut requests = bill::requests(&trace.agents[0]);
+    requests.retain(|priced| priced.request.tokens.prompt() > 0);
+    let Some(peak) = requests.iter().map(|priced| priced.request.tokens.prompt()).max() else {
+        return html! { p.empty { "The log has no token counts." } };
+    };
+    // By x, so that a long session draws no more than can be seen.
+    let mut heights: BTreeMap<usize, u64> = BTreeMap::new();
+    let mut marks: BTreeMap<(usize, &str), String> = BTreeMap::new();
+    let (mut at, mut compactions, mut rebuilds) = (0, 0, 0);
+    parts::each_request(&requests, |priced, paid| {
+        let (x, size) = (at * WIDTH / requests.len(), priced.request.tokens.prompt());
+        heights.insert(x, (size as f64 / peak as f64 * HEIGHT as f64) as u64);
+        if at > 0 && parts::is_compaction(&requests[at - 1].request, &priced.request) {
+            compactions += 1;
+            marks.insert((x, "compaction"), format!("Compacted to {} tokens", units::count(Some(size))));
+        }
+        if let Some(cause) = paid.rebuild {
+            rebuilds += 1;
+            let usd = units::money(Some(paid.parts[parts::Part::CacheRebuilds]));
+            marks.insert(
+                (x, "rebuild"),
+                format!("Cache rebuild, {usd}: {}. {}", cause.into_str(), about_rebuild(cause)),
+            );
+        }
+        at += 1;
+    });
+    let steps: String = heights.iter().map(|(x, height)| format!("H{x}V{}", HEIGHT - height)).collect();
+    let time =
+        |at: usize| clock::iso(requests[at].request.ts).get(5..16).unwrap_or_default().replace('T', " ");
+    let highest = format!("{} tokens", units::count(Some(peak)));
+    html! {
+        .axis { (highest) }
+        svg.sizes viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } preserveAspectRatio="none" role="img" aria-label={ "The size of each request, the largest " (highest) } {
+            path d={ "M0 " (HEIGHT) (steps) "H" (WIDTH) "V" (HEIGHT) "Z" } {}
+            @for ((x, class), about) in &marks { line class=(class) x1=(x) x2=(x) y1="0" y2=(HEIGHT) { title { (about) } } }
+        }
+        .axis { @for at in [0, requests.len() / 2, requests.len() - 1] { span { (time(at)) } } }
+        ul.legend {
+            li { i.compaction {} "compactions: " (compactions) }
+            li { i.rebuild {} "cache rebuilds: " (rebuilds) }
+        }
+        p.note { "One step for each request of the main conversation. Times are UTC." }
+    }
+}
