@@ -17,6 +17,7 @@ mod model;
 mod output;
 mod prune;
 mod report;
+mod rescue;
 mod show;
 mod status;
 mod summary;

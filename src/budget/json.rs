@@ -13,6 +13,7 @@ pub struct Status {
     cost_usd: f64,
     is_lower_bound: bool,
     stopped: u64,
+    cut_off: u64,
     run_usd: Option<Amount>,
     session_usd: Option<Amount>,
 }
@@ -38,6 +39,7 @@ impl Status {
             cost_usd: spent.usd,
             is_lower_bound: spent.is_lower_bound,
             stopped: spent.stopped,
+            cut_off: spent.cut_off,
             run_usd: budget.and_then(|budget| budget.run_usd),
             session_usd: budget.and_then(|budget| budget.session_usd),
         }

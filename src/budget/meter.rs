@@ -11,6 +11,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::cut_off::{self, Exits, Standing};
 use crate::config::places::Places;
 use crate::config::prices;
 use crate::config::prices::Prices;
@@ -28,6 +29,7 @@ use crate::transcripts::claude::{discover, scan, sidecars};
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 const MOST_BYTES: u64 = 16 << 20;
 const SESSION_FILE: &str = "session.json";
+const MAIN_FILE: &str = "main.json";
 
 pub struct Meter<'a> {
     session: &'a str,
@@ -47,6 +49,8 @@ pub struct Spent {
     pub is_lower_bound: bool,
     /// How many the guard has refused a call.
     pub stopped: u64,
+    /// How many runs `rescue` could continue. Only the status line asks for this.
+    pub cut_off: u64,
 }
 
 /// What is known of one agent's transcript.
@@ -57,6 +61,7 @@ struct Progress {
     requests: BTreeMap<u64, Metered>,
     is_warmup: bool,
     was_stopped: bool,
+    standing: Standing,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -96,13 +101,37 @@ impl<'a> Meter<'a> {
         let mut spent = Spent::default();
         let Some(transcript) = self.in_usual_place(id).or_else(search) else { return Ok((spent, None)) };
         let meta = meta_of(&transcript);
-        spent.add(self.read(&transcript, meta.as_ref())?);
+        spent.add(self.read(&transcript, meta.as_ref())?.0);
         Ok((spent, meta.and_then(|meta| meta.definition().map(String::from))))
     }
 
-    /// All the subagents' spend. For a transcript that has not changed, the session's cached total is used.
+    /// All the subagents' spend.
     pub fn session(&self) -> Spent {
-        let known: BTreeMap<u64, Spent> = self.load(SESSION_FILE).unwrap_or_default();
+        self.agents().0
+    }
+
+    pub fn session_with_cut_off(&self) -> Spent {
+        let (spent, agents) = self.agents();
+        let exits = if agents.iter().any(Standing::is_open) { self.exits() } else { None };
+        Spent { cut_off: cut_off::count(&agents, &exits.unwrap_or_default()), ..spent }
+    }
+
+    /// Reads on in the main transcript.
+    fn exits(&self) -> Option<Exits> {
+        let all = discover::session(&[self.places.projects()], self.session, self.hint).transcripts;
+        let main = all.into_iter().filter(|file| file.kind == FileKind::Main).max_by_key(|file| file.stamp.size)?;
+        let (cursor, mut exits): (Cursor, Exits) = self.load(MAIN_FILE).unwrap_or_default();
+        if cursor.stamp != main.stamp {
+            let scan = scan::scan(&main, Start::After(cursor), u64::MAX, None).ok()?;
+            exits.add(&scan.found.facts);
+            self.save(MAIN_FILE, &(scan.cursor, &exits));
+        }
+        Some(exits)
+    }
+
+    /// For a transcript that has not changed, the session's cached total is used.
+    fn agents(&self) -> (Spent, Vec<Standing>) {
+        let known: BTreeMap<u64, (Spent, Standing)> = self.load(SESSION_FILE).unwrap_or_default();
         let mut current = BTreeMap::new();
         let mut total = Spent::default();
         for transcript in self.transcripts() {
@@ -111,12 +140,12 @@ impl<'a> Meter<'a> {
             let key = stable_hash(format!("{} {size} {modified_ns} {has_meta}", transcript.path.display()));
             match known
                 .get(&key)
-                .copied()
+                .cloned()
                 .map_or_else(|| self.read(&transcript, meta_of(&transcript).as_ref()), Ok)
             {
-                Ok(spent) => {
+                Ok((spent, standing)) => {
                     total.add(spent);
-                    current.insert(key, spent);
+                    current.insert(key, (spent, standing));
                 }
                 Err(_) => total.is_lower_bound = true,
             }
@@ -124,7 +153,7 @@ impl<'a> Meter<'a> {
         if !current.keys().eq(known.keys()) {
             self.save(SESSION_FILE, &current);
         }
-        total
+        (total, current.into_values().map(|(_, standing)| standing).collect())
     }
 
     fn in_usual_place(&self, id: &str) -> Option<Transcript> {
@@ -146,7 +175,7 @@ impl<'a> Meter<'a> {
         all
     }
 
-    fn read(&self, transcript: &Transcript, meta: Option<&Meta>) -> io::Result<Spent> {
+    fn read(&self, transcript: &Transcript, meta: Option<&Meta>) -> io::Result<(Spent, Standing)> {
         let name = format!("{:016x}.json", stable_hash(transcript.path.as_os_str().as_encoded_bytes()));
         let mut progress: Progress = self.load(&name).unwrap_or_default();
         if progress.cursor.stamp != transcript.stamp {
@@ -156,10 +185,16 @@ impl<'a> Meter<'a> {
                 progress = Progress::default();
             }
             progress.cursor = scan.cursor;
+            progress.standing.agent = transcript.actor.id().unwrap_or_default().into();
+            if transcript.kind == FileKind::WorkflowAgent {
+                let folder = transcript.path.parent().and_then(Path::file_name);
+                progress.standing.workflow = folder.map(|name| name.to_string_lossy().into_owned());
+            }
             progress.add(scan.found, self.prices);
             self.save(&name, &progress);
         }
-        Ok(progress.spent(meta))
+        progress.standing.call = meta.and_then(|meta| meta.call.clone());
+        Ok((progress.spent(meta), progress.standing))
     }
 
     fn folder(&self) -> PathBuf {
@@ -193,6 +228,7 @@ impl<'a> Meter<'a> {
 impl Progress {
     fn add(&mut self, found: Collected, prices: &Prices) {
         let work = found.facts.work;
+        self.standing.add(&work);
         if self.requests.is_empty() {
             self.is_warmup |= work.prompt.is_some_and(|(_, prompt)| prompt == stable_hash("Warmup"));
         }

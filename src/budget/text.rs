@@ -21,6 +21,9 @@ pub fn status_line(spent: Spent, budget: Option<&Budget>) -> String {
     if spent.stopped > 0 {
         parts.push(format!("{} stopped", spent.stopped));
     }
+    if spent.cut_off > 0 {
+        parts.push(format!("{} cut off", spent.cut_off));
+    }
     if budget.is_none() {
         parts.push("config.toml has an error".into());
     }

@@ -29,6 +29,7 @@ pub mod project;
 pub mod prune;
 pub mod prune_apply;
 pub mod report;
+pub mod rescue;
 pub mod restore;
 pub mod sessions;
 pub mod show;
@@ -92,6 +93,7 @@ enum Command {
     Lint(lint::Args),
     Report(report::Args),
     Sessions(sessions::Args),
+    Rescue(rescue::Args),
     Sync(sync::Args),
     Export(export::Args),
     Import(import::Args),
@@ -108,7 +110,7 @@ enum Command {
 const TASKS: [(&str, &[&str]); 5] = [
     ("See what is used", &["summary", "context", "cost", "log", "show", "dashboard"]),
     ("Tidy up", &["prune", "disable", "enable", "keep", "restore", "index", "lint"]),
-    ("Find what went wrong", &["report", "sessions"]),
+    ("Find what went wrong", &["report", "sessions", "rescue"]),
     ("Move data", &["sync", "export", "import"]),
     ("Set up", &["install", "uninstall", "doctor", "daily", "hook", "statusline", "completions", "man"]),
 ];
@@ -165,6 +167,7 @@ pub fn run() -> Result<Exit> {
         Command::Install(args) => args.run(&context),
         Command::Man(args) => args.run(),
         Command::Report(args) => args.run(&context),
+        Command::Rescue(args) => args.run(&context),
         Command::Sessions(args) => args.run(&context),
         Command::Uninstall(args) => args.run(&context),
         Command::Hook(_) | Command::Statusline(_) => Ok(Exit::Success),

@@ -8,7 +8,7 @@ use super::{Context, Exit, console, environment, find_session};
 use crate::config::project::FolderAccess;
 use crate::model::Severity;
 use crate::model::event::Capture;
-use crate::report;
+use crate::{report, rescue};
 use crate::report::files::Report;
 use crate::report::summary::Summary;
 use crate::sys::files;
@@ -66,6 +66,11 @@ impl Args {
             console::print_json(&summary)?;
         } else {
             console::print(&report::files::text::brief(&report, context.view()))?;
+            let time = rescue::default_window().range(context.now);
+            let cut_off = rescue::gather::cut_off_runs(&store, env, time, Some(&trace.session_id))?;
+            if let Some(pointer) = rescue::text::pointer(&cut_off, context.view()) {
+                console::note(&pointer);
+            }
         }
         if !can_write {
             console::warning("no files were written; pass --out for that");

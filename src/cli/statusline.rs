@@ -67,7 +67,7 @@ fn run() -> Result<()> {
         }
     };
     let meter = Meter::new(&session.id, session.transcript.as_deref(), &context.places, &prices);
-    let spent = meter.context("the input names no session")?.session();
+    let spent = meter.context("the input names no session")?.session_with_cut_off();
     let budget = config.as_ref().map(|config| &config.budget);
     if args.json {
         console::print_json(budget::json::Status::new(spent, budget))?;

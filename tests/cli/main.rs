@@ -49,6 +49,7 @@ mod properties;
 mod prune;
 mod reference;
 mod report;
+mod rescue;
 mod runs;
 mod schedule;
 mod sessions;

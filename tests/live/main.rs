@@ -5,6 +5,7 @@
 
 mod extensions;
 mod model;
+mod rescue;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -51,16 +52,23 @@ impl Client {
         Self { program, home, model: Model::start(parts) }
     }
 
-    /// Runs the client to its end, and returns what it printed.
-    fn run(&mut self, args: &[&str]) -> String {
-        let mut command = self.home.command(&self.program);
-        command.args(args).current_dir(self.home.path("shop")).env_remove("AGENTCTL_NOW").envs([
+    /// A program whose environment leads the client to the scripted model.
+    fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> std::process::Command {
+        let mut command = self.home.command(program);
+        command.current_dir(self.home.path("shop")).env_remove("AGENTCTL_NOW").envs([
             ("ANTHROPIC_BASE_URL", &*self.model.url),
             ("ANTHROPIC_API_KEY", "placeholder"),
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
             ("DISABLE_AUTOUPDATER", "1"),
         ]);
         command.env("TMPDIR", &self.home.root);
+        command
+    }
+
+    /// Runs the client to its end, and returns what it printed.
+    fn run(&mut self, args: &[&str]) -> String {
+        let mut command = self.command(&self.program);
+        command.args(args);
         let ran = assert_cmd::Command::from_std(command).timeout(GIVE_UP).assert().success();
         self.home.now = clock::from_system(SystemTime::now());
         String::from_utf8_lossy(&ran.get_output().stdout).into_owned()

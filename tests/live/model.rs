@@ -19,6 +19,10 @@ pub enum Move {
     Call(&'static str, &'static str, Value),
     /// Rejects the request, in a way that the client does not retry.
     Reject,
+    /// Never answers.
+    Hang,
+    /// As a part's first move, makes this call however far the conversation has got, unless it has been made.
+    Once(&'static str, &'static str, Value),
 }
 
 pub type Part = (&'static str, Vec<Move>);
@@ -104,6 +108,9 @@ impl Stage {
         let messages = request["messages"].as_array()?;
         let opening = messages.iter().find(|message| message["role"] == "user")?.to_string();
         let (part, moves) = self.parts.iter().find(|(part, _)| opening.contains(&cue(part)))?;
+        if let Some(once @ Move::Once(id, ..)) = moves.first() {
+            return Some((part, Some(once).filter(|_| !request["messages"].to_string().contains(id))));
+        }
         Some((part, moves.get(messages.iter().filter(|message| message["role"] == "assistant").count())))
     }
 
@@ -111,6 +118,9 @@ impl Stage {
         let tools = request["tools"].as_array().into_iter().flatten();
         self.tools.lock().unwrap().extend(tools.filter_map(|tool| tool["name"].as_str().map(String::from)));
         let (part, next) = self.next_move(request).unwrap_or_default();
+        while matches!(next, Some(Move::Hang)) {
+            thread::park();
+        }
         let mut served = self.served.lock().unwrap();
         let number = served.len() as u64 + 1;
         let (block, stop_reason) = match next {
@@ -120,10 +130,10 @@ impl Stage {
                 let body = json!({"type": "error", "error": error});
                 return ("400 Bad Request", "application/json", body.to_string());
             }
-            Some(Move::Call(id, tool, input)) => {
+            Some(Move::Call(id, tool, input) | Move::Once(id, tool, input)) => {
                 (json!({"type": "tool_use", "id": id, "name": tool, "input": input}), "tool_use")
             }
-            None => (json!({"type": "text", "text": "That is all."}), "end_turn"),
+            None | Some(Move::Hang) => (json!({"type": "text", "text": "That is all."}), "end_turn"),
         };
         // No two responses cost the same, so one that is missed or counted twice shows in a sum.
         let tokens = [3, 17, 1009, 101].map(|unit| unit * number);

@@ -97,6 +97,12 @@ impl Store {
         Ok(())
     }
 
+    /// The sessions that have a run with no outcome, and are not known to have ended.
+    pub fn sessions_with_open_runs(&self) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM sessions WHERE deadline IS NOT NULL AND (ended_at IS NULL OR newest > ended_at)";
+        self.select(sql, (), |row| row.get(0))
+    }
+
     pub fn end_session(&self, id: &str) -> Result<()> {
         self.execute(
             "UPDATE sessions SET ended_at = newest, changed = changed OR deadline IS NOT NULL WHERE id = ?",

@@ -1,5 +1,6 @@
 //! Brings transcripts and ledgers into the store, and keeps the ledgers equal to it.
 
+pub mod clients;
 pub mod gaps;
 pub mod hook;
 pub mod import;
@@ -178,10 +179,11 @@ impl<'a> Ingest<'a> {
         Ok((value, synced))
     }
 
-    /// Marks the sessions whose invocations change with the clock, or with a look at their folder.
+    /// Marks the sessions whose invocations change with the clock, or with a look at their process or folder.
     fn mark_outdated(&mut self) -> Result<()> {
         let store = self.store;
         store.mark_expired(self.env.now)?;
+        self.end_sessions_of_dead_clients()?;
         self.give_up_on_old_uses()?;
         if self.env.reach == FolderAccess::Projects {
             for id in store.unplaced_sessions()? {

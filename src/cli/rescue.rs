@@ -1,0 +1,40 @@
+//! `agentctl rescue`.
+
+use anyhow::Result;
+
+use super::window::WindowArgs;
+use super::{Context, Exit, console, window};
+use crate::config::project::FolderAccess;
+use crate::rescue;
+
+/// Runs that were cut off, and how to continue each
+///
+/// Lists the runs that a usage limit, a server error, a stall or Claude Code's exit cut off with work done, the most
+/// expensive first. It starts nothing: paste a run's command to continue it.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  agentctl rescue
+  agentctl rescue --since 30d --json")]
+#[command(mut_arg("since", window::since_help(rescue::default_window())))]
+pub struct Args {
+    #[command(flatten)]
+    window: WindowArgs,
+    /// Print the runs as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &Context) -> Result<Exit> {
+        let window = self.window.one(rescue::default_window(), context.now)?;
+        let env = context.env(FolderAccess::Projects)?;
+        let store = context.store(env)?;
+        let runs = rescue::gather::cut_off_runs(&store, env, window.range(context.now), None)?;
+        if self.json {
+            return console::print_json(rescue::json::Rescue::new(&runs));
+        }
+        console::print(&rescue::text::list(&runs, &window, context.view()))?;
+        context.explain_emptiness(&store)
+    }
+}
