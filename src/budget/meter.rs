@@ -119,7 +119,8 @@ impl<'a> Meter<'a> {
     /// Reads on in the main transcript.
     fn exits(&self) -> Option<Exits> {
         let all = discover::session(&[self.places.projects()], self.session, self.hint).transcripts;
-        let main = all.into_iter().filter(|file| file.kind == FileKind::Main).max_by_key(|file| file.stamp.size)?;
+        let main =
+            all.into_iter().filter(|file| file.kind == FileKind::Main).max_by_key(|file| file.stamp.size)?;
         let (cursor, mut exits): (Cursor, Exits) = self.load(MAIN_FILE).unwrap_or_default();
         if cursor.stamp != main.stamp {
             let scan = scan::scan(&main, Start::After(cursor), u64::MAX, None).ok()?;

@@ -8,11 +8,11 @@ use super::{Context, Exit, console, environment, find_session};
 use crate::config::project::FolderAccess;
 use crate::model::Severity;
 use crate::model::event::Capture;
-use crate::{report, rescue};
 use crate::report::files::Report;
 use crate::report::summary::Summary;
 use crate::sys::files;
 use crate::sys::files::Access;
+use crate::{report, rescue};
 
 /// What went wrong in one session, with the evidence
 ///

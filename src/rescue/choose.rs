@@ -33,13 +33,16 @@ pub fn lost_work(attempts: &[Attempt]) -> Vec<Lost<'_>> {
         let Some(cause) = cause_of(&attempt.run) else { continue };
         if attempt.run.agent_id.is_none()
             || attempts[at + 1..].iter().any(|later| replaces(later, attempt))
-            || attempts.iter().any(|other| other.run.status == Status::Running && share_workflow(other, attempt))
+            || attempts
+                .iter()
+                .any(|other| other.run.status == Status::Running && share_workflow(other, attempt))
         {
             continue;
         }
         // An agent that was resumed and cut off again still has the work of the time before.
         let own = attempts[..=at].iter().rev().filter(|other| other.run.agent_id == attempt.run.agent_id);
-        let runs: Vec<&Invocation> = own.map(|own| &own.run).take_while(|run| cause_of(run).is_some()).collect();
+        let runs: Vec<&Invocation> =
+            own.map(|own| &own.run).take_while(|run| cause_of(run).is_some()).collect();
         if !runs.iter().any(|run| run.tool_calls > Some(0) || run.output_tokens > Some(0)) {
             continue;
         }

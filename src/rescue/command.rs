@@ -10,7 +10,9 @@ pub fn agent_prompt(agent_id: &str) -> String {
 }
 
 pub fn workflow_prompt(script: &str, run_id: &str) -> String {
-    format!("A workflow was cut off. Call Workflow once, with resumeFromRunId {run_id} and scriptPath {script}")
+    format!(
+        "A workflow was cut off. Call Workflow once, with resumeFromRunId {run_id} and scriptPath {script}"
+    )
 }
 
 /// Where a session can be resumed.
@@ -68,7 +70,8 @@ mod tests {
 
     #[test]
     fn folders_are_quoted_for_the_shell() {
-        let resume = Resume { session: "s1", folder: Some(Path::new("/it's $x")), claude: Some(Path::new("/w")) };
+        let resume =
+            Resume { session: "s1", folder: Some(Path::new("/it's $x")), claude: Some(Path::new("/w")) };
         let line = resume.for_posix("Go on.", &Places::under(Path::new("/home/dev")));
         let words = ["cd", "/it's $x", "&&", "CLAUDE_CONFIG_DIR=/w", "claude", "--resume", "s1", "Go on."];
         assert_eq!(shlex::split(&line).unwrap(), words);

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::CutOff;
 use super::choose::{self, Attempt, Lost};
 use super::command::{self, Resume};
-use super::CutOff;
 use crate::config::{Env, prices};
 use crate::history::join::Session;
 use crate::history::store::{Filter, Store};

@@ -8,9 +8,10 @@ use crate::sys::text::{counted, cut, one_line, printable, short_id};
 
 pub fn list(runs: &[CutOff], window: &Window, view: View<'_>) -> String {
     if runs.is_empty() {
-        return view.paragraph(0, &format!("There is no run to rescue {}.", window.phrase()));
+        return view.paragraph(0, &format!("There is no run to rescue ({}).", window.phrase()));
     }
-    let mut out = view.paragraph(0, &format!("{} to rescue {}.", counted(runs.len(), "run"), window.phrase()));
+    let mut out =
+        view.paragraph(0, &format!("{} to rescue ({}).", counted(runs.len(), "run"), window.phrase()));
     for run in runs {
         out += "\n";
         out += &entry(run, view);

@@ -20,7 +20,8 @@ fn the_printed_command_continues_an_agent_whose_client_was_killed() {
     while !has_worked && began.elapsed() < GIVE_UP {
         std::thread::sleep(Duration::from_millis(200));
         client.home.now = clock::from_system(SystemTime::now());
-        has_worked = client.model.was_sent("Notes.") && client.home.run(&["log", "--json"]).stdout.contains("Read");
+        has_worked =
+            client.model.was_sent("Notes.") && client.home.run(&["log", "--json"]).stdout.contains("Read");
     }
     std::thread::sleep(Duration::from_secs(1));
     let while_alive = client.home.run(&["rescue"]).stdout;
@@ -45,7 +46,8 @@ fn the_printed_command_continues_an_agent_whose_client_was_killed() {
     client.home.now = clock::from_system(SystemTime::now());
 
     assert!(client.model.was_sent("Notes."), "the agent did not go on from its earlier work");
-    let runs: Vec<Value> = client.home.synced().iter().map(|run| json!([run["via"], run["failed"]])).collect();
+    let runs: Vec<Value> =
+        client.home.synced().iter().map(|run| json!([run["via"], run["failed"]])).collect();
     assert_eq!(runs, [json!(["tool", true]), json!(["resume", false])]);
     assert_eq!(client.home.json(&["rescue"])["runs"], json!([]));
 }

@@ -99,7 +99,8 @@ impl Store {
 
     /// The sessions that have a run with no outcome, and are not known to have ended.
     pub fn sessions_with_open_runs(&self) -> Result<Vec<String>> {
-        let sql = "SELECT id FROM sessions WHERE deadline IS NOT NULL AND (ended_at IS NULL OR newest > ended_at)";
+        let sql =
+            "SELECT id FROM sessions WHERE deadline IS NOT NULL AND (ended_at IS NULL OR newest > ended_at)";
         self.select(sql, (), |row| row.get(0))
     }
 

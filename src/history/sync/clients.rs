@@ -92,7 +92,9 @@ fn pid_in_name(path: &Path) -> Option<u32> {
 
 impl Ingest<'_> {
     /// A client that is killed writes nothing and runs no hook, so its runs would look alive for a day.
-    pub(super) fn end_sessions_of_dead_clients(&self) -> Result<()> {
+    pub(super) fn end_sessions_of_dead_clients(&mut self) -> Result<()> {
+        // Only a join tells which runs have no outcome.
+        self.join(self.store.changed_sessions()?)?;
         let waiting = self.store.sessions_with_open_runs()?;
         if waiting.is_empty() {
             return Ok(());

@@ -183,7 +183,6 @@ impl<'a> Ingest<'a> {
     fn mark_outdated(&mut self) -> Result<()> {
         let store = self.store;
         store.mark_expired(self.env.now)?;
-        self.end_sessions_of_dead_clients()?;
         self.give_up_on_old_uses()?;
         if self.env.reach == FolderAccess::Projects {
             for id in store.unplaced_sessions()? {
@@ -192,7 +191,7 @@ impl<'a> Ingest<'a> {
                 store.mark_changed(&id)?;
             }
         }
-        Ok(())
+        self.end_sessions_of_dead_clients()
     }
 
     fn place(&mut self, id: &str, span: &Span) -> Result<()> {
