@@ -118,8 +118,8 @@ impl Stage {
         let tools = request["tools"].as_array().into_iter().flatten();
         self.tools.lock().unwrap().extend(tools.filter_map(|tool| tool["name"].as_str().map(String::from)));
         let (part, next) = self.next_move(request).unwrap_or_default();
-        while matches!(next, Some(Move::Hang)) {
-            thread::park();
+        if matches!(next, Some(Move::Hang)) {
+            thread::sleep(std::time::Duration::MAX);
         }
         let mut served = self.served.lock().unwrap();
         let number = served.len() as u64 + 1;
