@@ -8,12 +8,12 @@ use super::{Context, Exit, console, environment, find_session};
 use crate::config::project::FolderAccess;
 use crate::model::Severity;
 use crate::model::event::Capture;
-use crate::report;
 use crate::report::files::Report;
 use crate::report::read::quotes;
 use crate::report::summary::Summary;
 use crate::sys::files;
 use crate::sys::files::Access;
+use crate::{report, rescue};
 
 /// What went wrong in one session, with the evidence
 ///
@@ -74,6 +74,11 @@ impl Args {
             console::print(&report::files::text::brief(&quoted, context.view()))?;
         } else {
             console::print(&report::files::text::brief(&report, context.view()))?;
+            let time = rescue::default_window().range(context.now);
+            let cut_off = rescue::gather::cut_off_runs(&store, env, time, Some(&trace.session_id))?;
+            if let Some(pointer) = rescue::text::pointer(&cut_off, context.view()) {
+                console::note(&pointer);
+            }
         }
         if !can_write {
             console::warning("no files were written; pass --out for that");
