@@ -2,6 +2,7 @@
 
 pub mod extensions;
 pub mod month;
+mod sizes;
 
 use std::fs;
 use std::path::{Path, PathBuf};

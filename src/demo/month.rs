@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::SampleAgent;
 use super::extensions::Extensions;
+use super::{SampleAgent, sizes};
 use crate::sys::clock::{DAY, HOUR, MINUTE, Millis, SECOND};
 use crate::sys::stable_hash;
 use crate::transcripts::claude::compose;
@@ -18,6 +18,7 @@ struct Player<'a> {
     agents: &'a [SampleAgent],
     extensions: &'a Extensions,
     rolls: u64,
+    home: String,
     folder: String,
     files: Vec<(String, String)>,
 }
@@ -29,7 +30,14 @@ pub(super) fn transcripts(
     home: &Path,
     now: Millis,
 ) -> Vec<(String, String)> {
-    let mut player = Player { agents, extensions, rolls: 0, folder: String::new(), files: Vec::new() };
+    let mut player = Player {
+        agents,
+        extensions,
+        rolls: 0,
+        home: home.to_string_lossy().into(),
+        folder: String::new(),
+        files: Vec::new(),
+    };
     for days_ago in (0..DAYS).rev().filter(|day| !matches!(day % 7, 4 | 5)) {
         for slot in (0..1 + player.roll(3) as i64).rev() {
             let is_latest = days_ago == 0 && slot == 0;
@@ -65,11 +73,14 @@ impl<'a> Player<'a> {
         let lots: Vec<&SampleAgent> =
             called.flat_map(|agent| std::iter::repeat_n(*agent, agent.weight as usize)).collect();
 
-        for turn in 0..2 + self.roll(3) {
+        for turn in 0..if is_rough { 5 } else { 2 + self.roll(3) } {
             main.prompt("Carry on with the next item.");
             if turn == 0 {
                 main.offer(&available.iter().map(|agent| (&*agent.name, &*agent.about)).collect::<Vec<_>>());
                 self.extensions.offer(&mut main);
+                if days_ago < 4 {
+                    sizes::add_opening(&mut main, &self.home);
+                }
             }
             self.extensions.use_some(&mut main);
             self.work(&mut main, &["Read", "Grep", "Edit", "Bash"], 2);
@@ -81,21 +92,18 @@ impl<'a> Player<'a> {
                 let fails = is_rough && turn == 0 && agent.fails_one_in > 0;
                 self.delegate(&mut main, agent, fails);
             }
+            main.hook("hook_success", "PostToolUse", "npx prettier --write .", 1400 + self.roll(900));
             main.say("That is done.");
-            main.now += (1 + self.roll(5) as i64) * MINUTE;
+            main.now += (1 + self.roll(7) as i64) * MINUTE;
         }
+        let reads_much = is_rough || self.roll(6) == 0;
+        sizes::set_usage(&mut main, sizes::MAIN_START_TOKENS, if reads_much { 16_000 } else { 5_000 });
         self.files.push((format!("{}.jsonl", self.folder), main.text()));
     }
 
     fn work(&mut self, script: &mut Script, tools: &[&str], steps: u64) {
         for _ in 0..steps {
             let tool = tools[self.roll(tools.len() as u64) as usize];
-            script.usage = [
-                4 + self.roll(20),
-                150 + self.roll(900),
-                (script.usage[2] + script.usage[3]).max(14_000),
-                800 + self.roll(5000),
-            ];
             script.now += 2 * SECOND + self.roll(7000) as i64;
             let call = script.call(tool, self.input(tool));
             script.now += if tool == "Bash" { self.roll(9000) } else { self.roll(300) } as i64;
@@ -168,6 +176,7 @@ impl<'a> Player<'a> {
             subagent.say("Here is what I found.");
             "completed"
         };
+        sizes::set_usage(&mut subagent, sizes::AGENT_START_TOKENS, 6_000);
         parent.now = subagent.now + 20;
         parent.notify(&call, &id, status);
         let stem = format!("{}/subagents/agent-{id}", self.folder);

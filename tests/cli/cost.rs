@@ -169,7 +169,7 @@ fn advice_names_the_line_and_the_saving() {
     ];
     assert_eq!(rows(&cost, "advice", "agent kind line saving_usd"), want);
     assert_eq!(rows(&cost, "outliers", "agent session_id cost_usd median_usd"), ["Explore s1 8.0 1.0"]);
-    insta::assert_snapshot!(home.run(&["cost"]));
+    insta::assert_snapshot!(home.run(&["cost", "--by", "agent"]));
     assert_mentions(&home.ok(&["show", "Explore"]), &["would save $5.20", "~/.claude/agents/Explore.md"]);
     assert_eq!(home.json(&["show", "heir"])["advice"][0], cost["advice"][3]);
 }
@@ -202,7 +202,7 @@ fn tables_by_model_and_project_hold_whole_sessions() {
 }
 
 #[test]
-fn lists_sort_by_cost_with_the_dearest_last() {
+fn lists_sort_by_cost_with_the_most_expensive_last() {
     let home = Home::new();
     for (number, steps) in [2, 9, 1, 4, 3, 1, 1].into_iter().enumerate() {
         let mut main = session(&home, &format!("s{number}"), DAY - number as Millis * HOUR);

@@ -11,6 +11,7 @@ mod sys {
 
 mod agents;
 mod archive;
+mod bill;
 mod catalog;
 mod causes;
 mod changes;
@@ -30,6 +31,7 @@ mod endings;
 mod evidence;
 mod export;
 mod extensions;
+mod failures;
 mod footprint;
 mod guard;
 mod hidden_uses;
@@ -57,6 +59,7 @@ mod settings_edits;
 mod setups;
 mod show;
 mod spellings;
+mod startup;
 mod statusline;
 mod stored;
 mod summary;

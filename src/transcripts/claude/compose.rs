@@ -208,6 +208,30 @@ impl Script {
         self.record("user", json!({"isMeta": true, "message": {"role": "user", "content": content}}))
     }
 
+    /// Instruction files by their path, each filled up to its size in bytes.
+    pub fn instructions(&mut self, files: &[(&str, usize)]) {
+        let whole = "x".repeat(files.iter().map(|(_, bytes)| bytes).sum());
+        let files: Vec<Value> =
+            files.iter().map(|(path, bytes)| json!({"path": path, "content": whole[..*bytes]})).collect();
+        let attachment = json!({"type": "instructions", "files": files});
+        self.record("attachment", json!({"attachment": attachment, "rendered": [{"content": whole}]}));
+    }
+
+    /// The system prompt and the tools of the first request, by their sizes in bytes.
+    pub fn snapshot(&mut self, system: usize, tools: &[(&str, usize)]) {
+        let tools: Vec<Value> = tools
+            .iter()
+            .map(|(name, bytes)| json!({"name": name, "schema": "x".repeat(bytes - 2)}))
+            .collect();
+        self.attach(json!({"type": "prompt_snapshot", "systemPrompt": ["x".repeat(system)], "tools": tools}));
+    }
+
+    /// `kind` is a record's type, such as `hook_success`.
+    pub fn hook(&mut self, kind: &str, event: &str, command: &str, ms: u64) {
+        let timed_out = kind == "hook_cancelled";
+        self.attach(json!({"type": kind, "hookEvent": event, "hookName": event, "command": command, "durationMs": ms, "timedOut": timed_out}));
+    }
+
     pub fn retry(&mut self) {
         self.record("system", json!({"subtype": "api_error", "error": {"status": 529}}));
     }
