@@ -24,6 +24,7 @@ mod summary;
 mod switches;
 mod sys;
 mod transcripts;
+mod tune;
 mod usage;
 
 use std::process::ExitCode;

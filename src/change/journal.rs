@@ -9,6 +9,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::archive;
+use super::key_edit::KeyEdit;
 use super::step::Step;
 use crate::config::keep::{KeepList, Kept};
 use crate::config::places::Places;
@@ -42,6 +43,9 @@ pub struct JournalEntry {
     /// Entries that were added to the keep list.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kept: Vec<KeepKey>,
+    /// Keys that `tune` set.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edited: Vec<KeyEdit>,
 }
 
 /// Identifies an entry of the keep list. Its reason is free text, so it is not stored in the journal.
@@ -66,11 +70,18 @@ impl KeepKey {
 
 impl JournalEntry {
     pub fn new(command: &str, at: Millis) -> Self {
-        Self { command: command.into(), at, archived: Vec::new(), switched: Vec::new(), kept: Vec::new() }
+        Self {
+            command: command.into(),
+            at,
+            archived: Vec::new(),
+            switched: Vec::new(),
+            kept: Vec::new(),
+            edited: Vec::new(),
+        }
     }
 
-    fn is_empty(&self) -> bool {
-        self.archived.is_empty() && self.switched.is_empty() && self.kept.is_empty()
+    pub(super) fn is_empty(&self) -> bool {
+        self.archived.is_empty() && self.switched.is_empty() && self.kept.is_empty() && self.edited.is_empty()
     }
 }
 
@@ -87,7 +98,14 @@ impl Journal {
         }
         let has_keeps = journal.entries.iter().any(|entry| !entry.kept.is_empty());
         let keeps = if has_keeps { KeepKey::all_in(&KeepList::load(places)?) } else { HashSet::new() };
-        for entry in &mut journal.entries {
+        // An edit that a later one replaced is in effect again once that is undone.
+        let mut edited_later = HashSet::new();
+        for entry in journal.entries.iter_mut().rev() {
+            let place = |edit: &KeyEdit| (edit.file.clone(), edit.key.clone());
+            entry.edited.retain(|edit| {
+                edited_later.contains(&place(edit)) || edit.is_in_effect(places) != Some(false)
+            });
+            edited_later.extend(entry.edited.iter().map(place));
             entry.archived.retain(|folder| archive::holds_a_file(&places.archive().join(folder)));
             entry.switched.retain(|switch| switches.contains(switch));
             entry.kept.retain(|kept| keeps.contains(kept));

@@ -4,10 +4,12 @@
 pub mod archive;
 pub mod client_lock;
 pub mod file_edit;
+pub mod frontmatter_edit;
 pub mod index;
 pub mod journal;
 pub mod json_file;
 pub mod keep;
+pub mod key_edit;
 pub mod leftovers;
 pub mod settings_file;
 pub mod step;

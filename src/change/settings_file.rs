@@ -1,10 +1,10 @@
-//! Puts switches into a settings file, and takes them out again.
+//! Puts switches and other values into a settings file, and takes them out again.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::file_edit::FileEdit;
 use super::json_file::JsonFile;
@@ -62,6 +62,24 @@ impl SettingsEdit {
             }
         }
         Ok(())
+    }
+
+    /// Returns the text of the value that it replaces.
+    pub fn set(&mut self, keys: &[&str], value: &Value) -> Result<Option<String>> {
+        check(&self.json)?;
+        self.note_what_is_missing(&keys[..keys.len() - 1]);
+        let replaced = self.json.text_of(keys).map(String::from);
+        self.json.set(keys, value)?;
+        Ok(replaced)
+    }
+
+    pub fn unset(&mut self, keys: &[&str], replaced: Option<&str>) -> Result<()> {
+        let Some((key, parent)) = keys.split_last() else { return Ok(()) };
+        match replaced {
+            Some(text) => self.json.replace_all(parent, &[(key.to_string(), text.into())].into())?,
+            None => self.json.remove(keys)?,
+        }
+        self.remove_created_keys(parent)
     }
 
     fn note_what_is_missing(&mut self, parent: &[&str]) {

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::archive::Archived;
 use super::journal::{Journal, JournalEntry, KeepKey};
+use super::key_edit::KeyEdit;
 use super::{Draft, archive};
 use crate::config::keep::{KeepList, Kept};
 use crate::config::project::FolderAccess;
@@ -17,6 +18,7 @@ pub struct Undone {
     pub restored: Vec<Archived>,
     pub enabled: Vec<Switched>,
     pub no_longer_kept: Vec<Kept>,
+    pub reverted: Vec<KeyEdit>,
     /// Switches of that change or a later one whose settings file is currently missing. They stay in the
     /// list.
     pub out_of_reach: Vec<Switched>,
@@ -36,6 +38,13 @@ impl Draft<'_> {
 
         let mut undone = Undone::default();
         for entry in entries.into_iter().rev() {
+            undone
+                .reverted
+                .extend(entry.edited.iter().filter(|edit| edit.is_in_effect(places) == Some(true)).cloned());
+            if !undone.reverted.is_empty() {
+                self.revert(entry.at, &undone.reverted)?;
+                return Ok(undone);
+            }
             for (switch, presence) in entry.switched.iter().filter_map(|key| switches.remove(key)) {
                 match presence {
                     Presence::InFile | Presence::Unreadable => undone.enabled.push(switch),
@@ -62,9 +71,21 @@ impl Draft<'_> {
         }
         Ok(undone)
     }
+
+    /// The journal forgets them last, so that the same value, typed by hand later, does not pass for ours.
+    fn revert(&mut self, at: Millis, edits: &[KeyEdit]) -> Result<()> {
+        self.unset_keys(edits)?;
+        let mut journal = Journal::load(self.places)?;
+        for entry in journal.entries.iter_mut().filter(|entry| entry.at == at) {
+            entry.edited.retain(|edit| !edits.contains(edit));
+        }
+        journal.entries.retain(|entry| !entry.is_empty());
+        self.steps.extend(journal.save(self.places)?);
+        Ok(())
+    }
 }
 
-/// Releases before 0.3 kept no journal, so their changes are grouped by timestamp: each command used just
+/// Earlier releases kept no journal, so their changes are grouped by timestamp: each command used just
 /// one.
 fn add_unrecorded_changes(
     entries: &mut Vec<JournalEntry>,

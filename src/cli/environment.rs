@@ -17,6 +17,10 @@ fn variable(name: &str) -> Option<std::ffi::OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
+pub fn is_set(name: &str) -> bool {
+    variable(name).is_some()
+}
+
 pub fn home() -> Result<PathBuf> {
     let folders = directories::BaseDirs::new().ok_or_else(|| fault("there is no home folder", "set HOME"))?;
     Ok(folders.home_dir().into())

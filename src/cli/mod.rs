@@ -36,6 +36,7 @@ pub mod show;
 pub mod statusline;
 pub mod summary;
 pub mod sync;
+pub mod tune;
 pub mod uninstall;
 pub mod verdicts;
 pub mod window;
@@ -84,6 +85,7 @@ enum Command {
     Log(log::Args),
     Show(show::Args),
     Dashboard(dashboard::Args),
+    Tune(tune::Args),
     Prune(prune::Args),
     Disable(disable::Args),
     Enable(enable::Args),
@@ -109,7 +111,7 @@ enum Command {
 
 const TASKS: [(&str, &[&str]); 5] = [
     ("See what is used", &["summary", "context", "cost", "log", "show", "dashboard"]),
-    ("Tidy up", &["prune", "disable", "enable", "keep", "restore", "index", "lint"]),
+    ("Tidy up", &["prune", "tune", "disable", "enable", "keep", "restore", "index", "lint"]),
     ("Find what went wrong", &["report", "sessions", "rescue"]),
     ("Move data", &["sync", "export", "import"]),
     ("Set up", &["install", "uninstall", "doctor", "daily", "hook", "statusline", "completions", "man"]),
@@ -150,6 +152,7 @@ pub fn run() -> Result<Exit> {
         Command::Context(args) => args.run(&context),
         Command::Log(args) => args.run(&context),
         Command::Show(args) => args.run(&context),
+        Command::Tune(args) => args.run(&context),
         Command::Prune(args) => args.run(&context),
         Command::Disable(args) => args.run(&context),
         Command::Enable(args) => args.run(&context),

@@ -12,8 +12,9 @@ use crate::prune::json::lists::{ArchivedAgent, Restore, UndoneJson};
 use crate::prune::text::lists;
 use crate::switches;
 use crate::switches::json::SwitchJson;
+use crate::tune::json::EditJson;
 
-/// Put archived agents back, or list them
+/// Undo the last change, or put archived agents back
 ///
 /// Never overwrites: if a file is in the way, nothing is restored.
 #[derive(clap::Args)]
@@ -70,8 +71,9 @@ impl Args {
             warn_out_of_reach(switch, context);
         }
         if !self.dry_run {
+            let folders = done.restored.iter().map(|entry| places.expand(&entry.manifest.folder));
             index::refresh_all(
-                done.restored.iter().map(|entry| places.expand(&entry.manifest.folder)),
+                folders.chain(done.reverted.iter().filter_map(|edit| edit.agents_folder(places))),
                 context,
             );
         }
@@ -85,6 +87,7 @@ impl Args {
                 restored,
                 enabled,
                 no_longer_kept: done.no_longer_kept,
+                reverted: done.reverted.iter().map(|edit| EditJson::new(edit, places)).collect(),
             });
         }
         if self.dry_run {
@@ -95,6 +98,9 @@ impl Args {
         text += &switches::text::turned("switched on", &done.enabled, view);
         for kept in &done.no_longer_kept {
             text += &view.paragraph(0, &format!("no longer keeping {}", kept.name));
+        }
+        for edit in &done.reverted {
+            text += &view.paragraph(0, &format!("put back `{}` in {}", edit.key, edit.file));
         }
         if self.last && text.is_empty() {
             text += "Nothing is archived or switched off.\n";

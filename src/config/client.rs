@@ -1,4 +1,4 @@
-//! How each version of Claude Code handles a switch.
+//! How each version of Claude Code handles the settings that agentctl writes.
 
 use crate::model::{Id, Kind};
 use crate::sys::text;
@@ -11,6 +11,8 @@ const TAKES_ANY_SERVER: [u32; 3] = [2, 1, 358];
 const TAKES_ANY_HOOK: [u32; 3] = [2, 1, 101];
 /// Before it, the tool that runs an agent was `Task`.
 const KNOWS_AGENT_RULES: [u32; 3] = [2, 1, 63];
+/// The first that reads `subagentPromptCacheTtl`.
+const KNOWS_SUBAGENT_CACHE: [u32; 3] = [2, 1, 242];
 
 /// The version that ran the newest session, if history has one.
 #[derive(Clone, Debug)]
@@ -36,6 +38,10 @@ impl Client {
 
     pub fn skips_settings_with_an_unknown_hook(&self) -> bool {
         self.numbers().is_some_and(|version| version < TAKES_ANY_HOOK)
+    }
+
+    pub fn ignores_subagent_cache_lifetime(&self) -> bool {
+        self.numbers().is_some_and(|version| version < KNOWS_SUBAGENT_CACHE)
     }
 
     pub fn ignores_switch_of(&self, kind: Kind) -> bool {

@@ -141,6 +141,13 @@ pub fn round(usd: f64) -> f64 {
     (usd * 1e9).round() / 1e9 + 0.0
 }
 
+pub fn median(costs: &[f64]) -> Option<f64> {
+    let mut costs = costs.to_vec();
+    costs.sort_by(f64::total_cmp);
+    let lower = costs.get(costs.len().checked_sub(1)? / 2)?;
+    Some(round(lower.midpoint(costs[costs.len() / 2])))
+}
+
 /// A model id as Anthropic spells it, without its date, context size, or a cloud's or gateway's wrapping.
 /// Never a prefix match: a new version must show up as unpriced, not borrow an old price.
 pub fn plain_id(model: &str) -> String {

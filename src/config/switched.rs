@@ -53,7 +53,7 @@ pub struct Switched {
 }
 
 /// What had to be created to hold the switches of one settings file. Each is removed once it is empty.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Created {
     pub path: String,

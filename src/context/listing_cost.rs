@@ -53,7 +53,7 @@ impl Charge {
     /// Without rates it is free, but still the request that wrote the cache.
     pub fn new(request: &Request, rates: Option<Rates>) -> Self {
         let Some(rates) = rates else { return Self { ts: request.ts, ..Self::default() } };
-        let is_for_an_hour = request.tokens.cache_write_1h > request.tokens.cache_write / 2;
+        let is_for_an_hour = request.tokens.is_kept_for_an_hour();
         let write_usd = if is_for_an_hour { rates.cache_write_1h } else { rates.cache_write_5m };
         Self { ts: request.ts, read_usd: rates.cache_read, write_usd }
     }

@@ -132,7 +132,7 @@ impl StartupContext {
                 StartupPart::Tools if unused.is_empty() => "Built-in tools".into(),
                 StartupPart::Tools => format!(
                     "Unused: {}",
-                    some_of(unused.iter().map(|tool| sized(&tool.name, tool.tokens)), 2)
+                    some_of(unused.iter().map(|tool| sized(&tool.name, tool.tokens)), 1)
                 ),
                 StartupPart::Instructions => {
                     let largest = self.instructions.first();

@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use super::run_cost::RunCost;
 use super::spend::{OwnCost, Spend};
 use crate::history::parts::{self, Part, Parts};
 use crate::history::requests::{Conversation, Family, Payer, PricedRequest};
+use crate::history::run_cost::RunCost;
 use crate::model::invocation::Invocation;
 use crate::sys::clock::{MINUTE, Millis};
 

@@ -6,19 +6,18 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::advice::{Advice, Adviser, ModelSource};
 use super::billing::{self, Wanted};
-use super::run_cost::RunCost;
 use super::spend::{OwnCost, Spend};
 use crate::history::parts::Part;
 use crate::history::requests::{self, Family};
+use crate::history::run_cost::RunCost;
 use crate::history::sync;
-use crate::history::tally::RunStats;
+use crate::model::Actor;
 use crate::model::invocation::Invocation;
-use crate::model::{Actor, Kind};
 use crate::report::summary::Summary;
 use crate::report::trace::Harness;
 use crate::sys::clock::{Millis, Window};
+use crate::tune::models::{Advice, Adviser};
 use crate::usage::UsageIndex;
 
 /// What was spent, and what to change.
@@ -54,7 +53,7 @@ pub fn account<'a>(
     let mut adviser = Adviser::new(index.env.prices);
     let mut spends = spends(index, &times, selection, |run, cost| {
         if time.contains(&run.ts) {
-            advise(&mut adviser, index, run, cost);
+            adviser.add_run(index, run, cost);
         }
     })?;
     let spend = spends.remove(0);
@@ -71,9 +70,7 @@ pub fn account_of<'a>(index: &'a UsageIndex<'_>, runs: &[Invocation]) -> Result<
         let is_one = |run: &Invocation| keys.contains(&(&*run.tool_use_id, &*run.session_id));
         let wanted = Wanted { time: first..=Millis::MAX, run: &is_one, own: &|_| false };
         requests::each_family(index.store, index.env.prices, wanted.time.clone(), |family| {
-            billing::add_family(&mut spend, family, &wanted, |run, cost| {
-                advise(&mut adviser, index, run, cost)
-            });
+            billing::add_family(&mut spend, family, &wanted, |run, cost| adviser.add_run(index, run, cost));
         })?;
     }
     let advice = adviser.finish(spend.totals.subagents_usd().unwrap_or(0.0));
@@ -155,22 +152,5 @@ fn add_sessions_without_requests(
             None => own.gaps.unrecorded_sessions = 1,
         }
         spend.add_own(&own);
-    }
-}
-
-/// Gives no advice unless it is sure which file a run came from. Another machine's runs came from its files.
-fn advise<'a>(adviser: &mut Adviser<'a>, index: &'a UsageIndex<'_>, run: &Invocation, cost: &RunCost<'_>) {
-    let stats = RunStats::from(run);
-    // Advice is about the file that would be picked today.
-    let mut files = index.definitions_of(&stats, Millis::MAX);
-    files.retain(|definition| definition.kind() == Kind::Agent);
-    let source = match files[..] {
-        _ if stats.is_imported => None,
-        [] => ModelSource::of_built_in(stats.agent),
-        [only] if !only.is_disabled() => Some(ModelSource::File(only)),
-        _ => None,
-    };
-    if let Some(source) = source {
-        adviser.add(run, cost, source);
     }
 }

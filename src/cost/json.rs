@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::advice::{Advice, AdviceKind};
 use super::gather::Account;
 use super::spend::Rebuilds;
 use super::spend::{AgentSpend, Outlier, Totals};
@@ -13,6 +12,8 @@ use crate::history::parts::{Parts, RebuildCause};
 use crate::output::View;
 use crate::sys::clock;
 use crate::sys::clock::Window;
+use crate::tune::model_text;
+use crate::tune::models::{Advice, AdviceKind};
 
 const MOST_SESSIONS: usize = 50;
 
@@ -282,8 +283,13 @@ impl<'a> AdviceRow<'a> {
         Self {
             agent: &advice.agent,
             kind: advice.kind,
-            message: format!("{} {} {}", advice.agent, text::finding(advice), text::remedy(advice, view)),
-            path: text::file_to_edit(advice, view).to_string_lossy().into(),
+            message: format!(
+                "{} {} {}",
+                advice.agent,
+                model_text::finding(advice),
+                model_text::remedy(advice, view)
+            ),
+            path: model_text::file_to_edit(advice, view).to_string_lossy().into(),
             line: advice.model_source.line(),
             model: &advice.wanted_model,
             runs: advice.runs,

@@ -63,7 +63,7 @@ pub fn text(account: &Account<'_>, window: &Window, view: View<'_>) -> String {
     if saving > 0.0 {
         let names = some_of(account.advice.iter().map(|advice| &advice.agent), 2);
         notes.push(format!(
-            "A cheaper model for {names} would save {}: see --by agent.",
+            "A cheaper model for {names} would save {}: see `agentctl tune`.",
             units::money(Some(saving))
         ));
     }

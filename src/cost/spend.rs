@@ -2,19 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::run_cost::{RunCost, Split, tokens_of};
 use crate::config::families::{Families, Family};
 use crate::config::prices;
 use crate::config::prices::Prices;
 use crate::history::parts::{Paid, Part, Parts, RebuildCause};
+use crate::history::run_cost::{RunCost, Split, tokens_of};
 use crate::history::tally::{RunStats, Tally};
 use crate::model::Tokens;
 use crate::model::invocation::Invocation;
 use crate::sys::clock;
 use crate::sys::clock::Millis;
+use crate::tune::WORTH_READING_USD;
 
-/// A smaller sum is not worth a line of anyone's attention.
-pub const WORTH_READING_USD: f64 = 0.25;
 /// An outlier costs this many times its agent's median.
 const OUTLIER_FACTOR: f64 = 4.0;
 const FEWEST_RUNS_FOR_A_MEDIAN: usize = 4;
@@ -181,10 +180,7 @@ impl AgentSpend {
     }
 
     pub fn median_usd(&self) -> Option<f64> {
-        let mut costs = self.costs.clone();
-        costs.sort_by(f64::total_cmp);
-        let lower = costs.get(costs.len().checked_sub(1)? / 2)?;
-        Some(prices::round(lower.midpoint(costs[costs.len() / 2])))
+        prices::median(&self.costs)
     }
 
     /// The model that most of its money went to.

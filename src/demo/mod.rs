@@ -11,6 +11,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::Result;
 use serde::Deserialize;
 
+use crate::change::journal::{Journal, JournalEntry};
+use crate::change::key_edit::{KeyEdit, Tuning};
 use crate::config::places::Places;
 use crate::sys::clock::{DAY, Millis};
 
@@ -37,6 +39,8 @@ struct SampleAgent {
     idle_days: i64,
     fails_one_in: u64,
     tasks: Vec<String>,
+    /// When `tune` gave it its model. Before that, it ran on the session's.
+    tuned_days_ago: Option<i64>,
     /// An agent that it calls in turn.
     calls: Option<String>,
 }
@@ -68,6 +72,22 @@ pub fn write(home: &Path, now: Millis) -> Result<(Places, PathBuf)> {
             UNIX_EPOCH + Duration::from_millis((now - agent.age_days.unwrap_or(120) * DAY).max(0) as u64),
         )?;
     }
+    let mut journal = Journal::default();
+    for agent in &sample.agents {
+        let Some(days) = agent.tuned_days_ago else { continue };
+        let mut entry = JournalEntry::new("tune", now - days * DAY);
+        entry.edited.push(KeyEdit {
+            kind: Tuning::Model,
+            agent: Some(agent.name.clone()),
+            file: format!("~/.claude/agents/{}.md", agent.name),
+            key: "model".into(),
+            value: agent.model.clone().into(),
+            replaced: Some(String::new()),
+            created: None,
+        });
+        journal.add(entry);
+    }
+    put(".claude/agentctl/journal.toml", &toml::to_string(&journal)?)?;
     let extensions: extensions::Extensions = toml::from_str(include_str!("extensions.toml"))?;
     let plugins = sample.agents.iter().filter_map(|agent| Some(agent.name.split_once(':')?.0));
     for (path, text) in extensions.files(plugins.collect()) {

@@ -19,6 +19,7 @@ struct Player<'a> {
     extensions: &'a Extensions,
     rolls: u64,
     home: String,
+    now: Millis,
     folder: String,
     files: Vec<(String, String)>,
 }
@@ -34,6 +35,7 @@ pub(super) fn transcripts(
         agents,
         extensions,
         rolls: 0,
+        now,
         home: home.to_string_lossy().into(),
         folder: String::new(),
         files: Vec::new(),
@@ -79,7 +81,7 @@ impl<'a> Player<'a> {
                 main.offer(&available.iter().map(|agent| (&*agent.name, &*agent.about)).collect::<Vec<_>>());
                 self.extensions.offer(&mut main);
                 if days_ago < 4 {
-                    sizes::add_opening(&mut main, &self.home);
+                    sizes::add_opening(&mut main, &self.home, None);
                 }
             }
             self.extensions.use_some(&mut main);
@@ -148,6 +150,9 @@ impl<'a> Player<'a> {
         let mut subagent = parent.subagent(&id);
         parent.launched(&call, &id);
         subagent.model = match agent.model.as_deref() {
+            _ if agent.tuned_days_ago.is_some_and(|days| subagent.now < self.now - days * DAY) => {
+                subagent.model
+            }
             Some("haiku") => "claude-haiku-4-5".into(),
             Some("sonnet") => "claude-sonnet-5-6".into(),
             _ => subagent.model,
@@ -161,6 +166,9 @@ impl<'a> Player<'a> {
             .split(", ")
             .filter(|tool| !tool.starts_with("Agent"));
         let tools: Vec<&str> = granted.collect();
+        if self.now - subagent.now < 3 * DAY {
+            sizes::add_opening(&mut subagent, &self.home, agent.tools.as_ref().map(|_| &tools[..]));
+        }
         let steps = 2 + self.roll(9);
         self.work(&mut subagent, &tools[..(tools.len() - 1).max(1)], steps);
         if let Some(helper) = self.agents.iter().find(|other| Some(&other.name) == agent.calls.as_ref()) {

@@ -11,13 +11,14 @@ pub const AGENT_START_TOKENS: u64 = 13_000;
 const COMPACTS_AT: u64 = 167_000;
 const SUMMARY_TOKENS: u64 = 18_000;
 
-const TOOLS: [(&str, usize); 10] = [
+const TOOLS: [(&str, usize); 11] = [
     ("Bash", 10_400),
     ("Workflow", 9_300),
     ("Agent", 6_100),
     ("ScheduleWakeup", 3_200),
     ("Grep", 3_100),
     ("Read", 2_500),
+    ("WebFetch", 2_200),
     ("Skill", 1_800),
     ("Edit", 1_700),
     ("Write", 1_100),
@@ -25,7 +26,7 @@ const TOOLS: [(&str, usize); 10] = [
 ];
 
 /// What the first request held. It is large, so only recent conversations get it.
-pub fn add_opening(script: &mut Script, home: &str) {
+pub fn add_opening(script: &mut Script, home: &str, listed_tools: Option<&[&str]>) {
     for record in &mut script.records {
         let listing = &record["attachment"];
         let text = ["content", "addedLines", "addedBlocks"]
@@ -38,7 +39,9 @@ pub fn add_opening(script: &mut Script, home: &str) {
     }
     let (own, project) = (format!("{home}/.claude/CLAUDE.md"), format!("{}/CLAUDE.md", script.cwd));
     script.instructions(&[(&own, 2_900), (&project, 14_600)]);
-    script.snapshot(9_800, &TOOLS);
+    let mut tools = TOOLS.to_vec();
+    tools.retain(|(tool, _)| listed_tools.is_none_or(|listed| listed.contains(tool)));
+    script.snapshot(9_800, &tools);
 }
 
 /// Writes the usage of every response. `most_read` is the largest tool result, in tokens.

@@ -4,6 +4,7 @@ pub mod join;
 pub mod json;
 pub mod parts;
 pub mod requests;
+pub mod run_cost;
 pub mod startup;
 pub mod store;
 pub mod sync;

@@ -182,7 +182,7 @@ impl<'a> Context<'a> {
         }
         self.grow(added, usd_per_added, paid);
         if tokens.cache_write > 0 {
-            self.lifetime = if tokens.cache_write_1h > tokens.cache_write / 2 { HOUR } else { 5 * MINUTE };
+            self.lifetime = if tokens.is_kept_for_an_hour() { HOUR } else { 5 * MINUTE };
         }
         self.before = Some(request);
     }
@@ -221,8 +221,7 @@ impl<'a> Context<'a> {
     /// With what writing again cost above reading. A size that falls by a fifth is a compaction.
     fn rebuild(&self, request: &Request, rates: &Rates) -> Option<(RebuildCause, f64)> {
         let (before, tokens) = (self.before?, request.tokens);
-        let kept = tokens.prompt().min(before.tokens.prompt());
-        let rewritten = tokens.cache_write.min(kept.saturating_sub(tokens.cache_read));
+        let rewritten = rewritten_tokens(before, request);
         if rewritten < SMALLEST_REBUILD || is_compaction(before, request) {
             return None;
         }
@@ -240,6 +239,12 @@ impl<'a> Context<'a> {
         let usd_per_written = rates.cost(written) / tokens.cache_write as f64;
         Some((cause, rewritten as f64 * (usd_per_written - rates.cache_read).max(0.0)))
     }
+}
+
+/// What a request wrote to the cache though the one before had held it.
+pub fn rewritten_tokens(before: &Request, request: &Request) -> u64 {
+    let kept = request.tokens.prompt().min(before.tokens.prompt());
+    request.tokens.cache_write.min(kept.saturating_sub(request.tokens.cache_read))
 }
 
 pub fn is_compaction(before: &Request, request: &Request) -> bool {

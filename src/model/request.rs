@@ -118,6 +118,11 @@ impl Tokens {
         self.prompt().saturating_add(self.output)
     }
 
+    /// Of most of what it wrote to the cache.
+    pub fn is_kept_for_an_hour(&self) -> bool {
+        self.cache_write_1h > self.cache_write / 2
+    }
+
     pub fn prompt(&self) -> u64 {
         self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
     }

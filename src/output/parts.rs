@@ -6,12 +6,12 @@ use crate::history::parts::{Part, Parts, RebuildCause};
 /// What a part is, and what a user can do about it.
 pub fn about_part(part: Part) -> &'static str {
     match part {
-        Part::StartUp => "Prompt, tools, CLAUDE.md: see `agentctl context`",
-        Part::Replies => "Earlier replies, read again: /clear or /compact",
+        Part::StartUp => "Tools and CLAUDE.md: see `agentctl context`",
+        Part::Replies => "Old replies, read again: /clear or /compact",
         Part::ToolResults => "Tool output, read again: ask for less of it",
         Part::Prompts => "What you typed or attached: paste less",
         Part::Output => "Replies and thinking: lower effort or model",
-        Part::CacheRebuilds => "Context written again, often after a pause",
+        Part::CacheRebuilds => "Context written again: /clear before a pause",
         Part::Other => "Searches, advisors, and runs with no detail",
     }
 }

@@ -7,7 +7,6 @@ pub mod needs;
 pub mod notes;
 pub mod outlook;
 pub mod plan;
-pub mod profile;
 pub mod text;
 pub mod verdict;
 

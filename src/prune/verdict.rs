@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::evidence::{Availability, Evidence};
-use super::profile::Profile;
 use super::{Item, Review, needs};
 use crate::config::PruneLimits;
 use crate::config::keep::Kept;
@@ -16,6 +15,7 @@ use crate::inventory::{Definition, Inventory, Source, State};
 use crate::model::Id;
 use crate::sys::clock::{DAY, Millis};
 use crate::sys::files::are_nested;
+use crate::tune::profile::Profile;
 use crate::usage::uses::Sign;
 
 const MOST_CALLED: usize = 5;

@@ -12,10 +12,10 @@ use crate::model::invocation::{Invocation, Status};
 use crate::model::startup::Startup;
 use crate::output::{BOLD, View, units};
 use crate::prune::Item;
-use crate::prune::profile::{Profile, WEEKS, weekly_calls};
 use crate::prune::text::{painted_verdict, reasons};
 use crate::sys::clock;
 use crate::sys::text::{counted, cut, one_line, short_id, some_of};
+use crate::tune::profile::{Profile, WEEKS, weekly_calls};
 use crate::{cost, summary};
 
 pub const MARGIN: usize = 14;

@@ -10,8 +10,8 @@ use crate::model::Kind;
 use crate::model::uses::Use;
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, View, units};
-use crate::prune::profile;
 use crate::sys::text::{counted, cut, one_line, some_of};
+use crate::tune::profile;
 
 const MOST_PARTS: usize = 15;
 

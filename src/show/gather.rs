@@ -21,8 +21,8 @@ use crate::model::invocation::Invocation;
 use crate::model::uses::Use;
 use crate::model::{Actor, Id, Kind};
 use crate::prune::Item;
-use crate::prune::profile::Profile;
 use crate::sys::clock::Millis;
+use crate::tune::profile::Profile;
 use crate::usage::UsageIndex;
 use crate::{cost, history};
 

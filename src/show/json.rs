@@ -14,9 +14,9 @@ use crate::model::Kind;
 use crate::model::startup::Startup;
 use crate::output::View;
 use crate::prune::json::Judged;
-use crate::prune::profile::weekly_calls;
 use crate::prune::text::reasons;
 use crate::summary::json::Used;
+use crate::tune::profile::weekly_calls;
 
 #[derive(Serialize)]
 pub struct Show<'a> {

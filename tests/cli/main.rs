@@ -65,4 +65,5 @@ mod stored;
 mod summary;
 mod switches;
 mod traces;
+mod tune;
 mod uses;

@@ -106,6 +106,10 @@ fn hooks_that_fail_or_are_slow_are_listed() {
     home.save(&main);
     let hooks = rows(&home.json(&["context"])["hooks"], "command runs failures timeouts total_ms");
     assert_eq!(hooks, ["sleep 9 2 0 1 1900", "missing 1 1 0 5", "quick 1 0 0 20"]);
+    assert_mentions(
+        &rows(&home.json(&["report", "s1"])["findings"], "failure_type cause").join(", "),
+        &["H01 timeout", "H01 null"],
+    );
     let text = home.ok(&["context"]);
     assert!(text.contains("missing") && text.contains("lower bounds") && !text.contains("quick"), "{text}");
 }

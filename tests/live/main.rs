@@ -8,6 +8,7 @@ mod model;
 mod rescue;
 #[path = "../support/mod.rs"]
 mod support;
+mod tune;
 
 /// Where the transcript writer looks for the clock.
 mod sys {

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -38,6 +39,10 @@ struct Stage {
     tools: Mutex<BTreeSet<String>>,
     /// The bodies of all requests, one after the other.
     sent: Mutex<String>,
+    /// Each request that played a part.
+    played: Mutex<Vec<(&'static str, Value)>>,
+    /// Added to the tokens that each request is said to have read.
+    context_tokens: AtomicU64,
     /// For each request for a message, its part and the tokens that were charged.
     served: Mutex<Vec<(&'static str, [u64; 4])>>,
 }
@@ -54,6 +59,8 @@ impl Model {
             parts,
             tools: Mutex::default(),
             sent: Mutex::default(),
+            played: Mutex::default(),
+            context_tokens: AtomicU64::default(),
             served: Mutex::default(),
         });
         let model = Self { url: format!("http://{}", listener.local_addr().unwrap()), stage: stage.clone() };
@@ -72,6 +79,14 @@ impl Model {
 
     pub fn was_sent(&self, text: &str) -> bool {
         self.stage.sent.lock().unwrap().contains(text)
+    }
+
+    pub fn last_request(&self, part: &str) -> Value {
+        self.stage.played.lock().unwrap().iter().rfind(|one| one.0 == part).unwrap().1.clone()
+    }
+
+    pub fn set_context_tokens(&self, tokens: u64) {
+        self.stage.context_tokens.store(tokens, Ordering::Relaxed);
     }
 
     pub fn requests(&self) -> usize {
@@ -118,6 +133,7 @@ impl Stage {
         let tools = request["tools"].as_array().into_iter().flatten();
         self.tools.lock().unwrap().extend(tools.filter_map(|tool| tool["name"].as_str().map(String::from)));
         let (part, next) = self.next_move(request).unwrap_or_default();
+        self.played.lock().unwrap().push((part, request.clone()));
         if matches!(next, Some(Move::Hang)) {
             thread::sleep(std::time::Duration::MAX);
         }
@@ -136,7 +152,8 @@ impl Stage {
             None | Some(Move::Hang) => (json!({"type": "text", "text": "That is all."}), "end_turn"),
         };
         // No two responses cost the same, so one that is missed or counted twice shows in a sum.
-        let tokens = [3, 17, 1009, 101].map(|unit| unit * number);
+        let mut tokens = [3, 17, 1009, 101].map(|unit| unit * number);
+        tokens[2] += self.context_tokens.load(Ordering::Relaxed);
         served.push((part, tokens));
         let message = json!({
             "id": format!("msg_{number:024}"), "type": "message", "role": "assistant",

@@ -16,6 +16,7 @@ use crate::sys::clock::Millis;
 pub struct BilledSession {
     pub id: String,
     pub project: Option<String>,
+    pub began: Millis,
     pub newest: Millis,
     /// The model answered in it, but the transcript was gone before a session's own requests were recorded.
     pub lacks_requests: bool,
@@ -26,11 +27,11 @@ pub struct BilledSession {
 impl Store {
     /// Every session, each before its copies.
     pub fn billed_sessions(&self) -> Result<Vec<BilledSession>> {
-        let sql = "SELECT id, project, coalesce(newest, 0), answered AND NOT read_for_uses, counted_tokens FROM sessions
+        let sql = "SELECT id, project, coalesce(began, 0), coalesce(newest, 0), answered AND NOT read_for_uses, counted_tokens FROM sessions
                    ORDER BY began IS NULL, began, newest, id";
         self.select(sql, (), |row| {
-            let (id, project, newest, lacks_requests, counted_tokens) = row.try_into()?;
-            Ok(BilledSession { id, project, newest, lacks_requests, counted_tokens })
+            let (id, project, began, newest, lacks_requests, counted_tokens) = row.try_into()?;
+            Ok(BilledSession { id, project, began, newest, lacks_requests, counted_tokens })
         })
     }
 

@@ -9,7 +9,6 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::evidence::{Availability, Dependent, Evidence, InProject};
-use super::profile::Profile;
 use super::verdict::{Reason, Verdict};
 use super::{IdlePlugin, Item, Review, notes, verdict};
 use crate::config::keep::{KeepList, KeepTarget};
@@ -22,6 +21,7 @@ use crate::model::Kind;
 use crate::prune;
 use crate::switches::reach::Readers;
 use crate::sys::clock::{DAY, Millis};
+use crate::tune::profile::Profile;
 use crate::usage::UsageIndex;
 pub use files::{Search, remember, search};
 

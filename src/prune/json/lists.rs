@@ -7,6 +7,7 @@ use crate::config::keep::Kept;
 use crate::config::places::Places;
 use crate::switches;
 use crate::sys::clock;
+use crate::tune::json::EditJson;
 
 #[derive(Serialize)]
 pub struct KeptAgents<'a> {
@@ -27,6 +28,7 @@ pub struct UndoneJson {
     pub restored: Vec<ArchivedAgent>,
     pub enabled: Vec<switches::json::SwitchJson>,
     pub no_longer_kept: Vec<Kept>,
+    pub reverted: Vec<EditJson>,
 }
 
 #[derive(Serialize)]

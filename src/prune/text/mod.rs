@@ -122,7 +122,7 @@ fn advice(verdict: Verdict, limits: PruneLimits) -> String {
     match verdict {
         Verdict::Broken => "Claude Code skips these files; fix or archive them".into(),
         Verdict::Remove => "listed long enough, and nothing uses or names them".into(),
-        Verdict::Refine => "the most called, so worth tuning".into(),
+        Verdict::Refine => "the most called; `agentctl tune` has proposals".into(),
         Verdict::Hold => {
             format!("used in {}d but not in {}d; may be seasonal", limits.hold_days, limits.active_days)
         }

@@ -6,10 +6,10 @@ use crate::model::{Id, Kind};
 use crate::output::{View, units};
 use crate::prune::Item;
 use crate::prune::notes::{Note, Shared};
-use crate::prune::profile::Profile;
 use crate::prune::verdict::Reason;
 use crate::sys::clock;
 use crate::sys::text::{counted, cut, one_line, some_of};
+use crate::tune::profile::Profile;
 use crate::usage::uses::Sign;
 
 const MOST_UNREADABLE: usize = 5;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Case, Finding, finding, within};
 use crate::config::rule_limits::Rule;
+use crate::model::Cause;
 use crate::model::Severity;
 use crate::model::event::{Ending, EventKind};
 use crate::report::trace::{At, Retried, TracedAgent};
@@ -85,13 +86,14 @@ pub(super) fn blocked_stops(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding>
 }
 
 pub(super) fn failed_hooks(case: Case<'_>) -> Vec<Finding> {
-    let mut by_hook: BTreeMap<&str, Vec<At>> = BTreeMap::new();
+    // Hooks of one event share a name, and only the cause tells them apart.
+    let mut by_hook: BTreeMap<(&str, Option<Cause>), Vec<At>> = BTreeMap::new();
     for (at, entry) in case.trace.timeline.iter().enumerate() {
         if let EventKind::HookFailure(hook) = &entry.event.kind {
-            by_hook.entry(hook).or_default().push(at);
+            by_hook.entry((hook, entry.event.cause)).or_default().push(at);
         }
     }
-    let report = |(hook, events): (&str, Vec<At>)| {
+    let report = |((hook, _), events): ((&str, Option<Cause>), Vec<At>)| {
         finding(
             Rule::H01,
             Severity::Warning,

@@ -1,4 +1,4 @@
-//! How one agent has behaved: the material for `show` and for the advice to refine it.
+//! How one agent has behaved: the material for `show`, `refine` and the proposal of fewer tools.
 
 use std::collections::BTreeMap;
 
@@ -34,7 +34,8 @@ impl Profile {
     }
 }
 
-fn grants(entry: &str, tool: &str) -> bool {
+/// Whether an entry of an agent's `tools` gives it this tool.
+pub fn grants(entry: &str, tool: &str) -> bool {
     let entry = tool_name(entry);
     let is_agent_tool = |name| ["Agent", "Task"].contains(&name);
     let whole_server =

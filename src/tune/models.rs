@@ -3,19 +3,20 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use super::run_cost::RunCost;
-use super::spend::WORTH_READING_USD;
+use super::{WORTH_READING_SHARE, WORTH_READING_USD};
 use crate::config::families::{Families, Family};
 use crate::config::prices;
 use crate::config::prices::Prices;
+use crate::history::run_cost::RunCost;
+use crate::history::tally::RunStats;
 use crate::inventory::Definition;
+use crate::model::Kind;
 use crate::model::invocation::Invocation;
 use crate::sys::clock::Millis;
+use crate::usage::UsageIndex;
 
 /// What is suggested in place of any more expensive family.
 const THRIFTY_FAMILY: &str = "sonnet";
-/// Advice must be worth this share of all that subagents cost.
-const WORTH_READING_SHARE: f64 = 0.01;
 /// After this many runs on the right model, the matter counts as settled.
 const RUNS_TO_SETTLE: usize = 3;
 
@@ -46,6 +47,9 @@ pub struct Advice<'a> {
     pub runs: u64,
     /// Those among them whose call chose the model.
     pub runs_by_request: u64,
+    /// What those would have saved, which no edit of the agent gains, and the skills that made the calls.
+    pub saving_by_request_usd: f64,
+    pub asking_skills: BTreeSet<String>,
     pub ran_on: BTreeSet<String>,
     pub cost_usd: f64,
     /// Their tokens on that model.
@@ -71,6 +75,20 @@ struct Wanted<'f> {
 }
 
 impl<'a> ModelSource<'a> {
+    /// `None` unless it is sure which file a run came from. Another machine's runs came from its own files.
+    pub fn of(run: &Invocation, index: &'a UsageIndex<'_>) -> Option<Self> {
+        let stats = RunStats::from(run);
+        // Advice is about the file that would be picked today.
+        let mut files = index.definitions_of(&stats, Millis::MAX);
+        files.retain(|definition| definition.kind() == Kind::Agent);
+        match files[..] {
+            _ if stats.is_imported => None,
+            [] => Self::of_built_in(stats.agent),
+            [only] if !only.is_disabled() => Some(Self::File(only)),
+            _ => None,
+        }
+    }
+
     /// `None` for a built-in agent that has its own model, or that always takes the session's.
     pub fn of_built_in(name: &str) -> Option<Self> {
         match name {
@@ -131,6 +149,12 @@ impl<'a> Adviser<'a> {
         Self { prices, families: Families::new(prices), found: HashMap::new() }
     }
 
+    pub fn add_run(&mut self, index: &'a UsageIndex<'_>, run: &Invocation, cost: &RunCost<'_>) {
+        if let Some(source) = ModelSource::of(run, index) {
+            self.add(run, cost, source);
+        }
+    }
+
     pub fn add(&mut self, run: &Invocation, cost: &RunCost<'_>, model_source: ModelSource<'a>) {
         let Some(served) = run.model.as_deref() else { return };
         let Some(wanted) = wanted(model_source.declared_model(), served, &self.families) else { return };
@@ -144,6 +168,8 @@ impl<'a> Adviser<'a> {
             wanted_model: wanted.word.into(),
             runs: 0,
             runs_by_request: 0,
+            saving_by_request_usd: 0.0,
+            asking_skills: BTreeSet::new(),
             ran_on: BTreeSet::new(),
             cost_usd: 0.0,
             wanted_usd: 0.0,
@@ -155,8 +181,11 @@ impl<'a> Adviser<'a> {
             return;
         }
         advice.runs += 1;
-        advice.runs_by_request +=
-            u64::from(run.requested_model.as_ref().is_some_and(|model| model != "inherit"));
+        if chooses_its_model(run) {
+            advice.runs_by_request += 1;
+            advice.saving_by_request_usd += cost.usd - wanted_usd;
+            advice.asking_skills.extend(run.skill.clone());
+        }
         advice.ran_on.insert(served.into());
         advice.cost_usd += cost.usd;
         advice.wanted_usd += wanted_usd;
@@ -174,6 +203,11 @@ impl<'a> Adviser<'a> {
         all.sort_by(|a, b| b.saving_usd().unwrap_or(0.0).total_cmp(&a.saving_usd().unwrap_or(0.0)));
         all
     }
+}
+
+/// Whether the call gave a `model`, which beats the agent's file and the settings.
+pub fn chooses_its_model(run: &Invocation) -> bool {
+    run.requested_model.as_ref().is_some_and(|model| model != "inherit")
 }
 
 /// `None` where a gateway's own model served it, which an alias may well have been mapped to.

@@ -1,0 +1,195 @@
+//! What a change did, by the runs before and after it.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::models::chooses_its_model;
+use super::overrides::SUBAGENT_CACHE;
+use super::profile::grants;
+use super::rank_test::{self, Trend};
+use super::replay::{COMPACT_WINDOW, COMPACTS_AT};
+use crate::change::frontmatter_edit;
+use crate::change::key_edit::{KeyEdit, Tuning};
+use crate::config::families::Families;
+use crate::config::prices;
+use crate::history::parts;
+use crate::history::requests::{Family, Payer, PricedRequest};
+use crate::history::store::Store;
+use crate::model::invocation::{Invocation, Status};
+use crate::model::{ANSWERING_TOOLS, Actor};
+use crate::sys::clock::{DAY, Millis};
+
+/// Runs from longer before a change are not compared with it.
+pub const LOOK_BACK: Millis = 30 * DAY;
+
+pub struct Check {
+    pub edit: KeyEdit,
+    pub at: Millis,
+    /// `None` until a later run shows.
+    pub took_effect: Option<bool>,
+    pub before: Sample,
+    pub after: Sample,
+    /// Tools that the agent has called since, and no longer has.
+    pub missing_tools: BTreeSet<String>,
+    /// The session and agent of the latest run after the change.
+    latest: Option<(Millis, String, String)>,
+}
+
+#[derive(Default)]
+pub struct Sample {
+    costs: Vec<f64>,
+    /// 1 for each run that failed, else 0.
+    failures: Vec<f64>,
+}
+
+#[derive(Serialize)]
+pub struct Figures {
+    pub runs: usize,
+    pub failed: usize,
+    pub median_cost_usd: Option<f64>,
+}
+
+impl Sample {
+    fn add(&mut self, usd: Option<f64>, has_failed: bool) {
+        self.costs.extend(usd);
+        self.failures.push(f64::from(u8::from(has_failed)));
+    }
+
+    pub fn figures(&self) -> Figures {
+        let failed = self.failures.iter().filter(|failure| **failure > 0.0).count();
+        Figures { runs: self.failures.len(), failed, median_cost_usd: prices::median(&self.costs) }
+    }
+}
+
+impl Check {
+    pub fn new(edit: KeyEdit, at: Millis) -> Self {
+        let (before, after, missing_tools) = Default::default();
+        Self { edit, at, took_effect: None, before, after, missing_tools, latest: None }
+    }
+
+    /// For the main conversation, a run is a session.
+    pub fn is_of_sessions(&self) -> bool {
+        self.edit.agent.is_none() && self.edit.key != SUBAGENT_CACHE.key
+    }
+
+    pub fn cost(&self) -> Trend {
+        rank_test::compare(&self.before.costs, &self.after.costs)
+    }
+
+    pub fn failures(&self) -> Trend {
+        rank_test::compare(&self.before.failures, &self.after.failures)
+    }
+
+    pub fn has_done_harm(&self) -> bool {
+        self.failures() == Trend::Higher || !self.missing_tools.is_empty()
+    }
+
+    /// `began` is that of the run's session.
+    pub fn add_run(
+        &mut self,
+        run: &Invocation,
+        began: Millis,
+        requests: &[&PricedRequest],
+        families: &Families,
+    ) {
+        let is_beside_the_point = self.edit.kind == Tuning::Model && chooses_its_model(run);
+        if run.status == Status::Running || run.ts < self.at - LOOK_BACK || is_beside_the_point {
+            return;
+        }
+        if run.ts < self.at {
+            return self.before.add(run.cost_usd, run.failed);
+        }
+        let shows = match self.edit.kind {
+            Tuning::Model => run
+                .model
+                .as_deref()
+                .map(|model| families.of(model).is_some_and(|family| self.edit.value == *family.name)),
+            _ => self.shown_by(requests),
+        };
+        if let Some(entries) = self.edit.value.as_array() {
+            let called = run.tools_used.iter().flat_map(|tools| tools.keys());
+            self.missing_tools.extend(
+                called
+                    .filter(|tool| !is_among(entries, tool) && !ANSWERING_TOOLS.contains(&tool.as_str()))
+                    .cloned(),
+            );
+        }
+        // A session that was open at the change may have gone on as it began.
+        if began >= self.at || shows == Some(true) {
+            self.took_effect = self.took_effect.max(shows);
+            self.after.add(run.cost_usd, run.failed);
+            let this = run.agent_id.clone().map(|id| (run.ts, run.session_id.clone(), id));
+            self.latest = self.latest.take().max(this);
+        }
+    }
+
+    /// A session counts as failed if any of its runs did.
+    pub fn add_sessions(&mut self, family: &Family) {
+        for conversation in
+            family.conversations.iter().filter(|conversation| conversation.actor == Actor::Main)
+        {
+            let session = &family.sessions[conversation.session];
+            let own: Vec<&PricedRequest> =
+                conversation.requests.iter().filter(|priced| priced.payer == Payer::Main).collect();
+            if own.is_empty() || session.began < self.at - LOOK_BACK {
+                continue;
+            }
+            let usd = own.iter().map(|priced| priced.usd.as_ref().ok()).sum();
+            let has_failed = family.runs.iter().any(|run| run.failed && run.session_id == session.id);
+            if session.began < self.at {
+                self.before.add(usd, has_failed);
+            } else {
+                self.took_effect = self.took_effect.max(self.shown_by(&own));
+                self.after.add(usd, has_failed);
+            }
+        }
+    }
+
+    /// Whether these requests show the setting at work.
+    fn shown_by(&self, requests: &[&PricedRequest]) -> Option<bool> {
+        let tokens = || requests.iter().map(|priced| priced.request.tokens);
+        match self.edit.kind {
+            Tuning::CacheTtl => tokens()
+                .find(|tokens| tokens.cache_write > 0)
+                .map(|tokens| tokens.is_kept_for_an_hour() == (self.edit.value == "1h")),
+            Tuning::CompactEarlier if tokens().any(|tokens| tokens.prompt() > COMPACT_WINDOW) => Some(false),
+            Tuning::CompactEarlier => {
+                let compacts = |pair: &[&PricedRequest]| {
+                    pair[0].request.tokens.prompt() > COMPACTS_AT * 4 / 5
+                        && parts::is_compaction(&pair[0].request, &pair[1].request)
+                };
+                requests.windows(2).any(compacts).then_some(true)
+            }
+            Tuning::Model | Tuning::Tools => None,
+        }
+    }
+
+    /// A shorter list of tools shows in what the latest run was sent.
+    pub fn finish(&mut self, store: &Store) -> Result<()> {
+        let Some(entries) = self.edit.value.as_array() else { return Ok(()) };
+        if let Some((_, session, id)) = &self.latest
+            && let Some(opening) =
+                store.opening(session, &Actor::Agent(id.clone()))?.filter(|opening| opening.has_snapshot)
+        {
+            // Claude Code adds the tools that an agent answers with.
+            let mut sent = opening.tools.keys().filter(|tool| !ANSWERING_TOOLS.contains(&tool.as_str()));
+            self.took_effect = Some(sent.all(|tool| is_among(entries, tool)));
+        }
+        // One that its old list lacked too is not the change's doing.
+        let old_file = format!(
+            "---\nname: old\ndescription: Old.\n{}---\n",
+            self.edit.replaced.as_deref().unwrap_or_default()
+        );
+        if let Some(Value::Array(old)) = frontmatter_edit::value_of(&old_file, "tools") {
+            self.missing_tools.retain(|tool| is_among(&old, tool));
+        }
+        Ok(())
+    }
+}
+
+fn is_among(entries: &[Value], tool: &str) -> bool {
+    entries.iter().filter_map(Value::as_str).any(|entry| grants(entry, tool))
+}

@@ -1,0 +1,186 @@
+//! Which of its tools an agent can do without. In doubt, a tool stays.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::profile::grants;
+use crate::inventory::agent_file::AgentSpec;
+use crate::inventory::agents::BUILT_IN;
+use crate::inventory::lint::tool_name;
+use crate::model::listing::tool_prefix;
+use crate::model::startup::{Opening, StartupPart};
+use crate::model::{Id, Kind};
+
+/// Since its file last changed.
+pub const FEWEST_RUNS: usize = 20;
+
+pub struct Evidence<'a> {
+    pub agent: &'a AgentSpec,
+    /// Its file but for its lists of tools, and the skills that it preloads.
+    pub prompt: &'a str,
+    /// What any run called or tried.
+    pub called: &'a BTreeSet<String>,
+    /// Of its latest run that recorded its tools.
+    pub opening: Option<&'a Opening>,
+    /// Every agent, skill and server that the prompt might name.
+    pub others: &'a [&'a Id],
+}
+
+/// The entries for `tools`. `None` where nothing can go, or too little is known.
+pub fn to_keep(evidence: &Evidence<'_>) -> Option<Vec<String>> {
+    let words: HashSet<&str> =
+        evidence.prompt.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-').collect();
+    let needed = needed(evidence, &words);
+    let is_needed = |entry: &String| {
+        let name = tool_name(entry);
+        let is_of_needed_server =
+            name.starts_with("mcp__") && needed.iter().any(|server| grants(server, name));
+        is_of_needed_server
+            || name.rsplit("__").next().is_some_and(|short| words.contains(short))
+            || needed.iter().any(|tool| grants(entry, tool))
+    };
+    let mut kept = match &evidence.agent.tools {
+        Some(entries) => entries.clone(),
+        None => all_granted(evidence, &needed)?,
+    };
+    let had = kept.clone();
+    kept.retain(is_needed);
+    // Whatever brings a kept tool within reach stays with it.
+    let is_deferred = |tool: &String| {
+        evidence
+            .opening
+            .and_then(|opening| opening.tools.get(tool))
+            .is_some_and(|bytes| *bytes <= tool.len() + 1)
+    };
+    let must_load = kept.iter().any(|tool| tool.starts_with("mcp__") || is_deferred(tool));
+    let must_read = kept.iter().any(|entry| ["Edit", "Write", "NotebookEdit"].contains(&tool_name(entry)));
+    let is_a_way_in =
+        |entry: &String| must_load && entry == "ToolSearch" || must_read && tool_name(entry) == "Read";
+    let kept: Vec<String> =
+        had.iter().filter(|entry| kept.contains(entry) || is_a_way_in(entry)).cloned().collect();
+    (!kept.is_empty() && kept.len() < had.len()).then_some(kept)
+}
+
+/// Tools, and whole servers, that were called or that the prompt leads to.
+fn needed(evidence: &Evidence<'_>, words: &HashSet<&str>) -> BTreeSet<String> {
+    let mut needed = evidence.called.clone();
+    needed.extend(
+        words
+            .iter()
+            .filter(|word| word.starts_with("mcp__"))
+            .map(|word| word.trim_end_matches('_').to_owned()),
+    );
+    let lower: HashSet<String> = words.iter().map(|word| word.to_ascii_lowercase()).collect();
+    let says = |any: &[&str]| any.iter().any(|word| lower.contains(*word));
+    if says(&["subagent", "subagents", "sub-agent", "sub-agents", "delegate"])
+        || BUILT_IN.iter().any(|name| words.contains(name))
+    {
+        needed.insert("Agent".into());
+    }
+    if says(&["skill", "skills"]) {
+        needed.insert("Skill".into());
+    }
+    if evidence.agent.keys.iter().any(|(key, _)| key == "memory") {
+        needed.extend(["Read", "Write", "Edit"].map(String::from));
+    }
+    for id in evidence.others.iter().filter(|id| id.kind != Kind::Agent || id.name != evidence.agent.name) {
+        let name = id.name.rsplit(':').next().unwrap_or_default();
+        if lower.contains(&name.to_ascii_lowercase()) || !name.is_ascii() && evidence.prompt.contains(name) {
+            needed.insert(match id.kind {
+                Kind::Agent => "Agent".into(),
+                Kind::Mcp => tool_prefix(&id.name).trim_end_matches("__").into(),
+                _ => "Skill".into(),
+            });
+        }
+    }
+    needed
+}
+
+/// For an agent with no list: what it was sent, and whatever else it has reached.
+fn all_granted(evidence: &Evidence<'_>, needed: &BTreeSet<String>) -> Option<Vec<String>> {
+    let mut all: BTreeSet<String> = evidence.opening?.tools.keys().cloned().collect();
+    for tool in needed.iter().filter(|tool| tool.starts_with("mcp__") || evidence.called.contains(*tool)) {
+        // A list that names Grep or Glob would add them, where it had none.
+        if !["Grep", "Glob"].contains(&tool.as_str()) && !all.iter().any(|entry| grants(entry, tool)) {
+            all.insert(tool.clone());
+        }
+    }
+    all.retain(|tool| !evidence.agent.disallowed_tools.contains(tool));
+    Some(all.into_iter().collect())
+}
+
+/// What each request would be shorter by, in bytes. A listing goes with the tool that it is for.
+pub fn bytes_saved(opening: &Opening, kept: &[String]) -> usize {
+    let has = |tool: &str| kept.iter().any(|entry| grants(entry, tool));
+    let part = |part: StartupPart| opening.parts.get(&part).copied().unwrap_or(0);
+    let staying: usize = opening.tools.iter().filter(|(tool, _)| has(tool)).map(|(_, bytes)| bytes).sum();
+    let mut saved = part(StartupPart::Tools).saturating_sub(staying);
+    for (is_kept, listing) in [
+        (has("Skill"), StartupPart::Skills),
+        (has("Agent"), StartupPart::Agents),
+        (kept.iter().any(|entry| entry.starts_with("mcp__")), StartupPart::Mcp),
+    ] {
+        saved += if is_kept { 0 } else { part(listing) };
+    }
+    saved
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inventory::agent_file::split_tools;
+
+    fn kept(tools: Option<&str>, called: &str, prompt: &str) -> String {
+        let agent = AgentSpec { name: "self".into(), tools: tools.map(split_tools), ..AgentSpec::default() };
+        let sizes = [
+            ("Agent", 900),
+            ("Bash", 900),
+            ("Read", 900),
+            ("Skill", 900),
+            ("ToolSearch", 900),
+            ("WebFetch", 9),
+        ];
+        let opening = Opening {
+            tools: sizes.map(|(name, bytes)| (name.to_owned(), bytes)).into(),
+            ..Opening::default()
+        };
+        let others = [
+            Id::new(Kind::Agent, "self"),
+            Id::new(Kind::Agent, "critic"),
+            Id::new(Kind::Skill, "kit:deploy"),
+            Id::new(Kind::Mcp, "notes"),
+        ];
+        let called = split_tools(called).into_iter().collect();
+        let evidence = Evidence {
+            agent: &agent,
+            prompt,
+            called: &called,
+            opening: Some(&opening),
+            others: &others.each_ref(),
+        };
+        to_keep(&evidence).unwrap_or_default().join(" ")
+    }
+
+    #[test]
+    fn a_list_only_shrinks_and_keeps_its_own_spelling() {
+        let list = Some("Read, Bash(git:*), Edit, Agent(critic), mcp__notes__add, mcp__db, WebFetch");
+        assert_eq!(kept(list, "Bash Write", "You are self."), "Bash(git:*)");
+        assert_eq!(kept(list, "Edit mcp__db__query", "Use WebFetch."), "Read Edit mcp__db WebFetch");
+        assert_eq!(
+            kept(list, "Read", "Ask the critic, and save it in Notes."),
+            "Read Agent(critic) mcp__notes__add"
+        );
+        assert_eq!(kept(Some("Read, Bash"), "Read Bash", ""), "");
+        assert_eq!(kept(list, "", ""), "");
+    }
+
+    #[test]
+    fn without_a_list_the_way_to_each_kept_tool_stays() {
+        assert_eq!(kept(None, "Read Grep", ""), "Read");
+        assert_eq!(kept(None, "Task", "Run /deploy."), "Agent Skill");
+        assert_eq!(kept(None, "Read", "Fall back on WebFetch."), "Read ToolSearch WebFetch");
+        assert_eq!(
+            kept(None, "mcp__db__query", "See the notes server."),
+            "ToolSearch mcp__db__query mcp__notes"
+        );
+    }
+}
