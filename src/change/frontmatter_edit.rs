@@ -160,6 +160,8 @@ mod tests {
             let tail = ends(format!("{}description: Works.\n---\nmodel: body\n---\n", below.concat()));
             let text = format!("{head}{}{tail}", ends(spelling.replace("KEY", key)));
 
+            // Odd YAML beside a block of text does not load at all.
+            prop_assume!(value_of(&text, key).is_some());
             let edited = set(&text, key, &value).unwrap();
             prop_assert_eq!(value_of(&edited.text, key), Some(value));
             prop_assert_eq!(without(&edited.text, key), head + &tail);

@@ -21,6 +21,7 @@ use crate::switches::proof;
 use crate::switches::setup::{Order, Setup};
 use crate::switches::tools;
 use crate::sys::clock::Window;
+use crate::sys::fault::fault;
 use crate::sys::text::counted;
 use crate::usage::UsageIndex;
 use crate::{prune, switches};
@@ -76,6 +77,14 @@ impl Args {
         let names = setup.names(&self.names, &context.cwd);
         let mut ids = Vec::new();
         for name in &self.names {
+            if names.matches(name, self.kind).is_empty()
+                && tools::known_sizes(index.store)?.contains_key(name)
+            {
+                return Err(fault(
+                    format!("`{name}` is a built-in tool"),
+                    "add --kind tool to switch it off",
+                ));
+            }
             ids.push(names.find_id(name, self.kind)?);
         }
         let mut seen = HashSet::new();

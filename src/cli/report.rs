@@ -74,6 +74,8 @@ impl Args {
             console::print(&report::files::text::brief(&quoted, context.view()))?;
         } else {
             console::print(&report::files::text::brief(&report, context.view()))?;
+        }
+        if !self.json {
             let time = rescue::default_window().range(context.now);
             let cut_off = rescue::gather::cut_off_runs(&store, env, time, Some(&trace.session_id))?;
             if let Some(pointer) = rescue::text::pointer(&cut_off, context.view()) {

@@ -8,9 +8,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::gather::Question;
+use crate::config::switched::SwitchList;
 use crate::history::{requests, startup};
-use crate::model::Actor;
 use crate::model::startup::{HookTotals, Startup, StartupPart};
+use crate::model::{Actor, Kind};
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, View, units};
 use crate::switches::tools;
@@ -44,6 +45,9 @@ struct Tool {
     name: String,
     tokens: u64,
     uses: u64,
+    /// Switched off since that session.
+    #[serde(skip)]
+    is_off: bool,
 }
 
 /// From the newest session in `folder`. Uses and hooks are over the window.
@@ -69,12 +73,14 @@ pub fn gather(index: &UsageIndex<'_>, folder: &Path, question: Question<'_>) -> 
         for (path, tokens) in &startup.instructions {
             found.instructions.push(Instructions { path: path.clone(), tokens: *tokens });
         }
+        let switches = SwitchList::in_effect(index.env.places, index.env.reach).unwrap_or_default();
         let uses = requests::tool_uses(store, index.env.prices, time.clone(), is_wanted)?;
         for (name, tokens) in &startup.tools {
             found.tools.push(Tool {
                 name: name.clone(),
                 tokens: *tokens,
                 uses: uses.get(name).copied().unwrap_or(0),
+                is_off: switches.iter().any(|switch| switch.kind == Kind::Tool && switch.name == *name),
             });
         }
     }
@@ -120,6 +126,7 @@ impl StartupContext {
             .iter()
             .filter(|tool| {
                 tool.uses == 0
+                    && !tool.is_off
                     && tool.tokens >= LARGE_TOOL_TOKENS
                     && tools::is_worth_switching_off(&tool.name)
             })

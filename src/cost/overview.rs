@@ -24,14 +24,13 @@ pub fn headline(account: &Account<'_>, window: &Window, view: View<'_>) -> Strin
     else {
         return out;
     };
+    if before <= 0.0 {
+        return if now > 0.0 { out + "Nothing was spent in the period before.\n" } else { out };
+    }
     let direction = if now >= before { "more" } else { "less" };
-    let share = if before > 0.0 {
-        format!(" ({})", units::share((now - before).abs(), before))
-    } else {
-        String::new()
-    };
+    let share = units::share((now - before).abs(), before);
     let mut news = format!(
-        "That is {}{share} {direction} than the period before",
+        "That is {} ({share}) {direction} than the period before",
         units::money(Some((now - before).abs()))
     );
     if let Some((name, usd)) = account.spend.changes_since(previous).first() {
@@ -49,14 +48,18 @@ pub fn headline(account: &Account<'_>, window: &Window, view: View<'_>) -> Strin
 pub fn text(account: &Account<'_>, window: &Window, view: View<'_>) -> String {
     let spend = &account.spend;
     let mut out = headline(account, window, view);
+    if spend.sessions().is_empty() && spend.totals.subagents.calls == 0 && spend.totals.is_complete() {
+        return out
+            + if window.is_all() {
+                ""
+            } else {
+                "No session ran then. `agentctl cost all` covers all of history.\n"
+            };
+    }
     out += &view.paragraph(0, &text::subagents_part(&spend.totals));
     if spend.totals.parts.total() > 0.0 {
-        out += &format!(
-            "\n{}\n{}\n{}",
-            payers(spend, view),
-            parts(spend, view),
-            sessions(spend, SESSIONS_SHOWN, view)
-        );
+        out += &format!("\n{}", payers(spend, view));
+        out += &format!("\n{}\n{}", parts(spend, view), sessions(spend, SESSIONS_SHOWN, view));
     }
     let mut notes = Vec::new();
     let saving: f64 = account.advice.iter().filter_map(|advice| advice.saving_usd()).sum();
@@ -81,7 +84,11 @@ fn sum_and_share(usd: f64, totals: &Totals) -> [String; 2] {
 
 fn payers(spend: &Spend<'_>, view: View<'_>) -> String {
     let totals = &spend.totals;
-    let row = |name: &str, usd: f64| [vec![name.to_owned()], sum_and_share(usd, totals).into()].concat();
+    let row = |name: &str, usd: f64| {
+        let [sum, share] = sum_and_share(usd, totals);
+        // Shares would mislead where the cost of most runs is not known.
+        vec![name.to_owned(), sum, if totals.are_most_runs_unknown() { units::UNKNOWN.into() } else { share }]
+    };
     let mut rows = Vec::from_iter(totals.main_usd.map(|usd| row(MAIN, usd)));
     let agents: Vec<(&str, f64)> = spend
         .agents()
@@ -156,7 +163,10 @@ pub fn sessions(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
     for (id, project, totals) in spend.sessions().into_iter().take(top) {
         let usd = totals.parts.total();
         let about = vec![shares(&totals.parts, 1), last_part(project.unwrap_or_default()).into()];
-        rows.push([vec![short_id(id)], sum_and_share(usd, &spend.totals).into(), about].concat());
+        rows.push(
+            [vec![short_id(id)], vec![total(totals), units::share(usd, spend.totals.parts.total())], about]
+                .concat(),
+        );
     }
     let columns = [
         Column::Left("session"),

@@ -21,7 +21,7 @@ const MOST_OUTLIERS_AN_AGENT: usize = 20;
 pub const UNKNOWN: &str = "(unknown)";
 
 pub const MAIN: &str = "(main conversation)";
-pub const UNCLAIMED: &str = "(agents with no call)";
+pub const UNCLAIMED: &str = "(agents that no call explains)";
 
 /// Some requests outside any run, of one session, day and model.
 #[derive(Default)]

@@ -41,11 +41,11 @@ pub fn text(account: &Account<'_>, window: &Window, by: By, top: usize, view: Vi
         By::Day => {
             let days: Vec<_> =
                 spend.by_day.iter().rev().map(|(day, totals)| (day.as_str(), totals)).collect();
-            groups("day", &days, top, view)
+            groups("day", &days, totals, top, view)
         }
         By::Skill => skills(spend, top, view),
-        By::Model => groups("model", &spend.models(), top, view),
-        By::Project => groups("project", &spend.projects(), top, view),
+        By::Model => groups("model", &spend.models(), totals, top, view),
+        By::Project => groups("project", &spend.projects(), totals, top, view),
     };
     if let Some(gaps) = gaps(totals, str::to_owned) {
         out += &format!("\n{}", view.paragraph(0, &gaps));
@@ -69,7 +69,8 @@ fn advice(account: &Account<'_>, top: usize, view: View<'_>) -> String {
 fn skills(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
     let all = spend.skills();
     let row = |(name, totals): &(Option<&str>, &Totals)| {
-        let share = units::share(totals.parts.total(), spend.totals.parts.total());
+        let known = totals.subagents.cost_usd().filter(|_| !totals.are_most_runs_unknown());
+        let share = known.map_or(units::UNKNOWN.into(), |usd| units::share(usd, spend.totals.parts.total()));
         vec![
             name.unwrap_or("(no skill)").into(),
             totals.subagents.calls.to_string(),
@@ -171,25 +172,31 @@ fn agents(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
     format!("\n{}{}{note}", table(view, 2, &columns, shown.iter().map(row)), more(all.len(), top))
 }
 
-fn groups(title: &'static str, all: &[(&str, &Totals)], top: usize, view: View<'_>) -> String {
+fn groups(
+    title: &'static str,
+    all: &[(&str, &Totals)],
+    whole: &Totals,
+    top: usize,
+    view: View<'_>,
+) -> String {
     if all.is_empty() {
         return String::new();
     }
-    let columns = [
-        Column::Name(title),
-        Column::Right("cost"),
-        Column::Right("subagents"),
-        Column::Right("share"),
-        Column::Right("runs"),
-    ];
+    let knows_runs = whole.subagents.cost_usd().is_some();
+    let mut columns =
+        vec![Column::Name(title), Column::Right("cost"), Column::Right("share"), Column::Right("runs")];
+    columns.extend(knows_runs.then_some(Column::Right("their cost")));
+    columns.push(Column::Left("largest part"));
     let row = |(name, totals): &(&str, &Totals)| {
-        vec![
+        let mut cells = vec![
             name.to_string(),
             totals.total_usd().map_or(units::UNKNOWN.into(), |_| total(totals)),
-            units::cost_of(&totals.subagents),
-            share(totals).unwrap_or(units::UNKNOWN.into()),
+            totals.total_usd().map_or(units::UNKNOWN.into(), |usd| units::share(usd, whole.parts.total())),
             totals.subagents.calls.to_string(),
-        ]
+        ];
+        cells.extend(knows_runs.then(|| units::cost_of(&totals.subagents)));
+        cells.push(parts::shares(&totals.parts, 1));
+        cells
     };
     format!("\n{}{}", table(view, 2, &columns, all.iter().take(top).map(row)), more(all.len(), top))
 }

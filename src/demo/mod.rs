@@ -39,6 +39,8 @@ struct SampleAgent {
     idle_days: i64,
     fails_one_in: u64,
     tasks: Vec<String>,
+    /// The command that asks for it.
+    started_by: Option<String>,
     /// When `tune` gave it its model. Before that, it ran on the session's.
     tuned_days_ago: Option<i64>,
     /// An agent that it calls in turn.

@@ -12,7 +12,8 @@ use crate::transcripts::claude::compose;
 use crate::transcripts::claude::compose::Script;
 
 pub const PROJECTS: [&str; 3] = ["code/storefront", "code/billing-api", "code/handbook"];
-const DAYS: i64 = 34;
+/// Enough for a month, and the month before to compare it with.
+const DAYS: i64 = 63;
 
 struct Player<'a> {
     agents: &'a [SampleAgent],
@@ -147,6 +148,9 @@ impl<'a> Player<'a> {
             .map_or("Help with the change", |task| task);
         parent.now += 3 * SECOND;
         let (call, id) = (parent.call_agent(&agent.name, task), format!("a{}", parent.fresh_id()));
+        if let (Some(skill), Some(record)) = (&agent.started_by, parent.records.last_mut()) {
+            record["attributionSkill"] = json!(skill);
+        }
         let mut subagent = parent.subagent(&id);
         parent.launched(&call, &id);
         subagent.model = match agent.model.as_deref() {

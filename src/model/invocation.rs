@@ -109,6 +109,11 @@ pub enum Source {
 }
 
 impl Status {
+    /// For a table, where a run that failed must not read as `ok`.
+    pub fn word(self, has_failed: bool) -> &'static str {
+        if has_failed && matches!(self, Self::Ok | Self::Cancelled) { "failed" } else { self.into_str() }
+    }
+
     pub fn has_outcome(self) -> bool {
         !matches!(self, Self::Running | Self::Unfinished)
     }

@@ -6,25 +6,25 @@ use crate::history::parts::{Part, Parts, RebuildCause};
 /// What a part is, and what a user can do about it.
 pub fn about_part(part: Part) -> &'static str {
     match part {
-        Part::StartUp => "Tools and CLAUDE.md: see `agentctl context`",
-        Part::Replies => "Old replies, read again: /clear or /compact",
-        Part::ToolResults => "Tool output, read again: ask for less of it",
+        Part::StartUp => "Tools, CLAUDE.md: see `agentctl context`",
+        Part::Replies => "Old replies, read again: /compact sooner",
+        Part::ToolResults => "Tool output, read again: ask for less",
         Part::Prompts => "What you typed or attached: paste less",
         Part::Output => "Replies and thinking: lower effort or model",
-        Part::CacheRebuilds => "Context written again: /clear before a pause",
-        Part::Other => "Searches, advisors, and runs with no detail",
+        Part::CacheRebuilds => "Context written anew: /clear after a pause",
+        Part::Other => "Searches, advisors, runs with no detail",
     }
 }
 
 /// What a user can do about it.
 pub fn about_rebuild(cause: RebuildCause) -> &'static str {
     match cause {
-        RebuildCause::ModelChanged => "Change model at the start of a session",
-        RebuildCause::Expired => "A long pause: /compact or /clear before one",
-        RebuildCause::ToolsChanged => "Connect MCP servers before you start",
+        RebuildCause::ModelChanged => "Choose the model at the start",
+        RebuildCause::Expired => "A pause: /compact before, or /clear",
+        RebuildCause::ToolsChanged => "Connect servers before you start",
         RebuildCause::SystemChanged => "Change settings between sessions",
-        RebuildCause::MessagesChanged => "History was edited: rewind less often",
-        RebuildCause::Unknown => "The server gave no reason; check any gateway",
+        RebuildCause::MessagesChanged => "History changed: rewind less often",
+        RebuildCause::Unknown => "No reason given; check any gateway",
     }
 }
 

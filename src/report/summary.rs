@@ -70,6 +70,7 @@ pub struct AgentRow {
     pub depth: usize,
     pub via: Option<Via>,
     pub status: Status,
+    pub failed: bool,
     pub model: Option<String>,
     pub duration_ms: Option<u64>,
     pub tool_calls: Option<u64>,
@@ -102,6 +103,7 @@ pub struct IntegrityRow {
     pub inherited_events: u64,
     pub results_without_call: u64,
     pub agents_without_transcript: usize,
+    pub agents_in_own_sessions: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -196,6 +198,7 @@ impl Summary {
                 inherited_events: integrity.inherited_events,
                 results_without_call: integrity.results_without_call,
                 agents_without_transcript: unseen,
+                agents_in_own_sessions: trace.agents.iter().filter(|agent| agent.has_own_session).count(),
             },
             findings: rules::run(trace, limits)
                 .into_iter()
@@ -269,6 +272,7 @@ fn agent_row(agent: &TracedAgent) -> Option<AgentRow> {
         depth: agent.depth,
         via: run.via,
         status: run.status,
+        failed: run.failed,
         model: run.model,
         duration_ms: run.duration_ms,
         tool_calls: run.tool_calls,

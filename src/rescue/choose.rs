@@ -22,8 +22,10 @@ pub struct Lost<'a> {
 
 /// What cut the run off, if anything did.
 pub fn cause_of(run: &Invocation) -> Option<Cause> {
+    // A session that has been silent for a day, and is not open, has lost its Claude Code too.
+    let cause = run.cause.or((run.status == Status::Unfinished).then_some(Cause::SessionEnded));
     // Claude Code starts an observer itself, and no message continues it.
-    run.cause.filter(|cause| cuts_off(*cause) && run.failed && run.via != Some(Via::Observer))
+    cause.filter(|cause| cuts_off(*cause) && run.failed && run.via != Some(Via::Observer))
 }
 
 /// `attempts` are those of a session and its copies, in time order.

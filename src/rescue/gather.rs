@@ -107,6 +107,9 @@ impl Holder {
         let (run, session) = (&lost.last.run, &self.session.id);
         let agent_id = run.agent_id.as_ref().filter(|id| is_id(id) && is_id(session))?;
         self.agent_file(agent_id)?;
+        if run.cause.is_none() && clients.is_open(session) {
+            return None;
+        }
         let main = self.files.get(&format!("{session}.jsonl"))?;
         let prompt = match &lost.last.workflow {
             Some(id) => command::workflow_prompt(self.script_of(id)?, id),

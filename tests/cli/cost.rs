@@ -198,7 +198,7 @@ fn tables_by_model_and_project_hold_whole_sessions() {
     let keys = "name total_usd subagents_usd runs";
     assert_eq!(rows(&cost, "models", keys), [format!("{OPUS} 1.0 0.0 0"), format!("{SONNET} 0.1 0.1 1")]);
     assert_eq!(rows(&cost, "projects", keys), ["~/shop 1.1 0.1 1"]);
-    assert_mentions(&home.ok(&["cost", "--by", "project"]), &["~/shop", "9%"]);
+    assert_mentions(&home.ok(&["cost", "--by", "project"]), &["~/shop", "100%", "$0.10"]);
 }
 
 #[test]

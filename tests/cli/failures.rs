@@ -22,6 +22,7 @@ fn ending(status: &str, work: impl Fn(&mut Script, &mut Script, &str)) -> String
     let ledger = home.synced();
     let failed = u64::from(ledger[0]["failed"] == true);
     assert_eq!(home.json(&["summary"])["windows"][0]["failed"], failed);
+    assert!(failed == 0 || !home.ok(&["log"]).contains(" ok "));
     columns(&ledger, "status failed cause").remove(0)
 }
 

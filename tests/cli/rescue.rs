@@ -151,3 +151,12 @@ mod processes {
         assert!(!text.contains("--resume"));
     }
 }
+
+#[test]
+fn a_run_whose_client_left_no_trace_is_listed_after_a_day() {
+    let mut home = Home::new();
+    scene(&home, false);
+    assert_eq!(listed(&home), [""; 0]);
+    home.now += 2 * DAY;
+    assert_eq!(listed(&home), ["scout session-ended"]);
+}

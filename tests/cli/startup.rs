@@ -83,6 +83,7 @@ fn a_built_in_tool_is_switched_off_by_name_proved_and_switched_on() {
     home.ok(&["disable", "Workflow", "--kind", "tool"]);
     let written: Value = serde_json::from_str(&home.read(".claude/settings.json")).unwrap();
     assert_eq!(written["permissions"]["deny"], json!(["WebFetch", "Workflow"]));
+    assert!(!home.ok(&["context"]).contains("To leave a tool out"));
     let proof = || rows(&home.json(&["disable"])["switches"], "kind confirmed tokens_saved");
     assert_eq!(proof(), ["tool null 3000"]);
     let list = home.read(".claude/agentctl/switches.toml");

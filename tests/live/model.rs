@@ -121,6 +121,10 @@ impl Stage {
     fn next_move(&self, request: &Value) -> Option<(&'static str, Option<&Move>)> {
         request["tools"].get(0)?;
         let messages = request["messages"].as_array()?;
+        // Nor does the request for a compaction's summary.
+        if messages.last()?.to_string().contains("<summary>") {
+            return None;
+        }
         let opening = messages.iter().find(|message| message["role"] == "user")?.to_string();
         let (part, moves) = self.parts.iter().find(|(part, _)| opening.contains(&cue(part)))?;
         if let Some(once @ Move::Once(id, ..)) = moves.first() {

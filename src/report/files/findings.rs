@@ -82,7 +82,12 @@ fn phrase(cause: Cause, rule: Rule) -> Option<String> {
 }
 
 /// "1 error, 2 warnings, 5 info".
-pub fn tally(summary: &Summary) -> String {
+pub fn tally(summary: &Summary, entries: usize) -> String {
+    let counts = counts_by_severity(summary);
+    if entries < summary.findings.len() { format!("{counts}, folded into {entries}") } else { counts }
+}
+
+fn counts_by_severity(summary: &Summary) -> String {
     let mut parts = Vec::new();
     for severity in [Severity::Error, Severity::Warning, Severity::Info] {
         match summary.count_of(severity) {

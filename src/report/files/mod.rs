@@ -56,6 +56,11 @@ fn integrity_notes(summary: &Summary) -> Vec<String> {
     let counts = [
         (integrity.skipped_lines, "damaged line", "skipped"),
         (integrity.agents_without_transcript as u64, "subagent", "with no transcript, so not in the totals"),
+        (
+            integrity.agents_in_own_sessions as u64,
+            "teammate",
+            "in a pane, and so in the totals of its own session",
+        ),
         (integrity.results_without_call, "result", "with no call"),
         (integrity.repeated_records, "record", "written twice and counted once"),
         (integrity.inherited_events, "event", "inherited from a parent and left out"),

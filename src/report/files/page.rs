@@ -57,7 +57,7 @@ pub fn page(report: &Report<'_>, view: View<'_>) -> String {
             (stat("Cost", &cost(summary), &format!("{} tokens", units::count(Some(summary.total_tokens)))))
         }
         section #findings {
-            h2 { "Findings " span.note { (tally(summary)) } }
+            h2 { "Findings " span.note { (tally(summary, groups.len())) } }
             @if groups.is_empty() { p.empty { "No rule fired in this session." } }
             @for group in groups.iter().take(MOST_GROUPS) { (finding(group)) }
             @if groups.len() > MOST_GROUPS { p.note { "summary.json has the rest." } }
@@ -136,7 +136,7 @@ fn agents(report: &Report<'_>) -> Markup {
     let rows = html! {
         (row("main", &summary.completion_status, Some(summary.session_duration_ms), Some(main.calls.len() as u64), Some(tokens.total()), cost_of(main.responses())))
         @for run in &summary.agents {
-            (row(&tree_name(run), run.status.into_str(), run.duration_ms, run.tool_calls, run.total_tokens, run.cost_usd))
+            (row(&tree_name(run), run.status.word(run.failed), run.duration_ms, run.tool_calls, run.total_tokens, run.cost_usd))
         }
     };
     sortable(&["Agent", "Status", ">Took", ">Tools", ">Tokens", ">Cost"], rows)

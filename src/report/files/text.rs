@@ -25,7 +25,7 @@ const MARGIN: usize = 15;
 pub fn brief(report: &Report<'_>, view: View<'_>) -> String {
     let summary = report.summary;
     let groups = fold::by_calls(&summary.findings, report.trace);
-    let mut out = heading(summary, view, clock::local_minute);
+    let mut out = heading(summary, groups.len(), view, clock::local_minute);
     let mut advised = BTreeSet::new();
     for group in groups.iter().take(BRIEF_FINDINGS) {
         out += &entry(group.first(), &folded_line(group), view);
@@ -68,7 +68,9 @@ fn quote(finding: &FindingRow) -> Vec<String> {
 
 pub fn full(report: &Report<'_>, view: View<'_>) -> String {
     let summary = report.summary;
-    let mut out = heading(summary, view, |time| clock::iso(time)[..16].replace('T', " ") + " UTC");
+    let mut out = heading(summary, summary.findings.len(), view, |time| {
+        clock::iso(time)[..16].replace('T', " ") + " UTC"
+    });
     for finding in &summary.findings {
         out += &entry(finding, &sentence(finding), view);
         for line in quote(finding) {
@@ -96,7 +98,13 @@ pub fn full(report: &Report<'_>, view: View<'_>) -> String {
     out
 }
 
-fn heading(summary: &Summary, view: View<'_>, format_time: fn(clock::Millis) -> String) -> String {
+/// `entries` is how many the findings are folded into.
+fn heading(
+    summary: &Summary,
+    entries: usize,
+    view: View<'_>,
+    format_time: fn(clock::Millis) -> String,
+) -> String {
     let style = match &*summary.completion_status {
         "completed" => GREEN,
         "failed" => RED,
@@ -139,7 +147,7 @@ fn heading(summary: &Summary, view: View<'_>, format_time: fn(clock::Millis) -> 
             &format!("Spent on {}. Largest context: {peak}.", parts::shares(&summary.parts, 3)),
         );
     }
-    out + &format!("\n{}\n", view.paint(BOLD, &format!("Findings: {}", tally(summary))))
+    out + &format!("\n{}\n", view.paint(BOLD, &format!("Findings: {}", tally(summary, entries))))
 }
 
 fn entry(finding: &FindingRow, words: &str, view: View<'_>) -> String {
@@ -160,7 +168,7 @@ fn agents(all: &[AgentRow], most: usize, view: View<'_>) -> String {
     }
     let went_wrong = |at: usize| {
         let descendants = all[at + 1..].iter().take_while(|other| other.depth > all[at].depth);
-        descendants.chain([&all[at]]).any(|run| run.status != Status::Ok)
+        descendants.chain([&all[at]]).any(|run| run.status != Status::Ok || run.failed)
     };
     let mut shown: Vec<usize> = (0..all.len()).collect();
     shown.sort_by_cached_key(|at| !went_wrong(*at));
@@ -171,7 +179,7 @@ fn agents(all: &[AgentRow], most: usize, view: View<'_>) -> String {
         let name = tree_name(run);
         vec![
             name,
-            run.status.into_str().into(),
+            run.status.word(run.failed).into(),
             units::duration(run.duration_ms),
             units::count(run.tool_calls),
             units::count(run.total_tokens),
