@@ -10,10 +10,11 @@ use crate::config::project::FolderAccess;
 use crate::inventory::Definition;
 use crate::inventory::names::NameIndex;
 use crate::model::Kind;
+use crate::output::units;
 use crate::show;
 use crate::sys::clock::Window;
 use crate::sys::fault::fault;
-use crate::sys::text::one_line;
+use crate::sys::text::printable;
 use crate::tune::overrides::Overrides;
 use crate::tune::{self, Findings, Proposal, text};
 
@@ -173,10 +174,10 @@ fn ask(findings: &Findings, context: &Context) -> Result<Vec<KeyEdit>> {
         let changed_lines = diff
             .lines()
             .filter(|line| line.starts_with(['+', '-']))
-            .map(|line| format!("  {}\n", one_line(line)));
+            .map(|line| format!("  {}\n", printable(line)));
         rows.push(ChecklistRow {
-            name: edit.agent.clone().unwrap_or(edit.key.clone()),
-            summary: text::saving(proposal, findings),
+            name: format!("saves {}", units::money(Some(proposal.saving_usd))),
+            summary: text::title(edit),
             details: text::details(proposal, context.view().plain()) + &changed_lines.collect::<String>(),
             files: vec![context.places.expand(&edit.file)],
             can_be_kept: false,

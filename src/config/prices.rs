@@ -93,25 +93,38 @@ impl Prices {
 
     /// What each kind of token costs in this request.
     pub fn rates(&self, request: &Request) -> Option<Rates> {
-        let entry = self.0.get(&request.model).or_else(|| self.0.get(&plain_id(&request.model)))?;
+        self.entry(&request.model)?.rates(request)
+    }
+
+    /// For pricing many requests of one model, since looking it up takes longer than the sums.
+    pub fn entry(&self, model: &str) -> Option<&PriceEntry> {
+        let is_date = |part: &str| part.len() == 8 && part.bytes().all(|byte| byte.is_ascii_digit());
+        let undated = model.rsplit_once('-').filter(|(id, date)| id.starts_with("claude-") && is_date(date));
+        self.0.get(undated.map_or(model, |(id, _)| id)).or_else(|| self.0.get(&plain_id(model)))
+    }
+}
+
+impl PriceEntry {
+    /// As if the request had been to this model.
+    pub fn rates(&self, request: &Request) -> Option<Rates> {
         let or = |amount: Option<Amount>, default: f64| amount.map_or(default, |amount| amount.0);
         let mut factor = 1e-6;
         if request.fast {
-            factor *= or(entry.fast, 1.0);
+            factor *= or(self.fast, 1.0);
         }
         if request.us_only {
             factor *= US_ONLY_FACTOR;
         }
-        if entry.long_prompt_tokens.is_some_and(|limit| request.tokens.prompt() > limit) {
-            factor *= or(entry.long_prompt_factor, 1.0);
+        if self.long_prompt_tokens.is_some_and(|limit| request.tokens.prompt() > limit) {
+            factor *= or(self.long_prompt_factor, 1.0);
         }
-        let input = entry.input?.0;
+        let input = self.input?.0;
         Some(Rates {
             input: input * factor,
-            output: entry.output?.0 * factor,
-            cache_read: or(entry.cache_read, input * 0.1) * factor,
-            cache_write_5m: or(entry.cache_write_5m, input * 1.25) * factor,
-            cache_write_1h: or(entry.cache_write_1h, input * 2.0) * factor,
+            output: self.output?.0 * factor,
+            cache_read: or(self.cache_read, input * 0.1) * factor,
+            cache_write_5m: or(self.cache_write_5m, input * 1.25) * factor,
+            cache_write_1h: or(self.cache_write_1h, input * 2.0) * factor,
         })
     }
 }

@@ -49,7 +49,7 @@ pub fn add_family(
         if !conversation.requests.iter().any(counts) {
             continue;
         }
-        let mut tools = Vec::new();
+        let mut tools: Vec<(&str, f64)> = Vec::new();
         let mut own: Option<OwnCost> = None;
         parts::each_request(&conversation.requests, |priced, paid| {
             if !counts(priced) {
@@ -58,8 +58,9 @@ pub fn add_family(
             let factor = if let Payer::Run(at) = priced.payer { factors[at] } else { 1.0 };
             if factor > 0.0 {
                 spend.add_any_rebuild(paid, factor);
-                for (tool, usd) in &paid.tools {
-                    parts::add_to(&mut tools, tool, usd * factor);
+                tools.extend(paid.tools.iter().skip(tools.len()).map(|(tool, _)| (*tool, 0.0)));
+                for ((_, sum), (_, usd)) in tools.iter_mut().zip(&paid.tools) {
+                    *sum += usd * factor;
                 }
             }
             if let Payer::Run(at) = priced.payer {

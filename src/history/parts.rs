@@ -56,7 +56,7 @@ struct PartCost {
 #[derive(Default)]
 pub struct Paid<'a> {
     pub parts: Parts,
-    /// The part `tool-results`, by tool.
+    /// The part `tool-results`, by tool. Within a conversation, each tool keeps its place.
     pub tools: Vec<(&'a str, f64)>,
     pub rebuild: Option<RebuildCause>,
 }
@@ -163,7 +163,7 @@ impl<'a> Context<'a> {
             self.shrink_to(tokens.prompt() as f64);
         }
         let added = tokens.prompt().saturating_sub(size_before) as f64;
-        let mut usd_per_added = 0.0;
+        let (mut usd_per_added, mut usd_per_held) = (0.0, 0.0);
         if let Some(rates) = rates {
             let mut left = rates.cost(Tokens { output: 0, ..tokens });
             if let Some((cause, usd)) = self.rebuild(request, rates) {
@@ -176,10 +176,10 @@ impl<'a> Context<'a> {
             let at_uncached_price = added * rates.cost(uncached) / uncached.prompt().max(1) as f64;
             let for_added = if held > 0.0 { at_uncached_price.min(left) } else { left };
             usd_per_added = for_added / added.max(1.0);
-            let usd_per_held = (left - for_added) / held.max(1.0);
-            paid.parts.add(&self.parts, usd_per_held);
-            paid.tools.extend(self.tools.iter().map(|(tool, size)| (*tool, size * usd_per_held)));
+            usd_per_held = (left - for_added) / held.max(1.0);
         }
+        paid.parts.add(&self.parts, usd_per_held);
+        paid.tools.extend(self.tools.iter().map(|(tool, size)| (*tool, size * usd_per_held)));
         self.grow(added, usd_per_added, paid);
         if tokens.cache_write > 0 {
             self.lifetime = if tokens.is_kept_for_an_hour() { HOUR } else { 5 * MINUTE };
@@ -252,7 +252,7 @@ pub fn is_compaction(before: &Request, request: &Request) -> bool {
 }
 
 /// A conversation uses few tools, so a list is quicker than a map.
-pub fn add_to<'a>(sums: &mut Vec<(&'a str, f64)>, name: &'a str, amount: f64) {
+fn add_to<'a>(sums: &mut Vec<(&'a str, f64)>, name: &'a str, amount: f64) {
     match sums.iter_mut().find(|(known, _)| *known == name) {
         Some((_, sum)) => *sum += amount,
         None => sums.push((name, amount)),

@@ -8,10 +8,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
+use rayon::prelude::*;
 
 use super::join::{Extent, Session};
 use super::store::Store;
-use super::store::requests::Requests;
+use super::store::requests::{Encoded, Requests};
 use super::store::spend::BilledSession;
 use crate::config::prices::{Prices, Rates};
 use crate::model::invocation::Invocation;
@@ -21,6 +22,8 @@ use crate::transcripts::claude::facts::is_short_id;
 
 /// Runs that only a ledger tells of come this many at a time.
 const BATCH: usize = 1000;
+/// While this many families are visited, as many again are decoded on other threads.
+const FAMILIES_AT_ONCE: usize = 48;
 
 /// Some related sessions, with all that they paid for.
 #[derive(Default)]
@@ -30,6 +33,8 @@ pub struct Family {
     /// One that no request names is known only from a ledger, or did no work.
     pub runs: Vec<Invocation>,
     pub conversations: Vec<Conversation>,
+    /// Indexes of `conversations` of which some stored requests could not be decoded.
+    damaged: Vec<usize>,
 }
 
 /// The requests of one transcript, in time order.
@@ -62,16 +67,22 @@ pub enum Payer {
     Copy,
 }
 
-/// One session's part of a family, as history or a scan gives it.
-pub struct Member {
-    pub session: BilledSession,
-    pub requests: BTreeMap<Actor, Requests>,
-    pub runs: Vec<(Extent, Option<Invocation>)>,
+/// One session's part of a family.
+struct Member {
+    session: BilledSession,
+    requests: BTreeMap<Actor, Encoded>,
+    /// Those that only its facts hold.
+    in_facts: BTreeMap<Actor, Requests>,
+    runs: Vec<(Extent, Option<Invocation>)>,
 }
 
 impl PricedRequest {
     pub fn new(key: u64, request: Request, prices: &Prices) -> Self {
         let rates = prices.rates(&request);
+        Self::at_rates(key, request, rates, prices)
+    }
+
+    fn at_rates(key: u64, request: Request, rates: Option<Rates>, prices: &Prices) -> Self {
         let usd = prices.cost_at(rates.as_ref(), &request).map_err(String::from);
         Self { request, payer: Payer::Copy, rates, usd, key }
     }
@@ -113,14 +124,39 @@ pub fn each_family(
         }
         families[at].push(session);
     }
-    for sessions in
-        families.into_iter().filter(|sessions| sessions.iter().any(|session| session.newest >= *time.start()))
-    {
-        let members =
-            sessions.into_iter().map(|session| Member::read(session, store)).collect::<Result<_>>()?;
-        visit(&Family::new(members, &paid_agents, prices));
-    }
-    Ok(())
+    families.retain(|sessions| sessions.iter().any(|session| session.newest >= *time.start()));
+    store.in_snapshot(|| {
+        let mut unread = families.into_iter();
+        let mut ready: Vec<Family> = Vec::new();
+        while unread.len() > 0 || !ready.is_empty() {
+            let mut batch: Vec<Vec<Member>> = Vec::new();
+            for sessions in unread.by_ref().take(FAMILIES_AT_ONCE) {
+                batch.push(
+                    sessions
+                        .into_iter()
+                        .map(|session| Member::read(session, store))
+                        .collect::<Result<_>>()?,
+                );
+            }
+            for family in &ready {
+                family.report_damage(store)?;
+            }
+            let mut next = Vec::new();
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| {
+                    next = batch
+                        .into_par_iter()
+                        .map(|members| Family::new(members, &paid_agents, prices))
+                        .collect()
+                });
+                for family in ready.drain(..) {
+                    visit(&family);
+                }
+            });
+            ready = next;
+        }
+        Ok(())
+    })
 }
 
 /// How often each tool was called during `time` in the sessions that are wanted, by subagents too.
@@ -149,9 +185,10 @@ pub fn tool_uses(
 }
 
 impl Member {
-    pub fn read(session: BilledSession, store: &Store) -> Result<Self> {
+    fn read(session: BilledSession, store: &Store) -> Result<Self> {
         let mut member = Self {
             requests: store.requests_by_actor(&session.id)?,
+            in_facts: BTreeMap::new(),
             runs: store.extents(&session.id)?,
             session,
         };
@@ -172,13 +209,13 @@ impl Member {
 
     /// Claude Code 1.x wrote subagents into the main transcript, and the first release of agentctl kept every
     /// subagent's requests with its facts.
-    pub fn add_requests_in_facts(&mut self, session: Session) {
+    fn add_requests_in_facts(&mut self, session: Session) {
         for (actor, facts) in session.transcripts {
             for (extent, run) in
                 self.runs.iter_mut().filter(|(extent, _)| !extent.inline.is_empty() && actor == Actor::Main)
             {
                 let id = run.as_ref().map(|run| run.tool_use_id.clone()).unwrap_or_default();
-                let requests = self.requests.entry(Actor::Agent(id.clone())).or_default();
+                let requests = self.in_facts.entry(Actor::Agent(id.clone())).or_default();
                 for message in extent.inline.iter().filter_map(|uuid| facts.inline.get(uuid)) {
                     for (key, request) in &message.work.requests {
                         request.clone().merge_into(requests, *key);
@@ -186,8 +223,8 @@ impl Member {
                 }
                 extent.agents.push(id);
             }
-            if !facts.work.requests.is_empty() {
-                self.requests.entry(actor).or_insert(facts.work.requests);
+            if !facts.work.requests.is_empty() && !self.requests.contains_key(&actor) {
+                self.in_facts.entry(actor).or_insert(facts.work.requests);
             }
         }
     }
@@ -195,18 +232,26 @@ impl Member {
 
 impl Family {
     /// `members` come each before its copies. The files of `paid_agents` are in a ledger's runs already.
-    pub fn new(members: Vec<Member>, paid_agents: &HashSet<String>, prices: &Prices) -> Self {
+    fn new(members: Vec<Member>, paid_agents: &HashSet<String>, prices: &Prices) -> Self {
         let mut family = Self::default();
         let mut claims = Vec::new();
         for (session, member) in members.into_iter().enumerate() {
             family.sessions.push(member.session);
-            for (actor, requests) in member.requests {
-                let mut requests: Vec<_> = requests
-                    .into_iter()
-                    .map(|(key, request)| PricedRequest::new(key, request, prices))
-                    .collect();
-                requests.sort_by_key(|priced| (priced.request.ts, priced.request.tokens.prompt()));
-                family.conversations.push(Conversation { session, actor, requests });
+            for (actor, encoded) in member.requests {
+                let (requests, is_whole) = encoded.decode();
+                family.damaged.extend((!is_whole).then_some(family.conversations.len()));
+                family.conversations.push(Conversation {
+                    session,
+                    actor,
+                    requests: priced(requests, prices),
+                });
+            }
+            for (actor, requests) in member.in_facts {
+                family.conversations.push(Conversation {
+                    session,
+                    actor,
+                    requests: priced(requests, prices),
+                });
             }
             claims.extend(member.runs.into_iter().map(|(extent, run)| (session, extent, run)));
         }
@@ -227,6 +272,14 @@ impl Family {
             }
         }
         family
+    }
+
+    /// The store finds the damage again, and then has it repaired or says that it passed over it.
+    fn report_damage(&self, store: &Store) -> Result<()> {
+        for conversation in self.damaged.iter().map(|at| &self.conversations[*at]) {
+            store.requests(&self.sessions[conversation.session].id, &conversation.actor)?;
+        }
+        Ok(())
     }
 
     fn pay_for_runs(&mut self, claims: Vec<(usize, Extent, Option<Invocation>)>, paid: &mut HashSet<u64>) {
@@ -275,4 +328,20 @@ impl Family {
         }
         all
     }
+}
+
+/// In time order.
+fn priced(requests: impl IntoIterator<Item = (u64, Request)>, prices: &Prices) -> Vec<PricedRequest> {
+    let requests = requests.into_iter();
+    let mut all: Vec<PricedRequest> = Vec::with_capacity(requests.size_hint().0);
+    let mut entry = None;
+    for (key, request) in requests {
+        if all.last().is_none_or(|last| last.request.model != request.model) {
+            entry = prices.entry(&request.model);
+        }
+        let rates = entry.and_then(|entry| entry.rates(&request));
+        all.push(PricedRequest::at_rates(key, request, rates, prices));
+    }
+    all.sort_by_key(|priced| (priced.request.ts, priced.request.tokens.prompt()));
+    all
 }

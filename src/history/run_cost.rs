@@ -58,7 +58,8 @@ impl<'a> RunCost<'a> {
             split.output += output as f64 * rates.output;
             split.cache_read += cache_read as f64 * rates.cache_read;
             split.cache_write += rates.cost(Tokens { cache_write, cache_write_1h, ..Tokens::default() });
-            split.other += prices.cost(request).map_or(0.0, |whole| whole - rates.cost(request.tokens));
+            split.other +=
+                prices.cost_at(Some(&rates), request).map_or(0.0, |whole| whole - rates.cost(request.tokens));
         }
         let sum = split.input + split.output + split.cache_read + split.cache_write + split.other;
         if sum <= 0.0 {
@@ -71,15 +72,10 @@ impl<'a> RunCost<'a> {
 
     /// `None` if `model` has no price.
     pub fn on(&self, model: &str, prices: &Prices) -> Option<f64> {
+        let entry = prices.entry(model)?;
         let mut sum = 0.0;
-        let mut moved = Request { model: model.into(), ..Request::default() };
         for request in &self.requests {
-            moved.tokens = request.tokens;
-            moved.fast = request.fast;
-            moved.us_only = request.us_only;
-            moved.web_searches = request.web_searches;
-            moved.advisors.clone_from(&request.advisors);
-            sum += prices.cost(&moved).ok()?;
+            sum += prices.cost_at(entry.rates(request).as_ref(), request).ok()?;
         }
         Some(sum * self.weight)
     }

@@ -28,8 +28,10 @@ pub const LOOK_BACK: Millis = 30 * DAY;
 pub struct Check {
     pub edit: KeyEdit,
     pub at: Millis,
-    /// `None` until a later run shows.
-    pub took_effect: Option<bool>,
+    /// How many changes `restore --last` would undo before this one.
+    pub later_changes: usize,
+    /// When the latest run that shows it began, and whether the change was at work in it.
+    shown: Option<(Millis, bool)>,
     pub before: Sample,
     pub after: Sample,
     /// Tools that the agent has called since, and no longer has.
@@ -65,14 +67,19 @@ impl Sample {
 }
 
 impl Check {
-    pub fn new(edit: KeyEdit, at: Millis) -> Self {
+    pub fn new(edit: KeyEdit, at: Millis, later_changes: usize) -> Self {
         let (before, after, missing_tools) = Default::default();
-        Self { edit, at, took_effect: None, before, after, missing_tools, latest: None }
+        Self { edit, at, later_changes, shown: None, before, after, missing_tools, latest: None }
     }
 
     /// For the main conversation, a run is a session.
     pub fn is_of_sessions(&self) -> bool {
         self.edit.agent.is_none() && self.edit.key != SUBAGENT_CACHE.key
+    }
+
+    /// `None` until a later run shows.
+    pub fn took_effect(&self) -> Option<bool> {
+        self.shown.map(|(_, is_at_work)| is_at_work)
     }
 
     pub fn cost(&self) -> Trend {
@@ -84,7 +91,7 @@ impl Check {
     }
 
     pub fn has_done_harm(&self) -> bool {
-        self.failures() == Trend::Higher || !self.missing_tools.is_empty()
+        self.failures() == Trend::Higher || self.cost() == Trend::Higher || !self.missing_tools.is_empty()
     }
 
     /// `began` is that of the run's session.
@@ -119,7 +126,7 @@ impl Check {
         }
         // A session that was open at the change may have gone on as it began.
         if began >= self.at || shows == Some(true) {
-            self.took_effect = self.took_effect.max(shows);
+            self.shown = self.shown.max(shows.map(|shows| (run.ts, shows)));
             self.after.add(run.cost_usd, run.failed);
             let this = run.agent_id.clone().map(|id| (run.ts, run.session_id.clone(), id));
             self.latest = self.latest.take().max(this);
@@ -142,7 +149,7 @@ impl Check {
             if session.began < self.at {
                 self.before.add(usd, has_failed);
             } else {
-                self.took_effect = self.took_effect.max(self.shown_by(&own));
+                self.shown = self.shown.max(self.shown_by(&own).map(|shows| (session.began, shows)));
                 self.after.add(usd, has_failed);
             }
         }
@@ -170,13 +177,13 @@ impl Check {
     /// A shorter list of tools shows in what the latest run was sent.
     pub fn finish(&mut self, store: &Store) -> Result<()> {
         let Some(entries) = self.edit.value.as_array() else { return Ok(()) };
-        if let Some((_, session, id)) = &self.latest
+        if let Some((ts, session, id)) = &self.latest
             && let Some(opening) =
                 store.opening(session, &Actor::Agent(id.clone()))?.filter(|opening| opening.has_snapshot)
         {
             // Claude Code adds the tools that an agent answers with.
             let mut sent = opening.tools.keys().filter(|tool| !ANSWERING_TOOLS.contains(&tool.as_str()));
-            self.took_effect = Some(sent.all(|tool| is_among(entries, tool)));
+            self.shown = Some((*ts, sent.all(|tool| is_among(entries, tool))));
         }
         // One that its old list lacked too is not the change's doing.
         let old_file = format!(

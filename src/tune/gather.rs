@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 
 use super::check::{Check, LOOK_BACK};
-use super::models::{Adviser, ModelSource};
+use super::models::{Adviser, ModelSource, chooses_its_model};
 use super::overrides::{COMPACTION, MAIN_CACHE, Overrides, SUBAGENT_CACHE, SUBAGENT_MODEL};
 use super::replay::{self, Savings};
 use super::{Findings, proposals};
@@ -53,9 +53,9 @@ pub fn findings<'e>(
 ) -> Result<Findings> {
     let env = index.env;
     let mut checks = Vec::new();
-    for entry in Journal::load(env.places)?.entries.into_iter().rev() {
+    for (later_changes, entry) in Journal::load(env.places)?.entries.into_iter().rev().enumerate() {
         let in_effect = entry.edited.into_iter().filter(|edit| edit.is_in_effect(env.places) == Some(true));
-        checks.extend(in_effect.map(|edit| Check::new(edit, entry.at)));
+        checks.extend(in_effect.map(|edit| Check::new(edit, entry.at, later_changes)));
     }
     let time = window.range(env.now);
     let start = checks.iter().map(|check| check.at - LOOK_BACK).fold(*time.start(), Millis::min);
@@ -66,13 +66,13 @@ pub fn findings<'e>(
         pass.add_conversations(family);
     })?;
 
-    let Pass { mut overrides, adviser, replayed, mut checks, .. } = pass;
+    let Pass { overrides, adviser, replayed, mut checks, .. } = pass;
     for check in &mut checks {
         check.finish(index.store)?;
     }
     let (mut all, waiting) = proposals::for_tools(index, &replayed)?;
     for advice in adviser.finish(replayed.subagents_usd) {
-        all.extend(proposals::for_model(&advice, index, &mut overrides, view));
+        all.extend(proposals::for_model(&advice, index, view));
     }
     all.extend(proposals::for_settings(&replayed, index, &overrides)?);
     for proposal in &mut all {
@@ -116,7 +116,8 @@ impl Pass<'_, '_> {
                 self.replayed.files.entry(&file.key).or_insert((file, 0.0)).1 +=
                     replay::usd_per_start_token(&requests);
             }
-            let is_decided = matches!(source, ModelSource::Variable)
+            let is_decided = source.follows_the_variable()
+                && !chooses_its_model(run)
                 && self.overrides.is_decided(SUBAGENT_MODEL, run.project.as_deref());
             if let Some(cost) = RunCost::new(run, &requests).filter(|_| !is_decided) {
                 self.adviser.add(run, &cost, source);
@@ -161,12 +162,11 @@ fn is_about(
     source: Option<ModelSource<'_>>,
     index: &UsageIndex<'_>,
 ) -> bool {
-    match (&check.edit.agent, source) {
-        (None, _) => !RunStats::from(run).is_imported,
-        (Some(_), Some(ModelSource::File(file))) => file.path() == index.env.places.expand(&check.edit.file),
-        (Some(agent), Some(ModelSource::Variable)) => {
-            *agent == run.subagent_type && !check.edit.is_of_frontmatter()
-        }
+    let edit = &check.edit;
+    match source {
+        _ if edit.agent.is_none() => !RunStats::from(run).is_imported,
+        Some(source) if edit.key == SUBAGENT_MODEL.key => source.follows_the_variable(),
+        Some(ModelSource::File(file)) => file.path() == index.env.places.expand(&edit.file),
         _ => false,
     }
 }

@@ -97,7 +97,7 @@ impl<'a> Tune<'a> {
         let check = |check: &'a Check| CheckJson {
             edit: EditJson::new(&check.edit, places),
             at: clock::iso(check.at),
-            took_effect: check.took_effect,
+            took_effect: check.took_effect(),
             before: check.before.figures(),
             after: check.after.figures(),
             cost: check.cost(),

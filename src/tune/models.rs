@@ -105,6 +105,15 @@ impl<'a> ModelSource<'a> {
         }
     }
 
+    /// Whether `CLAUDE_CODE_SUBAGENT_MODEL` decides its model, where that is set.
+    pub fn follows_the_variable(self) -> bool {
+        match self {
+            Self::File(file) => file.agent().is_some_and(|agent| agent.model.is_none()),
+            Self::Variable => true,
+            Self::NewFile => false,
+        }
+    }
+
     fn declared_model(self) -> Option<&'a str> {
         let model = self.definition()?.agent()?.model.as_deref()?.trim();
         Some(model).filter(|model| !model.is_empty() && !model.eq_ignore_ascii_case("inherit"))
@@ -132,7 +141,11 @@ impl Advice<'_> {
     }
 
     fn is_settled(&self) -> bool {
-        self.right_runs.iter().filter(|ts| **ts >= self.last_run).count()
+        // Runs from before the file's last edit say nothing of what it does now.
+        let since =
+            self.model_source.definition().map_or(self.last_run, |file| file.modified.max(self.last_run));
+        let since = if self.kind == AdviceKind::InheritsModel { since } else { self.last_run };
+        self.right_runs.iter().filter(|ts| **ts >= since).count()
             >= if self.was_edited_since() { 1 } else { RUNS_TO_SETTLE }
     }
 

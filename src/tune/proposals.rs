@@ -68,22 +68,10 @@ fn is_own(definition: &Definition) -> bool {
     matches!(definition.source.scope, Scope::User | Scope::Project)
 }
 
-pub fn for_model(
-    advice: &Advice<'_>,
-    index: &UsageIndex<'_>,
-    overrides: &mut Overrides<'_>,
-    view: View<'_>,
-) -> Option<Proposal> {
-    let follows_variable = |file: &Definition| file.agent().is_some_and(|agent| agent.model.is_none());
+pub fn for_model(advice: &Advice<'_>, index: &UsageIndex<'_>, view: View<'_>) -> Option<Proposal> {
     let source = advice.model_source;
     let is_all_by_request = advice.runs_by_request == advice.runs;
-    let is_in_place = match advice.kind {
-        AdviceKind::ModelDiffers => advice.was_edited_since(),
-        AdviceKind::InheritsModel => {
-            source.definition().is_some_and(follows_variable)
-                && overrides.value(SUBAGENT_MODEL).is_some_and(|model| *model == *advice.wanted_model)
-        }
-    };
+    let is_in_place = advice.kind == AdviceKind::ModelDiffers && advice.was_edited_since();
     let saving_usd = advice.saving_usd().filter(|_| !is_in_place || is_all_by_request)?;
     let key = if matches!(source, ModelSource::Variable) { SUBAGENT_MODEL.key } else { "model" };
     let file = model_text::file_to_edit(advice, view);
@@ -96,10 +84,16 @@ pub fn for_model(
     made.saving_usd = if can_edit { saving_usd - advice.saving_by_request_usd } else { saving_usd };
     let ran_on = some_of(advice.ran_on.iter().map(|model| model_text::short_model(model)), 2);
     made.assumes = format!("It assumes the same tokens as in its {} on {ran_on}.", counted(runs, "run"));
+    if can_edit && key != "model" {
+        made.assumes += " The variable moves general-purpose, claude and workflow-subagent alike.";
+    }
     if !can_edit {
         made.by_hand = Some(model_text::remedy(advice, view));
     } else if key != "model" {
-        let own = index.inventory.working().filter(|file| is_own(file) && follows_variable(file));
+        let own = index
+            .inventory
+            .working()
+            .filter(|file| is_own(file) && ModelSource::File(file).follows_the_variable());
         made.also_affects =
             own.map(|file| file.name().to_owned()).collect::<BTreeSet<_>>().into_iter().collect();
     }
@@ -233,6 +227,11 @@ pub fn check_that_it_can_be_made(proposal: &mut Proposal, index: &UsageIndex<'_>
     }
     let dry_run = Change::new(index.env.places, "tune", index.env.now, true);
     if let Err(error) = dry_run.make(|draft| draft.set_keys(std::slice::from_ref(&proposal.edit))) {
-        proposal.by_hand = Some(format!("Set {} by hand, since {error}.", text::assignment(&proposal.edit)));
+        let path = index.env.places.expand(&proposal.edit.file);
+        let cause = error
+            .to_string()
+            .replace(&*path.to_string_lossy(), "the file")
+            .replace(&proposal.edit.file, "the file");
+        proposal.by_hand = Some(format!("Set {} by hand, since {cause}.", text::assignment(&proposal.edit)));
     }
 }

@@ -5,11 +5,12 @@ use serde_json::Value;
 use super::check::Check;
 use super::overrides::MAIN_CACHE;
 use super::rank_test::{FEWEST_A_SIDE, Trend};
-use super::{Findings, Proposal};
+use super::tools::FEWEST_RUNS;
+use super::{Findings, Proposal, WORTH_READING_USD};
 use crate::change::key_edit::{KeyEdit, Tuning};
 use crate::output::{BOLD, View, YELLOW, units};
 use crate::sys::clock;
-use crate::sys::text::{counted, some_of};
+use crate::sys::text::{counted, one_line, some_of};
 
 const MOST_PROPOSALS: usize = 5;
 
@@ -20,7 +21,10 @@ pub fn text(findings: &Findings, all: bool, view: View<'_>) -> String {
         for check in &findings.applied {
             out += &result(check, view);
         }
-        out += "  The tasks differed too, so this is evidence and not proof.\n\n";
+        if findings.applied.iter().any(|check| check.after.figures().runs > 0) {
+            out += "  The tasks differed too, so this is evidence and not proof.\n";
+        }
+        out += "\n";
     }
     let count = findings.proposals.len();
     let about = format!("a bill of {} ({})", units::money(Some(findings.bill_usd)), findings.window.phrase());
@@ -45,8 +49,14 @@ pub fn text(findings: &Findings, all: bool, view: View<'_>) -> String {
     notes.extend((shown < count).then(|| format!("--all lists the other {}.", count - shown)));
     notes.extend((count > 1).then(|| "The savings overlap, so do not add them up.".to_owned()));
     if !findings.waiting.is_empty() {
-        let each = findings.waiting.iter().map(|(agent, more)| format!("{agent} ({more})"));
-        notes.push(format!("To judge an agent's tools, more runs are needed: {}.", some_of(each, 3)));
+        let each = findings.waiting.iter().map(|(agent, more)| format!("{agent} needs {more} more"));
+        notes.push(format!(
+            "An agent's tools are judged after {FEWEST_RUNS} runs: {}.",
+            each.take(3).collect::<Vec<_>>().join(", ")
+        ));
+    }
+    if count == 0 && findings.waiting.is_empty() {
+        notes.push(format!("A proposal needs runs on which it would have saved {}, and one of fewer tools needs {FEWEST_RUNS} runs of the agent.", units::money(Some(WORTH_READING_USD))));
     }
     if !notes.is_empty() {
         out += &format!("\n{}", view.paragraph(0, &notes.join(" ")));
@@ -68,7 +78,7 @@ pub fn title(edit: &KeyEdit) -> String {
     }
 }
 
-pub fn saving(proposal: &Proposal, findings: &Findings) -> String {
+fn saving(proposal: &Proposal, findings: &Findings) -> String {
     let words = match proposal.saving_usd {
         usd if usd > 0.0 => {
             format!("saves {}, {} of the bill", units::money(Some(usd)), units::share(usd, findings.bill_usd))
@@ -99,7 +109,7 @@ pub fn assignment(edit: &KeyEdit) -> String {
 
 fn result(check: &Check, view: View<'_>) -> String {
     let noun = if check.is_of_sessions() { "session" } else { "run" };
-    let effect = match check.took_effect {
+    let effect = match check.took_effect() {
         Some(true) => "it took effect".into(),
         Some(false) => "it did not take effect; look for a setting that overrides it".into(),
         None => format!("no later {noun} shows yet whether it took effect"),
@@ -119,6 +129,7 @@ fn result(check: &Check, view: View<'_>) -> String {
             after.runs,
             trend(check.failures())
         );
+        let failures = if before.failed + after.failed == 0 { "None failed.".into() } else { failures };
         out += &view.paragraph(4, &format!("{cost} {failures}"));
     }
     if before.runs < FEWEST_A_SIDE {
@@ -130,24 +141,30 @@ fn result(check: &Check, view: View<'_>) -> String {
         );
     }
     if check.has_done_harm() {
-        let harm = if check.missing_tools.is_empty() {
-            "It fails more often now.".into()
-        } else {
-            format!("It has since asked for {}, which it no longer has.", some_of(&check.missing_tools, 5))
-        };
-        out += &view.paint(
-            YELLOW,
-            &view.paragraph(
-                4,
-                &format!(
-                    "{harm} To go back, edit `{}` in {}, or undo changes one at a time, the newest first:",
-                    check.edit.key, check.edit.file
-                ),
-            ),
-        );
-        out += &format!("    {}\n", view.places.command("restore --last"));
+        out += &way_back(check, view);
     }
     out
+}
+
+fn way_back(check: &Check, view: View<'_>) -> String {
+    let harm = if !check.missing_tools.is_empty() {
+        format!("It has since asked for {}, which it no longer has.", some_of(&check.missing_tools, 5))
+    } else if check.failures() == Trend::Higher {
+        "It fails more often now.".into()
+    } else {
+        "It costs more now.".into()
+    };
+    let edit = &check.edit;
+    let by_hand = match edit.replaced.as_deref().map(one_line).filter(|old| !old.is_empty()) {
+        Some(old) => format!("`{}` was `{old}` in {}", edit.key, edit.file),
+        None => format!("{} had no `{}`", edit.file, edit.key),
+    };
+    let times = match check.later_changes {
+        0 => "This goes back:".into(),
+        later => format!("This goes back if you run it {} times, undoing later changes first:", later + 1),
+    };
+    let words = view.paragraph(4, &format!("{harm} Before, {by_hand}. {times}"));
+    view.paint(YELLOW, &words) + &format!("    {}\n", view.places.command("restore --last"))
 }
 
 fn trend(trend: Trend) -> &'static str {

@@ -12,6 +12,8 @@ use crate::model::{Id, Kind};
 
 /// Since its file last changed.
 pub const FEWEST_RUNS: usize = 20;
+/// Only an agent that lists them has them. Others search with Bash.
+const SEARCH_TOOLS: [&str; 2] = ["Grep", "Glob"];
 
 pub struct Evidence<'a> {
     pub agent: &'a AgentSpec,
@@ -27,24 +29,21 @@ pub struct Evidence<'a> {
 
 /// The entries for `tools`. `None` where nothing can go, or too little is known.
 pub fn to_keep(evidence: &Evidence<'_>) -> Option<Vec<String>> {
-    let words: HashSet<&str> =
-        evidence.prompt.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-').collect();
+    let words = Words::of(evidence.prompt);
     let needed = needed(evidence, &words);
+    let had = match &evidence.agent.tools {
+        Some(entries) => entries.clone(),
+        None => all_granted(evidence, &needed)?,
+    };
     let is_needed = |entry: &String| {
         let name = tool_name(entry);
         let is_of_needed_server =
             name.starts_with("mcp__") && needed.iter().any(|server| grants(server, name));
-        is_of_needed_server
-            || name.rsplit("__").next().is_some_and(|short| words.contains(short))
-            || needed.iter().any(|tool| grants(entry, tool))
+        is_of_needed_server || words.name_tool(name) || needed.iter().any(|tool| grants(entry, tool))
     };
-    let mut kept = match &evidence.agent.tools {
-        Some(entries) => entries.clone(),
-        None => all_granted(evidence, &needed)?,
-    };
-    let had = kept.clone();
-    kept.retain(is_needed);
-    // Whatever brings a kept tool within reach stays with it.
+    let kept: Vec<&String> = had.iter().filter(|entry| is_needed(entry)).collect();
+
+    // Whatever brings a needed tool within reach stays with it.
     let is_deferred = |tool: &String| {
         evidence
             .opening
@@ -53,30 +52,80 @@ pub fn to_keep(evidence: &Evidence<'_>) -> Option<Vec<String>> {
     };
     let must_load = kept.iter().any(|tool| tool.starts_with("mcp__") || is_deferred(tool));
     let must_read = kept.iter().any(|entry| ["Edit", "Write", "NotebookEdit"].contains(&tool_name(entry)));
-    let is_a_way_in =
-        |entry: &String| must_load && entry == "ToolSearch" || must_read && tool_name(entry) == "Read";
+    let searches_by_shell = |tool: &str| {
+        (words.name_tool(tool) || needed.contains(tool)) && !had.iter().any(|entry| entry == tool)
+    };
+    let must_search = SEARCH_TOOLS.into_iter().any(searches_by_shell);
+    let is_a_way_in = |entry: &String| match tool_name(entry) {
+        "ToolSearch" => must_load,
+        "Read" => must_read,
+        "Bash" => must_search,
+        _ => false,
+    };
     let kept: Vec<String> =
         had.iter().filter(|entry| kept.contains(entry) || is_a_way_in(entry)).cloned().collect();
     (!kept.is_empty() && kept.len() < had.len()).then_some(kept)
 }
 
+/// The words of a prompt, whole and split at `-` and `_`.
+struct Words<'a> {
+    as_written: HashSet<&'a str>,
+    lower_case: HashSet<String>,
+}
+
+impl<'a> Words<'a> {
+    fn of(prompt: &'a str) -> Self {
+        let mut as_written = HashSet::new();
+        for word in prompt.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-') {
+            as_written.insert(word.trim_matches(['_', '-']));
+            as_written.extend(word.split("--").map(|part| part.trim_matches('_')));
+            as_written.extend(word.split(['_', '-']));
+        }
+        as_written.remove("");
+        Self { lower_case: as_written.iter().map(|word| word.to_ascii_lowercase()).collect(), as_written }
+    }
+
+    fn have(&self, word: &str) -> bool {
+        self.lower_case.contains(&word.to_ascii_lowercase())
+    }
+
+    /// An MCP tool is also named by its server, or by the rest of its name.
+    fn name_tool(&self, tool: &str) -> bool {
+        if let Some(rest) = tool.strip_prefix("mcp__") {
+            let mut parts = rest.split("__").filter(|part| *part != "*");
+            let (server, own) = (parts.next().unwrap_or_default(), parts.next());
+            // The tools of a whole server are not known, so any word that looks like one may be.
+            let looks_like_a_tool = |word: &&str| word.contains('_') && !word.contains(char::is_uppercase);
+            return self.have(server)
+                || own.map_or_else(|| self.as_written.iter().any(looks_like_a_tool), |own| self.have(own));
+        }
+        match tool {
+            "Agent" | "Task" => self.as_written.contains("Agent") || self.as_written.contains("Task"),
+            // These are ordinary words too.
+            "Read" | "Write" | "Edit" | "Workflow" | "Monitor" => self.as_written.contains(tool),
+            _ => self.have(tool),
+        }
+    }
+}
+
 /// Tools, and whole servers, that were called or that the prompt leads to.
-fn needed(evidence: &Evidence<'_>, words: &HashSet<&str>) -> BTreeSet<String> {
+fn needed(evidence: &Evidence<'_>, words: &Words<'_>) -> BTreeSet<String> {
     let mut needed = evidence.called.clone();
     needed.extend(
-        words
-            .iter()
-            .filter(|word| word.starts_with("mcp__"))
-            .map(|word| word.trim_end_matches('_').to_owned()),
+        words.as_written.iter().filter(|word| word.starts_with("mcp__")).map(|word| word.to_string()),
     );
-    let lower: HashSet<String> = words.iter().map(|word| word.to_ascii_lowercase()).collect();
-    let says = |any: &[&str]| any.iter().any(|word| lower.contains(*word));
+    let says = |any: &[&str]| any.iter().any(|word| words.have(word));
     if says(&["subagent", "subagents", "sub-agent", "sub-agents", "delegate"])
-        || BUILT_IN.iter().any(|name| words.contains(name))
+        || BUILT_IN.iter().any(|name| words.as_written.contains(name))
     {
         needed.insert("Agent".into());
     }
-    if says(&["skill", "skills"]) {
+    // Such as /security-review, which comes with Claude Code.
+    let is_command = |word: &str| {
+        let name = word.trim_matches(['`', '"', '\'', '(', ')', '.', ',', '*']).strip_prefix('/');
+        name.is_some_and(|name| !name.is_empty() && !name.contains(['/', '.']))
+    };
+    if says(&["skill", "skills"]) || evidence.prompt.split_whitespace().any(is_command) {
         needed.insert("Skill".into());
     }
     if evidence.agent.keys.iter().any(|(key, _)| key == "memory") {
@@ -84,7 +133,7 @@ fn needed(evidence: &Evidence<'_>, words: &HashSet<&str>) -> BTreeSet<String> {
     }
     for id in evidence.others.iter().filter(|id| id.kind != Kind::Agent || id.name != evidence.agent.name) {
         let name = id.name.rsplit(':').next().unwrap_or_default();
-        if lower.contains(&name.to_ascii_lowercase()) || !name.is_ascii() && evidence.prompt.contains(name) {
+        if words.have(name) || !name.is_ascii() && evidence.prompt.contains(name) {
             needed.insert(match id.kind {
                 Kind::Agent => "Agent".into(),
                 Kind::Mcp => tool_prefix(&id.name).trim_end_matches("__").into(),
@@ -97,10 +146,14 @@ fn needed(evidence: &Evidence<'_>, words: &HashSet<&str>) -> BTreeSet<String> {
 
 /// For an agent with no list: what it was sent, and whatever else it has reached.
 fn all_granted(evidence: &Evidence<'_>, needed: &BTreeSet<String>) -> Option<Vec<String>> {
+    // The servers that its own file defines are known to nothing else here.
+    if evidence.agent.keys.iter().any(|(key, _)| key == "mcpServers") {
+        return None;
+    }
     let mut all: BTreeSet<String> = evidence.opening?.tools.keys().cloned().collect();
     for tool in needed.iter().filter(|tool| tool.starts_with("mcp__") || evidence.called.contains(*tool)) {
         // A list that names Grep or Glob would add them, where it had none.
-        if !["Grep", "Glob"].contains(&tool.as_str()) && !all.iter().any(|entry| grants(entry, tool)) {
+        if !SEARCH_TOOLS.contains(&tool.as_str()) && !all.iter().any(|entry| grants(entry, tool)) {
             all.insert(tool.clone());
         }
     }
@@ -169,13 +222,19 @@ mod tests {
             kept(list, "Read", "Ask the critic, and save it in Notes."),
             "Read Agent(critic) mcp__notes__add"
         );
+        assert_eq!(
+            kept(list, "Read", "Use bash--never _WebFetch_ or __Edit__."),
+            "Read Bash(git:*) Edit WebFetch"
+        );
+        assert_eq!(kept(list, "Read", "File it with create_issue."), "Read mcp__db");
         assert_eq!(kept(Some("Read, Bash"), "Read Bash", ""), "");
         assert_eq!(kept(list, "", ""), "");
     }
 
     #[test]
     fn without_a_list_the_way_to_each_kept_tool_stays() {
-        assert_eq!(kept(None, "Read Grep", ""), "Read");
+        assert_eq!(kept(None, "Read Grep", ""), "Bash Read");
+        assert_eq!(kept(None, "Read", "Use the Task tool, then /security-review."), "Agent Read Skill");
         assert_eq!(kept(None, "Task", "Run /deploy."), "Agent Skill");
         assert_eq!(kept(None, "Read", "Fall back on WebFetch."), "Read ToolSearch WebFetch");
         assert_eq!(

@@ -74,6 +74,14 @@ impl Store {
         Ok(value)
     }
 
+    /// Many queries see one state of history, and take SQLite's lock only once.
+    pub fn in_snapshot<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.db.execute_batch("SAVEPOINT reading")?;
+        let done = work();
+        let released = self.db.execute_batch("RELEASE reading");
+        done.and_then(|value| Ok(released.map(|()| value)?))
+    }
+
     fn execute(&self, sql: &str, values: impl Params) -> Result<usize> {
         Ok(self.db.prepare_cached(sql)?.execute(values)?)
     }

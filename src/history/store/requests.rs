@@ -37,7 +37,7 @@ impl Stored {
         Self(key, request.ts, String::new(), Tokens::default(), false, Some(Box::new(request)), Vec::new())
     }
 
-    fn merge_into(self, requests: &mut Requests) {
+    fn into_request(self) -> (u64, Request) {
         let Self(key, ts, model, tokens, counted, whole, tools) = self;
         let plain = || Request {
             ts,
@@ -47,7 +47,34 @@ impl Stored {
             tools: tools.into_iter().collect(),
             ..Request::default()
         };
-        whole.map_or_else(plain, |whole| *whole).merge_into(requests, key);
+        (key, whole.map_or_else(plain, |whole| *whole))
+    }
+}
+
+/// A transcript's requests as they are stored: a text for each read that found some.
+#[derive(Default)]
+pub struct Encoded(Vec<String>);
+
+impl Encoded {
+    /// Apart from reading, so that another thread can do it. It leaves out a text that cannot be decoded, and
+    /// says whether there was none.
+    pub fn decode(&self) -> (Vec<(u64, Request)>, bool) {
+        let mut all = Vec::new();
+        let mut is_whole = true;
+        for text in &self.0 {
+            match serde_json::from_str::<Vec<Stored>>(text) {
+                Ok(stored) => all.extend(stored.into_iter().map(Stored::into_request)),
+                Err(_) => is_whole = false,
+            }
+        }
+        if self.0.len() > 1 {
+            let mut merged = Requests::new();
+            for (key, request) in all.drain(..) {
+                request.merge_into(&mut merged, key);
+            }
+            all.extend(merged);
+        }
+        (all, is_whole)
     }
 }
 
@@ -55,8 +82,10 @@ impl Store {
     /// A request that two reads both found is merged when it is read back.
     pub fn add_requests(&self, session: &str, actor: &Actor, requests: Requests) -> Result<()> {
         if !requests.is_empty() {
-            let stored: Vec<Stored> =
+            let mut stored: Vec<Stored> =
                 requests.into_iter().map(|(key, request)| Stored::new(key, request)).collect();
+            // Every reader wants them in time order.
+            stored.sort_by_key(|Stored(_, ts, ..)| *ts);
             self.execute(
                 "INSERT INTO requests VALUES (?, ?, ?)",
                 (session, actor, serde_json::to_string(&stored)?),
@@ -81,7 +110,8 @@ impl Store {
             (session, actor),
             |row| {
                 for stored in json_column::<Vec<Stored>>(row, 0)? {
-                    stored.merge_into(&mut requests);
+                    let (key, request) = stored.into_request();
+                    request.merge_into(&mut requests, key);
                 }
                 Ok(())
             },
@@ -90,13 +120,11 @@ impl Store {
     }
 
     /// Those of all of a session's transcripts.
-    pub fn requests_by_actor(&self, session: &str) -> Result<BTreeMap<Actor, Requests>> {
-        let mut all: BTreeMap<Actor, Requests> = BTreeMap::new();
+    pub fn requests_by_actor(&self, session: &str) -> Result<BTreeMap<Actor, Encoded>> {
+        let mut all: BTreeMap<Actor, Encoded> = BTreeMap::new();
         self.each_row("SELECT agent, json FROM requests WHERE session = ?", [session], |row| {
-            let requests = all.entry(row.get(0)?).or_default();
-            for stored in json_column::<Vec<Stored>>(row, 1)? {
-                stored.merge_into(requests);
-            }
+            let text = row.get(1)?;
+            all.entry(row.get(0)?).or_default().0.push(text);
             Ok(())
         })?;
         Ok(all)
