@@ -23,7 +23,7 @@ use crate::transcripts::claude::facts::is_short_id;
 /// Runs that only a ledger tells of come this many at a time.
 const BATCH: usize = 1000;
 /// While this many families are visited, as many again are decoded on other threads.
-const FAMILIES_AT_ONCE: usize = 48;
+const FAMILIES_AT_ONCE: usize = 12;
 
 /// Some related sessions, with all that they paid for.
 #[derive(Default)]

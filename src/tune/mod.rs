@@ -35,12 +35,14 @@ pub struct Proposal {
     pub risk: &'static str,
 }
 
+/// Agents whose tools cannot be judged yet, with how many more runs each needs.
+pub type Waiting = Vec<(String, usize)>;
+
 pub struct Findings {
     pub window: Window,
     pub bill_usd: f64,
     /// The largest saving first.
     pub proposals: Vec<Proposal>,
     pub applied: Vec<check::Check>,
-    /// Agents whose tools cannot be judged yet, with how many more runs each needs.
-    pub waiting: Vec<(String, usize)>,
+    pub waiting: Waiting,
 }

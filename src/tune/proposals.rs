@@ -11,7 +11,7 @@ use super::models::{Advice, AdviceKind, ModelSource};
 use super::overrides::{COMPACTION, MAIN_CACHE, Overrides, SUBAGENT_CACHE, SUBAGENT_MODEL};
 use super::replay::COMPACT_WINDOW;
 use super::tools::{self, Evidence, FEWEST_RUNS};
-use super::{Proposal, WORTH_READING_SHARE, WORTH_READING_USD, model_text, text};
+use super::{Proposal, WORTH_READING_SHARE, WORTH_READING_USD, Waiting, model_text, text};
 use crate::change::key_edit::{KeyEdit, Tuning};
 use crate::change::{Change, frontmatter_edit};
 use crate::config::client::Client;
@@ -144,11 +144,7 @@ pub fn for_settings(
     Ok(all)
 }
 
-/// With the agents that need more runs first, and how many.
-pub fn for_tools(
-    index: &UsageIndex<'_>,
-    replayed: &Replayed<'_>,
-) -> Result<(Vec<Proposal>, Vec<(String, usize)>)> {
+pub fn for_tools(index: &UsageIndex<'_>, replayed: &Replayed<'_>) -> Result<(Vec<Proposal>, Waiting)> {
     // What an agent calls as a session's own agent is in no run.
     let mut unseen = HashSet::new();
     index.each_unrecorded_use(|_, resolved| {
