@@ -8,15 +8,15 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use crate::config::prices::Prices;
+use crate::history::join::{self, Session};
 use crate::model::Actor;
 use crate::model::event::EventKind;
 use crate::model::invocation::{Invocation, Via};
 use crate::scratch::Scratch;
+use crate::sys::{clock, stable_hash};
 use crate::transcripts::claude::discover::FileKind;
 use crate::transcripts::claude::facts::Facts;
 use crate::transcripts::claude::scan::{Collected, Scan, Start};
-use crate::sys::{clock, stable_hash};
-use crate::history::join::{self, Session};
 
 static PRICES: LazyLock<Prices> = LazyLock::new(|| Prices::with_overrides(&BTreeMap::new()).unwrap());
 

@@ -4,9 +4,9 @@ use std::io::Write;
 
 use tempfile::NamedTempFile;
 
-use crate::transcripts::claude::paths::PathFinder;
 use crate::model::Actor;
 use crate::transcripts::claude::discover::{FileKind, Transcript};
+use crate::transcripts::claude::paths::PathFinder;
 use crate::transcripts::claude::scan::{self, Scan, Start};
 
 pub struct Scratch(pub NamedTempFile);
