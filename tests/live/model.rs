@@ -122,7 +122,8 @@ impl Stage {
         request["tools"].get(0)?;
         let messages = request["messages"].as_array()?;
         // Nor does the request for a compaction's summary.
-        if messages.last()?.to_string().contains("<summary>") {
+        let last = messages.last()?.to_string();
+        if last.contains("<summary>") && !last.contains("<task-notification>") {
             return None;
         }
         let opening = messages.iter().find(|message| message["role"] == "user")?.to_string();
