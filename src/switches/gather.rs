@@ -99,9 +99,7 @@ fn proof_for_tool(switch: Switched, index: &UsageIndex<'_>) -> Result<Proof> {
     for session in later
         .filter(|session| !session.is_of_other_profile && is_in_reach(&switch, session, index.env.places))
     {
-        if let Some(opening) =
-            index.store.opening(&session.id, &Actor::Main)?.filter(|opening| opening.has_snapshot)
-        {
+        if let Some(opening) = index.store.opening_with_snapshot(&session.id, &Actor::Main)? {
             let is_gone = !opening.tools.contains_key(&switch.name);
             proof.confirmed = Some(is_gone);
             proof.session = Some(session.id.clone());

@@ -178,8 +178,7 @@ impl Check {
     pub fn finish(&mut self, store: &Store) -> Result<()> {
         let Some(entries) = self.edit.value.as_array() else { return Ok(()) };
         if let Some((ts, session, id)) = &self.latest
-            && let Some(opening) =
-                store.opening(session, &Actor::Agent(id.clone()))?.filter(|opening| opening.has_snapshot)
+            && let Some(opening) = store.opening_with_snapshot(session, &Actor::Agent(id.clone()))?
         {
             // Claude Code adds the tools that an agent answers with.
             let mut sent = opening.tools.keys().filter(|tool| !ANSWERING_TOOLS.contains(&tool.as_str()));

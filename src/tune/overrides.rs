@@ -29,6 +29,12 @@ pub const COMPACTION: Setting =
     Setting { key: "autoCompactWindow", variables: &["CLAUDE_CODE_AUTO_COMPACT_WINDOW"] };
 const ALL: [Setting; 4] = [SUBAGENT_MODEL, MAIN_CACHE, SUBAGENT_CACHE, COMPACTION];
 
+impl Setting {
+    fn keys(self) -> Vec<&'static str> {
+        self.key.split('.').collect()
+    }
+}
+
 pub struct Overrides<'a> {
     env: Env<'a>,
     global: Settings,
@@ -48,7 +54,7 @@ impl<'a> Overrides<'a> {
 
     /// The value that applies outside any project.
     pub fn value(&self, setting: Setting) -> Option<&Value> {
-        self.global.get(&setting.key.split('.').collect::<Vec<_>>()).map(|(value, _)| value)
+        self.global.get(&setting.keys()).map(|(value, _)| value)
     }
 
     /// Whether an edit of the user's settings would change nothing in this project.
@@ -60,7 +66,7 @@ impl<'a> Overrides<'a> {
             let settings =
                 folder.map_or(self.global.clone(), |folder| self.global.in_folder(self.env.places, &folder));
             let is_beaten = |setting: &Setting| {
-                let winner = settings.get(&setting.key.split('.').collect::<Vec<_>>());
+                let winner = settings.get(&setting.keys());
                 winner.is_some_and(|(_, file)| file.layer != Layer::User)
                     || setting.variables.iter().any(|name| settings.get(&["env", name]).is_some())
             };

@@ -167,9 +167,7 @@ pub fn for_tools(index: &UsageIndex<'_>, replayed: &Replayed<'_>) -> Result<(Vec
         let mut latest = None;
         for run in recent.iter().rev().take(FEWEST_RUNS) {
             let actor = Actor::Agent(run.agent_id.clone().unwrap_or_default());
-            if let Some(opening) =
-                index.store.opening(&run.session_id, &actor)?.filter(|opening| opening.has_snapshot)
-            {
+            if let Some(opening) = index.store.opening_with_snapshot(&run.session_id, &actor)? {
                 let scale =
                     startup::of(index.store, &run.session_id, &actor)?.and_then(|startup| startup.scale);
                 latest = Some((opening, scale.unwrap_or_default()));

@@ -16,6 +16,11 @@ impl Store {
         Ok(self.select_one(sql, (session, actor), |row| Ok(json_column(row, 0).ok()))?.flatten())
     }
 
+    /// `None` also unless the transcript recorded its system prompt and tools.
+    pub fn opening_with_snapshot(&self, session: &str, actor: &Actor) -> Result<Option<Opening>> {
+        Ok(self.opening(session, actor)?.filter(|opening| opening.has_snapshot))
+    }
+
     /// Those that recorded their system prompt and tools, the newest first.
     pub fn sessions_with_snapshots(&self, most: usize) -> Result<Vec<String>> {
         let sql = r#"SELECT id FROM openings JOIN sessions ON id = session

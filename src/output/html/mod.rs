@@ -68,3 +68,8 @@ pub fn filterable(label: &str, titles: &[&str], rows: Markup) -> Markup {
 pub fn time_of_day(time: Millis) -> String {
     clock::iso(time).get(11..19).unwrap_or_default().into()
 }
+
+/// Such as "06-15 09:42", in UTC.
+pub fn day_and_minute(time: Millis) -> String {
+    clock::iso(time).get(5..16).unwrap_or_default().replace('T', " ")
+}

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 
 use crate::history::parts::{self, Parts};
+use crate::output::html::day_and_minute;
 use crate::output::parts::{about_part, about_rebuild};
 use crate::output::units;
 use crate::report::bill;
 use crate::report::trace::SessionTrace;
-use crate::sys::clock;
 
 const WIDTH: usize = 1000;
 const HEIGHT: u64 = 150;
@@ -58,8 +58,7 @@ pub fn context_size(trace: &SessionTrace) -> Markup {
         at += 1;
     });
     let steps: String = heights.iter().map(|(x, height)| format!("H{x}V{}", HEIGHT - height)).collect();
-    let time =
-        |at: usize| clock::iso(requests[at].request.ts).get(5..16).unwrap_or_default().replace('T', " ");
+    let time = |at: usize| day_and_minute(requests[at].request.ts);
     let highest = format!("{} tokens", units::count(Some(peak)));
     html! {
         .axis { (highest) }

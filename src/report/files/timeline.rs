@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use maud::{Markup, html};
 
-use crate::output::html::{text, time_of_day};
+use crate::output::html::{day_and_minute, text, time_of_day};
 use crate::output::units;
 use crate::report::trace::{At, SessionTrace, TracedAgent, outcome_word};
-use crate::sys::clock;
 use crate::sys::clock::{DAY, Millis, SECOND};
 
 const WIDTH: f64 = 1000.0;
@@ -64,11 +63,7 @@ pub fn timeline(trace: &SessionTrace, is_listed: &dyn Fn(At) -> bool) -> Markup 
     let scale = Scale::of(trace);
     let crosses_midnight = scale.time_at(0.0) / DAY != scale.time_at(1.0) / DAY;
     let label = |time| {
-        if crosses_midnight {
-            clock::iso(time).get(5..16).unwrap_or_default().replace('T', " ")
-        } else {
-            time_of_day(time)
-        }
+        if crosses_midnight { day_and_minute(time) } else { time_of_day(time) }
     };
     html! {
         ul.legend {
