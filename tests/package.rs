@@ -46,7 +46,11 @@ fn this_platform() -> String {
 fn write_header(home: &Home, platform: &str) {
     let mut bytes = [0; 64];
     let is_arm = platform.ends_with("arm64");
-    if platform.starts_with("linux") {
+    if platform.starts_with("win32") {
+        bytes[..2].copy_from_slice(b"MZ");
+        bytes[16..22].copy_from_slice(b"PE\0\0\x64\x86");
+        bytes[0x3c] = 16;
+    } else if platform.starts_with("linux") {
         bytes[..4].copy_from_slice(b"\x7fELF");
         bytes[18] = if is_arm { 183 } else { 62 };
     } else {
@@ -146,12 +150,33 @@ fn the_launcher_names_what_is_missing() {
     let home = launcher_for("");
     home.write("windows.js", "Object.defineProperty(process, 'platform', { value: 'win32' });");
     let ran = run(&home, "node", &["--require", "./windows.js", LAUNCHER]).exits(2);
-    assert!(ran.stderr.contains("no binary for win32") && ran.stderr.contains("WSL"), "{ran}");
+    assert!(ran.stderr.contains("no binary for win32") && ran.stderr.contains("cargo"), "{ran}");
 
     fs::remove_file(native_binary(&home)).unwrap();
     let ran = run(&home, home.path(LAUNCHER), &["summary"]).exits(2);
     assert!(ran.stderr.contains(&format!("claude-agentctl-{} is not installed", this_platform())), "{ran}");
     run(&home, home.path(LAUNCHER), &["hook"]).exits(0);
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn on_windows_the_launcher_runs_the_exe_of_its_own_package() {
+    let home = Home::new();
+    write_header(&home, "win32-x64");
+    run(&home, BUILD, &["win32-x64", "out"]).exits(0);
+    assert!(!home.path("out/plugin").exists());
+    let packages = ["claude-agentctl", "claude-agentctl-win32-x64"].map(tarball);
+    run(&home, "npm", &["install", "--offline", "--force", "--prefix", "app", &packages[0], &packages[1]])
+        .exits(0);
+    let program = home.path("app/node_modules/claude-agentctl-win32-x64/bin/agentctl.exe");
+    assert!(fs::read(&program).unwrap().starts_with(b"MZ"));
+
+    home.finish(command(&home, "tee", &[program.to_str().unwrap()]), "#!/bin/sh\necho \"$@\"\n").exits(0);
+    home.write("windows.js", "Object.defineProperty(process, 'platform', { value: 'win32' });");
+    assert_eq!(
+        run(&home, "node", &["--require", "./windows.js", LAUNCHER, "cost"]).exits(0).stdout,
+        "cost\n"
+    );
 }
 
 #[test]

@@ -25,10 +25,14 @@ jobs:
           - { target: aarch64-unknown-linux-gnu, os: ubuntu-24.04-arm }
           - { target: x86_64-apple-darwin, os: macos-15-intel }
           - { target: aarch64-apple-darwin, os: macos-15 }
+          - { target: x86_64-pc-windows-msvc, os: windows-2025 }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     env:
       TARGET: ${{ matrix.target }}
+      EXE: ${{ contains(matrix.target, 'windows') && '.exe' || '' }}
+      # So that it needs no Visual C++ runtime.
+      CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
     steps:
       - uses: actions/checkout@v5
       - uses: dtolnay/rust-toolchain@1.95.0
@@ -40,13 +44,13 @@ jobs:
           pip install cargo-zigbuild
           cargo zigbuild --locked --release --target "$TARGET.2.17"
       - name: Build
-        if: runner.os == 'macOS'
+        if: runner.os != 'Linux'
         run: cargo build --locked --release --target "$TARGET"
-      - run: packaging/archive "target/$TARGET/release/agentctl" "$TARGET" dist
+      - run: packaging/archive "target/$TARGET/release/agentctl$EXE" "$TARGET" dist
       - uses: actions/upload-artifact@v4
         with:
           name: archive-${{ matrix.target }}
-          path: dist/*.tar.gz
+          path: dist
 
   pack:
     needs: build
@@ -66,11 +70,12 @@ jobs:
         run: |
           mkdir unpacked
           for archive in dist/*.tar.gz; do tar -xzf "$archive" -C unpacked; done
-          packaging/build unpacked/*/agentctl packed
+          unzip -q dist/*.zip -d unpacked
+          packaging/build unpacked/*/agentctl unpacked/*/agentctl.exe packed
           cp packed/npm/*.tgz dist
           tar -czf dist/agentctl-plugin.tar.gz -C packed plugin
           cd dist
-          sha256sum -- *gz > SHA256SUMS
+          sha256sum -- *gz *.zip > SHA256SUMS
       - name: Check the version against the tag
         if: github.event_name == 'push'
         run: diff <(packed/plugin/agentctl/bin/agentctl --version) <(echo "agentctl ${GITHUB_REF_NAME#v}")
@@ -87,24 +92,25 @@ jobs:
     environment: release
     permissions:
       contents: write
+      # For trusted publishing, in which npm takes this job's identity in place of a token.
+      id-token: write
     steps:
+      # Node.js 24 comes with an npm that can do that.
       - uses: actions/setup-node@v5
         with:
-          node-version: 22
+          node-version: 24
           registry-url: https://registry.npmjs.org
       - uses: actions/download-artifact@v5
         with:
           name: release
           path: dist
       - name: Publish to npm, the launcher last
-        env:
-          NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
         run: |
           version=${GITHUB_REF_NAME#v}
-          for name in claude-agentctl-{linux,darwin}-{x64,arm64} claude-agentctl; do
+          for name in claude-agentctl-{linux,darwin}-{x64,arm64} claude-agentctl-win32-x64 claude-agentctl; do
             # A second attempt passes over what the first one published.
             if [[ $(npm view "$name@$version" version 2>/dev/null) != "$version" ]]; then
-              npm publish "./dist/$name-$version.tgz"
+              npm publish --provenance --access public "./dist/$name-$version.tgz"
             fi
           done
       - name: Create the GitHub release

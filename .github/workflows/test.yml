@@ -32,11 +32,13 @@ jobs:
       - run: cargo test --locked --test package -- --ignored
 
   windows:
-    name: type-check on Windows
     runs-on: windows-2025
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
       - uses: dtolnay/rust-toolchain@1.95.0
+        with:
+          components: clippy
       - uses: Swatinem/rust-cache@v2
-      - run: cargo check --locked
+      - run: cargo clippy --locked -- -D warnings
+      - run: cargo test --locked

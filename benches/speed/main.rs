@@ -91,12 +91,13 @@ fn forget(home: &Home) {
 fn whole_corpus() {
     let (home, mut written) = (Home::new(), 0);
     let megabytes: u64 = std::env::var("BENCH_MB").map_or(540, |size| size.parse().unwrap());
-    let cases: [(&str, &[&str], bool); 6] = [
+    let cases: [(&str, &[&str], bool); 7] = [
         ("first summary", &["summary", "all"], true),
         ("later summary", &["summary", "all"], false),
         ("first cost", &["cost", "all"], true),
         ("later cost", &["cost", "all"], false),
         ("later tune", &["tune", "--since", "all"], false),
+        ("later status", &["status"], false),
         ("first sessions", &["sessions", "--since", "all"], true),
     ];
     let mut at_one_time = Vec::new();

@@ -6,7 +6,9 @@ const { spawn } = require("node:child_process");
 const { constants } = require("node:os");
 const manifest = require("./package.json");
 
-const SIGNALS = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"];
+const IS_WINDOWS = process.platform === "win32";
+// Windows sends Ctrl+C to the child itself, and `kill` there would end it at once.
+const SIGNALS = IS_WINDOWS ? [] : ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"];
 const args = process.argv.slice(2);
 
 function fail(problem, hint) {
@@ -16,15 +18,14 @@ function fail(problem, hint) {
 }
 
 function findBinary() {
-  const platform = `${process.platform}-${process.arch}`;
+  const platform = IS_WINDOWS ? "win32-x64" : `${process.platform}-${process.arch}`;
   const name = `${manifest.name}-${platform}`;
   if (!(name in manifest.optionalDependencies)) {
     const known = Object.keys(manifest.optionalDependencies).map((other) => other.slice(manifest.name.length + 1));
-    const hint = process.platform === "win32" ? "run it in WSL" : "build it from source with cargo";
-    fail(`there is no binary for ${platform}`, `this package has ${known.join(", ")}\n  ${hint}`);
+    fail(`there is no binary for ${platform}`, `this package has ${known.join(", ")}\n  build it from source with cargo`);
   }
   try {
-    return require.resolve(`${name}/bin/agentctl`);
+    return require.resolve(`${name}/bin/agentctl${IS_WINDOWS ? ".exe" : ""}`);
   } catch {
     fail(`the package ${name} is not installed`, `install ${manifest.name} again, with its optional dependencies`);
   }

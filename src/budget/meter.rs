@@ -20,6 +20,7 @@ use crate::model::call_key;
 use crate::model::{Actor, Cause};
 use crate::sys::clock::Millis;
 use crate::sys::files::{Access, Stamp};
+use crate::sys::platform;
 use crate::sys::{files, stable_hash};
 use crate::transcripts::claude::discover::{FileKind, Transcript};
 use crate::transcripts::claude::facts::{Meta, is_internal_helper};
@@ -219,7 +220,7 @@ impl<'a> Meter<'a> {
             }
             let mut partial = files::partial_in(&folder, Access::Private)?;
             partial.write_all(&serde_json::to_vec(&(self.version, value))?)?;
-            partial.persist(folder.join(name))?;
+            platform::put_in_place(partial, &folder.join(name))?;
             Ok(())
         };
         drop(attempt());
@@ -241,7 +242,7 @@ impl Progress {
             metered.is_exact |= priced.is_exact();
             metered.usd = metered.usd.max(priced.usd.unwrap_or(0.0));
             let agent_calls =
-                priced.request.tools.into_iter().filter(|(_, tool)| tool == "Agent" || tool == "Task");
+                priced.request.tools.iter().filter(|(_, tool)| ["Agent", "Task"].contains(tool));
             metered.agent_calls.extend(agent_calls.map(|(call, _)| call));
         }
     }

@@ -149,7 +149,7 @@ impl FileEdit {
         partial.write_all(new).and_then(|()| partial.as_file().sync_data()).with_context(cannot_write)?;
 
         let _lock = self.lock_and_compare()?;
-        partial.persist(target).map_err(|failure| failure.error).with_context(cannot_write)?;
+        platform::put_in_place(partial, target).with_context(cannot_write)?;
         Ok(())
     }
 

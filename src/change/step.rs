@@ -11,7 +11,7 @@ use crate::config::places::Places;
 use crate::sys::fault::fault;
 use crate::sys::files::Access;
 use crate::sys::moving::Attributes;
-use crate::sys::{files, moving, program, redact, shell};
+use crate::sys::{files, moving, platform, program, redact, shell};
 
 pub enum Step {
     Edit(FileEdit),
@@ -20,11 +20,12 @@ pub enum Step {
         path: PathBuf,
         bytes: Vec<u8>,
     },
-    /// Replaces `to` in one move, since a hook may be running it.
     CopyProgram {
         from: PathBuf,
         to: PathBuf,
     },
+    /// Lets only its owner write to a file.
+    Protect(PathBuf),
     /// Renames a file to a backup.
     Retire(PathBuf),
     /// For a file that agentctl installed, whatever it holds by now.
@@ -124,7 +125,9 @@ impl Step {
                 )
             }
             Self::Run { words, .. } => format!("would run {}", shell::join(words)),
-            Self::BackUp { .. } | Self::CreateFolder(..) | Self::RemoveIfEmpty(_) => return None,
+            Self::BackUp { .. } | Self::Protect(_) | Self::CreateFolder(..) | Self::RemoveIfEmpty(_) => {
+                return None;
+            }
         })
     }
 
@@ -149,9 +152,15 @@ impl Step {
             }
             Self::CopyProgram { from, to } => {
                 let is_new = !files::is_there(to);
-                copy_program(from, to).with_context(|| cannot("copy this program to", to))?;
+                program::copy(from, to).with_context(|| cannot("copy this program to", to))?;
                 inverses.extend(is_new.then(|| Self::Remove(to.clone())));
                 did("copied this program to", to)
+            }
+            Self::Protect(path) => {
+                let Some(mode) = files::mode_if_others_may_write(path) else { return Ok(None) };
+                let protect = |file| platform::set_mode(&file, mode & !0o022);
+                fs::File::open(path).and_then(protect).with_context(|| cannot("change the mode of", path))?;
+                did("let only you write to", path)
             }
             Self::Retire(path) => {
                 let backup = next_backup(path);
@@ -212,16 +221,6 @@ fn create_folders(folder: &Path, access: Access, inverses: &mut Vec<Step>) -> Re
     Ok(())
 }
 
-fn copy_program(from: &Path, to: &Path) -> std::io::Result<()> {
-    let mut partial = files::partial_in(to.parent().unwrap_or(to), Access::Private)?;
-    std::io::copy(&mut fs::File::open(from)?, &mut partial)?;
-    #[cfg(unix)]
-    partial.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
-    partial.as_file().sync_data()?;
-    partial.persist(to)?;
-    Ok(())
-}
-
 fn run(words: &[String], on_failure: OnFailure) -> Result<Option<String>> {
     let mut ran = program::run(words);
     for pause in [100, 200, 400, 800, 1600] {
@@ -231,11 +230,15 @@ fn run(words: &[String], on_failure: OnFailure) -> Result<Option<String>> {
         }
     }
     match ran {
-        Ok(()) => Ok(Some(format!("ran {}", shell::join(words)))),
+        Ok(_) => Ok(Some(format!("ran {}", shell::join(words)))),
         Err(_) if on_failure == OnFailure::Ignore => Ok(None),
         Err(cause) => {
-            let hint = "the hook and the job's files are in place; run install again in a login session, or \
-                        with --scheduler none";
+            let mut hint = String::from(
+                "the hook and the job's files are in place; run install again in a login session, or with --scheduler none",
+            );
+            if words[0] == "launchctl" {
+                hint += "; agentctl must also be allowed under System Settings > General > Login Items";
+            }
             Err(fault(format!("`{}` failed: {cause}", shell::join(words)), hint))
         }
     }

@@ -100,8 +100,9 @@ impl Globals {
                 flags += &format!(" {flag} {}", shell::quote(&folder.to_string_lossy()));
             }
         }
-        let managed = environment::managed_folder();
-        Ok(Places { claude, data, plugins, client_state, managed, flags, ..defaults })
+        let (managed, managed_preferences) =
+            (environment::managed_folder(), environment::managed_preferences());
+        Ok(Places { claude, data, plugins, client_state, managed, managed_preferences, flags, ..defaults })
     }
 }
 
@@ -317,31 +318,35 @@ impl Context {
     /// With no history at all, says where agentctl looked and what to do next.
     pub fn explain_emptiness(&self, store: &Store) -> Result<Exit> {
         if store.reaches_back_to()?.is_none() {
-            console::note(&format!(
-                "\nThere is no history yet: no transcripts were found in {}.\n  \
-             If Claude Code keeps its files elsewhere, pass --claude-dir.\n  \
-             To record runs from now on: agentctl install\n  \
-             To see what this shows: agentctl --demo summary",
-                self.places.projects().display()
-            ));
-            let config = self.env(FolderAccess::Projects)?.config;
-            for claude in profiles::unread(&self.places, config) {
-                let folder = self.view().path(claude);
-                console::note(&format!(
-                    "  {folder} has transcripts; to read them, add it to `other_claude_dirs` in config.toml."
-                ));
-            }
+            self.say_where_transcripts_may_be()?;
+            console::note(
+                "  To record runs from now on: agentctl install\n  To see what this shows: agentctl --demo summary",
+            );
         }
         Ok(Exit::Success)
     }
 
-    pub fn target(&self) -> Result<Target<'_>> {
-        let mut binary = environment::stable_binary()?;
-        let mut copy_from = None;
-        if lasting::may_vanish(&binary, &self.places) {
-            copy_from = Some(binary);
-            binary = lasting::copy_path(&self.places);
+    pub fn say_where_transcripts_may_be(&self) -> Result<()> {
+        console::note(&format!(
+            "\nThere is no history yet: no transcripts were found in {}.\n  \
+             If Claude Code keeps its files elsewhere, pass --claude-dir.",
+            self.view().path(self.places.projects())
+        ));
+        for claude in profiles::unread(&self.places, self.env(FolderAccess::Projects)?.config) {
+            let folder = self.view().path(claude);
+            console::note(&format!(
+                "  {folder} has transcripts; to read them, add it to `other_claude_dirs` in config.toml."
+            ));
         }
+        Ok(())
+    }
+
+    pub fn target(&self) -> Result<Target<'_>> {
+        let (real, names) = environment::names_of_this_program()?;
+        let (binary, copy_from) = match lasting::name_of(&real, names, &self.places) {
+            Some(name) => (name, None),
+            None => (self.places.program_copy(), Some(real)),
+        };
         let named_data = environment::data_folder().map(|folder| self.resolve(&folder));
         Ok(Target {
             places: &self.places,
@@ -349,7 +354,9 @@ impl Context {
             copy_from,
             data_without_flag: named_data.unwrap_or_else(|| Places::usual_data(&self.places.claude)),
             config_home: environment::config_home(self),
+            data_home: environment::data_home(self),
             cwd: &self.cwd,
+            reach: FolderAccess::Projects,
         })
     }
 

@@ -2,20 +2,24 @@
 
 use anyhow::Result;
 
-use super::{Context, Exit, console, dashboard, index, verdicts};
+use super::{Context, Exit, console, dashboard, index, status, verdicts};
 use crate::config::project::FolderAccess;
 use crate::install::doctor::DAILY_OK;
+use crate::install::next_steps::DAILY_FAILED;
+use crate::model::Kind;
 use crate::output::markdown;
+use crate::status::gather::Survey;
+use crate::status::reminder::News;
+use crate::status::text::text as status_text;
 use crate::summary;
 use crate::summary::overview::Selection;
-use crate::sys::clock::Window;
 use crate::sys::files::Access;
 use crate::sys::text::one_line;
 use crate::sys::{clock, files};
 
-/// What the scheduler runs: sync, summary, index and dashboard
+/// Renew the daily summary, index and dashboard
 ///
-/// Writes the 7d and 30d summary to logs/agent-usage-latest.md in the Claude folder. A failure leaves
+/// The scheduler runs this. It writes `status` and the 7d and 30d summary to logs/agent-usage-latest.md in the Claude folder. A failure leaves
 /// the last good summary, and shows up in `agentctl doctor`.
 #[derive(clap::Args)]
 pub struct Args {}
@@ -28,6 +32,10 @@ impl Args {
             Ok(()) => DAILY_OK.into(),
             Err(error) => format!("failed: {}", one_line(&format!("{error:#}"))),
         };
+        if done.is_err() {
+            // Its cause is in the log, and a failure here would only hide that.
+            drop(News { fault: Some(DAILY_FAILED.into()), review: None }.save(&context.places));
+        }
         // Kept outside the database, which may be what failed.
         let log = context.places.daily_log();
         files::check_regular(&log)?;
@@ -43,22 +51,23 @@ fn refresh_everything(context: &Context) -> Result<()> {
     let env = context.env(FolderAccess::ClaudeFolderOnly)?;
     let loaded = context.load_with(context.synced_store(env)?, env, None)?;
     let index = &loaded.index()?;
-    let overviews =
-        summary::gather::overviews(index, &[Window::days(7), Window::days(30)], &Selection::default())?;
+    let overviews = summary::gather::overviews(index, &dashboard::windows(), &Selection::default())?;
+    let review = verdicts::review_of(index, &Kind::ALL, None, context);
+    let survey = review.as_ref().ok().map(|review| Survey::new(index, review, &places.home));
+    let status = status::work_out(index, survey.as_ref().and_then(|survey| survey.as_ref().ok()), context)?;
     let view = context.view().plain();
-    // The review's own failure is reported below, after the summary is safe.
-    let steps = verdicts::next_steps(index, view, context).unwrap_or_default();
-    let text = summary::text::text(&overviews, 10, view);
-    let mut page = format!(
+    let text =
+        format!("{}\n{}", status_text(&status, None, view), summary::text::text(&overviews[..2], 10, view));
+    let page = format!(
         "# Agent usage, {}\n\n{}\nAgents defined in projects are not in the 0-call lists; `agentctl summary` has them.\n",
         clock::local_minute(context.now),
         markdown::fenced(&text),
     );
-    if !steps.is_empty() {
-        page += &format!("\n{}", markdown::fenced(steps.trim_start()));
-    }
     files::replace(&places.daily_summary(), Access::Private, &page)?;
+    // A failure of the review is reported only now that the summary is safe.
+    let Some(survey) = survey.transpose()? else { return review.map(drop) };
     // This also refreshes the session summaries, which the dashboard lists.
-    dashboard::write(index, &places.dashboard(), Access::Private, false, context)?;
+    let page = dashboard::page(index, &survey, &status, overviews, false, context)?;
+    files::replace(&places.dashboard(), Access::Private, &page)?;
     index::refresh(&places.agents(), context)
 }

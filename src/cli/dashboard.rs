@@ -1,27 +1,27 @@
 //! `agentctl dashboard`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Context, Exit, console, environment, sessions, verdicts};
+use super::{Context, Exit, console, environment, sessions, status, verdicts};
 use crate::change::archive;
 use crate::config::project::FolderAccess;
-use crate::context::gather::Question;
 use crate::dashboard::breakdown::Breakdown;
 use crate::dashboard::page::Dashboard;
-use crate::dashboard::{context_chart, removed};
+use crate::dashboard::{context_chart, opening, removed};
 use crate::history::store::Filter;
 use crate::history::sync::EventsByFile;
 use crate::model::{Id, Kind};
-use crate::prune::plan::{Asked, Plan};
 use crate::report::trace::Harness;
-use crate::summary::overview::Selection;
+use crate::status::Status;
+use crate::status::gather::Survey;
+use crate::summary::overview::{Overview, Selection};
 use crate::sys::clock::{Millis, Window};
 use crate::sys::files;
 use crate::sys::files::Access;
 use crate::usage::UsageIndex;
-use crate::{context, cost, dashboard, summary, switches};
+use crate::{cost, dashboard, summary, switches};
 
 /// Write one offline HTML page on agents over time
 #[derive(clap::Args)]
@@ -51,7 +51,12 @@ impl Args {
             None => context.places.dashboard(),
         };
         let access = if self.out.is_some() && self.anonymous { Access::Shared } else { Access::Private };
-        write(&loaded.index()?, &path, access, self.anonymous, context)?;
+        let index = &loaded.index()?;
+        let review = verdicts::review_of(index, &Kind::ALL, None, context)?;
+        let survey = Survey::new(index, &review, &context.cwd)?;
+        let status = status::work_out(index, Some(&survey), context)?;
+        let overviews = summary::gather::overviews(index, &windows(), &Selection::default())?;
+        files::replace(&path, access, &page(index, &survey, &status, overviews, self.anonymous, context)?)?;
         if self.out.is_none() {
             context.keep_demo_folder();
         }
@@ -62,18 +67,25 @@ impl Args {
     }
 }
 
-pub fn write(
+/// One for each view of the page.
+pub fn windows() -> [Window; 3] {
+    [Window::days(7), Window::days(30), Window::all()]
+}
+
+/// `overviews` are those of the [`windows`].
+pub fn page(
     index: &UsageIndex<'_>,
-    path: &Path,
-    access: Access,
+    survey: &Survey<'_>,
+    status: &Status<'_>,
+    mut overviews: Vec<Overview<'_>>,
     is_anonymous: bool,
     context: &Context,
-) -> Result<()> {
+) -> Result<String> {
     let store = index.store;
     let now = context.now;
     let sessions =
         sessions::summaries(Harness::Claude, &Window::all(), EventsByFile::new(), store, index.env, context)?;
-    let windows = [Window::days(7), Window::days(30), Window::all()];
+    let windows = windows();
     let first = store.reaches_back_to()?.unwrap_or(now).min(now);
     let mut breakdowns = windows
         .each_ref()
@@ -89,7 +101,6 @@ pub fn write(
             *name = format!("path {}", paths.iter().position(|path| path == name).unwrap_or(0) + 1);
         }
     };
-    let mut overviews = summary::gather::overviews(index, &windows, &Selection::default())?;
     for (name, _) in overviews.iter_mut().flat_map(|overview| &mut overview.agents) {
         hide_path(name);
     }
@@ -98,13 +109,10 @@ pub fn write(
         breakdowns.iter_mut().for_each(|breakdown| breakdown.add(&run));
         Ok(())
     })?;
-    let mut review = verdicts::review_of(index, &Kind::ALL, None, context)?;
-    let question = Question { window: &Window::days(30), project: None, cwd: &context.cwd };
-    let costs = context::gather::footprint(index, &review, question)?;
-    let context_chart = context_chart::section(&costs);
-    review.items.retain(|item| index.inventory.is_listed_agent(item.definition));
+    let top_agents = crate::status::text::rows(status, &mut hide_path);
+    let mut agents: Vec<_> = survey.agents.review.items.iter().collect();
+    agents.retain(|item| index.inventory.is_listed_agent(item.definition));
     let places = &context.places;
-    let plan = Plan::new(&review, Asked::default(), &switches::gather::setup(index, &[Kind::Agent])?);
     let proofs = switches::gather::proofs(index)?;
     let mut archived = Vec::new();
     for entry in archive::list(places).0 {
@@ -113,15 +121,17 @@ pub fn write(
     }
     let spends = cost::gather::spends_in(index, &windows)?;
     let page = Dashboard {
-        plan: &plan,
+        opening: opening::section(status, top_agents, is_anonymous),
+        plan: &survey.agents,
+        agents: &agents,
         taken_out: &removed::list(&archived, &proofs, &places.shorten(places.agents())),
         is_anonymous,
-        context_chart,
+        context_chart: context_chart::section(&survey.costs),
         overviews: &overviews,
         breakdowns: &breakdowns,
         spends: &spends,
         sessions: &sessions,
         knows_projects: index.env.reach == FolderAccess::Projects,
     };
-    files::replace(path, access, &dashboard::page::page(&page, context.view().plain()))
+    Ok(dashboard::page::page(&page, context.view().plain()))
 }

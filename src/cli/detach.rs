@@ -1,5 +1,6 @@
 //! Work that must outlive the hook that starts it.
 
+use crate::sys::platform;
 use std::io::Write;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
@@ -20,8 +21,7 @@ pub fn command(subcommand: &str, context: &Context) -> Result<Command> {
     command.arg("--data-dir").arg(&context.places.data);
     // Claude Code waits for a hook's pipes to close, and ends its process group on a timeout.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    platform::detach(&mut command);
     Ok(command)
 }
 

@@ -2,15 +2,15 @@
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
 
 use super::{Context, console};
 use crate::config::project;
-use crate::sys::clock;
 use crate::sys::clock::Millis;
 use crate::sys::fault::fault;
+use crate::sys::files::Resolve;
+use crate::sys::{clock, platform};
 
 /// An empty variable counts as unset.
 fn variable(name: &str) -> Option<std::ffi::OsString> {
@@ -22,8 +22,8 @@ pub fn is_set(name: &str) -> bool {
 }
 
 pub fn home() -> Result<PathBuf> {
-    let folders = directories::BaseDirs::new().ok_or_else(|| fault("there is no home folder", "set HOME"))?;
-    Ok(folders.home_dir().into())
+    let home = platform::home().ok_or_else(|| fault("there is no home folder", "set HOME"))?;
+    Ok(platform::usual_spelling(&home))
 }
 
 pub fn claude_folder() -> Option<PathBuf> {
@@ -49,13 +49,20 @@ pub fn is_plugin_hook() -> bool {
     variable("CLAUDE_PLUGIN_ROOT").is_some() && !is_detached()
 }
 
+const MANAGED_DIR: &str = "AGENTCTL_MANAGED_DIR";
+
 pub fn managed_folder() -> PathBuf {
-    let usual = match std::env::consts::OS {
-        "macos" => "/Library/Application Support/ClaudeCode",
-        "windows" => r"C:\Program Files\ClaudeCode",
-        _ => "/etc/claude-code",
+    variable(MANAGED_DIR).map_or(platform::MANAGED_FOLDER.into(), Into::into)
+}
+
+/// The user's own, and then the machine's.
+pub fn managed_preferences() -> Vec<PathBuf> {
+    let Some(folder) = variable(MANAGED_DIR).or(platform::MANAGED_PREFERENCES.map(Into::into)) else {
+        return Vec::new();
     };
-    variable("AGENTCTL_MANAGED_DIR").map_or(usual.into(), Into::into)
+    let folders =
+        variable("USER").map(|user| Path::new(&folder).join(user)).into_iter().chain([folder.clone().into()]);
+    folders.map(|folder| folder.join("com.anthropic.claudecode.plist")).collect()
 }
 
 /// A folder that a variable may name. The demo heeds none.
@@ -68,36 +75,21 @@ pub fn config_home(context: &Context) -> PathBuf {
     folder_or("XDG_CONFIG_HOME", ".config", context)
 }
 
+pub fn data_home(context: &Context) -> PathBuf {
+    folder_or("XDG_DATA_HOME", ".local/share", context)
+}
+
 pub fn dsh_home(context: &Context) -> PathBuf {
     folder_or("DSH_HOME", ".dsh", context)
 }
 
-/// This program, by the name that is likeliest to survive an upgrade: a package manager's symlink
-/// rather than the versioned folder behind it.
-pub fn stable_binary() -> Result<PathBuf> {
-    let real = std::env::current_exe()?.canonicalize()?;
-    let as_called = std::env::args_os().next().and_then(|word| std::path::absolute(word).ok());
-    let on_path = which::which_all_global(real.file_name().unwrap_or_default()).into_iter().flatten();
-    let mut names: Vec<PathBuf> = on_path.collect();
-    names.extend(homebrew_link(&real));
-    names.extend(as_called);
-    // Homebrew's own name for the file is the last resort, even where PATH has it.
-    names.sort_by_key(|name| name.iter().any(|part| part == "Cellar"));
-    for name in names {
-        if name.is_absolute() && name.canonicalize().is_ok_and(|found| found == real) {
-            return Ok(project::normalize(&name));
-        }
-    }
-    Ok(real)
-}
-
-/// Homebrew keeps `opt/NAME` pointing at the current `Cellar/NAME/VERSION`.
-fn homebrew_link(program: &Path) -> Option<PathBuf> {
-    let cellar = program.ancestors().find(|folder| folder.ends_with("Cellar"))?;
-    let mut parts = program.strip_prefix(cellar).ok()?.iter();
-    let formula = parts.next()?;
-    let _version = parts.next()?;
-    Some(cellar.with_file_name("opt").join(formula).join(parts.as_path()))
+/// This program's real path, and then the other names that may lead to it.
+pub fn names_of_this_program() -> Result<(PathBuf, Vec<PathBuf>)> {
+    let real = std::env::current_exe()?.resolved()?;
+    let mut names: Vec<PathBuf> =
+        which::which_all_global(real.file_name().unwrap_or_default()).into_iter().flatten().collect();
+    names.extend(std::env::args_os().next().and_then(|word| std::path::absolute(word).ok()));
+    Ok((real, names.iter().filter(|name| name.is_absolute()).map(|name| project::normalize(name)).collect()))
 }
 
 pub fn open_in_browser(page: &Path) {
@@ -125,7 +117,7 @@ pub fn set_clock() -> Result<Option<Millis>> {
 fn editor() -> String {
     variable("VISUAL")
         .or_else(|| variable("EDITOR"))
-        .map_or("vi".into(), |editor| editor.to_string_lossy().into())
+        .map_or(platform::USUAL_EDITOR.into(), |editor| editor.to_string_lossy().into())
 }
 
 /// The width to write for, if stdout is a terminal.
@@ -143,8 +135,7 @@ pub fn is_attended() -> bool {
 /// Opens a file in the user's editor, and waits for it.
 pub fn edit(path: &Path) -> Result<()> {
     let editor = editor();
-    // The editor is a shell command by convention; the path is passed as an argument, never as code.
-    let status = Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(path).status();
+    let status = platform::editor_command(&editor, path).status();
     anyhow::ensure!(
         status.is_ok_and(|status| status.success()),
         "The editor `{editor}` failed; set EDITOR to another."

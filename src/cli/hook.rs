@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::context::{Context, Globals};
-use super::{TASKS, console, detach, environment, observe};
+use super::{console, detach, environment, observe};
 use crate::budget::guard;
 use crate::budget::json::Denial;
 use crate::config::Config;
@@ -19,9 +19,10 @@ use crate::config::project::FolderAccess;
 use crate::history::store::{LockWait, Store};
 use crate::history::sync::{hook, traces};
 use crate::install::doctor::HOOK_LAST_RUN;
-use crate::install::hooks::{GUARD_EVENT, OBSERVE_EVENT};
+use crate::install::hooks::{GUARD_EVENT, OBSERVE_EVENT, REMINDER_EVENT};
 use crate::install::plugin;
 use crate::model::traces::{Trace, Traces};
+use crate::status::reminder;
 use crate::sys::files::Access;
 use crate::sys::raw::Raw;
 use crate::sys::{clock, files, text};
@@ -33,7 +34,7 @@ const MAX_LOG: u64 = 64 << 10;
 /// Record one session; Claude Code runs this after each turn
 ///
 /// Reads a Stop or SessionEnd event on stdin. Always exits 0, and prints nothing but the answer to
-/// /observe or the budget guard's refusal. Faults go to hook.log in the data folder.
+/// /observe, the reminder or the budget guard's refusal. Faults go to hook.log in the data folder.
 #[derive(clap::Args)]
 pub struct Args {}
 
@@ -53,9 +54,8 @@ struct HookEvent<'a> {
 /// Decided before clap sees the arguments, because clap exits 2 on a bad one.
 pub fn is_requested(name: &str) -> bool {
     let arguments: Vec<_> = std::env::args_os().collect();
-    let is_command = |word: &std::ffi::OsString| {
-        word == "help" || TASKS.iter().flat_map(|(_, names)| *names).any(|name| word == name)
-    };
+    let is_command =
+        |word: &std::ffi::OsString| word == "help" || super::command_names().any(|name| word == name);
     let is_value = |flag: &std::ffi::OsString| flag == "--claude-dir" || flag == "--data-dir";
     let command = arguments.windows(2).find(|pair| !is_value(&pair[0]) && is_command(&pair[1]));
     command.is_some_and(|pair| pair[1] == name)
@@ -164,6 +164,10 @@ fn handle(input: &Option<String>, globals: &Globals) -> Result<()> {
     let context = Context::new(globals)?;
     ensure!(input.trim_start().starts_with('{'), "stdin holds no event");
     let event: HookEvent = serde_json::from_str(input).context("the event is not valid JSON")?;
+    if event.hook_event_name.is(REMINDER_EVENT) {
+        return console::print(&reminder::answer(&context.places, context.now)?.unwrap_or_default())
+            .map(drop);
+    }
     if event.hook_event_name.is("SessionEnd") && environment::is_plugin_hook() {
         return detach::hand_over(input, &context);
     }

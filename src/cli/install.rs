@@ -2,25 +2,29 @@
 
 use anyhow::Result;
 
-use super::{Context, Exit, console, verdicts};
+use super::{Context, Exit, console, status};
+use crate::change::index::MARKDOWN;
 use crate::change::step::Step;
 use crate::config::project::FolderAccess;
+use crate::install::Target;
+use crate::install::hooks::{HookFile, REMINDER_EVENT};
 use crate::install::plan::Choices;
 use crate::install::schedule::{Scheduler, TimeOfDay};
 use crate::install::{guard, plan, plugin, schedule};
 use crate::summary;
 use crate::summary::overview::Selection;
 use crate::sys::clock::Window;
+use crate::sys::platform;
 use crate::sys::text::printable;
 
-/// Register the hook and the daily job, and read your past sessions
+/// Record every run from now on, and read your past sessions
 ///
-/// Safe to run again: it repairs a stale path, and keeps every other setting as it is.
+/// Registers the hook and the daily job. Safe to run again: it repairs a stale path, and keeps every other setting as it is.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   agentctl install --dry-run
-  agentctl install --observe --at 08:30
+  agentctl install --remind --observe --at 08:30
   agentctl install --replace-legacy")]
 pub struct Args {
     /// What runs the daily job [default: as before, else this machine's own]
@@ -35,6 +39,9 @@ pub struct Args {
     /// Show the changes, and make none
     #[arg(long)]
     dry_run: bool,
+    /// Start a session with one line when something is broken or can go
+    #[arg(long)]
+    remind: bool,
     /// Add /observe to Claude Code: this session's report, with no model request
     #[arg(long)]
     observe: bool,
@@ -64,6 +71,7 @@ impl Args {
             starts: !self.no_start,
             observe: self.observe,
             guard: self.guard,
+            remind: self.remind,
             statusline: self.statusline,
             replace_legacy: self.replace_legacy,
         };
@@ -73,6 +81,9 @@ impl Args {
             console::warning(warning);
         }
         let schedule = match scheduler {
+            Scheduler::None if !platform::HAS_POSIX_SHELL => {
+                format!("For a daily summary, have this run each day:\n{}\n", context.places.command("daily"))
+            }
             Scheduler::None => format!(
                 "For a daily summary, add this line with `crontab -e`:\n{}\n",
                 schedule::cron_line(&target, at)?
@@ -102,16 +113,31 @@ impl Args {
         console::print(&format!("{hook}\n{guard}{schedule}\n"))?;
         let loaded = context.load_for_verdicts()?;
         let index = &loaded.index()?;
-        let overviews = summary::gather::overviews(index, &[Window::days(30)], &Selection::default())?;
-        console::print(&summary::text::text(&overviews, 10, context.view()))?;
-        match verdicts::next_steps(index, context.view(), context) {
-            Ok(steps) => console::print(&steps),
-            Err(error) => {
-                console::warning(&format!("{error:#}"));
-                Ok(Exit::Success)
-            }
+        console::print(&crate::status::text::text(
+            &status::with_own_review(index, context)?,
+            None,
+            context.view(),
+        ))?;
+        // A script may grep the summary's lines. At a terminal they would push the answer off the screen.
+        if !context.view().is_terminal {
+            let overviews = summary::gather::overviews(index, &[Window::days(30)], &Selection::default())?;
+            console::print(&format!("\n{}", summary::text::text(&overviews, 10, context.view())))?;
         }
+        suggest_more(&target, context)
     }
+}
+
+fn suggest_more(target: &Target<'_>, context: &Context) -> Result<Exit> {
+    let places = &context.places;
+    let mut hints = String::new();
+    if HookFile::load(target)?.our_call(REMINDER_EVENT).is_none() {
+        hints +=
+            &format!("To hear of faults when a session starts:\n  {}\n", places.command("install --remind"));
+    }
+    if places.agents().is_dir() && !places.agents().join(MARKDOWN).exists() {
+        hints += &format!("To keep a table of your agents in INDEX.md:\n  {}\n", places.command("index"));
+    }
+    console::print(&printable(&format!("\n{hints}From now on, `agentctl` alone shows where you stand.\n")))
 }
 
 /// Makes the changes, or shows them.

@@ -33,6 +33,7 @@ pub mod rescue;
 pub mod restore;
 pub mod sessions;
 pub mod show;
+pub mod status;
 pub mod statusline;
 pub mod summary;
 pub mod sync;
@@ -59,26 +60,23 @@ pub enum Exit {
 
 /// See which Claude Code subagents are used, what they cost, and which can go.
 #[derive(Parser)]
-#[command(name = "agentctl", version, max_term_width = 80, arg_required_else_help = true)]
+#[command(name = "agentctl", bin_name = "agentctl", version, max_term_width = 80)]
 #[command(after_help = "\
-Examples:
-  agentctl --demo summary    Try it on a bundled sample
-  agentctl install           Record every run from now on
-  agentctl summary 7d 30d    The top agents, and those never called
-  agentctl prune             Which agents can go, with the evidence
-  agentctl report            What went wrong in the latest session here
+`agentctl --demo` tries it on a bundled sample, and `agentctl help COMMAND`
+explains a command.
 
 Exit status: 0 for success, 1 for findings that you asked to fail on, 2 for an
 error.")]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
     #[command(flatten)]
     globals: Globals,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    Status(status::Args),
     Summary(summary::Args),
     Cost(cost::Args),
     Context(context_command::Args),
@@ -109,31 +107,47 @@ enum Command {
     Man(man::Args),
 }
 
-const TASKS: [(&str, &[&str]); 5] = [
-    ("See what is used", &["summary", "context", "cost", "log", "show", "dashboard"]),
-    ("Tidy up", &["prune", "tune", "disable", "enable", "keep", "restore", "index", "lint"]),
-    ("Find what went wrong", &["report", "sessions", "rescue"]),
-    ("Move data", &["sync", "export", "import"]),
-    ("Set up", &["install", "uninstall", "doctor", "daily", "hook", "statusline", "completions", "man"]),
+/// The commands that the help describes, under the question that each answers.
+const QUESTIONS: [(&str, &[&str]); 6] = [
+    ("Start here", &["status", "install"]),
+    ("Which agents ran, and which never do?", &["summary", "log", "show", "index"]),
+    ("What can go without breaking anything?", &["prune", "disable", "keep", "restore"]),
+    ("Where did the money go?", &["cost", "context"]),
+    ("What would make it cheaper, and did that work?", &["tune"]),
+    ("What went wrong, and can the work be saved?", &["report", "sessions", "rescue"]),
 ];
 
-/// The argument definitions, with the subcommands grouped by task, which clap cannot do itself.
+/// Those that it only names.
+const OTHERS: [(&str, &[&str]); 2] = [
+    ("More:", &["dashboard", "doctor", "enable", "lint", "export", "import", "sync", "uninstall"]),
+    ("For other programs:", &["daily", "hook", "statusline", "completions", "man"]),
+];
+
+fn command_names() -> impl Iterator<Item = &'static str> {
+    QUESTIONS.iter().chain(&OTHERS).flat_map(|(_, names)| names.iter().copied())
+}
+
+/// The argument definitions, with the subcommands in groups, which clap cannot do itself.
 fn definition() -> clap::Command {
     let command = Cli::command();
     let mut listing = String::new();
-    for (task, names) in TASKS {
-        listing += &format!("{BOLD}{task}:{BOLD:#}\n");
+    for (question, names) in QUESTIONS {
+        listing += &format!("{BOLD}{question}{BOLD:#}\n");
         for subcommand in names.iter().filter_map(|name| command.find_subcommand(name)) {
             listing +=
-                &format!("  {:13}{}\n", subcommand.get_name(), subcommand.get_about().unwrap_or_default());
+                &format!("  {:10}{}\n", subcommand.get_name(), subcommand.get_about().unwrap_or_default());
         }
         listing += "\n";
     }
-    command.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}{BOLD}Options:{BOLD:#}\n{{options}}{{after-help}}"))
+    for (label, names) in OTHERS {
+        listing += &format!("{BOLD}{label}{BOLD:#} {}\n", names.join(", "));
+    }
+    command.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}\n{BOLD}Options:{BOLD:#}\n{{options}}{{after-help}}"))
 }
 
 pub fn run() -> Result<Exit> {
     let Cli { command, globals } = Cli::from_arg_matches(&definition().get_matches())?;
+    let command = command.unwrap_or(Command::Status(status::Args::default()));
     let context = Context::new(&globals)?;
     // The user's patterns mask what any command prints. One that needs the config reports a fault in it.
     drop(context.env(FolderAccess::Projects));
@@ -147,6 +161,7 @@ pub fn run() -> Result<Exit> {
         (_, Err(error)) => return Err(error),
     }
     recovering(&context, LockWait::Unlimited, console::warning, || match &command {
+        Command::Status(args) => args.run(&context),
         Command::Summary(args) => args.run(&context),
         Command::Cost(args) => args.run(&context),
         Command::Context(args) => args.run(&context),

@@ -12,11 +12,10 @@ use crate::inventory::names::NameIndex;
 use crate::model::Kind;
 use crate::output::units;
 use crate::show;
-use crate::sys::clock::Window;
 use crate::sys::fault::fault;
 use crate::sys::text::printable;
 use crate::tune::overrides::Overrides;
-use crate::tune::{self, Findings, Proposal, text};
+use crate::tune::{self, Findings, Proposal, default_window, text};
 
 /// Make the agents in use cheaper, and check that it worked
 ///
@@ -55,10 +54,6 @@ pub struct Args {
     json: bool,
 }
 
-fn default_window() -> Window {
-    Window::days(30)
-}
-
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let asks = self.apply && !self.yes && !self.dry_run;
@@ -72,8 +67,10 @@ impl Args {
         let mut chosen = if self.apply || self.dry_run { edits(&findings) } else { Vec::new() };
         if asks && !chosen.is_empty() {
             let ticked = ask(&findings, context)?;
-            // A run may have called another tool while the list was open.
-            findings = self.findings(context)?;
+            if !ticked.is_empty() {
+                // A run may have called another tool while the list was open.
+                findings = self.findings(context)?;
+            }
             chosen = edits(&findings);
             chosen.retain(|edit| ticked.contains(edit));
             if chosen.len() < ticked.len() {

@@ -15,7 +15,7 @@ use crate::sys::text::counted;
 
 /// Remove the hook and the daily job; history stays
 ///
-/// Also removes /observe, the guard and agentctl's status line. A line that you added to your crontab is yours to remove.
+/// Also removes /observe, the reminder, the guard and agentctl's status line. A line that you added to your crontab is yours to remove.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:

@@ -6,20 +6,15 @@ use anyhow::Result;
 
 use super::{Context, console};
 use crate::config::project::FolderAccess;
-use crate::context::gather::Question;
 use crate::history::store::{LockWait, Store};
 use crate::inventory::Definition;
 use crate::inventory::unreadable::Unreadable;
 use crate::model::{Id, Kind};
-use crate::output::View;
+use crate::prune;
 use crate::prune::Review;
-use crate::prune::plan::{Asked, Plan};
 use crate::prune::text::{applied, reasons};
-use crate::status::next_steps;
-use crate::sys::clock::Window;
 use crate::sys::text::some_of;
 use crate::usage::UsageIndex;
-use crate::{context, prune, switches};
 
 /// Says when the review would remove these items again. They are already restored, so this does
 /// not wait for a sync, and a failure only loses the hint.
@@ -41,18 +36,6 @@ pub fn print_outlook(ids: &[Id], project: Option<&Path>, context: &Context) {
     if !ids.is_empty() && context.places.database().exists() {
         console::note(&outlook().unwrap_or_default());
     }
-}
-
-/// The few steps worth taking now.
-pub fn next_steps(index: &UsageIndex<'_>, view: View<'_>, context: &Context) -> Result<String> {
-    let review = prune::gather::review(index, prune::gather::search(index)?, &Kind::ALL, None)?;
-    let setup = switches::gather::setup(index, &Kind::ALL)?;
-    let agents = Plan::new(&review, Asked::default(), &setup);
-    let everything = Asked { kinds: Some(&Kind::ALL), project: None };
-    let all = (index.env.reach == FolderAccess::Projects).then(|| Plan::new(&review, everything, &setup));
-    let question = Question { window: &Window::days(30), project: None, cwd: &context.cwd };
-    let costs = context::gather::footprint(index, &review, question)?;
-    Ok(next_steps::text(&agents, all.as_ref(), &costs, view))
 }
 
 pub fn review_of<'a>(

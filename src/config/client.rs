@@ -9,6 +9,8 @@ const OLD: [u32; 3] = [2, 1, 100];
 const TAKES_ANY_SERVER: [u32; 3] = [2, 1, 358];
 /// Before it, a hook for an event that it does not know makes it skip the whole settings file.
 const TAKES_ANY_HOOK: [u32; 3] = [2, 1, 101];
+/// The first that runs a hook with `args` without a shell.
+const KNOWS_HOOK_ARGS: [u32; 3] = [2, 1, 139];
 /// Before it, the tool that runs an agent was `Task`.
 const KNOWS_AGENT_RULES: [u32; 3] = [2, 1, 63];
 /// The first that reads `subagentPromptCacheTtl`.
@@ -38,6 +40,10 @@ impl Client {
 
     pub fn skips_settings_with_an_unknown_hook(&self) -> bool {
         self.numbers().is_some_and(|version| version < TAKES_ANY_HOOK)
+    }
+
+    pub fn needs_a_shell_for_hooks(&self) -> bool {
+        self.numbers().is_some_and(|version| version < KNOWS_HOOK_ARGS)
     }
 
     pub fn ignores_subagent_cache_lifetime(&self) -> bool {

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::sys::shell;
+use crate::sys::text::with_slashes;
+use crate::sys::{platform, shell};
 
 #[derive(Clone, Debug)]
 pub struct Places {
@@ -14,6 +15,8 @@ pub struct Places {
     pub client_state: PathBuf,
     /// Where an administrator puts agents and settings for every user.
     pub managed: PathBuf,
+    /// The files in which macOS keeps a configuration profile's settings, the strongest first.
+    pub managed_preferences: Vec<PathBuf>,
     /// The flags that lead another command to the same folders, each with a space before it.
     pub flags: String,
 }
@@ -28,6 +31,7 @@ impl Places {
             client_state: home.join(".claude.json"),
             claude,
             managed: home.join("managed"),
+            managed_preferences: Vec::new(),
             flags: String::new(),
         }
     }
@@ -50,7 +54,7 @@ impl Places {
     }
 
     pub fn older_ledger(&self) -> PathBuf {
-        self.claude.join("logs/agent-invocations.jsonl")
+        self.claude.join("logs").join("agent-invocations.jsonl")
     }
 
     pub fn ledger(&self) -> PathBuf {
@@ -86,7 +90,7 @@ impl Places {
     }
 
     pub fn daily_summary(&self) -> PathBuf {
-        self.claude.join("logs/agent-usage-latest.md")
+        self.claude.join("logs").join("agent-usage-latest.md")
     }
 
     pub fn daily_log(&self) -> PathBuf {
@@ -105,18 +109,32 @@ impl Places {
         self.data.join("meters")
     }
 
+    pub fn reminder(&self) -> PathBuf {
+        self.data.join("reminder.json")
+    }
+
+    pub fn reminded(&self) -> PathBuf {
+        self.data.join("reminded.json")
+    }
+
+    /// What the hook and the daily job run, where the program's own folder may not last.
+    pub fn program_copy(&self) -> PathBuf {
+        self.data.join("bin").join(format!("agentctl{}", std::env::consts::EXE_SUFFIX))
+    }
+
     pub fn hook_log(&self) -> PathBuf {
         self.data.join("hook.log")
     }
 
-    /// A path with the home folder as `~`.
+    /// A path with the home folder as `~`. That form has slashes on every system, so that a ledger or a keep list
+    /// suits any machine.
     pub fn shorten(&self, path: impl AsRef<Path>) -> String {
         let path = path.as_ref();
         match path.strip_prefix(&self.home) {
             Ok(_) if self.home.parent().is_none() => path.display().to_string(),
             Ok(rest) if rest.as_os_str().is_empty() => "~".into(),
-            Ok(rest) => Path::new("~").join(rest).display().to_string(),
-            Err(_) => path.display().to_string(),
+            Ok(rest) => format!("~/{}", with_slashes(rest)),
+            Err(_) => platform::usual_spelling(path).display().to_string(),
         }
     }
 
@@ -137,15 +155,20 @@ impl Places {
     pub fn for_shell(&self, path: &Path) -> String {
         let short = self.shorten(path);
         match short.strip_prefix("~/") {
-            Some(rest) => format!("~/{}", shell::quote(rest)),
-            None => shell::quote(&short),
+            // PowerShell would take that for two words. agentctl expands a quoted `~` itself.
+            Some(rest) if platform::HAS_POSIX_SHELL || shell::quote(rest) == rest => {
+                format!("~/{}", shell::quote(rest))
+            }
+            _ => shell::quote(&short),
         }
     }
 
     pub fn expand(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
-        path.strip_prefix("~")
-            .map_or_else(|_| path.into(), |rest| self.home.components().chain(rest.components()).collect())
+        path.strip_prefix("~").map_or_else(
+            |_| platform::usual_spelling(path),
+            |rest| self.home.components().chain(rest.components()).collect(),
+        )
     }
 }
 

@@ -81,7 +81,7 @@ impl Prices {
         let mut cost = rates.ok_or(&*request.model)?.cost(request.tokens);
         for (model, tokens) in &request.advisors {
             let advice = Request {
-                model: model.clone(),
+                model: model.into(),
                 tokens: *tokens,
                 us_only: request.us_only,
                 ..Request::default()

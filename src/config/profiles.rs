@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::Config;
 use super::places::Places;
 use crate::sys::files;
+use crate::sys::files::Resolve;
 
 /// The folders of `other_claude_dirs`. A relative one starts in the home folder.
 pub fn configured(places: &Places, config: &Config) -> Vec<PathBuf> {
@@ -26,7 +27,7 @@ pub fn transcript_folders(places: &Places, config: &Config) -> Vec<PathBuf> {
     let mut folders = vec![places.projects()];
     folders.extend(configured(places, config).iter().map(|claude| claude.join("projects")));
     let mut seen = BTreeSet::new();
-    folders.retain(|folder| seen.insert(folder.canonicalize().unwrap_or(folder.clone())));
+    folders.retain(|folder| seen.insert(folder.resolved().unwrap_or(folder.clone())));
     folders
 }
 
@@ -40,7 +41,7 @@ pub fn unread(places: &Places, config: &Config) -> Vec<PathBuf> {
     }
     found.sort();
     let mut seen: BTreeSet<PathBuf> =
-        transcript_folders(places, config).iter().filter_map(|folder| folder.canonicalize().ok()).collect();
-    found.retain(|claude| claude.join("projects").canonicalize().is_ok_and(|real| seen.insert(real)));
+        transcript_folders(places, config).iter().filter_map(|folder| folder.resolved().ok()).collect();
+    found.retain(|claude| claude.join("projects").resolved().is_ok_and(|real| seen.insert(real)));
     found
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::sys::{files, program};
+use crate::sys::{files, platform, program};
 
 /// Whether a command may open project folders. A scheduled job on macOS is denied or hangs there.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +51,7 @@ impl Located {
 }
 
 pub fn locate(cwd: &Path, home: &Path, reach: FolderAccess) -> Located {
+    let cwd = &platform::usual_spelling(cwd);
     if !cwd.is_absolute()
         && let Some(root) = windows_project(&cwd.to_string_lossy())
     {
@@ -148,7 +149,7 @@ fn shared_git_folder(checkout: &Path) -> Option<PathBuf> {
 
 /// Resolves `.` and `..` without touching the disk.
 pub fn normalize(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut plain, part| {
+    platform::usual_spelling(path).components().fold(PathBuf::new(), |mut plain, part| {
         match part {
             Component::CurDir => {}
             Component::ParentDir if plain.pop() => {}

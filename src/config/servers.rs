@@ -20,6 +20,8 @@ pub struct ClientState {
     pub projects: BTreeMap<PathBuf, ProjectState>,
     pub skill_usage: BTreeMap<String, Counter>,
     pub plugin_usage: BTreeMap<String, Counter>,
+    /// Times by name, which the agents view writes.
+    pub agent_last_used: Value,
 }
 
 #[derive(Default, Deserialize)]

@@ -12,7 +12,7 @@ use super::invalid_settings::invalid_value;
 use super::places::Places;
 use super::project;
 use super::project::FolderAccess;
-use crate::sys::files;
+use crate::sys::{files, platform};
 
 /// Highest precedence first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,7 +58,7 @@ impl Settings {
         let mut settings = Self::default();
         // What an organization sends from its server outranks the files on this machine.
         settings.add(Layer::Managed, places.claude.join("remote-settings.json"));
-        for path in managed {
+        for path in places.managed_preferences.iter().cloned().chain(managed) {
             settings.add(Layer::Managed, path);
         }
         settings.add(Layer::User, places.settings());
@@ -68,10 +68,12 @@ impl Settings {
     /// These settings, with those of a session that starts in `folder`.
     pub fn in_folder(&self, places: &Places, folder: &Path) -> Self {
         let mut settings = self.clone();
-        let root = project::locate(folder, &places.home, FolderAccess::Projects).root;
-        settings.add(Layer::Local, root.join(".claude/settings.local.json"));
-        settings.add(Layer::Local, folder.join(".claude/settings.local.json"));
-        settings.add(Layer::Project, folder.join(".claude/settings.json"));
+        if platform::READS_LOCAL_SETTINGS_OF_ROOT {
+            let root = project::locate(folder, &places.home, FolderAccess::Projects).root;
+            settings.add(Layer::Local, root.join(".claude").join("settings.local.json"));
+        }
+        settings.add(Layer::Local, folder.join(".claude").join("settings.local.json"));
+        settings.add(Layer::Project, folder.join(".claude").join("settings.json"));
         settings.files.sort_by_key(|file| file.layer);
         settings
     }
@@ -80,7 +82,7 @@ impl Settings {
         if self.files.iter().any(|file| file.path == path) {
             return;
         }
-        let (text, parsed) = match files::read_text(&path) {
+        let (text, parsed) = match read_as_json(&path) {
             Ok(None) => return,
             Ok(Some(text)) if text.trim().is_empty() => {
                 // The writer may also have finished since the file was read.
@@ -157,6 +159,15 @@ impl Settings {
 /// An entry of `enabledPlugins` may also be a list of versions.
 pub fn enables_plugin(value: &Value) -> bool {
     value == true || value.is_array()
+}
+
+/// A configuration profile has the same keys, in a property list.
+fn read_as_json(path: &Path) -> anyhow::Result<Option<String>> {
+    if path.extension().is_none_or(|ending| ending != "plist") {
+        return files::read_text(path);
+    }
+    let Some(bytes) = files::read_bytes(path)? else { return Ok(None) };
+    Ok(Some(serde_json::to_string(&plist::from_bytes::<plist::Value>(&bytes)?)?))
 }
 
 fn parse(text: &str) -> Result<Value, String> {

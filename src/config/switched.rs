@@ -223,5 +223,5 @@ impl Switched {
 
 /// Where a switch is written.
 pub fn settings_file(places: &Places, project: Option<&Path>) -> PathBuf {
-    project.map_or_else(|| places.settings(), |root| root.join(".claude/settings.local.json"))
+    project.map_or_else(|| places.settings(), |root| root.join(".claude").join("settings.local.json"))
 }

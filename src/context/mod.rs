@@ -3,6 +3,7 @@
 pub mod gather;
 pub mod json;
 pub mod listing_cost;
+pub mod next_steps;
 pub mod rows;
 pub mod startup;
 pub mod text;

@@ -35,7 +35,7 @@ pub struct Cost<'a> {
     parts: Parts,
     tools: Vec<ToolJson<'a>>,
     rebuilds: Vec<RebuildJson>,
-    days: Vec<DayJson<'a>>,
+    days: Vec<DayJson>,
     sessions: Vec<SessionJson<'a>>,
     skills: Vec<SkillJson<'a>>,
     previous: Option<PreviousJson>,
@@ -56,8 +56,8 @@ struct RebuildJson {
 }
 
 #[derive(Serialize)]
-struct DayJson<'a> {
-    date: &'a str,
+struct DayJson {
+    date: String,
     #[serde(flatten)]
     amounts: Amounts,
 }
@@ -193,8 +193,8 @@ impl<'a> Cost<'a> {
             tools: spend.tools().into_iter().map(|(name, cost_usd)| ToolJson { name, cost_usd }).collect(),
             rebuilds: spend.rebuild_causes().into_iter().map(rebuild).collect(),
             days: spend
-                .by_day
-                .iter()
+                .days()
+                .into_iter()
                 .map(|(date, totals)| DayJson { date, amounts: Amounts::new(totals) })
                 .collect(),
             sessions: spend.sessions().into_iter().take(MOST_SESSIONS).map(session).collect(),

@@ -3,6 +3,7 @@
 mod billing;
 pub mod gather;
 pub mod json;
+pub mod next_steps;
 pub mod overview;
 pub mod spend;
 pub mod text;

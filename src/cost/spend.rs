@@ -1,5 +1,6 @@
 //! Where the money goes: whole sessions, each agent, and the runs that stand out.
 
+use foldhash::HashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::families::{Families, Family};
@@ -75,9 +76,9 @@ pub struct AgentSpend {
     costs: Vec<f64>,
     /// The most expensive first.
     most_expensive: Vec<Invocation>,
-    by_model: BTreeMap<String, f64>,
+    by_model: HashMap<String, f64>,
     /// The priced runs' tokens on the newest model of each family.
-    on_family: BTreeMap<String, f64>,
+    on_family: HashMap<String, f64>,
 }
 
 pub struct Alternative {
@@ -95,17 +96,19 @@ pub struct Spend<'a> {
     prices: &'a Prices,
     pub families: Families,
     pub totals: Totals,
-    pub by_agent: BTreeMap<String, AgentSpend>,
+    pub by_agent: HashMap<String, AgentSpend>,
     /// By plain id, with the spellings that were seen.
-    by_model: BTreeMap<String, (BTreeSet<String>, Totals)>,
-    by_project: BTreeMap<String, Totals>,
-    /// By local date.
-    pub by_day: BTreeMap<String, Totals>,
+    by_model: HashMap<String, (BTreeSet<String>, Totals)>,
+    /// The plain id of each spelling.
+    plain_ids: HashMap<String, String>,
+    by_project: HashMap<String, Totals>,
+    /// By [`clock::local_day`].
+    by_day: HashMap<i64, Totals>,
     /// With its project.
-    by_session: BTreeMap<String, (Option<String>, Totals)>,
+    by_session: HashMap<String, (Option<String>, Box<Totals>)>,
     /// Runs alone, by the skill or command that started them.
     by_skill: BTreeMap<Option<String>, Totals>,
-    pub by_tool: BTreeMap<String, f64>,
+    pub by_tool: HashMap<String, f64>,
     pub rebuilds: BTreeMap<RebuildCause, Rebuilds>,
 }
 
@@ -185,7 +188,10 @@ impl AgentSpend {
 
     /// The model that most of its money went to.
     pub fn model(&self) -> Option<&str> {
-        self.by_model.iter().max_by(|a, b| a.1.total_cmp(b.1)).map(|(model, _)| model.as_str())
+        self.by_model
+            .iter()
+            .max_by(|a, b| a.1.total_cmp(b.1).then(a.0.cmp(b.0)))
+            .map(|(model, _)| model.as_str())
     }
 
     /// Its tokens on each family that is cheaper than its own, the most expensive first.
@@ -225,13 +231,14 @@ impl<'a> Spend<'a> {
             prices,
             families: Families::new(prices),
             totals: Totals::default(),
-            by_agent: BTreeMap::new(),
-            by_model: BTreeMap::new(),
-            by_project: BTreeMap::new(),
-            by_day: BTreeMap::new(),
-            by_session: BTreeMap::new(),
+            by_agent: HashMap::default(),
+            by_model: HashMap::default(),
+            by_project: HashMap::default(),
+            by_day: HashMap::default(),
+            by_session: HashMap::default(),
+            plain_ids: HashMap::default(),
             by_skill: BTreeMap::new(),
-            by_tool: BTreeMap::new(),
+            by_tool: HashMap::default(),
             rebuilds: BTreeMap::new(),
         }
     }
@@ -242,15 +249,17 @@ impl<'a> Spend<'a> {
             self.model_totals(cost.model).add_own(cost);
         }
         entry(&mut self.by_project, cost.project.unwrap_or(UNKNOWN)).add_own(cost);
-        entry(&mut self.by_day, &clock::local_date(cost.ts)).add_own(cost);
+        self.by_day.entry(clock::local_day(cost.ts)).or_default().add_own(cost);
         self.session_totals(cost.session, cost.project).add_own(cost);
     }
 
     fn model_totals(&mut self, model: Option<&str>) -> &mut Totals {
         let model = model.unwrap_or(UNKNOWN);
-        let (spellings, totals) = self.by_model.entry(prices::plain_id(model)).or_default();
-        spellings.insert(model.into());
-        totals
+        if !self.plain_ids.contains_key(model) {
+            self.plain_ids.insert(model.into(), prices::plain_id(model));
+            entry(&mut self.by_model, &self.plain_ids[model]).0.insert(model.into());
+        }
+        &mut entry(&mut self.by_model, &self.plain_ids[model]).1
     }
 
     fn session_totals(&mut self, session: &str, project: Option<&str>) -> &mut Totals {
@@ -283,7 +292,7 @@ impl<'a> Spend<'a> {
             self.model_totals(run.model.as_deref()).add_run(&stats, parts);
         }
         entry(&mut self.by_project, project.unwrap_or(UNKNOWN)).add_run(&stats, parts);
-        entry(&mut self.by_day, &clock::local_date(run.ts)).add_run(&stats, parts);
+        self.by_day.entry(clock::local_day(run.ts)).or_default().add_run(&stats, parts);
         self.session_totals(&run.session_id, project).add_run(&stats, parts);
         self.by_skill.entry(run.skill.clone()).or_default().add_run(&stats, parts);
         let agent = entry(&mut self.by_agent, &run.subagent_type);
@@ -307,9 +316,14 @@ impl<'a> Spend<'a> {
         all.into_iter().map(|(name, (_, totals))| (name, totals)).collect()
     }
 
+    /// By local date, the earliest first.
+    pub fn days(&self) -> BTreeMap<String, &Totals> {
+        self.by_day.iter().map(|(day, totals)| (clock::date_of_day(*day), totals)).collect()
+    }
+
     pub fn sessions(&self) -> Vec<(&str, Option<&str>, &Totals)> {
         let all = most_expensive_first(&self.by_session, |(_, totals)| totals.total_usd());
-        all.into_iter().map(|(id, (project, totals))| (id, project.as_deref(), totals)).collect()
+        all.into_iter().map(|(id, (project, totals))| (id, project.as_deref(), &**totals)).collect()
     }
 
     pub fn skills(&self) -> Vec<(Option<&str>, &Totals)> {
@@ -353,19 +367,20 @@ impl<'a> Spend<'a> {
 
     pub fn outliers(&self) -> Vec<Outlier<'_>> {
         let mut all: Vec<Outlier<'_>> = self.by_agent.values().flat_map(AgentSpend::outliers).collect();
-        all.sort_by(|a, b| b.usd.total_cmp(&a.usd));
+        all.sort_by(|a, b| b.usd.total_cmp(&a.usd).then(a.run.subagent_type.cmp(&b.run.subagent_type)));
         all
     }
 }
 
-fn most_expensive_first<T>(all: &BTreeMap<String, T>, usd: impl Fn(&T) -> Option<f64>) -> Vec<(&str, &T)> {
-    let mut all: Vec<(&str, &T)> = all.iter().map(|(name, value)| (name.as_str(), value)).collect();
-    all.sort_by(|a, b| usd(b.1).unwrap_or(-1.0).total_cmp(&usd(a.1).unwrap_or(-1.0)));
-    all
+fn most_expensive_first<T>(all: &HashMap<String, T>, usd: impl Fn(&T) -> Option<f64>) -> Vec<(&str, &T)> {
+    let mut all: Vec<_> =
+        all.iter().map(|(name, value)| (usd(value).unwrap_or(-1.0), name.as_str(), value)).collect();
+    all.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    all.into_iter().map(|(_, name, value)| (name, value)).collect()
 }
 
 /// Allocates a key only the first time.
-fn entry<'m, T: Default>(map: &'m mut BTreeMap<String, T>, key: &str) -> &'m mut T {
+fn entry<'m, T: Default>(map: &'m mut HashMap<String, T>, key: &str) -> &'m mut T {
     if !map.contains_key(key) {
         map.insert(key.into(), T::default());
     }

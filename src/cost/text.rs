@@ -39,8 +39,8 @@ pub fn text(account: &Account<'_>, window: &Window, by: By, top: usize, view: Vi
             format!("\n{table}{}  `agentctl report SESSION` shows why.\n", more(spend.sessions().len(), top))
         }
         By::Day => {
-            let days: Vec<_> =
-                spend.by_day.iter().rev().map(|(day, totals)| (day.as_str(), totals)).collect();
+            let days = spend.days();
+            let days: Vec<_> = days.iter().rev().map(|(day, totals)| (day.as_str(), *totals)).collect();
             groups("day", &days, totals, top, view)
         }
         By::Skill => skills(spend, top, view),

@@ -29,7 +29,7 @@ pub fn by_agent(
 }
 
 /// What whole sessions cost in each period, split by part.
-pub fn by_part(breakdown: &Breakdown, by_day: &BTreeMap<String, Totals>) -> Markup {
+pub fn by_part(breakdown: &Breakdown, by_day: &BTreeMap<String, &Totals>) -> Markup {
     let mut bars = vec![[0.0; COLOURS + 1]; breakdown.periods];
     for (period, date) in breakdown.dates() {
         for (part, usd) in by_day.get(&date).map(|totals| totals.parts.ranked()).unwrap_or_default() {

@@ -3,5 +3,6 @@
 pub mod breakdown;
 pub mod charts;
 pub mod context_chart;
+pub mod opening;
 pub mod page;
 pub mod removed;

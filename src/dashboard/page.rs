@@ -37,8 +37,11 @@ pub struct Dashboard<'a> {
     pub overviews: &'a [Overview<'a>],
     pub breakdowns: &'a [Breakdown],
     pub spends: &'a [Spend<'a>],
+    pub opening: Markup,
     /// What a plain `prune --apply` would do.
     pub plan: &'a Plan<'a>,
+    /// The review of each agent.
+    pub agents: &'a [&'a Item<'a>],
     pub taken_out: &'a [TakenOut],
     pub sessions: &'a [Summary],
     /// Numbers the projects, and leaves out every path and every text that might hold one.
@@ -76,7 +79,7 @@ impl Dashboard<'_> {
 
 pub fn page(board: &Dashboard<'_>, view: View<'_>) -> String {
     let is_empty = board.overviews.iter().all(|overview| overview.total.calls == 0)
-        && board.plan.review.items.is_empty()
+        && board.agents.is_empty()
         && board.taken_out.is_empty()
         && board.sessions.is_empty();
     // If the last month has no calls, open on a longer view.
@@ -90,15 +93,6 @@ pub fn page(board: &Dashboard<'_>, view: View<'_>) -> String {
     let header = html! {
         h1 { "Subagent usage" }
         p.note { "As of " (clock::local_minute(view.now)) ". Costs are at list price." }
-        @if !is_empty {
-            nav aria-label="Period" {
-                @for (at, overview) in board.overviews.iter().enumerate() {
-                    button type="button" aria-controls={ "view-" (overview.window.label) } aria-pressed=(at == first_shown) {
-                        (overview.window.length.map_or("All time", |_| &overview.window.label))
-                    }
-                }
-            }
-        }
     };
     let body = html! {
         @if is_empty {
@@ -108,6 +102,14 @@ pub fn page(board: &Dashboard<'_>, view: View<'_>) -> String {
                 p { code { "agentctl install" } " records runs from now on, and " code { "agentctl --demo dashboard --open" } " shows this page on a sample." }
             }
         } @else {
+            (board.opening)
+            nav aria-label="Period" {
+                @for (at, overview) in board.overviews.iter().enumerate() {
+                    button type="button" aria-controls={ "view-" (overview.window.label) } aria-pressed=(at == first_shown) {
+                        (overview.window.length.map_or("All time", |_| &overview.window.label))
+                    }
+                }
+            }
             @for (at, (overview, breakdown)) in board.overviews.iter().zip(board.breakdowns).enumerate() {
                 div id={ "view-" (overview.window.label) } hidden[at != first_shown] { (period(board, overview, breakdown, &board.spends[at], &coloured, view)) }
             }
@@ -155,7 +157,7 @@ fn period(
         @if let Some(gaps) = cost::text::gaps(totals, |model| board.model_label(model)) { p.note { (text(&gaps)) } }
         section {
             h2 { "Whole sessions' cost " (each) " " span.note { (parts::shares(&totals.parts, 3)) } }
-            (charts::by_part(breakdown, &spend.by_day))
+            (charts::by_part(breakdown, &spend.days()))
             p.note { code { "agentctl cost" } " says what each part is, and what helps." }
         }
         .pair {
@@ -177,14 +179,14 @@ fn period(
 
 fn agents(board: &Dashboard<'_>, overview: &Overview<'_>, breakdown: &Breakdown, view: View<'_>) -> Markup {
     let mut defined: BTreeMap<&str, Vec<&Item>> = BTreeMap::new();
-    for item in &board.plan.review.items {
+    for item in board.agents {
         defined.entry(item.definition.name()).or_default().push(item);
     }
     let nothing = Tally::default();
     let mut listed = BTreeSet::new();
     let used = overview.agents.iter().map(|(name, tally)| (&**name, tally));
     let all: Vec<(&str, &Tally)> = used
-        .chain(board.plan.review.items.iter().map(|item| (item.definition.name(), &nothing)))
+        .chain(board.agents.iter().map(|item| (item.definition.name(), &nothing)))
         .filter(|(name, _)| listed.insert(*name))
         .collect();
     let row = |(name, tally): &(&str, &Tally)| {
@@ -227,7 +229,7 @@ fn agents(board: &Dashboard<'_>, overview: &Overview<'_>, breakdown: &Breakdown,
     html! {
         (html::filterable("Filter: name, verdict", &titles, html! { @for agent in all.iter().take(MOST_AGENTS) { (row(agent)) } }))
         @if all.len() > MOST_AGENTS { p.note { "The first " (MOST_AGENTS) " of " (all.len()) "." } }
-        @let verdicts: BTreeMap<_, _> = board.plan.review.items.iter().map(|item| (item.verdict().into_str(), meaning(item.verdict()))).collect();
+        @let verdicts: BTreeMap<_, _> = board.agents.iter().map(|item| (item.verdict().into_str(), meaning(item.verdict()))).collect();
         ul.legend.note.verdicts { @for (word, meaning) in verdicts { li { (badge(word)) " " (meaning) } } }
     }
 }

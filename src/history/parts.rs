@@ -195,7 +195,7 @@ impl<'a> Context<'a> {
                 growth[Part::Replies] = added.min(before.tokens.output as f64);
                 let rest = added - growth[Part::Replies];
                 growth[if before.tools.is_empty() { Part::Prompts } else { Part::ToolResults }] = rest;
-                for tool in before.tools.values() {
+                for tool in before.tools.names() {
                     let share = rest / before.tools.len() as f64;
                     add_to(&mut self.tools, tool, share);
                     add_to(&mut paid.tools, tool, share * usd_per_token);
@@ -226,7 +226,9 @@ impl<'a> Context<'a> {
             return None;
         }
         let cause = match request.cache_miss {
-            _ if prices::plain_id(&request.model) != prices::plain_id(&before.model) => {
+            _ if request.model != before.model
+                && prices::plain_id(&request.model) != prices::plain_id(&before.model) =>
+            {
                 RebuildCause::ModelChanged
             }
             _ if request.ts.saturating_sub(before.ts) > self.lifetime => RebuildCause::Expired,

@@ -4,26 +4,32 @@
 //! related sessions each response is paid for once: by a run, else by the earliest main conversation, else by
 //! an agent file that no call explains. Unrelated sessions share nothing, though a gateway may reuse its ids.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use smol_str::SmolStr;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::mpsc;
 
 use anyhow::Result;
-use rayon::prelude::*;
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
-use super::join::{Extent, Session};
-use super::store::Store;
-use super::store::requests::{Encoded, Requests};
-use super::store::spend::BilledSession;
+use super::join::Extent;
+use super::store::packing::Encoded;
+use super::store::requests::{Requests, decode};
+use super::store::spend::{BilledSession, StoredRun};
+use super::store::{Store, repair};
+use crate::config::PriceEntry;
 use crate::config::prices::{Prices, Rates};
 use crate::model::invocation::Invocation;
 use crate::model::{Actor, Request};
 use crate::sys::clock::Millis;
-use crate::transcripts::claude::facts::is_short_id;
+use crate::transcripts::claude::facts::{Facts, is_short_id};
 
 /// Runs that only a ledger tells of come this many at a time.
 const BATCH: usize = 1000;
-/// While this many families are visited, as many again are decoded on other threads.
-const FAMILIES_AT_ONCE: usize = 12;
+/// Families are decoded on another thread, this many at a time.
+const FAMILIES_AT_ONCE: usize = 8;
+/// So many batches may be in memory.
+const MOST_BATCHES: usize = 16;
 
 /// Some related sessions, with all that they paid for.
 #[derive(Default)]
@@ -33,8 +39,6 @@ pub struct Family {
     /// One that no request names is known only from a ledger, or did no work.
     pub runs: Vec<Invocation>,
     pub conversations: Vec<Conversation>,
-    /// Indexes of `conversations` of which some stored requests could not be decoded.
-    damaged: Vec<usize>,
 }
 
 /// The requests of one transcript, in time order.
@@ -70,10 +74,10 @@ pub enum Payer {
 /// One session's part of a family.
 struct Member {
     session: BilledSession,
-    requests: BTreeMap<Actor, Encoded>,
-    /// Those that only its facts hold.
-    in_facts: BTreeMap<Actor, Requests>,
-    runs: Vec<(Extent, Option<Invocation>)>,
+    requests: BTreeMap<Actor, Vec<Encoded>>,
+    /// As JSON, and only where they may hold further requests.
+    facts: Vec<(Actor, String)>,
+    runs: Vec<StoredRun>,
 }
 
 impl PricedRequest {
@@ -125,37 +129,39 @@ pub fn each_family(
         families[at].push(session);
     }
     families.retain(|sessions| sessions.iter().any(|session| session.newest >= *time.start()));
-    store.in_snapshot(|| {
-        let mut unread = families.into_iter();
-        let mut ready: Vec<Family> = Vec::new();
-        while unread.len() > 0 || !ready.is_empty() {
-            let mut batch: Vec<Vec<Member>> = Vec::new();
-            for sessions in unread.by_ref().take(FAMILIES_AT_ONCE) {
-                batch.push(
-                    sessions
-                        .into_iter()
-                        .map(|session| Member::read(session, store))
-                        .collect::<Result<_>>()?,
-                );
-            }
-            for family in &ready {
-                family.report_damage(store)?;
-            }
-            let mut next = Vec::new();
-            rayon::in_place_scope(|scope| {
-                scope.spawn(|_| {
-                    next = batch
-                        .into_par_iter()
-                        .map(|members| Family::new(members, &paid_agents, prices))
-                        .collect()
-                });
-                for family in ready.drain(..) {
-                    visit(&family);
+    let (to_decoder, undecoded) = mpsc::channel::<Vec<Vec<Member>>>();
+    let (from_decoder, decoded) = mpsc::channel::<Vec<Family>>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let decode = |members| Family::new(members, &paid_agents, prices);
+            undecoded
+                .into_iter()
+                .try_for_each(|batch| from_decoder.send(batch.into_iter().map(decode).collect()))
+        });
+        store.in_snapshot(move || {
+            let mut unread = families.into_iter();
+            let mut undone = 0;
+            while unread.len() > 0 {
+                let batch = unread.by_ref().take(FAMILIES_AT_ONCE);
+                let read = |sessions: Vec<_>| {
+                    sessions.into_iter().map(|session| Member::read(session, store)).collect()
+                };
+                drop(to_decoder.send(batch.map(read).collect::<Result<_>>()?));
+                undone += 1;
+                // This thread waits for the decoder only when it is far ahead.
+                while let Some(batch) =
+                    if undone < MOST_BATCHES { decoded.try_recv().ok() } else { Some(decoded.recv()?) }
+                {
+                    batch.iter().for_each(&mut visit);
+                    undone -= 1;
                 }
-            });
-            ready = next;
-        }
-        Ok(())
+            }
+            drop(to_decoder);
+            for family in decoded.into_iter().flatten() {
+                visit(&family);
+            }
+            Ok(())
+        })
     })
 }
 
@@ -165,8 +171,8 @@ pub fn tool_uses(
     prices: &Prices,
     time: RangeInclusive<Millis>,
     is_wanted: impl Fn(&str) -> bool,
-) -> Result<HashMap<String, u64>> {
-    let mut uses: HashMap<String, u64> = HashMap::new();
+) -> Result<BTreeMap<String, u64>> {
+    let mut uses: BTreeMap<String, u64> = BTreeMap::new();
     each_family(store, prices, time.clone(), |family| {
         for conversation in
             family.conversations.iter().filter(|one| is_wanted(&family.sessions[one.session].id))
@@ -175,7 +181,7 @@ pub fn tool_uses(
                 .requests
                 .iter()
                 .filter(|priced| priced.payer != Payer::Copy && time.contains(&priced.request.ts));
-            for tool in own.flat_map(|priced| priced.request.tools.values()) {
+            for tool in own.flat_map(|priced| priced.request.tools.names()) {
                 // Older versions of Claude Code had another name for it.
                 *uses.entry(if tool == "Task" { "Agent" } else { tool }.into()).or_default() += 1;
             }
@@ -188,34 +194,35 @@ impl Member {
     fn read(session: BilledSession, store: &Store) -> Result<Self> {
         let mut member = Self {
             requests: store.requests_by_actor(&session.id)?,
-            in_facts: BTreeMap::new(),
-            runs: store.extents(&session.id)?,
+            facts: Vec::new(),
+            runs: if session.holds_runs { store.extents(&session.id)? } else { Vec::new() },
             session,
         };
-        let is_missing = |(extent, run): &(Extent, Option<Invocation>)| {
+        let is_missing = |run: &StoredRun| {
             let has_file =
-                extent.agents.iter().any(|id| member.requests.contains_key(&Actor::Agent(id.clone())));
-            !has_file
-                && extent.own_session.is_none()
-                && run.as_ref().is_some_and(|run| run.total_tokens() > Some(0))
+                run.extent.agents.iter().any(|id| member.requests.contains_key(&Actor::Agent(id.clone())));
+            !has_file && run.extent.own_session.is_none() && run.has_tokens
         };
-        if (member.session.lacks_requests || member.runs.iter().any(is_missing))
-            && let Some(facts) = store.session(&member.session.id)?
-        {
-            member.add_requests_in_facts(facts);
+        if member.session.lacks_requests || member.runs.iter().any(is_missing) {
+            member.facts = store.facts_as_json(&member.session.id)?;
         }
         Ok(member)
     }
 
     /// Claude Code 1.x wrote subagents into the main transcript, and the first release of agentctl kept every
     /// subagent's requests with its facts.
-    fn add_requests_in_facts(&mut self, session: Session) {
-        for (actor, facts) in session.transcripts {
-            for (extent, run) in
-                self.runs.iter_mut().filter(|(extent, _)| !extent.inline.is_empty() && actor == Actor::Main)
+    fn take_requests_in_facts(&mut self) -> BTreeMap<Actor, Requests> {
+        let mut found: BTreeMap<Actor, Requests> = BTreeMap::new();
+        for (actor, json) in std::mem::take(&mut self.facts) {
+            let Ok(facts) = serde_json::from_str::<Facts>(&json) else {
+                repair::note_bad_row("facts");
+                continue;
+            };
+            for StoredRun { extent, tool_use_id, .. } in
+                self.runs.iter_mut().filter(|run| !run.extent.inline.is_empty() && actor == Actor::Main)
             {
-                let id = run.as_ref().map(|run| run.tool_use_id.clone()).unwrap_or_default();
-                let requests = self.in_facts.entry(Actor::Agent(id.clone())).or_default();
+                let id = tool_use_id.clone();
+                let requests = found.entry(Actor::Agent(id.clone())).or_default();
                 for message in extent.inline.iter().filter_map(|uuid| facts.inline.get(uuid)) {
                     for (key, request) in &message.work.requests {
                         request.clone().merge_into(requests, *key);
@@ -224,9 +231,10 @@ impl Member {
                 extent.agents.push(id);
             }
             if !facts.work.requests.is_empty() && !self.requests.contains_key(&actor) {
-                self.in_facts.entry(actor).or_insert(facts.work.requests);
+                found.entry(actor).or_insert(facts.work.requests);
             }
         }
+        found
     }
 }
 
@@ -235,27 +243,24 @@ impl Family {
     fn new(members: Vec<Member>, paid_agents: &HashSet<String>, prices: &Prices) -> Self {
         let mut family = Self::default();
         let mut claims = Vec::new();
-        for (session, member) in members.into_iter().enumerate() {
+        let mut price = pricer(prices);
+        for (session, mut member) in members.into_iter().enumerate() {
+            let in_facts = member.take_requests_in_facts();
             family.sessions.push(member.session);
-            for (actor, encoded) in member.requests {
-                let (requests, is_whole) = encoded.decode();
-                family.damaged.extend((!is_whole).then_some(family.conversations.len()));
-                family.conversations.push(Conversation {
+            for (actor, reads) in member.requests {
+                family.add_conversation(session, actor, decode(&reads, &mut price));
+            }
+            for (actor, requests) in in_facts {
+                family.add_conversation(
                     session,
                     actor,
-                    requests: priced(requests, prices),
-                });
+                    requests.into_iter().map(|(key, request)| price(key, request)).collect(),
+                );
             }
-            for (actor, requests) in member.in_facts {
-                family.conversations.push(Conversation {
-                    session,
-                    actor,
-                    requests: priced(requests, prices),
-                });
-            }
-            claims.extend(member.runs.into_iter().map(|(extent, run)| (session, extent, run)));
+            claims.extend(member.runs.into_iter().map(|run| (session, run.invocation(), run.extent)));
         }
-        let mut paid = HashSet::new();
+        let mut paid =
+            HashSet::with_capacity(family.conversations.iter().map(|one| one.requests.len()).sum());
         family.pay_for_runs(claims, &mut paid);
         for payer in [Payer::Main, Payer::Unclaimed] {
             for Conversation { actor, requests, .. } in &mut family.conversations {
@@ -274,21 +279,24 @@ impl Family {
         family
     }
 
-    /// The store finds the damage again, and then has it repaired or says that it passed over it.
-    fn report_damage(&self, store: &Store) -> Result<()> {
-        for conversation in self.damaged.iter().map(|at| &self.conversations[*at]) {
-            store.requests(&self.sessions[conversation.session].id, &conversation.actor)?;
+    fn add_conversation(&mut self, session: usize, actor: Actor, mut requests: Vec<PricedRequest>) {
+        let order = |priced: &PricedRequest| (priced.request.ts, priced.request.tokens.prompt());
+        if !requests.is_sorted_by_key(order) {
+            requests.sort_by_key(order);
         }
-        Ok(())
+        self.conversations.push(Conversation { session, actor, requests });
     }
 
-    fn pay_for_runs(&mut self, claims: Vec<(usize, Extent, Option<Invocation>)>, paid: &mut HashSet<u64>) {
+    fn pay_for_runs(&mut self, claims: Vec<(usize, Option<Invocation>, Extent)>, paid: &mut HashSet<u64>) {
+        if claims.is_empty() {
+            return;
+        }
         let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
         for (at, conversation) in self.conversations.iter().enumerate() {
             let name = conversation.actor.id().unwrap_or(&self.sessions[conversation.session].id);
             by_name.entry(name.into()).or_default().push(at);
         }
-        for (holder, extent, run) in claims {
+        for (holder, run, extent) in claims {
             let payer = if run.is_some() { Payer::Run(self.runs.len()) } else { Payer::Copy };
             self.runs.extend(run);
             let mut own = HashSet::new();
@@ -330,18 +338,13 @@ impl Family {
     }
 }
 
-/// In time order.
-fn priced(requests: impl IntoIterator<Item = (u64, Request)>, prices: &Prices) -> Vec<PricedRequest> {
-    let requests = requests.into_iter();
-    let mut all: Vec<PricedRequest> = Vec::with_capacity(requests.size_hint().0);
-    let mut entry = None;
-    for (key, request) in requests {
-        if all.last().is_none_or(|last| last.request.model != request.model) {
-            entry = prices.entry(&request.model);
-        }
+/// Looks a model up only when it differs from that of the request before.
+fn pricer(prices: &Prices) -> impl FnMut(u64, Request) -> PricedRequest {
+    let mut last: Option<(SmolStr, Option<&PriceEntry>)> = None;
+    move |key, request| {
+        last.take_if(|(model, _)| *model != request.model);
+        let (_, entry) = last.get_or_insert_with(|| (request.model.clone(), prices.entry(&request.model)));
         let rates = entry.and_then(|entry| entry.rates(&request));
-        all.push(PricedRequest::at_rates(key, request, rates, prices));
+        PricedRequest::at_rates(key, request, rates, prices)
     }
-    all.sort_by_key(|priced| (priced.request.ts, priced.request.tokens.prompt()));
-    all
 }

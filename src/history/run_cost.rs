@@ -41,7 +41,7 @@ impl<'a> RunCost<'a> {
         // Some prices depend on a request's size, so a whole run must not pass for one request.
         let count = run.tool_calls.unwrap_or(0).saturating_add(1);
         let average = Request {
-            model: run.model.clone().unwrap_or_default(),
+            model: run.model.as_deref().unwrap_or_default().into(),
             tokens: <[u64; 5]>::from(tokens).map(|sum| sum / count).into(),
             ..Request::default()
         };

@@ -8,18 +8,8 @@ pub struct Blocker {
     pub fix: String,
 }
 
-/// Looks here first, then at every other folder: one project can allow what the user's settings forbid.
 pub fn find(target: &Target<'_>) -> Option<Blocker> {
-    let global = Settings::global(target.places);
-    for file in global.files.iter().filter(|file| file.layer == Layer::User) {
-        if let Some(problem) = &file.problem {
-            let cause = format!("{}: {problem}", target.places.shorten(&file.path));
-            return Some(Blocker { cause, fix: "correct that value".into() });
-        }
-    }
-    let here = global.in_folder(target.places, target.cwd);
-    let managed = global.managed();
-
+    let managed = Settings::global(target.places).managed();
     let key = "strictPluginOnlyCustomization";
     if let Some((value, file)) = managed.get(&[key])
         && (value == true || value.as_array().is_some_and(|kinds| kinds.iter().any(|kind| kind == "hooks")))
@@ -31,6 +21,21 @@ pub fn find(target: &Target<'_>) -> Option<Blocker> {
             fix: "install agentctl as a plugin; the daily job records runs without the hook".into(),
         });
     }
+
+    of_status_line(target)
+}
+
+/// These stop hooks too. Looks here first, then at every other folder: one project can allow what the user's settings forbid.
+pub fn of_status_line(target: &Target<'_>) -> Option<Blocker> {
+    let global = Settings::global(target.places);
+    for file in global.files.iter().filter(|file| file.layer == Layer::User) {
+        if let Some(problem) = &file.problem {
+            let cause = format!("{}: {problem}", target.places.shorten(&file.path));
+            return Some(Blocker { cause, fix: "correct that value".into() });
+        }
+    }
+    let here = global.in_folder(target.places, target.cwd);
+    let managed = global.managed();
 
     let searches =
         [(&managed, "allowManagedHooksOnly"), (&here, "disableAllHooks"), (&global, "disableAllHooks")];

@@ -1,6 +1,4 @@
-//! The budget guard's hook, and `doctor`'s check of it.
-
-use anyhow::Result;
+//! The budget guard's limits in words, and `doctor`'s check of its hook.
 
 use super::blockers::Blocker;
 use super::doctor::{CheckResult, cannot_run};
@@ -9,17 +7,6 @@ use super::{Target, blockers};
 use crate::config::Config;
 use crate::config::budget::Budget;
 use crate::sys::text;
-
-const SNIPPET: &str = include_str!("../../hooks/guard-settings.json");
-
-/// Adds it if it is wanted, and points one that is there at this binary.
-pub fn install(file: &mut HookFile<'_>, is_wanted: bool) -> Result<()> {
-    if !is_wanted && file.our_call(GUARD_EVENT).is_none() {
-        return Ok(());
-    }
-    file.check_list(GUARD_EVENT)?;
-    file.install_one(GUARD_EVENT, SNIPPET)
-}
 
 /// The limits in words, or `None` if there are none.
 pub fn describe(budget: &Budget) -> Option<String> {

@@ -12,19 +12,24 @@ use crate::change::step::Step;
 use crate::config::places::Places;
 use crate::sys::fault::fault;
 use crate::sys::files::Access;
-use crate::sys::{files, shell};
+use crate::sys::{files, platform, shell};
 
 const SNIPPET: &str = include_str!("../../hooks/settings.json");
 const OBSERVE_SNIPPET: &str = include_str!("../../hooks/observe-settings.json");
+const REMINDER_SNIPPET: &str = include_str!("../../hooks/remind-settings.json");
+const GUARD_SNIPPET: &str = include_str!("../../hooks/guard-settings.json");
 const OBSERVE_COMMAND: &str = include_str!("../../hooks/observe.md");
 
 pub const EVENTS: [&str; 2] = ["Stop", "SessionEnd"];
 pub const OBSERVE_EVENT: &str = "UserPromptExpansion";
 pub const GUARD_EVENT: &str = "PreToolUse";
+pub const REMINDER_EVENT: &str = "SessionStart";
 
 /// The user's settings.json, seen as a list of hooks.
 pub struct HookFile<'a> {
     pub json: JsonFile,
+    /// Whether hooks are written as a program with `args`.
+    pub avoids_the_shell: bool,
     target: &'a Target<'a>,
 }
 
@@ -62,14 +67,14 @@ impl<'a> HookFile<'a> {
         if !json.get(&[]).is_object() || !(hooks.is_object() || hooks.is_null()) {
             return Err(refusal(&path, ": the settings and their `hooks` must be JSON objects"));
         }
-        let file = Self { json, target };
+        let file = Self { json, target, avoids_the_shell: false };
         for event in [EVENTS[0], EVENTS[1], OBSERVE_EVENT] {
             file.check_list(event)?;
         }
         Ok(file)
     }
 
-    pub fn check_list(&self, event: &str) -> Result<()> {
+    fn check_list(&self, event: &str) -> Result<()> {
         if self.json.get(&["hooks"]).get(event).is_some_and(|groups| !groups.is_array()) {
             return Err(refusal(
                 &self.target.places.settings(),
@@ -118,7 +123,20 @@ impl<'a> HookFile<'a> {
         self.install_one(OBSERVE_EVENT, OBSERVE_SNIPPET)
     }
 
-    pub fn install_one(&mut self, event: &str, snippet: &str) -> Result<()> {
+    /// Adds each if it is wanted, and points one that is there at this binary.
+    pub fn install_guard_and_reminder(&mut self, wants_guard: bool, wants_reminder: bool) -> Result<()> {
+        for (event, snippet, is_wanted) in
+            [(GUARD_EVENT, GUARD_SNIPPET, wants_guard), (REMINDER_EVENT, REMINDER_SNIPPET, wants_reminder)]
+        {
+            if is_wanted || self.our_call(event).is_some() {
+                self.check_list(event)?;
+                self.install_one(event, snippet)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn install_one(&mut self, event: &str, snippet: &str) -> Result<()> {
         let words = command_words("hook", self.target)?;
         let command = json!(shell_line(&words));
         let mut ours = self.hooks();
@@ -126,11 +144,15 @@ impl<'a> HookFile<'a> {
         let Some((first, repeats)) = ours.split_first() else {
             let mut group = serde_json::from_str::<Value>(snippet)?["hooks"][event][0].take();
             group["hooks"][0]["command"] = command;
+            if self.avoids_the_shell {
+                group["hooks"][0]["command"] = json!(words[0]);
+                group["hooks"][0]["args"] = json!(words[1..]);
+            }
             return self.json.push(&["hooks", event], &group);
         };
         let command_key = [first.keys(), vec!["command"]].concat();
         let args_key = [first.keys(), vec!["args"]].concat();
-        if self.json.get(&args_key).is_array() {
+        if self.avoids_the_shell || self.json.get(&args_key).is_array() {
             self.json.set(&command_key, &json!(words[0]))?;
             self.json.set(&args_key, &json!(words[1..]))?;
         } else {
@@ -171,9 +193,7 @@ impl<'a> HookFile<'a> {
     fn before_install(&self) -> Option<Self> {
         let backups = step::backups(&self.target.places.settings());
         let loaded = backups.iter().rev().filter_map(|path| JsonFile::load(path).ok());
-        loaded
-            .map(|json| Self { json, target: self.target })
-            .find(|old| !old.hooks().iter().any(Hook::is_ours))
+        loaded.map(|json| Self { json, ..*self }).find(|old| !old.hooks().iter().any(Hook::is_ours))
     }
 }
 
@@ -181,9 +201,26 @@ fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// A line that stays quiet where the program has gone.
+/// With a POSIX shell, the line stays quiet where the program has gone.
 pub fn shell_line(words: &[String]) -> String {
-    format!("{} 2>/dev/null || true", shell::join(words))
+    if platform::HAS_POSIX_SHELL {
+        format!("{} 2>/dev/null || true", shell::join(words))
+    } else {
+        for_either_shell(words)
+    }
+}
+
+/// A line that Git Bash and PowerShell read alike. PowerShell would take a program that starts with a quote for a
+/// string, so the drive stays outside the quotes.
+fn for_either_shell(words: &[String]) -> String {
+    let quote = |text: &str| {
+        if text.contains('\'') { format!("\"{text}\"") } else { shell::quote_for_powershell(text) }
+    };
+    let Some((program, arguments)) = words.split_first() else { return String::new() };
+    let (drive, rest) = program.split_at(program.find('/').map_or(0, |at| at + 1));
+    let mut line = vec![format!("{drive}{}", quote(rest))];
+    line.extend(arguments.iter().map(|word| quote(word)));
+    line.join(" ")
 }
 
 pub fn command_words(subcommand: &str, target: &Target<'_>) -> Result<Vec<String>> {
@@ -224,7 +261,7 @@ pub fn call_of(wanted: &str, hook: &Value, target: &Target<'_>) -> Option<HookCo
 }
 
 pub fn observe_path(places: &Places) -> PathBuf {
-    places.claude.join("commands/observe.md")
+    places.claude.join("commands").join("observe.md")
 }
 
 pub fn has_observe_command(places: &Places) -> bool {
@@ -239,4 +276,18 @@ pub fn add_observe_command(places: &Places) -> Result<Option<Step>> {
         return Err(fault(cause, "rename it, or install without --observe"));
     }
     Step::write(path, OBSERVE_COMMAND.into(), Access::Shared)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_for_windows_starts_without_a_quote() {
+        let words =
+            ["C:/Program Files/agentctl.exe", "statusline", "--data-dir", "D:/kim's"].map(String::from);
+        let line = for_either_shell(&words);
+        assert_eq!(line, r#"C:/'Program Files/agentctl.exe' statusline --data-dir "D:/kim's""#);
+        assert_eq!(shlex::split(&line).unwrap(), words);
+    }
 }

@@ -9,7 +9,7 @@ use super::schedule::{DailyJob, Scheduler, TimeOfDay};
 use super::{Target, as_text, schedule};
 use crate::change::step::{OnFailure, Step};
 use crate::sys::files::Access;
-use crate::sys::{files, program};
+use crate::sys::{files, platform, program};
 
 const SHIPPED: &[u8] = include_bytes!("../../launchd/local.agentctl.daily.plist");
 
@@ -68,9 +68,18 @@ pub fn install(target: &Target<'_>, at: TimeOfDay, starts: bool) -> Result<Vec<S
         )?;
         steps.extend(Step::write(path.clone(), String::from_utf8(xml)? + "\n", Access::Shared)?);
     }
+    // launchd refuses a file that others may write, as a umask of 002 would leave it.
+    if !steps.is_empty() || files::mode_if_others_may_write(&path).is_some() {
+        steps.push(Step::Protect(path.clone()));
+    }
     // Loading a job runs it, so one that is loaded and unchanged is left alone.
     if starts && !(steps.is_empty() && is_active(target)) {
         steps.push(stop(&job.label));
+        // A label that was once disabled stays so, whatever becomes of its file.
+        steps.push(Step::run(
+            &["launchctl", "enable", &format!("{}/{}", domain(), job.label)],
+            OnFailure::Ignore,
+        ));
         // `bootout` returns before the job has gone, and until then `bootstrap` fails.
         steps.push(Step::run(&["launchctl", "bootstrap", &domain(), as_text(&path)?], OnFailure::Retry));
     }
@@ -86,8 +95,14 @@ pub fn uninstall(target: &Target<'_>, stops: bool) -> Vec<Step> {
     steps
 }
 
+/// Loaded now, and after the next login too.
 pub fn is_active(target: &Target<'_>) -> bool {
-    program::run(&["launchctl", "print", &format!("{}/{}", domain(), label(target))]).is_ok()
+    let label = label(target);
+    let is_disabled = |list: String| {
+        ["disabled", "true"].iter().any(|word| list.contains(&format!("\"{label}\" => {word}")))
+    };
+    program::run(&["launchctl", "print", &format!("{}/{label}", domain())]).is_ok()
+        && !program::run(&["launchctl", "print-disabled", &domain()]).is_ok_and(is_disabled)
 }
 
 pub fn stop(label: &str) -> Step {
@@ -95,8 +110,5 @@ pub fn stop(label: &str) -> Step {
 }
 
 fn domain() -> String {
-    #[cfg(unix)]
-    return format!("gui/{}", rustix::process::getuid().as_raw());
-    #[cfg(not(unix))]
-    return "gui".into();
+    format!("gui/{}", platform::user_id())
 }

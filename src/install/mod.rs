@@ -8,9 +8,11 @@ pub mod hooks;
 pub mod lasting;
 pub mod launchd;
 pub mod legacy;
+pub mod next_steps;
 pub mod plan;
 pub mod plugin;
 pub mod schedule;
+pub mod schtasks;
 pub mod statusline;
 pub mod systemd;
 
@@ -19,6 +21,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::config::places::Places;
+use crate::config::project::FolderAccess;
 use crate::sys::fault::fault;
 use crate::sys::files::real_path;
 
@@ -27,14 +30,17 @@ pub struct Target<'a> {
     pub places: &'a Places,
     /// The program that the hook and the job are to run.
     pub binary: PathBuf,
-    /// Set where this program may vanish, so that `binary` must be a copy of it.
+    /// Set where this program is not known to last, so that `binary` must be a copy of it.
     pub copy_from: Option<PathBuf>,
     /// The data folder of a command that is given no `--data-dir`.
     pub data_without_flag: PathBuf,
     /// Where systemd looks for the user's units.
     pub config_home: PathBuf,
+    /// Where systemd notes when a timer last ran.
+    pub data_home: PathBuf,
     /// Where the command was run, whose project's settings apply.
     pub cwd: &'a Path,
+    pub reach: FolderAccess,
 }
 
 impl Target<'_> {

@@ -5,10 +5,11 @@ use anyhow::Result;
 use super::blockers::Blocker;
 use super::hooks::{EVENTS, Hook, HookFile, OBSERVE_EVENT};
 use super::schedule::{Scheduler, TimeOfDay};
-use super::{Target, blockers, guard, hooks, lasting, legacy, plugin, schedule, statusline};
+use super::{Target, blockers, hooks, lasting, legacy, plugin, schedule, statusline};
 use crate::change::step::Step;
 use crate::config::client::Client;
 use crate::sys::fault::fault;
+use crate::sys::platform;
 use crate::sys::text::printable;
 use crate::transcripts::claude::scan;
 
@@ -18,12 +19,14 @@ pub struct Choices {
     pub starts: bool,
     pub observe: bool,
     pub guard: bool,
+    pub remind: bool,
     pub statusline: bool,
     pub replace_legacy: bool,
 }
 
 pub fn plan(target: &Target<'_>, choices: &Choices) -> Result<Vec<Step>> {
     let mut file = HookFile::load(target)?;
+    file.avoids_the_shell = !platform::HAS_POSIX_SHELL && !newest_client(target).needs_a_shell_for_hooks();
     let has_plugin = plugin::supplier(target).is_some();
     if has_plugin {
         file.remove_recording()?;
@@ -40,7 +43,7 @@ pub fn plan(target: &Target<'_>, choices: &Choices) -> Result<Vec<Step>> {
     if adds_observe || has_observe_hook {
         file.install_observe()?;
     }
-    guard::install(&mut file, choices.guard)?;
+    file.install_guard_and_reminder(choices.guard, choices.remind)?;
     statusline::install(&mut file, choices.statusline, target)?;
     let mut retiring = Vec::new();
     if choices.replace_legacy {
@@ -61,8 +64,12 @@ pub fn plan(target: &Target<'_>, choices: &Choices) -> Result<Vec<Step>> {
 }
 
 /// Asks the newest transcript rather than history, which a first install does not have yet.
+fn newest_client(target: &Target<'_>) -> Client {
+    Client(scan::newest_client(&target.places.projects()))
+}
+
 fn check_client(target: &Target<'_>) -> Result<()> {
-    let client = Client(scan::newest_client(&target.places.projects()));
+    let client = newest_client(target);
     if client.skips_settings_with_an_unknown_hook() {
         let cause = format!(
             "your last session ran Claude Code {}, which would skip all of settings.json for the /observe hook",
@@ -89,14 +96,6 @@ pub fn warnings(target: &Target<'_>, choices: &Choices) -> Result<Vec<String>> {
         warnings.push(format!("the hook will not run: {cause}; {fix}"));
     }
     warnings.extend(statusline::obstacle(&file, target).filter(|_| choices.statusline));
-    // The next `cargo clean` removes these.
-    let folder = target.binary.parent().unwrap_or(&target.binary);
-    if folder.ends_with("target/debug") || folder.ends_with("target/release") {
-        warnings.push(format!(
-            "{} may not last; once agentctl has its place, run install again",
-            target.binary.display()
-        ));
-    }
     Ok(warnings)
 }
 
@@ -108,14 +107,14 @@ pub fn plan_removal(target: &Target<'_>, only: Option<Scheduler>, stops: bool) -
     if hooks::has_observe_command(target.places) {
         steps.push(Step::Remove(hooks::observe_path(target.places)));
     }
-    for scheduler in [Scheduler::Launchd, Scheduler::Systemd] {
+    for scheduler in [Scheduler::Launchd, Scheduler::Systemd, Scheduler::Schtasks] {
         if only.is_none_or(|only| only == scheduler) {
             steps.extend(scheduler.uninstall(target, stops));
         }
     }
     let job_stays =
         schedule::installed(target).is_some_and(|job| only.is_some_and(|only| only != job.scheduler));
-    let copy = lasting::copy_path(target.places);
+    let copy = target.places.program_copy();
     if copy.is_file() && !job_stays {
         steps.push(Step::Remove(copy));
     }

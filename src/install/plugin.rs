@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::Target;
 use super::hooks::EVENTS;
-use crate::config::project::FolderAccess;
 use crate::config::settings::Settings;
 use crate::inventory::installed::Installed;
 use crate::inventory::plugins::Plugin;
@@ -34,7 +33,7 @@ pub fn find(target: &Target<'_>) -> Option<OwnPlugin> {
     let global = Settings::global(target.places);
     let here = global.in_folder(target.places, target.cwd);
     let mut found = Vec::new();
-    for plugin in Installed::find(target.places, &global, FolderAccess::Projects).plugins {
+    for plugin in Installed::find(target.places, &global, target.reach).plugins {
         let program = plugin.folder.join("bin").join(NAME);
         if plugin.prefix == NAME && has_hooks(&plugin) && which::which(&program).is_ok() {
             found.push(OwnPlugin {

@@ -5,8 +5,9 @@ use std::str::FromStr;
 
 use anyhow::Result;
 
-use super::{Target, as_text, launchd, systemd};
+use super::{Target, as_text, launchd, schtasks, systemd};
 use crate::change::step::Step;
+use crate::sys::platform::{self, System};
 use crate::sys::{shell, stable_hash};
 
 #[derive(Clone, Copy, PartialEq, strum::Display, clap::ValueEnum)]
@@ -14,6 +15,7 @@ use crate::sys::{shell, stable_hash};
 pub enum Scheduler {
     Launchd,
     Systemd,
+    Schtasks,
     None,
 }
 
@@ -53,10 +55,11 @@ impl std::fmt::Display for TimeOfDay {
 
 impl Scheduler {
     pub fn of_this_machine() -> Self {
-        match std::env::consts::OS {
-            "macos" => Self::Launchd,
-            "linux" if systemd::answers() => Self::Systemd,
-            _ => Self::None,
+        match platform::SYSTEM {
+            System::MacOs => Self::Launchd,
+            System::Windows => Self::Schtasks,
+            System::Linux if systemd::answers() => Self::Systemd,
+            System::Linux => Self::None,
         }
     }
 
@@ -64,6 +67,7 @@ impl Scheduler {
         match self {
             Self::Launchd => launchd::install(target, at, starts),
             Self::Systemd => systemd::install(target, at, starts),
+            Self::Schtasks => schtasks::install(target, at, starts),
             Self::None => Ok(Vec::new()),
         }
     }
@@ -72,6 +76,7 @@ impl Scheduler {
         match self {
             Self::Launchd => launchd::uninstall(target, stops),
             Self::Systemd => systemd::uninstall(target, stops),
+            Self::Schtasks => schtasks::uninstall(target, stops),
             Self::None => Vec::new(),
         }
     }
@@ -80,13 +85,14 @@ impl Scheduler {
         match self {
             Self::Launchd => launchd::is_active(target),
             Self::Systemd => systemd::is_active(target),
+            Self::Schtasks => schtasks::is_active(target),
             Self::None => false,
         }
     }
 }
 
 pub fn installed(target: &Target<'_>) -> Option<DailyJob> {
-    launchd::installed(target).or_else(|| systemd::installed(target))
+    launchd::installed(target).or_else(|| systemd::installed(target)).or_else(|| schtasks::installed(target))
 }
 
 /// A second Claude profile gets a job of its own.
@@ -95,7 +101,7 @@ pub(super) fn job_name(name: &str, target: &Target<'_>) -> String {
     if target.has_usual_claude_folder() { name.into() } else { format!("{name}-{profile:08x}") }
 }
 
-/// For a machine with neither scheduler.
+/// For a machine with no scheduler that agentctl knows.
 pub fn cron_line(target: &Target<'_>, at: TimeOfDay) -> Result<String> {
     // cron reads a bare % as a line break, and leaves the backslash if it is inside quotes.
     let quoted = |word: &str| word.split('%').map(shell::quote).collect::<Vec<_>>().join(r"\%");

@@ -3,12 +3,16 @@
 use anyhow::Result;
 use serde_json::json;
 
+use super::blockers::Blocker;
 use super::doctor::{CheckResult, cannot_run};
 use super::hooks::{HookCommand, HookFile};
-use super::{Target, hooks};
+use super::{Target, blockers, hooks};
 
 const KEY: &str = "statusLine";
 const SUBCOMMAND: &str = "statusline";
+/// Without it, Claude Code does not refresh the line while a session waits for background agents.
+const REFRESH: &str = "refreshInterval";
+const REFRESH_SECONDS: u32 = 5;
 
 fn ours(file: &HookFile<'_>, target: &Target<'_>) -> Option<HookCommand> {
     hooks::call_of(SUBCOMMAND, file.json.get(&[KEY]), target)
@@ -21,6 +25,9 @@ pub fn install(file: &mut HookFile<'_>, is_wanted: bool, target: &Target<'_>) ->
         file.json.set(&[KEY, "command"], &command)?;
     } else if is_wanted && file.json.get(&[KEY]).is_null() {
         file.json.set(&[KEY], &json!({"type": "command", "command": command}))?;
+    }
+    if ours(file, target).is_some() && file.json.get(&[KEY, REFRESH]).is_null() {
+        file.json.set(&[KEY, REFRESH], &json!(REFRESH_SECONDS))?;
     }
     Ok(())
 }
@@ -42,8 +49,17 @@ pub fn obstacle(file: &HookFile<'_>, target: &Target<'_>) -> Option<String> {
 }
 
 pub(super) fn check(file: &HookFile<'_>, target: &Target<'_>) -> Option<CheckResult> {
-    Some(match cannot_run(&ours(file, target)?.program, target) {
-        Some(problem) => CheckResult::Warning(format!("it {problem}"), target.places.command("install")),
-        None => CheckResult::Fine("it is in place".into()),
+    let install = target.places.command("install");
+    Some(if let Some(problem) = cannot_run(&ours(file, target)?.program, target) {
+        CheckResult::Warning(format!("it {problem}"), install)
+    } else if let Some(Blocker { cause, fix }) = blockers::of_status_line(target) {
+        CheckResult::Warning(cause, fix)
+    } else if file.json.get(&[KEY, REFRESH]).is_null() {
+        CheckResult::Warning(
+            format!("without `{REFRESH}`, its cost stands still while background agents work"),
+            install,
+        )
+    } else {
+        CheckResult::Fine("it is in place".into())
     })
 }

@@ -51,7 +51,9 @@ pub fn install(target: &Target<'_>, at: TimeOfDay, starts: bool) -> Result<Vec<S
 }
 
 pub fn uninstall(target: &Target<'_>, stops: bool) -> Vec<Step> {
-    let paths = [path(target, "service"), path(target, "timer")];
+    // With `Persistent=true`, systemd keeps the time of the last run in a file, and never removes that.
+    let stamp = target.data_home.join(format!("systemd/timers/stamp-{}", unit(target, "timer")));
+    let paths = [path(target, "service"), path(target, "timer"), stamp];
     let mut steps: Vec<Step> =
         paths.into_iter().filter(|path| files::is_there(path)).map(Step::Remove).collect();
     if stops && !steps.is_empty() {
@@ -81,7 +83,7 @@ fn service(target: &Target<'_>) -> Result<String> {
     let [program, arguments @ ..] = schedule::daily_words(target)?;
     if program.contains(['\'', '"', '\\']) {
         let cause = format!("systemd cannot run {program}, whose path has a quote or backslash");
-        return Err(fault(cause, "move agentctl, or pass --scheduler none"));
+        return Err(fault(cause, "put agentctl in /usr/local/bin, or pass --scheduler none"));
     }
     let quoted =
         |word: &str| format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%"));

@@ -22,11 +22,11 @@ pub const BUILT_IN: [&str; 8] = [
 
 pub fn load(inventory: &mut Inventory, places: &Places) {
     let mut sources = vec![
-        Source::new(Scope::Managed, places.managed.join(".claude/agents")),
+        Source::new(Scope::Managed, places.managed.join(".claude").join("agents")),
         Source::new(Scope::User, places.agents()),
     ];
     for project in &inventory.project_folders {
-        let source = Source::new(Scope::Project, project.join(".claude/agents"));
+        let source = Source::new(Scope::Project, project.join(".claude").join("agents"));
         sources.push(Source { project: Some(project.clone()), ..source });
     }
     let mut found = Vec::new();
@@ -37,11 +37,11 @@ pub fn load(inventory: &mut Inventory, places: &Places) {
     }
     let mut names_by_project: HashMap<&Path, HashSet<String>> = HashMap::new();
     for (worktree, project) in &inventory.worktrees {
-        let main = project.join(".claude/agents");
+        let main = project.join(".claude").join("agents");
         let source = Source {
             project: Some(project.clone()),
             worktree: Some(worktree.clone()),
-            ..Source::new(Scope::Project, worktree.join(".claude/agents"))
+            ..Source::new(Scope::Project, worktree.join(".claude").join("agents"))
         };
         // A file that the main checkout also has is judged there.
         let in_main = names_by_project

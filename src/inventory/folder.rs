@@ -9,6 +9,7 @@ use super::agent_file;
 use super::agent_file::{Flaw, Reading};
 use crate::sys::clock::Millis;
 use crate::sys::files;
+use crate::sys::files::Resolve;
 
 const MAX_AGENT_FILE: u64 = 1 << 20;
 /// Other people's code, which a skill or hook installs beside itself.
@@ -41,7 +42,7 @@ pub fn read_with(root: &Path, interpret: impl Fn(&str, &str) -> Reading) -> Vec<
         |found: &Walked| found.flaw.is_some() || found.path.extension().is_some_and(|ending| ending == "md");
     let entry = |Walked { path, is_under_link, flaw }| {
         let modified = files::modified(&path);
-        let link_target = (is_under_link || path.is_symlink()).then(|| path.canonicalize().ok()).flatten();
+        let link_target = (is_under_link || path.is_symlink()).then(|| path.resolved().ok()).flatten();
         let reading = flaw.map_or_else(|| read_file(&path, &interpret), Reading::PassedOver);
         FolderEntry { path, reading, modified, link_target, is_under_link }
     };
@@ -85,7 +86,7 @@ pub fn walk(root: &Path, skipped: &[&str]) -> Vec<Walked> {
     while let Some((folder, is_under_link)) = waiting.pop_front() {
         let mut refuse = |flaw| found.push(Walked { path: folder.clone(), is_under_link, flaw: Some(flaw) });
         let (real, entries) =
-            match fs::read_dir(&folder).and_then(|entries| Ok((folder.canonicalize()?, entries))) {
+            match fs::read_dir(&folder).and_then(|entries| Ok((folder.resolved()?, entries))) {
                 Ok(opened) => opened,
                 Err(error) if files::is_absent(&error) => continue,
                 Err(error) => {
@@ -101,7 +102,7 @@ pub fn walk(root: &Path, skipped: &[&str]) -> Vec<Walked> {
         let leads_up = || {
             folder
                 .parent()
-                .and_then(|above| above.canonicalize().ok())
+                .and_then(|above| above.resolved().ok())
                 .is_some_and(|above| above.starts_with(&real))
         };
         if !visited.insert(real.clone()) {

@@ -63,7 +63,9 @@ impl<'a> Installed<'a> {
             return;
         }
         for folder in files::paths_in(&skills) {
-            if !self.reach.may_open(&folder) || !files::is_there(&folder.join(".claude-plugin/plugin.json")) {
+            if !self.reach.may_open(&folder)
+                || !files::is_there(&folder.join(".claude-plugin").join("plugin.json"))
+            {
                 continue;
             }
             let name = folder.file_name().unwrap_or_default().to_string_lossy();
@@ -137,7 +139,7 @@ impl<'a> Installed<'a> {
         if !entry["relativeSource"].is_string() {
             let (name, market) = id.rsplit_once('@')?;
             if !self.catalogs.contains_key(market) {
-                let path = root.join(".claude-plugin/marketplace.json");
+                let path = root.join(".claude-plugin").join("marketplace.json");
                 let catalog = self.read_json(&path, Affects::Plugin(id.into()));
                 self.catalogs.insert(market.into(), catalog);
             }
@@ -159,7 +161,8 @@ impl<'a> Installed<'a> {
     }
 
     fn read(&mut self, id: &str, folder: PathBuf, entry: Value) -> Plugin {
-        let manifest = self.read_json(&folder.join(".claude-plugin/plugin.json"), Affects::Plugin(id.into()));
+        let manifest =
+            self.read_json(&folder.join(".claude-plugin").join("plugin.json"), Affects::Plugin(id.into()));
         let prefix = manifest["name"].as_str().or(id.split('@').next()).unwrap_or_default().into();
         Plugin { id: id.into(), prefix, folder, project: None, installed_for: Vec::new(), manifest, entry }
     }

@@ -7,6 +7,7 @@ pub mod descriptions;
 pub mod folder;
 pub mod frontmatter;
 pub mod installed;
+pub mod links;
 pub mod lint;
 pub mod mentions;
 pub mod names;
@@ -20,7 +21,9 @@ pub mod skills;
 pub mod switches;
 pub mod unreadable;
 
+use links::Link;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::OnceLock;
 
 use std::path::PathBuf;
 
@@ -32,6 +35,7 @@ use crate::config::settings::Settings;
 use crate::model::listing::TokenScale;
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
+use crate::sys::files::Resolve;
 use agent_file::Flaw;
 pub use definition::{Definition, Details, FirstSeen, Key, Scope, Source, State};
 use installed::Installed;
@@ -53,6 +57,8 @@ pub struct Inventory {
     pub switches: Switches,
     /// Every folder whose `.claude` some session reads.
     pub project_folders: BTreeSet<PathBuf>,
+    /// Only a review needs them, and they are slow to find.
+    project_links: OnceLock<Vec<Link>>,
     /// The same folders in worktrees, each with its counterpart in the main checkout.
     pub worktrees: BTreeMap<PathBuf, PathBuf>,
     /// When Claude Code itself last counted a use of each skill and plugin.
@@ -116,6 +122,10 @@ impl Inventory {
             }
         }
 
+        for (name, time) in state.agent_last_used.as_object().into_iter().flatten() {
+            inventory.counters.extend(time.as_i64().map(|time| (Id::new(Kind::Agent, name), time)));
+        }
+
         agents::load(&mut inventory, places);
         skills::load(&mut inventory, places, reach);
         servers::load(&mut inventory, places, &state, reach);
@@ -148,9 +158,9 @@ impl Inventory {
                 }
             }
         }
-        let claude = places.claude.canonicalize().ok();
+        let claude = places.claude.resolved().ok();
         self.project_folders.retain(|folder| {
-            folder.is_dir() && (claude.is_none() || folder.join(".claude").canonicalize().ok() != claude)
+            folder.is_dir() && (claude.is_none() || folder.join(".claude").resolved().ok() != claude)
         });
     }
 
@@ -238,6 +248,10 @@ impl Inventory {
             (Some(_), None) => false,
         };
         self.named(&definition.key.id).find(|other| other.hides(definition) && covers(other))
+    }
+
+    pub fn project_links(&self) -> &[Link] {
+        self.project_links.get_or_init(|| links::in_projects(&self.project_folders))
     }
 
     /// The definitions that are not broken.

@@ -11,6 +11,7 @@ use crate::config::places::Places;
 use crate::config::project::normalize;
 use crate::model::{Id, Kind};
 use crate::sys::fault::fault;
+use crate::sys::files::Resolve;
 use crate::sys::files::real_path;
 use crate::sys::shell;
 use crate::sys::text::{composed, is_same_name, one_line};
@@ -307,7 +308,7 @@ pub fn find_archived(
 
 /// A path with its folder resolved, but not the file, which may be a symlink that is meant itself.
 fn real_place(path: &Path) -> PathBuf {
-    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+    let folder = path.parent().and_then(|folder| folder.resolved().ok());
     folder.zip(path.file_name()).map_or_else(|| normalize(path), |(folder, name)| folder.join(name))
 }
 

@@ -95,7 +95,7 @@ impl<'a> Owners<'a> {
         found
     }
 
-    fn holding(&self, path: &Path) -> Vec<&'a Definition> {
+    pub fn holding(&self, path: &Path) -> Vec<&'a Definition> {
         path.ancestors().filter_map(|above| self.by_path.get(&comparable(above))).flatten().copied().collect()
     }
 

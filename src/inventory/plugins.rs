@@ -116,7 +116,7 @@ impl Plugin {
     }
 
     pub fn manifest_path(&self) -> PathBuf {
-        self.folder.join(".claude-plugin/plugin.json")
+        self.folder.join(".claude-plugin").join("plugin.json")
     }
 
     /// What its manifest and its marketplace's entry have under a key, with lists taken apart.

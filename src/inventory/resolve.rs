@@ -14,6 +14,7 @@ use crate::config::{Env, project};
 use crate::model::listing::tool_prefix;
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
+use crate::sys::files::Resolve;
 use crate::sys::redact::{MASK, could_be};
 use crate::sys::text::composed;
 
@@ -219,8 +220,7 @@ impl<'a> Resolver<'a> {
         // A winner may be a link to one of the others, which is then in use too.
         let is_used = |definition: &Definition, winner: &Definition| {
             definition.key == winner.key
-                || (winner.link_target.is_some()
-                    && winner.link_target == definition.path().canonicalize().ok())
+                || (winner.link_target.is_some() && winner.link_target == definition.path().resolved().ok())
         };
         // A skill in a deeper folder loads once a file there has been read.
         let may_load_later = |definition: &Definition| {

@@ -13,6 +13,7 @@ use crate::config::places::Places;
 use crate::config::project::FolderAccess;
 use crate::model::{Id, Kind};
 use crate::sys::files;
+use crate::sys::files::Resolve;
 
 /// What comes with Claude Code. A newer client may list more, whose scope is then unknown.
 pub const BUNDLED: [&str; 20] = [
@@ -150,7 +151,7 @@ impl Finder {
     }
 
     fn commands_in(&mut self, folder: &Path, prefix: &str, source: &Source, visited: &mut HashSet<PathBuf>) {
-        if !self.reach.may_open(folder) || !folder.canonicalize().is_ok_and(|real| visited.insert(real)) {
+        if !self.reach.may_open(folder) || !folder.resolved().is_ok_and(|real| visited.insert(real)) {
             return;
         }
         // A folder with a `SKILL.md` is one command, and the other files in it are supporting files.
@@ -236,7 +237,7 @@ fn add(inventory: &mut Inventory, found: FoundSkills) {
         let is_linked = below_root.any(Path::is_symlink);
         definition.is_under_link = is_linked && !definition.path().is_symlink();
         if is_linked {
-            definition.link_target = definition.path().canonicalize().ok();
+            definition.link_target = definition.path().resolved().ok();
         }
     }
     match read(definition.path()) {

@@ -4,6 +4,7 @@ mod cause;
 pub mod event;
 pub mod invocation;
 pub mod listing;
+pub mod next_step;
 mod request;
 pub mod startup;
 pub mod traces;

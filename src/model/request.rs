@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use smol_str::SmolStr;
 
 use crate::sys::clock::Millis;
 
@@ -13,7 +15,7 @@ const CALL_KEY_BITS: u64 = 0xffff_ffff;
 #[serde(default)]
 pub struct Request {
     pub ts: Millis,
-    pub model: String,
+    pub model: SmolStr,
     pub tokens: Tokens,
     /// False while the output count may be a placeholder.
     pub counted: bool,
@@ -26,9 +28,8 @@ pub struct Request {
     /// Other models that it consulted, which are charged on top.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub advisors: Vec<(String, Tokens)>,
-    /// The tools that it called, by [`call_key`].
-    #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "by_call_key")]
-    pub tools: BTreeMap<u64, String>,
+    #[serde(skip_serializing_if = "ToolCalls::is_empty")]
+    pub tools: ToolCalls,
     /// It said nothing, whatever it thought or called.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_silent: bool,
@@ -36,6 +37,11 @@ pub struct Request {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_miss: Option<CacheMiss>,
 }
+
+/// The name of each tool that a request called, in the order of [`call_key`]. A bill goes through every request,
+/// so the usual one, with one call and short names, allocates nothing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolCalls(SmallVec<[(u64, SmolStr); 1]>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,10 +58,57 @@ pub fn call_key(id: &str) -> u64 {
     crate::sys::stable_hash(id) & CALL_KEY_BITS
 }
 
-/// Earlier releases stored the whole hash. A call that is read again must get the same key, or it counts twice.
-fn by_call_key<'de, D: serde::Deserializer<'de>>(input: D) -> Result<BTreeMap<u64, String>, D::Error> {
-    let stored = BTreeMap::<u64, String>::deserialize(input)?;
-    Ok(stored.into_iter().map(|(key, tool)| (key & CALL_KEY_BITS, tool)).collect())
+impl ToolCalls {
+    pub fn insert(&mut self, key: u64, tool: SmolStr) {
+        match self.0.binary_search_by_key(&key, |(known, _)| *known) {
+            Ok(at) => self.0[at].1 = tool,
+            Err(at) => self.0.insert(at, (key, tool)),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &str)> {
+        self.0.iter().map(|(key, tool)| (*key, tool.as_str()))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(_, tool)| tool.as_str())
+    }
+
+    pub fn names_mut(&mut self) -> impl Iterator<Item = &mut SmolStr> {
+        self.0.iter_mut().map(|(_, tool)| tool)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl FromIterator<(u64, SmolStr)> for ToolCalls {
+    fn from_iter<I: IntoIterator<Item = (u64, SmolStr)>>(all: I) -> Self {
+        let mut calls = Self::default();
+        for (key, tool) in all {
+            // Earlier releases stored the whole hash. A call that is read again must get the same key, or it
+            // counts twice.
+            calls.insert(key & CALL_KEY_BITS, tool);
+        }
+        calls
+    }
+}
+
+impl Serialize for ToolCalls {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(self.iter())
+    }
+}
+
+impl<'de> Deserialize<'de> for ToolCalls {
+    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Ok(BTreeMap::<u64, SmolStr>::deserialize(input)?.into_iter().collect())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -76,7 +129,7 @@ pub(super) fn is_zero(count: &u64) -> bool {
 impl Request {
     /// False where its cost is a lower bound. `WebSearch` makes a request that no transcript holds.
     pub fn is_fully_known(&self) -> bool {
-        self.counted && !self.tools.values().any(|tool| tool == WEB_SEARCH)
+        self.counted && !self.tools.names().any(|tool| tool == WEB_SEARCH)
     }
 
     /// Adds one line of a response to the requests known so far.
@@ -99,7 +152,9 @@ impl Request {
         if other.advisors.len() >= self.advisors.len() {
             self.advisors = other.advisors;
         }
-        self.tools.extend(other.tools);
+        for (key, tool) in other.tools.0 {
+            self.tools.insert(key, tool);
+        }
         self.is_silent &= other.is_silent;
         self.cache_miss = self.cache_miss.or(other.cache_miss);
         if other.model > self.model {
@@ -154,7 +209,10 @@ mod tests {
     fn a_call_that_an_earlier_release_stored_counts_once_when_it_is_read_again() {
         let stored = format!(r#"{{"tools": {{"{}": "Read"}}}}"#, crate::sys::stable_hash("toolu_1"));
         let mut request: Request = serde_json::from_str(&stored).unwrap();
-        request.merge(Request { tools: [(call_key("toolu_1"), "Read".into())].into(), ..Request::default() });
+        request.merge(Request {
+            tools: [(call_key("toolu_1"), "Read".into())].into_iter().collect(),
+            ..Request::default()
+        });
         assert_eq!(request.tools.len(), 1);
     }
 }

@@ -4,6 +4,7 @@ pub mod evidence;
 pub mod gather;
 pub mod json;
 pub mod needs;
+pub mod next_steps;
 pub mod notes;
 pub mod outlook;
 pub mod plan;

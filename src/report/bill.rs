@@ -35,7 +35,7 @@ pub fn requests(agent: &TracedAgent) -> Vec<PricedRequest> {
     let mut requests: Vec<PricedRequest> = agent.steps.iter().map(priced).collect();
     for call in &agent.calls {
         if let Some(step) = call.step {
-            requests[step].request.tools.entry(call_key(&call.id)).or_insert_with(|| call.tool.clone());
+            requests[step].request.tools.insert(call_key(&call.id), call.tool.as_str().into());
         }
     }
     requests

@@ -262,7 +262,7 @@ fn agent_row(agent: &TracedAgent) -> Option<AgentRow> {
         run.cache_write_tokens = Some(tokens.cache_write);
         run.cost_usd = cost_of(agent.responses());
         run.tool_calls = Some(agent.calls.len() as u64);
-        run.model = agent.steps.last().map(|step| step.response.request.model.clone());
+        run.model = agent.steps.last().map(|step| step.response.request.model.to_string());
     }
     Some(AgentRow {
         total_tokens: run.total_tokens(),

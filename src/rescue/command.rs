@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use crate::config::places::Places;
-use crate::sys::shell;
+use crate::sys::platform;
+use crate::sys::shell::{quote_for_posix, quote_for_powershell};
 
 pub fn agent_prompt(agent_id: &str) -> String {
     format!("Agent {agent_id} was cut off. Use SendMessage to have it continue from where it stopped.")
@@ -25,7 +26,7 @@ pub struct Resume<'a> {
 
 impl Resume<'_> {
     pub fn command(&self, prompt: &str, places: &Places) -> String {
-        if cfg!(windows) { self.for_powershell(prompt) } else { self.for_posix(prompt, places) }
+        if platform::HAS_POSIX_SHELL { self.for_posix(prompt, places) } else { self.for_powershell(prompt) }
     }
 
     fn for_posix(&self, prompt: &str, places: &Places) -> String {
@@ -35,33 +36,30 @@ impl Resume<'_> {
             line += &format!("cd {folder} && ");
         }
         if let Some(claude) = self.claude {
-            line += &format!("CLAUDE_CONFIG_DIR={} ", shell::quote(&claude.to_string_lossy()));
+            line += &format!("CLAUDE_CONFIG_DIR={} ", quote_for_posix(&claude.to_string_lossy()));
         }
-        line + &format!("claude --resume {} {}", shell::quote(self.session), shell::quote(prompt))
+        line + &format!("claude --resume {} {}", quote_for_posix(self.session), quote_for_posix(prompt))
     }
 
     fn for_powershell(&self, prompt: &str) -> String {
         let mut line = String::new();
         if let Some(folder) = self.folder {
-            line += &format!("cd -LiteralPath {} -ErrorAction Stop; ", literal(&folder.to_string_lossy()));
+            line += &format!(
+                "cd -LiteralPath {} -ErrorAction Stop; ",
+                quote_for_powershell(&folder.to_string_lossy())
+            );
         }
         if let Some(claude) = self.claude {
-            line += &format!("$env:CLAUDE_CONFIG_DIR = {}; ", literal(&claude.to_string_lossy()));
+            // A bare word here would be run as a command, but a path on Windows is always quoted.
+            line +=
+                &format!("$env:CLAUDE_CONFIG_DIR = {}; ", quote_for_powershell(&claude.to_string_lossy()));
         }
-        line + &format!("claude --resume {} {}", literal(self.session), literal(prompt))
+        line + &format!(
+            "claude --resume {} {}",
+            quote_for_powershell(self.session),
+            quote_for_powershell(prompt)
+        )
     }
-}
-
-/// PowerShell takes curly quotes for quotes too.
-fn literal(text: &str) -> String {
-    let mut out = String::from("'");
-    for c in text.chars() {
-        if matches!(c, '\'' | '\u{2018}'..='\u{201b}') {
-            out.push(c);
-        }
-        out.push(c);
-    }
-    out + "'"
 }
 
 #[cfg(test)]
@@ -74,7 +72,9 @@ mod tests {
             Resume { session: "s1", folder: Some(Path::new("/it's $x")), claude: Some(Path::new("/w")) };
         let line = resume.for_posix("Go on.", &Places::under(Path::new("/home/dev")));
         let words = ["cd", "/it's $x", "&&", "CLAUDE_CONFIG_DIR=/w", "claude", "--resume", "s1", "Go on."];
-        assert_eq!(shlex::split(&line).unwrap(), words);
+        if platform::HAS_POSIX_SHELL {
+            assert_eq!(shlex::split(&line).unwrap(), words);
+        }
         assert!(resume.for_powershell("Go on.").starts_with("cd -LiteralPath '/it''s $x' "));
     }
 }

@@ -4,6 +4,7 @@ pub mod choose;
 pub mod command;
 pub mod gather;
 pub mod json;
+pub mod next_steps;
 pub mod text;
 
 use crate::model::Cause;

@@ -47,8 +47,8 @@ impl Readers {
 
     /// `None` is a switch in the user's own settings.
     pub fn of_switch_in(&self, project: Option<&Path>) -> Reached {
-        let file =
-            project.map_or(self.user_settings.clone(), |root| root.join(".claude/settings.local.json"));
+        let file = project
+            .map_or(self.user_settings.clone(), |root| root.join(".claude").join("settings.local.json"));
         let mut reached = self.by_file.get(&real_path(&file)).cloned().unwrap_or_default();
         reached.is_everywhere |= project.is_none();
         reached.projects.extend(project.map(Into::into));

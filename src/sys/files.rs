@@ -48,7 +48,7 @@ pub fn replace_with(
         let mut out = BufWriter::with_capacity(1 << 16, partial.as_file());
         fill(&mut out)?;
         out.into_inner().map_err(io::IntoInnerError::into_error)?.sync_data()?;
-        partial.persist(&target).map_err(|failure| failure.error)?;
+        platform::put_in_place(partial, &target)?;
         Ok(())
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
@@ -91,6 +91,10 @@ pub fn paths_in(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
+pub fn mode_if_others_may_write(path: &Path) -> Option<u32> {
+    platform::mode_of(&fs::metadata(path).ok()?).filter(|mode| mode & 0o022 != 0)
+}
+
 /// Unlike `exists`, true of a dangling link.
 pub fn is_there(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
@@ -118,9 +122,20 @@ pub fn may_be_half_written(path: &Path) -> bool {
     Stamp::of(path).is_some_and(|stamp| stamp.size == 0) && (is_fresh() || platform::is_open_elsewhere(path))
 }
 
+pub trait Resolve {
+    /// The path with its links resolved. Use it for `canonicalize`, whose `\\?\` on Windows nothing else spells.
+    fn resolved(&self) -> io::Result<PathBuf>;
+}
+
+impl Resolve for Path {
+    fn resolved(&self) -> io::Result<PathBuf> {
+        dunce::canonicalize(self)
+    }
+}
+
 /// A path with its links resolved, as far as it exists.
 pub fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+    path.resolved().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) => real_path(folder).join(name),
         _ => path.into(),
     })
@@ -136,12 +151,10 @@ pub fn link_target(path: &Path) -> PathBuf {
     path
 }
 
-#[cfg_attr(not(unix), allow(unused_variables, unused_mut))]
 fn options(access: Access) -> OpenOptions {
     let mut options = OpenOptions::new();
-    #[cfg(unix)]
     if access != Access::Shared {
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        platform::make_file_private(&mut options);
     }
     options
 }
@@ -152,19 +165,13 @@ pub fn create_folder(path: &Path, access: Access) -> io::Result<()> {
         return Ok(());
     }
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    folder_builder(access).recursive(true).create(path)?;
+    let mut builder = fs::DirBuilder::new();
+    if access != Access::Shared {
+        platform::make_folder_private(&mut builder);
+    }
+    builder.recursive(true).create(path)?;
     platform::give_to_folders_owner(path);
     Ok(())
-}
-
-#[cfg_attr(not(unix), allow(unused_variables, unused_mut))]
-fn folder_builder(access: Access) -> fs::DirBuilder {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    if access != Access::Shared {
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    }
-    builder
 }
 
 /// Opens a regular file, or creates one if the options say so.
@@ -175,8 +182,17 @@ pub fn open_regular(path: &Path, options: &OpenOptions) -> io::Result<File> {
 
 /// Opens a private file of ours for appending, and creates it if it is missing.
 pub fn open_to_append(path: &Path) -> io::Result<File> {
+    open_or_create(path, options(Access::Private).read(true).append(true))
+}
+
+/// The same, for one that is locked and then written over.
+pub fn open_to_rewrite(path: &Path) -> io::Result<File> {
+    open_or_create(path, options(Access::Private).read(true).write(true))
+}
+
+fn open_or_create(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     let is_new = !is_there(path);
-    let file = open_regular(path, options(Access::Private).read(true).append(true).create(true))?;
+    let file = open_regular(path, options.create(true))?;
     if is_new {
         platform::give_to_folders_owner(path);
     }
@@ -261,6 +277,16 @@ impl Stamp {
     }
 }
 
+/// Also true of an empty file.
+pub fn ends_with_newline(file: &mut File) -> io::Result<bool> {
+    let mut last = [b'\n'];
+    if file.metadata()?.len() > 0 {
+        io::Seek::seek(file, io::SeekFrom::End(-1))?;
+        file.read_exact(&mut last)?;
+    }
+    Ok(last == [b'\n'])
+}
+
 #[cfg(all(test, unix))]
 mod tests {
     use std::os::unix::fs::{PermissionsExt, symlink};
@@ -296,14 +322,4 @@ mod tests {
             assert_eq!(decode(bytes), "ok");
         }
     }
-}
-
-/// Also true of an empty file.
-pub fn ends_with_newline(file: &mut File) -> io::Result<bool> {
-    let mut last = [b'\n'];
-    if file.metadata()?.len() > 0 {
-        io::Seek::seek(file, io::SeekFrom::End(-1))?;
-        file.read_exact(&mut last)?;
-    }
-    Ok(last == [b'\n'])
 }

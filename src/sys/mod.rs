@@ -8,7 +8,6 @@ pub mod keyed;
 pub mod lines;
 pub mod moving;
 pub mod platform;
-pub mod process;
 pub mod program;
 pub mod raw;
 pub mod redact;

@@ -2,10 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-#[cfg(unix)]
-use std::os::unix::fs::{PermissionsExt, symlink};
-#[cfg(windows)]
-use std::os::windows::fs::symlink_file as symlink;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -25,11 +21,7 @@ pub struct Attributes {
 
 impl Attributes {
     pub fn of(meta: &fs::Metadata) -> io::Result<Self> {
-        #[cfg(unix)]
-        let mode = Some(meta.permissions().mode() & 0o777);
-        #[cfg(not(unix))]
-        let mode = None;
-        Ok(Self { mode, modified_ms: clock::from_system(meta.modified()?) })
+        Ok(Self { mode: platform::mode_of(meta), modified_ms: clock::from_system(meta.modified()?) })
     }
 
     pub fn private(self) -> Self {
@@ -41,9 +33,8 @@ impl Attributes {
     }
 
     fn give_to(self, file: &File) -> io::Result<()> {
-        #[cfg(unix)]
         if let Some(mode) = self.mode {
-            file.set_permissions(fs::Permissions::from_mode(mode))?;
+            platform::set_mode(file, mode)?;
         }
         file.set_modified(UNIX_EPOCH + Duration::from_millis(self.modified_ms.max(0) as u64))
     }
@@ -53,24 +44,20 @@ impl Attributes {
 /// has taken the source away.
 pub fn move_file(from: &Path, to: &Path, attributes: Attributes) -> io::Result<()> {
     let Ok(meta) = fs::symlink_metadata(from) else { return Ok(()) };
+    // Another hard link would change too. Only the file's owner may do it, so it can fail.
+    let set_attributes = |path: &Path| {
+        if meta.is_file() && !platform::has_other_hard_links(&meta) {
+            drop(File::open(path).and_then(|file| attributes.give_to(&file)));
+        }
+    };
+    // Set before the rename, so that a restored file has its original permissions even if we are killed.
+    if !attributes.is_private() {
+        set_attributes(from);
+    }
     // With a rename there is no moment with two copies, of which two programs could each remove one.
-    #[cfg(any(target_os = "linux", target_os = "macos"))]
-    {
-        use rustix::fs::{CWD, RenameFlags, renameat_with};
-        // Another hard link would change too. Only the file's owner may do it, so it can fail.
-        let set_attributes = |path: &Path| {
-            if meta.is_file() && !platform::has_other_hard_links(&meta) {
-                drop(File::open(path).and_then(|file| attributes.give_to(&file)));
-            }
-        };
-        // Set before the rename, so that a restored file has its original permissions even if we are killed.
-        if !attributes.is_private() {
-            set_attributes(from);
-        }
-        if renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE).is_ok() {
-            set_attributes(to);
-            return Ok(());
-        }
+    if platform::rename_to_new(from, to).is_ok() {
+        set_attributes(to);
+        return Ok(());
     }
     match copy_to_new(from, to, &meta, attributes) {
         Err(_) if !files::is_there(from) => return Ok(()),
@@ -85,7 +72,7 @@ pub fn move_file(from: &Path, to: &Path, attributes: Attributes) -> io::Result<(
 fn copy_to_new(from: &Path, to: &Path, meta: &fs::Metadata, attributes: Attributes) -> io::Result<()> {
     let folder = to.parent().unwrap_or(Path::new("."));
     if meta.is_symlink() {
-        symlink(fs::read_link(from)?, to)?;
+        platform::symlink(fs::read_link(from)?, to)?;
     } else {
         let mut partial = files::partial_in(folder, Access::Private)?;
         partial.write_all(&files::read_bounded(from, u64::MAX)?)?;
@@ -95,9 +82,7 @@ fn copy_to_new(from: &Path, to: &Path, meta: &fs::Metadata, attributes: Attribut
         partial.as_file().sync_all()?;
         partial.persist_noclobber(to)?;
     }
-    #[cfg(unix)]
-    File::open(folder)?.sync_all()?;
-    Ok(())
+    platform::sync_folder(folder)
 }
 
 /// Whether these are two files with the same bytes, or two links to the same place. One file that is

@@ -1,11 +1,33 @@
 //! Command lines that the user can paste into a shell.
 
 /// The programs whose commands agentctl prints.
-const PROGRAMS: [&str; 7] = ["agentctl ", "claude ", "cd ", "rm ", "launchctl ", "loginctl ", "systemctl "];
+const PROGRAMS: [&str; 8] =
+    ["agentctl ", "schtasks ", "claude ", "cd ", "rm ", "launchctl ", "loginctl ", "systemctl "];
 
-/// Quotes a word for a POSIX shell, where it needs that.
+/// Quotes a word for this system's shell, where it needs that.
 pub fn quote(word: &str) -> String {
+    super::platform::quote(word)
+}
+
+pub fn quote_for_posix(word: &str) -> String {
     shlex::Quoter::new().allow_nul(true).quote(word).unwrap_or_default().into_owned()
+}
+
+/// Git Bash reads the result the same way, unless the word holds a quote.
+pub fn quote_for_powershell(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:@".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) && !word.starts_with('@') {
+        return word.into();
+    }
+    let mut out = String::from("'");
+    for c in word.chars() {
+        // PowerShell takes curly quotes for quotes too.
+        if matches!(c, '\'' | '\u{2018}'..='\u{201b}') {
+            out.push(c);
+        }
+        out.push(c);
+    }
+    out + "'"
 }
 
 pub fn join(words: &[String]) -> String {
@@ -31,6 +53,12 @@ pub fn is_command(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn powershell_gets_literal_words() {
+        let quoted = ["kit@market", "@x", r"C:\a b", "it's $x", "a,b", ""].map(quote_for_powershell);
+        assert_eq!(quoted, ["kit@market", "'@x'", r"'C:\a b'", "'it''s $x'", "'a,b'", "''"]);
+    }
 
     #[test]
     fn a_name_is_quoted_and_never_read_as_a_flag() {

@@ -5,6 +5,7 @@ pub mod gather;
 pub mod json;
 pub mod model_text;
 pub mod models;
+pub mod next_steps;
 pub mod overrides;
 pub mod profile;
 pub mod proposals;
@@ -20,6 +21,10 @@ use crate::sys::clock::Window;
 pub const WORTH_READING_USD: f64 = 0.25;
 /// Advice must also be worth this share of what it is about.
 const WORTH_READING_SHARE: f64 = 0.01;
+
+pub fn default_window() -> Window {
+    Window::days(30)
+}
 
 #[derive(Clone)]
 pub struct Proposal {

@@ -11,7 +11,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -61,16 +61,28 @@ impl<'a> UsageIndex<'a> {
         self.owners.get_or_init(|| Owners::new(self.inventory, self.env.places, self.env.reach))
     }
 
-    /// The definitions whose paths tool inputs have not been searched for, each with the name to look for.
+    /// The definitions with a path that tool inputs have not been searched for, each with the name to look for.
     pub fn unwatched(&self) -> Result<Vec<(String, &'a Definition)>> {
-        let finder = PathFinder::new(self.store.watched_names()?);
+        let watched = self.store.watched_names()?;
+        let finder = PathFinder::new(watched.clone());
         let mut all = Vec::new();
         for definition in self.inventory.working() {
-            let real = definition.real_own_path(self.env.reach);
-            for path in definition.own_path().into_iter().chain(real.as_deref()) {
+            let (Some(own), Some(real)) = (definition.own_path(), definition.real_own_path(self.env.reach))
+            else {
+                continue;
+            };
+            let mut check = |path: &Path, named_by: &Path| {
                 let text = path.to_string_lossy().replace('\\', "/");
-                if finder.shortened(&text).is_none_or(|short| short != text) {
-                    all.extend(path.file_name().map(|name| (name.to_string_lossy().into(), definition)));
+                let name = named_by.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                if finder.shortened(&text).is_none_or(|short| short != text) && !watched.contains(&name) {
+                    all.push((name, definition));
+                }
+            };
+            check(own, own);
+            check(&real, &real);
+            for link in self.inventory.project_links().iter().filter(|link| !link.path.starts_with(&real)) {
+                if let Some(path) = link.path_into(&real) {
+                    check(&path, &link.path);
                 }
             }
         }

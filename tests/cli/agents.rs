@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::clock::{DAY, HOUR};
 use crate::support::compose::Script;
-use crate::support::{BINARY, Home, Ran};
+use crate::support::{BINARY, Home, Ran, with_slashes};
 
 /// Writes an agent file that is 100 days old. `more` is further frontmatter lines.
 pub fn agent_at(home: &Home, path: &str, name: &str, more: &str) -> PathBuf {
@@ -26,9 +26,10 @@ pub fn user_agents(home: &Home, names: &[&str]) {
 
 pub fn set_age(home: &Home, path: &Path, days: i64) {
     let time = UNIX_EPOCH + Duration::from_millis((home.now - days * DAY) as u64);
-    fs::File::open(path).unwrap().set_modified(time).unwrap();
+    fs::File::options().read(true).write(cfg!(windows)).open(path).unwrap().set_modified(time).unwrap();
 }
 
+#[cfg(unix)]
 pub fn link(home: &Home, path: &str, target: impl AsRef<Path>) {
     let path = home.path(path);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -76,9 +77,9 @@ pub fn run_in(home: &Home, folder: &str, args: &[&str]) -> Ran {
 pub fn rows(home: &Home, list: &Value, keys: &[&str]) -> Vec<String> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
     let row = |item: &Value| keys.iter().map(|key| text(&item[key])).collect::<Vec<_>>().join(" ");
-    let root = format!("{}/", home.root.display());
+    let root = with_slashes(&format!("{}/", home.root.display()));
     let mut rows: Vec<String> =
-        list.as_array().unwrap().iter().map(|item| row(item).replace(&root, "")).collect();
+        list.as_array().unwrap().iter().map(|item| with_slashes(&row(item)).replace(&root, "")).collect();
     rows.sort();
     rows
 }

@@ -1,12 +1,15 @@
 //! `prune --apply` and `restore`.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use serde_json::json;
 
-use crate::agents::{agent_at, call, idle_sessions, link, plugins, rows, set_age, user_agents};
+#[cfg(unix)]
+use crate::agents::link;
+use crate::agents::{agent_at, call, idle_sessions, plugins, rows, set_age, user_agents};
 use crate::support::{Home, Ran};
 
 const OLD: &str = ".claude/agents/old.md";
@@ -29,6 +32,7 @@ fn home_with_archived_agent() -> (Home, String) {
     (home, text)
 }
 
+#[cfg(unix)]
 fn assert_round_trip(home: &Home, data: &Path) {
     let path = home.write(OLD, b"\xef\xbb\xbf---\r\nname: ../old\r\ndescription: d\r\n---\r\n\xff");
     fs::set_permissions(&path, fs::Permissions::from_mode(0o640)).unwrap();
@@ -46,6 +50,7 @@ fn assert_round_trip(home: &Home, data: &Path) {
     assert_eq!(fs::read_dir(data.join("archive")).unwrap().count(), 0);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_restored_file_has_its_bytes_mode_and_time() {
     let home = Home::new();
@@ -53,12 +58,14 @@ fn a_restored_file_has_its_bytes_mode_and_time() {
 }
 
 /// `/dev/shm` is another device on most Linux machines. Without it, this crosses only folders.
+#[cfg(unix)]
 #[test]
 fn the_archive_may_be_on_another_file_system() {
     let data = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
     assert_round_trip(&Home::new(), data.path());
 }
 
+#[cfg(unix)]
 #[test]
 fn the_manifest_and_the_list_say_where_a_file_came_from() {
     let home = Home::new();
@@ -70,6 +77,7 @@ fn the_manifest_and_the_list_say_where_a_file_came_from() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn without_names_only_the_users_own_idle_agents_move() {
     let home = Home::new();
@@ -119,6 +127,7 @@ fn an_archive_inside_the_agents_folder_is_refused() {
     assert!(home.path(OLD).exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_symlink_moves_and_its_target_stays() {
     let home = Home::new();
@@ -225,6 +234,7 @@ fn everything_can_be_put_back_at_once() {
     assert!(archived(&home).is_empty() && home.path(OLD).exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn nothing_is_taken_out_of_a_moved_plugin_cache() {
     let home = Home::new();

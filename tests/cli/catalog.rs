@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use crate::agents::{agent_at, call, link, plugins, review, unused, user_agents};
+#[cfg(unix)]
+use crate::agents::link;
+use crate::agents::{agent_at, call, plugins, review, unused, user_agents};
 use crate::support::Home;
 
 const USER: &str = ".claude/agents/tester.md";
@@ -85,6 +87,7 @@ fn a_call_that_no_local_definition_explains_counts_for_any_of_that_name() {
     assert_eq!(unused(&home), [""; 0]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_call_through_a_link_counts_for_its_target_too() {
     let home = home_with_testers(&[USER]);
@@ -110,6 +113,7 @@ fn the_claude_folder_is_not_a_project_of_the_home_folder() {
     assert_eq!(review(&home, &["name", "scope"]), ["mine user"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn bad_entries_are_reported_and_passed_over() {
     let home = Home::new();

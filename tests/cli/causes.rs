@@ -111,6 +111,7 @@ fn the_page_folds_findings_as_the_terminal_does() {
     assert_mentions(&page, &["Also on these calls: F03 Repeated call, T01 Tool failed"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn only_a_terminal_gets_the_masked_quotes() {
     let home = troubled();

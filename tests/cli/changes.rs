@@ -4,9 +4,13 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::{Child, Stdio};
 
-use crate::agents::{link, user_agents};
+#[cfg(unix)]
+use crate::agents::link;
+use crate::agents::user_agents;
 use crate::common::{DATA, assert_mentions};
-use crate::install::{INSTALL, SETTINGS, shell};
+#[cfg(unix)]
+use crate::install::shell;
+use crate::install::{INSTALL, SETTINGS};
 use crate::support::{BINARY, Home};
 
 const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
@@ -35,6 +39,7 @@ fn in_place(home: &Home) -> usize {
 }
 
 /// The names of the agents' files, wherever they are in the home.
+#[cfg(unix)]
 fn anywhere(home: &Home) -> BTreeSet<String> {
     let paths = shell(home, "find . -name '?.md'", "").stdout;
     paths.lines().map(|path| path.rsplit('/').next().unwrap().to_owned()).collect()
@@ -62,6 +67,7 @@ fn keeps_at_once_are_all_kept() {
     assert_eq!(home.json(&["keep"])["agents"].as_array().unwrap().len(), NAMES.len());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_kill_loses_no_file_and_the_next_change_clears_up() {
     let home = home_with_agents();
@@ -113,6 +119,7 @@ fn a_step_that_fails_undoes_those_before_it() {
     assert_eq!(home.json(&["restore"])["agents"].as_array().unwrap().len(), NAMES.len() + 1);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_pipe_or_a_dangling_link_in_the_data_folder_is_named() {
     let keep = ["keep", "a", "--reason", "Mine"];
@@ -133,6 +140,7 @@ fn a_pipe_or_a_dangling_link_in_the_data_folder_is_named() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn guards_see_through_links() {
     let home = home_with_agents();
@@ -148,6 +156,7 @@ fn guards_see_through_links() {
     assert!(in_plugin.exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_file_that_is_reached_by_two_paths_is_no_spare_copy() {
     let home = home_with_agents();

@@ -18,6 +18,7 @@ pub const OLDER_LEDGER: &str = ".claude/logs/agent-invocations.jsonl";
 pub const PROJECTS: &str = ".claude/projects";
 
 /// The two ends of a terminal: the test's, and the program's.
+#[cfg(unix)]
 pub fn terminal() -> (fs::File, fs::File) {
     use rustix::pty::{self, OpenptFlags};
     let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
@@ -88,5 +89,10 @@ pub fn branch(original: &Script, id: &str, later: Millis) -> Script {
 
 #[track_caller]
 pub fn assert_mentions(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in:\n{text}"));
+    parts.iter().for_each(|part| {
+        assert!(
+            text.contains(part) || crate::support::with_slashes(text).contains(part),
+            "no {part:?} in:\n{text}"
+        )
+    });
 }

@@ -32,6 +32,10 @@ fn restored_from_backup(fixture: &str, without: Option<&str>) -> Home {
     home
 }
 
+pub fn with_version_2() -> Home {
+    restored_from_backup(V2, None)
+}
+
 #[test]
 fn version_1_keeps_every_field_of_every_invocation() {
     let stored = json_lines(&fs::read_to_string(Path::new(V1).join("agent-invocations.jsonl")).unwrap());
@@ -61,6 +65,7 @@ const V1_GITIGNORE: &str = "\
 .agentctl-partial-*
 ";
 
+#[cfg(unix)]
 #[test]
 fn git_sees_only_decisions_in_a_new_or_upgraded_data_folder() {
     let upgraded = restored_from_backup(V1, None);

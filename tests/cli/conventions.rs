@@ -37,7 +37,7 @@ fn a_name_that_fits_two_plugins_parts_changes_nothing() {
     let home = Home::new();
     home.plugins(&["one", "two"]);
     let installed = home.json(&["show", "one"])["path"].as_str().unwrap().to_owned();
-    let folder = installed.trim_start_matches("~/");
+    let folder = crate::support::with_slashes(installed.trim_start_matches("~/"));
     agent_at(&home, &format!("{folder}/agents/helper.md"), "helper", "");
     assert_mentions(&home.ok(&["disable", "helper", "--dry-run"]), &["one:helper"]);
 

@@ -1,5 +1,6 @@
 //! What the dashboard says. `tests/browser.rs` checks how it behaves.
 
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 
 use regex::Regex;
@@ -108,6 +109,7 @@ fn markup_in_any_field_stays_text() {
     assert_eq!(page.matches("<script").count(), 1);
 }
 
+#[cfg(unix)]
 #[test]
 fn daily_refreshes_the_private_page() {
     let home = Home::new();

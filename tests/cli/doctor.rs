@@ -5,8 +5,12 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::common::{CONFIG, assert_mentions, columns, session_with};
-use crate::install::{OBSERVE, SETTINGS, install, install_as, settings, shell, stop_hooks};
-use crate::schedule::{machine, refuse};
+use crate::install::{OBSERVE, SETTINGS, install, settings, stop_hooks};
+#[cfg(unix)]
+use crate::install::{install_as, shell};
+use crate::schedule::machine;
+#[cfg(unix)]
+use crate::schedule::refuse;
 use crate::support::clock::{DAY, HOUR};
 use crate::support::{BINARY, Home};
 
@@ -20,6 +24,7 @@ pub fn check(home: &Home, name: &str) -> String {
     columns(&named, "status message fix").concat()
 }
 
+#[cfg(unix)]
 fn installed() -> Home {
     let home = machine();
     install_as(&home, "bin/agentctl", &["--scheduler", "systemd", "--observe"]).exits(0);
@@ -32,6 +37,7 @@ fn set(home: &Home, key: &str, value: Value) {
     home.write(SETTINGS, all.to_string());
 }
 
+#[cfg(unix)]
 #[test]
 fn before_and_after_install() {
     let before = machine().run(&["doctor"]);
@@ -41,6 +47,7 @@ fn before_and_after_install() {
     insta::assert_snapshot!(format!("{before}\n\n{}", home.run(&["doctor"])));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_program_that_is_gone_fails_hook_and_schedule() {
     let home = installed();
@@ -52,6 +59,7 @@ fn a_program_that_is_gone_fails_hook_and_schedule() {
     assert!(!home.ok(&["doctor"]).contains("fix:"));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_hook_that_is_switched_off_incomplete_or_unreadable_is_a_fault() {
     let home = installed();
@@ -66,6 +74,7 @@ fn a_hook_that_is_switched_off_incomplete_or_unreadable_is_a_fault() {
     assert_mentions(&check(&home, "hook"), &["fault", "settings.json:1:2"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn every_layer_of_settings_can_switch_the_hook_off() {
     let home = installed();
@@ -97,6 +106,7 @@ fn a_new_machine_lacks_only_the_hook_and_gains_no_folder() {
 }
 
 /// Breaks the setup in one way after another, and runs the commands that `doctor` then prints.
+#[cfg(unix)]
 #[test]
 fn the_printed_fixes_work_also_in_a_second_profile() {
     let mut home = machine();
@@ -140,6 +150,7 @@ fn a_hook_that_records_elsewhere_is_pointed_out() {
     assert_mentions(&install(&home, &[]).exits(0).stderr, &["history so far is in ~/my data"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_hook_fault_warns_until_a_later_run_goes_well() {
     let mut home = installed();
@@ -150,6 +161,7 @@ fn a_hook_fault_warns_until_a_later_run_goes_well() {
     assert_mentions(&check(&home, "hook runs"), &["ok it last ran 2026-06-15 13:00", "holds no event"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn observe_needs_both_its_halves() {
     let home = installed();
@@ -160,6 +172,7 @@ fn observe_needs_both_its_halves() {
     assert_mentions(&check(&home, "/observe"), &["warning", "UserPromptExpansion"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn an_inactive_or_overdue_job_warns() {
     let mut home = installed();
@@ -179,6 +192,7 @@ fn cron_counts_as_a_schedule_while_daily_runs() {
     assert!(check(&home, "schedule").starts_with("warning"));
 }
 
+#[cfg(unix)]
 #[test]
 fn history_is_held_against_the_cleanup_period() {
     let home = installed();
@@ -196,6 +210,7 @@ fn history_is_held_against_the_cleanup_period() {
     assert_mentions(&check(&home, "history"), &["fault", "config.toml"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn an_unpriced_model_is_named() {
     let home = installed();
@@ -206,6 +221,7 @@ fn an_unpriced_model_is_named() {
     assert_mentions(&check(&home, "prices"), &["warning", "claude-novel-9", "[prices]"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn an_agent_transcript_without_a_call_is_a_sign_of_drift() {
     let home = installed();
@@ -218,6 +234,7 @@ fn an_agent_transcript_without_a_call_is_a_sign_of_drift() {
     assert_mentions(&check(&home, "format"), &["warning", "1 agent transcript", "reviewer"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_transcript_of_unknown_records_is_a_sign_of_drift() {
     let home = installed();
@@ -226,6 +243,7 @@ fn a_transcript_of_unknown_records_is_a_sign_of_drift() {
     assert_mentions(&check(&home, "format"), &["warning", "no record that agentctl knows", "s.jsonl"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_value_that_voids_the_settings_stops_the_hook_and_every_switch() {
     for (key, value) in [("cleanupPeriodDays", json!(0)), ("model", json!(5)), ("env", json!([]))] {
@@ -239,6 +257,7 @@ fn a_value_that_voids_the_settings_stops_the_hook_and_every_switch() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn sessions_in_which_the_hook_did_not_run_are_noticed() {
     let home = installed();
@@ -252,6 +271,7 @@ fn sessions_in_which_the_hook_did_not_run_are_noticed() {
     assert_mentions(&check(&home, "hook runs"), &["ok it last ran"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn observe_is_a_danger_after_a_step_back_to_an_old_client() {
     let home = installed();
@@ -259,4 +279,31 @@ fn observe_is_a_danger_after_a_step_back_to_an_old_client() {
     main.prompt("More.")["version"] = "2.1.100".into();
     home.save(&main);
     assert_mentions(&check(&home, "/observe"), &["warning", "2.1.100 skips"]);
+}
+
+#[test]
+fn a_configuration_profile_counts_as_managed_settings() {
+    let home = Home::new();
+    install(&home, &[]).exits(0);
+    let profile = "<plist><dict><key>allowManagedHooksOnly</key><true/></dict></plist>";
+    home.write("managed/com.anthropic.claudecode.plist", profile);
+    assert_mentions(
+        &check(&home, "hook"),
+        &["fault", "allowManagedHooksOnly", "com.anthropic.claudecode.plist"],
+    );
+}
+
+#[test]
+fn the_status_line_is_fine_only_if_it_is_shown_and_refreshed() {
+    let home = Home::new();
+    install(&home, &["--statusline"]).exits(0);
+    assert_eq!(check(&home, "status line"), "ok it is in place null");
+    let mut edited = crate::install::settings(&home);
+    assert_eq!(edited["statusLine"].as_object_mut().unwrap().remove("refreshInterval"), Some(5.into()));
+    home.write(SETTINGS, edited.to_string());
+    assert_mentions(&check(&home, "status line"), &["warning", "refreshInterval", "agentctl install"]);
+    install(&home, &[]).exits(0);
+    assert_eq!(check(&home, "status line"), "ok it is in place null");
+    home.write("managed/managed-settings.json", r#"{"disableAllHooks": true}"#);
+    assert_mentions(&check(&home, "status line"), &["warning", "disableAllHooks"]);
 }

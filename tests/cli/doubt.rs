@@ -32,6 +32,7 @@ fn a_name_is_found_in_a_large_file_and_after_an_escape() {
     assert_eq!([&agents[0]["verdict"], &agents[1]["verdict"]], ["needed"; 2]);
 }
 
+#[cfg(unix)]
 #[test]
 fn nothing_is_removed_while_a_link_to_transcripts_leads_nowhere() {
     let home = Home::new();

@@ -111,6 +111,7 @@ fn failing(id: &str, version: u32) -> Log {
     log
 }
 
+#[cfg(unix)]
 #[test]
 fn every_format_gives_the_same_counts() {
     for version in 0..=4 {
@@ -134,6 +135,7 @@ fn every_format_gives_the_same_counts() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn the_last_lines_of_a_shell_command_say_how_it_ended() {
     let keys = "tool_failure_count tool_cancelled_count";
@@ -237,6 +239,7 @@ fn only_a_bad_end_of_a_turn_is_a_finding() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn only_a_hook_that_comes_before_a_call_denies_it() {
     for (point, found) in [("PreToolUse", "L02"), ("PostToolUse", "T01")] {
@@ -332,6 +335,7 @@ fn the_highest_format_is_read_and_an_unknown_one_refused() {
     assert_mentions(&home.run(&["sessions", "--source", "dsh"]).exits(0).stderr, &["format 5"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn content_is_as_private_as_claude_codes() {
     let home = Home::new();
@@ -408,6 +412,7 @@ fn a_request_has_its_own_provider() {
     assert_eq!(providers, ["deepseek", "deepseek", "openrouter"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_terminal_gets_the_quotes() {
     let home = Home::new();

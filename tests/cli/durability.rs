@@ -2,7 +2,9 @@
 
 use std::fs;
 use std::io::Write;
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+#[cfg(unix)]
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::time::Instant;
@@ -47,6 +49,7 @@ pub fn start(home: &Home, command: &str, input: &str) -> Child {
 }
 
 /// Runs a command that can write no file past `blocks` of 512 bytes.
+#[cfg(unix)]
 fn with_room_for(home: &Home, blocks: u64, command: &str, input: &str) -> Ran {
     let mut shell = home.command("/bin/sh");
     shell.args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" {command}"), BINARY]);
@@ -54,6 +57,7 @@ fn with_room_for(home: &Home, blocks: u64, command: &str, input: &str) -> Ran {
 }
 
 /// Runs a command on a data folder that it cannot write. Root could, so it becomes somebody else.
+#[cfg(unix)]
 fn read_only(home: &Home, args: &[&str], input: &str) -> Ran {
     let set =
         |path: &std::path::Path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
@@ -106,6 +110,7 @@ fn a_kill_at_any_moment_costs_only_time() {
     assert!(!home.path(SET_ASIDE).exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_full_disk_is_an_error_and_loses_nothing() {
     for blocks in [0, 8, 100, 200] {
@@ -118,6 +123,7 @@ fn a_full_disk_is_an_error_and_loses_nothing() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_failed_rewrite_leaves_the_ledger_and_no_copy_of_it() {
     let (home, ledger) = stored(1);
@@ -129,6 +135,7 @@ fn a_failed_rewrite_leaves_the_ledger_and_no_copy_of_it() {
     assert_whole(&home, &ledger);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_read_only_folder_answers_from_what_is_stored() {
     let (home, ledger) = stored(1);
@@ -291,6 +298,7 @@ fn a_database_that_another_program_holds_is_not_set_aside() {
     assert!(!home.path(SET_ASIDE).exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn nothing_is_pruned_by_history_that_cannot_be_updated() {
     let home = crate::agents::idle_home(&["busy"]);

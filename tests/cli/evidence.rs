@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use crate::agents::{agent_at, call, idle_home, link, review, set_age, verdicts};
+#[cfg(unix)]
+use crate::agents::link;
+use crate::agents::{agent_at, call, idle_home, review, set_age, verdicts};
 use crate::common::assert_mentions;
 
 use crate::support::clock::{self, DAY};
@@ -28,6 +30,7 @@ fn setting_the_clock_back_supplies_no_days_and_hides_no_use() {
     assert_eq!(verdicts(&home), ["new too-early", "used active"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn what_depends_on_unreadable_evidence_moves_only_by_name() {
     for broken in [".claude/settings.json", "shop/.claude/settings.local.json", ".claude/skills/audit"] {
@@ -73,6 +76,7 @@ fn callers_that_go_keep_nobody_and_callers_that_stay_keep_the_whole_chain() {
     assert_eq!(verdicts(&home), ["lead refine", "second needed", "third needed", "x remove", "y remove"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_transcript_that_cannot_be_read_holds_everything_back() {
     let home = idle_home(&["idle"]);

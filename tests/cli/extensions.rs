@@ -271,6 +271,7 @@ fn no_line_is_quoted_from_a_file_that_defines_a_server() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_skill_that_is_read_in_a_folder_of_another_name_is_used() {
     let home = Home::new();

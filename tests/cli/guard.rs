@@ -182,6 +182,7 @@ fn it_waits_for_no_lock_and_needs_none_of_its_files() {
     assert!(!scene.home.path(".claude/agentctl/history.db").exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn the_files_of_old_sessions_go() {
     let scene = Scene::new("run_usd = 1", 2);

@@ -121,6 +121,7 @@ fn free_text_waits_for_a_config_that_can_be_read() {
     assert_eq!(columns(&home.synced(), "description"), ["Fix [REDACTED]"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_pipe_or_a_dangling_link_in_the_data_folder_is_named() {
     for name in ["lock", "history.db", "history.db-wal", "agent-invocations.jsonl", "extension-uses.jsonl"] {

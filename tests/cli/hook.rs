@@ -109,7 +109,7 @@ fn it_gives_up_on_a_held_lock_and_catches_up_later() {
     quietly(&home, &["hook"], &*event);
     assert_mentions(&home.read(LOG), &["busy"]);
     assert!(home.ledger().is_empty());
-    lock.unlock().unwrap();
+    drop(lock);
     quietly(&home, &["hook"], event);
     assert_eq!(home.ledger().len(), 1);
 }

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use crate::common::{CONFIG, OLDER_LEDGER, assert_mentions, columns, session_with};
-use crate::schedule::{calls, machine};
+#[cfg(unix)]
+use crate::schedule::calls;
+use crate::schedule::machine;
 use crate::support::clock::HOUR;
 use crate::support::{BINARY, Home, Ran};
 
@@ -21,15 +24,15 @@ pub fn install(home: &Home, flags: &[&str]) -> Ran {
     home.run(&[&INSTALL, flags].concat())
 }
 
-/// Installs through another name for the program, as a package manager would give it.
+/// Installs from a copy of the program in this place.
+#[cfg(unix)]
 pub fn install_as(home: &Home, name: &str, flags: &[&str]) -> Ran {
-    fs::create_dir_all(home.path(name).parent().unwrap()).unwrap();
-    symlink(BINARY, home.path(name)).unwrap();
-    let mut command = home.command(home.path(name));
+    let mut command = home.command(crate::plugin::put_program(home, name));
     command.arg("install").args(flags);
     home.finish(command, "")
 }
 
+#[cfg(unix)]
 pub fn shell(home: &Home, line: &str, stdin: &str) -> Ran {
     let mut command = home.command("sh");
     command.args(["-c", line]);
@@ -58,6 +61,7 @@ fn tree(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
         .collect()
 }
 
+#[cfg(unix)]
 #[test]
 fn install_takes_in_the_past_and_its_hooks_record() {
     let home = machine();
@@ -112,6 +116,7 @@ fn a_second_install_changes_nothing() {
     assert!(!home.path(BACKUP).exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_stale_path_is_repaired_and_a_command_of_ones_own_is_left() {
     let (home, own) = (machine(), "agentctl hook && say done");
@@ -123,6 +128,7 @@ fn a_stale_path_is_repaired_and_a_command_of_ones_own_is_left() {
     assert_eq!(home.read(SETTINGS), stop_hooks(&[own]));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_hook_in_exec_form_is_ours_and_keeps_its_form() {
     let home = machine();
@@ -132,17 +138,18 @@ fn a_hook_in_exec_form_is_ours_and_keeps_its_form() {
         SETTINGS,
         json!({"hooks": {"Stop": entry("/gone a/agentctl", &["hook"]), "Notification": own}}).to_string(),
     );
-    install_as(&home, "my bin/agentctl", &INSTALL[1..]).exits(0);
-    let program = home.path("my bin/agentctl");
+    install_as(&home, "my own/.local/bin/agentctl", &INSTALL[1..]).exits(0);
+    let program = home.path("my own/.local/bin/agentctl");
     assert_eq!(settings(&home)["hooks"]["Stop"], entry(program.to_str().unwrap(), &["hook"]));
     assert_mentions(&home.ok(&["doctor"]), &["registered for Stop and SessionEnd"]);
     home.ok(&["uninstall"]);
     assert_eq!(settings(&home), json!({"hooks": {"Notification": own}}));
 }
 
+#[cfg(unix)]
 #[test]
 fn the_hook_survives_odd_paths_and_is_silent_once_the_program_is_gone() {
-    let (home, program, data) = (machine(), "it's \"my\" $bin `x`/agentctl", "da ta's $HOME;");
+    let (home, program, data) = (machine(), "it's \"my\" $bin `x`/.cargo/bin/agentctl", "da ta's $HOME;");
     install_as(&home, program, &["--scheduler", "none", "--data-dir", data]).exits(0);
     let (line, event) = (&commands(&home, "Stop")[0], session_with(&home, "s", &["reviewer"]));
     shell(&home, line, &event).exits(0);
@@ -153,6 +160,7 @@ fn the_hook_survives_odd_paths_and_is_silent_once_the_program_is_gone() {
     assert_eq!(settings(&home), json!({}));
 }
 
+#[cfg(unix)]
 #[test]
 fn linked_settings_stay_linked_and_keep_their_permissions() {
     let home = machine();
@@ -164,6 +172,7 @@ fn linked_settings_stay_linked_and_keep_their_permissions() {
     assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_dry_run_shows_the_changes_and_makes_none() {
     let home = machine();
@@ -180,6 +189,7 @@ fn a_dry_run_shows_the_changes_and_makes_none() {
     assert_eq!(tree(&home.root), before);
 }
 
+#[cfg(unix)]
 #[test]
 fn settings_that_cannot_be_merged_are_refused_untouched() {
     let cases: [(&[u8], &str); 5] = [
@@ -200,6 +210,7 @@ fn settings_that_cannot_be_merged_are_refused_untouched() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn the_shipped_snippet_works_by_hand() {
     let home = machine();
@@ -210,6 +221,7 @@ fn the_shipped_snippet_works_by_hand() {
     assert_mentions(&home.ok(&["doctor"]), &["registered for Stop and SessionEnd"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn the_older_script_is_noticed_and_retired_on_request() {
     let (home, job) = (machine(), "Library/LaunchAgents/me.summary.plist");
@@ -259,6 +271,7 @@ fn an_observe_command_of_ones_own_is_never_replaced_or_removed() {
     assert_eq!(home.read(OBSERVE), "Mine.\n");
 }
 
+#[cfg(unix)]
 #[test]
 fn observe_is_answered_by_the_hook() {
     let home = machine();
@@ -283,6 +296,7 @@ fn observe_is_answered_by_the_hook() {
     assert_eq!(ask("observe-birds"), "");
 }
 
+#[cfg(unix)]
 #[test]
 fn auto_report_writes_the_report_after_a_turn() {
     let home = machine();
@@ -295,17 +309,17 @@ fn auto_report_writes_the_report_after_a_turn() {
     assert!(!home.path(".claude/agentctl/reports/before").exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn help_completions_and_man_cover_every_command() {
     let home = machine();
     let (help, man) = (home.ok(&["--help"]), home.ok(&["man"]));
-    assert_mentions(&help, &["Tidy up:", "Set up:", "Examples:"]);
+    assert_mentions(&help, &["Start here", "Where did the money go?", "For other programs:"]);
     assert_mentions(
         &man,
         &[".TH agentctl 1", "agentctl install \\-\\-dry\\-run", "Exit status", ".SH FILES"],
     );
-    let listing = help.split("Options:").next().unwrap().lines();
-    let names: Vec<&str> = listing.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
+    let names = crate::reference::commands_in(&help);
     assert_eq!(names.len(), man.matches(".SH \"AGENTCTL ").count());
     for shell in ["bash", "zsh", "fish"] {
         assert_mentions(&home.ok(&["completions", shell]), &[&names[..], &["replace-legacy"]].concat());

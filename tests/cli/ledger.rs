@@ -1,6 +1,7 @@
 //! What a ledger line says, and what is carried into the ledger from elsewhere.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
@@ -22,6 +23,7 @@ fn a_line_has_every_field() {
     insta::assert_snapshot!(format!("{:#}", home.synced()[0]));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_new_data_folder_is_private() {
     let home = Home::new();

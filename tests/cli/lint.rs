@@ -1,6 +1,8 @@
 //! `lint`.
 
-use crate::agents::{agent_at, link, rows, run_in, user_agents};
+#[cfg(unix)]
+use crate::agents::link;
+use crate::agents::{agent_at, rows, run_in, user_agents};
 use crate::support::Home;
 
 fn problems(home: &Home, folder: &str, paths: &[&str]) -> Vec<String> {
@@ -9,6 +11,7 @@ fn problems(home: &Home, folder: &str, paths: &[&str]) -> Vec<String> {
     rows(home, &report["problems"], &["path", "rule"])
 }
 
+#[cfg(unix)]
 #[test]
 fn each_rule_gives_the_file_the_line_and_the_fix() {
     let home = Home::new();

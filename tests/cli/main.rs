@@ -1,5 +1,7 @@
 //! Runs the real program in a scratch home.
-#![cfg(unix)]
+//!
+//! A test is for Unix alone if it needs links, modes, a terminal, `sh`, git or a stand-in for a scheduler.
+#![cfg_attr(windows, allow(dead_code, unused_imports))]
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -15,6 +17,7 @@ mod bill;
 mod catalog;
 mod causes;
 mod changes;
+#[cfg(unix)]
 mod checklist;
 mod common;
 mod compatibility;
@@ -34,6 +37,7 @@ mod extensions;
 mod failures;
 mod footprint;
 mod guard;
+mod guides;
 mod hidden_uses;
 mod history;
 mod hook;
@@ -45,6 +49,7 @@ mod ledger;
 mod lint;
 mod loading;
 mod obstacles;
+#[cfg(unix)]
 mod plugin;
 mod privacy;
 mod properties;
@@ -60,6 +65,7 @@ mod setups;
 mod show;
 mod spellings;
 mod startup;
+mod status;
 mod statusline;
 mod stored;
 mod summary;
@@ -67,3 +73,5 @@ mod switches;
 mod traces;
 mod tune;
 mod uses;
+#[cfg(windows)]
+mod windows;

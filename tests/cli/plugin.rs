@@ -20,7 +20,7 @@ const IN_NPX_CACHE: &str = ".npm/_npx/7e1f/node_modules/claude-agentctl-linux-x6
 const PROJECT_SETTINGS: &str = "shop/.claude/settings.local.json";
 
 /// Copied by a child: a file that this process has open may be busy when another test forks.
-fn put_program(home: &Home, path: &str) -> PathBuf {
+pub fn put_program(home: &Home, path: &str) -> PathBuf {
     let path = home.path(path);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     assert!(home.command("cp").arg(BINARY).arg(&path).status().unwrap().success());
@@ -170,6 +170,33 @@ fn a_hook_installed_from_a_cache_outlives_it() {
     assert_eq!(columns(&home.ledger(), "subagent_type"), ["planner"]);
     run_as(&home, &home.path(COPY), &["uninstall"]).exits(0);
     assert!(!home.path(COPY).exists() && home.ledger_path().exists());
+}
+
+#[test]
+fn only_a_program_in_a_lasting_place_is_used_where_it_is() {
+    for (place, is_copied) in [
+        ("Downloads/agentctl", true),
+        (".local/share/mise/installs/a/1.0.0/agentctl", true),
+        (".cargo/bin/agentctl", false),
+    ] {
+        let home = machine();
+        run_as(&home, &put_program(&home, place), &INSTALL).exits(0);
+        assert_mentions(&stop_hook(&home), &[if is_copied { COPY } else { place }]);
+    }
+    let home = machine();
+    symlink(put_program(&home, "Downloads/agentctl"), home.path("bin/agentctl")).unwrap();
+    run_as(&home, &home.path("bin/agentctl"), &INSTALL).exits(0);
+    assert_mentions(&stop_hook(&home), &[COPY]);
+}
+
+#[test]
+fn a_program_that_migrates_history_replaces_the_older_copy() {
+    let home = crate::compatibility::with_version_2();
+    put_version(&home, COPY, "0.2.0");
+    home.ok(&["summary"]);
+    let event = session_with(&home, "later", &["planner"]);
+    shell(&home, &format!("{COPY} hook"), &event).exits(0);
+    assert!(columns(&home.ledger(), "session_id").contains(&"later".into()));
 }
 
 #[test]

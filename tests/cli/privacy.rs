@@ -1,11 +1,14 @@
 //! What a report gives away of a session with secrets planted all over it.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::common::{CONFIG, DATABASE, append, assert_mentions, terminal};
+#[cfg(unix)]
+use crate::common::terminal;
+use crate::common::{CONFIG, DATABASE, append, assert_mentions};
 use crate::report::files;
 use crate::support::clock::HOUR;
 use crate::support::{Home, json_lines};
@@ -84,6 +87,7 @@ fn a_default_report_does_not_depend_on_content_so_holds_no_hash_of_it() {
     assert_eq!(outputs(&home, "s1", &[]), before);
 }
 
+#[cfg(unix)]
 #[test]
 fn captured_content_is_masked_and_thinking_stays_out() {
     let home = leaky();
@@ -106,6 +110,7 @@ fn observe_quotes_masked_content_and_none_while_the_config_is_unreadable() {
     assert_private(&[("/observe".into(), observe())], "");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_title_is_masked_and_shown_only_at_a_terminal() {
     let home = Home::new();
@@ -126,6 +131,7 @@ fn a_title_is_masked_and_shown_only_at_a_terminal() {
     assert_mentions(&at_a_terminal(&home, &["sessions"]), &["Xylo for [REDACTED]\u{fffd}[2J"]);
 }
 
+#[cfg(unix)]
 pub fn at_a_terminal(home: &Home, args: &[&str]) -> String {
     let (mut leader, follower) = terminal();
     let mut child = home.command(crate::support::BINARY).args(args).stdout(follower).spawn().unwrap();
@@ -169,6 +175,7 @@ fn captured_content_is_cut_and_cannot_become_markup() {
     assert!(!home.read("out/report.html").contains("<img src=x>"));
 }
 
+#[cfg(unix)]
 #[test]
 fn captured_content_is_private_even_where_it_replaces_a_shared_report() {
     let home = Home::new();

@@ -2,8 +2,10 @@
 
 use std::fs;
 
+#[cfg(unix)]
+use crate::agents::link;
 use crate::agents::{
-    agent_at, call, idle_home, idle_sessions, link, plugins, review, set_age, user_agents, verdicts,
+    agent_at, call, idle_home, idle_sessions, plugins, review, set_age, user_agents, verdicts,
 };
 use crate::support::Home;
 use crate::support::clock::DAY;
@@ -127,6 +129,7 @@ fn only_the_tools_of_an_agent_that_stays_make_another_needed() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn the_target_of_a_projects_link_is_needed() {
     let home = idle_home(&["shared"]);
@@ -138,6 +141,7 @@ fn the_target_of_a_projects_link_is_needed() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn notes_tell_of_git_shadowing_and_what_removal_uncovers() {
     let home = idle_home(&["tester", "Plan"]);

@@ -282,6 +282,7 @@ fn fail_on_counts_that_severity_and_worse() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_session_that_cannot_be_found_gets_a_clear_error() {
     let home = troubled();

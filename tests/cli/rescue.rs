@@ -41,7 +41,10 @@ fn a_run_is_listed_until_it_is_resumed() {
     assert_eq!(listed(&home), ["scout http-529"]);
     assert_mentions(
         &home.ok(&["rescue"]),
-        &["\n  cd ~/shop && claude --resume s1 'Agent a0123456789abcdef "],
+        &[
+            if cfg!(windows) { "\n  cd -LiteralPath '" } else { "\n  cd ~/shop && " },
+            " claude --resume s1 'Agent a0123456789abcdef ",
+        ],
     );
     assert_mentions(&home.run(&["report", "s1"]).stderr, &["agentctl rescue"]);
     assert_eq!(in_status_line(&home, &main), 1);

@@ -1,11 +1,14 @@
 //! The daily job: its files, its activation against stand-in schedulers, and `daily` itself.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use crate::common::{CONFIG, assert_mentions, columns, forget_transcripts, session_with};
 use crate::doctor::check;
-use crate::install::{SETTINGS, install, install_as, shell};
+use crate::install::{SETTINGS, install};
+#[cfg(unix)]
+use crate::install::{install_as, shell};
 use crate::support::{BINARY, Home};
 
 const PLIST: &str = "Library/LaunchAgents/local.agentctl.daily.plist";
@@ -21,10 +24,11 @@ for word; do
 done
 "#;
 
-/// A home whose `launchctl` and `systemctl` only note their arguments.
+/// A home whose schedulers only note their arguments.
 pub fn machine() -> Home {
     let home = Home::new();
-    for program in ["bin/launchctl", "bin/systemctl"] {
+    #[cfg(unix)]
+    for program in ["bin/launchctl", "bin/systemctl", "bin/schtasks"] {
         // Written by a child: a file that this process has open may be busy when another test forks.
         shell(&home, &format!("mkdir -p bin && cat > {program}"), STAND_IN).exits(0);
         fs::set_permissions(home.path(program), fs::Permissions::from_mode(0o755)).unwrap();
@@ -33,11 +37,13 @@ pub fn machine() -> Home {
 }
 
 /// Makes the stand-ins fail any command with this word.
+#[cfg(unix)]
 pub fn refuse(home: &Home, word: &str) {
     home.write(&format!("refused/{word}"), "");
 }
 
 /// What the stand-ins were asked since the last look.
+#[cfg(unix)]
 pub fn calls(home: &Home) -> Vec<String> {
     let text = fs::read_to_string(home.path("calls")).unwrap_or_default();
     home.write("calls", "");
@@ -49,18 +55,25 @@ fn names_in(home: &Home, folder: &str) -> Vec<String> {
     entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
 }
 
+#[cfg(unix)]
 #[test]
 fn launchd_gets_absolute_paths_and_is_booted_out_first() {
     let home = machine();
     refuse(&home, "bootout");
-    install_as(&home, "R&D <x>/agentctl", &["--scheduler", "launchd", "--at", "15:10"]).exits(0);
+    install_as(&home, "R&D <x>/.local/bin/agentctl", &["--scheduler", "launchd", "--at", "15:10"]).exits(0);
     let plist = home.read(PLIST).replace(home.root.to_str().unwrap(), "ROOT");
-    let words =
-        "ROOT/R&amp;D &lt;x&gt;/agentctl|daily|--claude-dir|ROOT/.claude|--data-dir|ROOT/.claude/agentctl";
+    let words = "ROOT/R&amp;D &lt;x&gt;/.local/bin/agentctl|daily|--claude-dir|ROOT/.claude|--data-dir|ROOT/.claude/agentctl";
     assert_mentions(&plist, &[&words.replace('|', "</string>\n    <string>"), "RunAtLoad"]);
     assert_mentions(&plist, &["Hour</key>\n    <integer>15<", "Minute</key>\n    <integer>10<"]);
     let bootout = "launchctl bootout gui/UID/local.agentctl.daily";
-    assert_eq!(calls(&home), [bootout, &format!("launchctl bootstrap gui/UID ~/{PLIST}")]);
+    assert_eq!(
+        calls(&home),
+        [
+            bootout,
+            "launchctl enable gui/UID/local.agentctl.daily",
+            &format!("launchctl bootstrap gui/UID ~/{PLIST}")
+        ]
+    );
     assert_eq!(check(&home, "schedule"), "ok launchd, daily at 15:10 null");
 
     calls(&home);
@@ -69,6 +82,54 @@ fn launchd_gets_absolute_paths_and_is_booted_out_first() {
     assert!(!home.path(PLIST).exists());
 }
 
+#[cfg(unix)]
+#[test]
+fn a_job_file_that_others_may_write_is_mended_and_loaded_again() {
+    let home = machine();
+    let mode = || home.path(PLIST).metadata().unwrap().mode() & 0o777;
+    shell(&home, &format!("umask 002; '{BINARY}' install --scheduler launchd"), "").exits(0);
+    assert_eq!(mode(), 0o644);
+    fs::set_permissions(home.path(PLIST), fs::Permissions::from_mode(0o664)).unwrap();
+    calls(&home);
+    home.ok(&["install"]);
+    assert!(mode() == 0o644 && calls(&home).iter().any(|call| call.contains("bootstrap")));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_label_that_is_loaded_but_disabled_is_not_active() {
+    let home = machine();
+    home.ok(&["install", "--scheduler", "launchd"]);
+    let list = r#"[ "$1" != print-disabled ] || echo '"local.agentctl.daily" => disabled'"#;
+    shell(&home, "cat >> bin/launchctl", list).exits(0);
+    assert_mentions(&check(&home, "schedule"), &["warning", "not active", "agentctl install"]);
+    assert_mentions(&home.ok(&["install"]), &["ran launchctl enable"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn uninstall_removes_the_timers_stamp() {
+    let home = machine();
+    home.ok(&["install", "--scheduler", "systemd"]);
+    let stamp = home.write(".local/share/systemd/timers/stamp-agentctl-daily.timer", "");
+    home.ok(&["uninstall"]);
+    assert!(!stamp.exists());
+}
+
+#[cfg(unix)]
+#[test]
+fn task_scheduler_is_given_the_file_and_told_to_forget_it() {
+    let (home, task) = (machine(), "AppData/Local/agentctl/agentctl-daily.xml");
+    home.ok(&["install", "--scheduler", "schtasks", "--at", "07:05"]);
+    assert_eq!(calls(&home), [format!("schtasks /create /tn agentctl-daily /xml ~/{task} /f")]);
+    assert_eq!(check(&home, "schedule"), "ok schtasks, daily at 07:05 null");
+    calls(&home);
+    home.ok(&["uninstall"]);
+    assert_eq!(calls(&home), ["schtasks /delete /tn agentctl-daily /f"]);
+    assert!(!home.path(task).exists());
+}
+
+#[cfg(unix)]
 #[test]
 fn bootstrap_is_tried_again_while_launchd_is_busy() {
     let home = machine();
@@ -77,6 +138,7 @@ fn bootstrap_is_tried_again_while_launchd_is_busy() {
     assert_eq!(calls(&home).iter().filter(|call| call.contains("bootstrap")).count(), 2);
 }
 
+#[cfg(unix)]
 #[test]
 fn an_unchanged_job_is_left_alone_while_it_is_active() {
     for (scheduler, question, start) in
@@ -95,12 +157,17 @@ fn an_unchanged_job_is_left_alone_while_it_is_active() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn systemd_gets_escaped_paths_and_a_persistent_timer() {
     let home = machine();
-    install_as(&home, "5% $off/agentctl", &["--scheduler", "systemd", "--data-dir", "a \"%h\" $b"]).exits(0);
-    let line =
-        r#"ExecStart="~/5%% $off/agentctl" daily --claude-dir "~/.claude" --data-dir "~/a \"%%h\" $$b""#;
+    install_as(
+        &home,
+        "5% $off/.local/bin/agentctl",
+        &["--scheduler", "systemd", "--data-dir", "a \"%h\" $b"],
+    )
+    .exits(0);
+    let line = r#"ExecStart="~/5%% $off/.local/bin/agentctl" daily --claude-dir "~/.claude" --data-dir "~/a \"%%h\" $$b""#;
     assert_mentions(&home.read(SERVICE).replace(home.root.to_str().unwrap(), "~"), &[line]);
     assert_mentions(&home.read(TIMER), &["OnCalendar=*-*-* 10:15:00", "Persistent=true"]);
     let user = |step: &str| format!("systemctl --user {}", step.replace('@', "agentctl-daily.timer"));
@@ -113,16 +180,18 @@ fn systemd_gets_escaped_paths_and_a_persistent_timer() {
     assert!(names_in(&home, ".config/systemd/user").is_empty());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_path_that_systemd_cannot_run_is_refused_before_any_change() {
     let home = machine();
     assert_mentions(
-        &install_as(&home, "it's/agentctl", &["--scheduler", "systemd"]).exits(2).stderr,
+        &install_as(&home, "it's/.local/bin/agentctl", &["--scheduler", "systemd"]).exits(2).stderr,
         &["quote"],
     );
     assert!(!home.path(SETTINGS).exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn units_follow_xdg_config_home_and_no_start_tells_no_scheduler() {
     let home = machine();
@@ -134,6 +203,7 @@ fn units_follow_xdg_config_home_and_no_start_tells_no_scheduler() {
     assert_eq!((names_in(&home, "xdg/systemd/user").len(), calls(&home).len()), (2, 0));
 }
 
+#[cfg(unix)]
 #[test]
 fn another_install_keeps_the_time_and_leaves_one_job() {
     let home = machine();
@@ -146,6 +216,7 @@ fn another_install_keeps_the_time_and_leaves_one_job() {
     assert_mentions(&home.run(&["install", "--at", "24:00"]).exits(2).stderr, &["looks like 10:15"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_second_profile_gets_its_own_job() {
     for (scheduler, folder, files) in
@@ -162,6 +233,7 @@ fn a_second_profile_gets_its_own_job() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_scheduler_that_refuses_is_quoted() {
     let home = machine();
@@ -181,6 +253,7 @@ fn linux_uses_systemd_only_where_it_answers() {
     assert!(with.path(TIMER).exists() && !without.path(TIMER).exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn the_cron_line_runs_the_daily_job() {
     let home = machine();
@@ -192,6 +265,7 @@ fn the_cron_line_runs_the_daily_job() {
     assert!(calls(&home).is_empty());
 }
 
+#[cfg(unix)]
 #[test]
 fn the_shipped_job_files_are_understood_when_copied_by_hand() {
     let home = machine();
@@ -206,6 +280,7 @@ fn the_shipped_job_files_are_understood_when_copied_by_hand() {
     assert_eq!(check(&home, "schedule"), "ok launchd, daily at 10:15 null");
 }
 
+#[cfg(unix)]
 #[test]
 fn daily_replaces_the_summary_whole_and_recreates_its_folder() {
     let home = machine();

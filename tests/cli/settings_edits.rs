@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::process::{Child, Stdio};
 use std::time::{Duration, SystemTime};
 
+#[cfg(unix)]
 use crate::agents::link;
 use crate::common::{DATA, assert_mentions};
-use crate::install::{SETTINGS, shell};
+use crate::install::SETTINGS;
+#[cfg(unix)]
+use crate::install::shell;
 use crate::support::{BINARY, Home};
 use crate::switches::{furnished, lived_in};
 
@@ -16,6 +20,7 @@ const PRUNE: [&str; 5] = ["prune", "--kind", "all", "--apply", "--yes"];
 const UNDO: [&str; 2] = ["restore", "--last"];
 
 /// The user's own files, with their modes.
+#[cfg(unix)]
 fn files(home: &Home) -> BTreeMap<String, (u32, String)> {
     let listed = shell(home, &format!("find . -type f ! -path './{DATA}/*' ! -name '*.jsonl'"), "").stdout;
     let state = |path: &str| (fs::metadata(home.path(path)).unwrap().mode(), home.read(path));
@@ -33,6 +38,7 @@ fn age_the_lock(home: &Home) {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn each_undo_takes_back_one_change_to_the_byte() {
     let home = lived_in();
@@ -52,6 +58,7 @@ fn each_undo_takes_back_one_change_to_the_byte() {
     assert_mentions(&home.ok(&UNDO), &["Nothing is"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn an_undo_keeps_later_edits_and_the_journal_holds_no_settings() {
     let home = furnished();
@@ -63,6 +70,7 @@ fn an_undo_keeps_later_edits_and_the_journal_holds_no_settings() {
     assert_eq!(home.read(SETTINGS), r#"{"env": {"COLOUR": "ochre"}}"#);
 }
 
+#[cfg(unix)]
 #[test]
 fn changes_from_before_the_journal_are_undone_in_order() {
     let home = furnished();
@@ -99,6 +107,7 @@ fn an_edit_waits_for_claude_codes_lock_and_for_a_file_that_is_being_written() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn mode_owner_and_links_are_kept_or_the_edit_is_refused() {
     let home = furnished();
@@ -151,6 +160,7 @@ fn extended_attributes_and_the_acl_are_kept() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_dangling_link_gets_its_target_and_an_empty_file_is_written_after_a_second() {
     let home = furnished();
@@ -177,6 +187,7 @@ fn a_dry_run_shows_no_line_but_its_own() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_printed_command_is_one_line_that_works() {
     let home = furnished();
@@ -190,6 +201,7 @@ fn a_printed_command_is_one_line_that_works() {
 }
 
 /// Kills the command at its first call that changes the disk, then at its second, and so on.
+#[cfg(unix)]
 #[test]
 #[ignore = "needs strace"]
 fn a_kill_at_any_step_of_a_change_or_its_undo_loses_nothing() {

@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::agents::{agent_at, call, idle_home, link, plugins, review, unused, user_agents, verdicts};
+#[cfg(unix)]
+use crate::agents::link;
+use crate::agents::{agent_at, call, idle_home, plugins, review, unused, user_agents, verdicts};
 use crate::common::{assert_mentions, columns};
 use crate::install::SETTINGS;
 use crate::support::clock::HOUR;
@@ -112,6 +114,7 @@ fn only_a_real_mention_makes_an_agent_needed() {
     assert_eq!(needed(&home), ["kit:mate needed", "kit:part needed", "own needed", "picked needed"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn an_agent_that_another_profile_shares_waits_for_its_transcripts() {
     let home = idle_home(&["idle", "used"]);

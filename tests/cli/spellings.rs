@@ -1,5 +1,6 @@
 //! One thing under two spellings, as macOS allows.
 
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 
 use serde_json::json;
@@ -11,6 +12,7 @@ use crate::support::Home;
 use crate::support::clock::HOUR;
 use crate::support::compose::Script;
 
+#[cfg(unix)]
 #[test]
 fn a_project_under_two_names_is_one_project() {
     let home = Home::new();

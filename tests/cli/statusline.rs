@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::common::{CONFIG, assert_mentions};
 use crate::guard::{Scene, check};
 use crate::install::SETTINGS;
-use crate::support::{BINARY, Home};
+use crate::support::Home;
 
 fn line(scene: &Scene) -> String {
     scene.home.feed(&["statusline"], scene.event("", None)).exits(0).stdout
@@ -68,5 +68,5 @@ fn install_adds_repairs_and_removes_only_ours() {
     home.write(SETTINGS, r#"{"statusLine": {"command": "/gone/agentctl statusline", "padding": 1}}"#);
     assert_eq!(check(&home, "status line").unwrap(), "warning");
     home.ok(&install[..3]);
-    assert_mentions(&home.read(SETTINGS), &[&format!("{BINARY} statusline"), "padding"]);
+    assert_mentions(&home.read(SETTINGS), &["/.claude/agentctl/bin/agentctl", "padding"]);
 }

@@ -1,6 +1,7 @@
 //! History that lasts, and keeps no secret.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 
 use rusqlite::Connection;
@@ -93,6 +94,7 @@ fn an_agent_whose_name_is_masked_is_still_in_use() {
     assert_eq!(home.json(&["prune", "--apply", "--yes"])["archived"], json!(["spare"]));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_dashboard_is_private_unless_it_is_anonymous() {
     let home = Home::new();

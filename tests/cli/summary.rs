@@ -145,7 +145,7 @@ fn the_demo_fits_the_screen_and_touches_nothing() {
 fn with_no_data_it_says_where_it_looked_and_makes_no_folder() {
     let home = Home::new();
     let ran = home.run(&["summary", "--claude-dir", "~/none"]).exits(0);
-    assert_mentions(&ran.to_string(), &["total invocations: 0", "$HOME/none/projects", "--demo"]);
+    assert_mentions(&ran.to_string(), &["total invocations: 0", "~/none/projects", "--demo"]);
     assert!(!home.path("none").exists());
 }
 

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::agents::{agent_at, link, plugins, rows, set_age, user_agents};
+#[cfg(unix)]
+use crate::agents::link;
+use crate::agents::{agent_at, plugins, rows, set_age, user_agents};
 use crate::common::assert_mentions;
 use crate::install::SETTINGS;
 use crate::support::Home;
@@ -192,6 +194,7 @@ fn one_refused_name_stops_them_all() {
     assert_mentions(&home.run(&["disable", "rare", "--kind", "skill"]).exits(0).stderr, &["2.1.100 ignores"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn it_warns_of_twins_callers_overrides_and_git() {
     let home = furnished();
@@ -268,6 +271,7 @@ fn commands_that_race_lose_no_switch() {
     assert_eq!(tree(&home), before);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_linked_settings_file_stays_a_link() {
     let home = furnished();
@@ -409,11 +413,11 @@ fn the_dashboard_and_the_daily_summary_agree_with_the_review() {
     home.write("blog/CLAUDE.md", "Ask kit:extra about the blog.\n");
     agent_at(&home, "blog/.claude/agents/busy.md", "busy", "");
     home.ok(&["daily"]);
-    let steps = ["Worth doing now:", "1. Fix 1 agent file", "Run the review. It archives 1 agent"];
+    let steps = ["Next steps", "cannot load 1 file: typo", "1 unused agent can go"];
     assert_mentions(&home.read(".claude/logs/agent-usage-latest.md"), &steps);
     assert_mentions(
         &home.ok(&["install", "--scheduler", "none"]),
-        &["Worth doing now:", "agentctl prune --kind all\n"],
+        &["Next steps", "agentctl prune --kind all\n"],
     );
 
     home.ok(&["disable", "rare", "--project", "blog"]);

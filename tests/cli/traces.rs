@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::agents::{agent_at, link, set_age};
+#[cfg(unix)]
+use crate::agents::link;
+use crate::agents::{agent_at, set_age};
 use crate::common::{DATA, DATABASE, append, assert_mentions, forget_transcripts};
 use crate::install::SETTINGS;
 use crate::support::clock::{DAY, HOUR};
@@ -72,6 +74,7 @@ fn a_result_a_look_at_all_and_a_projects_own_source_hold_nothing() {
     assert_eq!(["spare", "git:old", "rare"].map(|name| verdict(&home, name)), ["remove"; 3]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_skill_behind_a_link_is_found_by_its_real_path_even_in_transcripts_read_before() {
     let home = lived_in();
@@ -81,6 +84,50 @@ fn a_skill_behind_a_link_is_found_by_its_real_path_even_in_transcripts_read_befo
     fs::rename(home.path(".claude/skills/rare"), home.path("code/toolbox")).unwrap();
     link(&home, ".claude/skills/rare", home.path("code/toolbox"));
     assert_eq!(verdict(&home, "rare"), "hold");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_script_is_found_through_a_link_in_the_project() {
+    for (path, target, command) in [
+        ("shop/tools/fill.py", "skills/rare/fill.py", "python3 tools/fill.py form.pdf"),
+        ("shop/a/b/forms", "skills/rare", "cd a/b/forms && ./fill.py"),
+        ("shop/everything", "skills", "python3 everything/rare/fill.py"),
+    ] {
+        let home = lived_in();
+        old_file(&home, ".claude/skills/rare/fill.py", "pass");
+        link(&home, path, home.path(".claude").join(target));
+        assert_eq!(verdict(&home, "rare"), "remove", "{path} is not used");
+        yesterday(&home, |main| bash(main, command));
+        assert_eq!(verdict(&home, "rare"), "hold", "{command}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_script_that_is_linked_onto_the_path_is_needed() {
+    let home = lived_in();
+    link(&home, ".local/bin/fill", home.write(".claude/skills/rare/fill.py", "pass"));
+    assert_eq!(verdict(&home, "rare"), "needed");
+}
+
+#[test]
+fn the_agents_view_counts_as_a_use() {
+    let home = lived_in();
+    let mut state: Value = serde_json::from_str(&home.read(".claude.json")).unwrap();
+    state["agentLastUsed"] = json!({"spare": home.now - DAY, "odd": "yesterday"});
+    home.write(".claude.json", state.to_string());
+    assert_eq!(verdict(&home, "spare"), "active");
+}
+
+#[test]
+fn settings_that_may_be_half_written_hold_everything_back() {
+    let home = lived_in();
+    let writer = fs::File::create(home.path(".claude/settings.json")).unwrap();
+    set_age(&home, &home.path(".claude/settings.json"), 100);
+    assert_eq!(verdict(&home, "rare"), "too-early");
+    drop(writer);
+    assert_eq!(verdict(&home, "rare"), "remove");
 }
 
 #[test]
@@ -200,6 +247,7 @@ fn the_listed_size_tells_which_of_two_definitions_a_session_had() {
     assert_eq!(crate::agents::verdicts(&home), ["twice hold", "twice refine"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_switch_in_settings_that_two_projects_share_is_judged_by_both() {
     let home = lived_in();
@@ -261,6 +309,7 @@ fn a_chance_word_needs_nothing() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn links_inside_a_skill_neither_hold_back_a_verdict_nor_widen_the_search() {
     let home = lived_in();

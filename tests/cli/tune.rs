@@ -1,6 +1,7 @@
 //! `tune`: proposals, their edits, the undo, and the check.
 
 use std::fs::{self, File};
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::time::SystemTime;
 
@@ -120,6 +121,7 @@ fn a_rise_in_failures_is_said_with_the_way_back_and_not_undone() {
     assert!(!home.path(SETTINGS).exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_file_that_cannot_be_edited_safely_gets_advice_alone() {
     for (frontmatter, mode) in [("model: inherit\nmodel: inherit\n", 0o644), ("", 0o444)] {

@@ -5,6 +5,7 @@
 
 mod extensions;
 mod model;
+mod reminder;
 mod rescue;
 #[path = "../support/mod.rs"]
 mod support;

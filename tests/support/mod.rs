@@ -35,7 +35,7 @@ pub struct Ran {
 impl Home {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let root = folder.path().canonicalize().unwrap();
+        let root = dunce::canonicalize(folder.path()).unwrap();
         fs::create_dir_all(root.join(".claude/agentctl")).unwrap();
         let home = Self { _folder: folder, root, now: NOW };
         home.write(".claude/agentctl/config.toml", "origin = \"test\"\n");
@@ -43,7 +43,7 @@ impl Home {
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
-        self.root.join(relative)
+        self.root.join(relative.replace('/', std::path::MAIN_SEPARATOR_STR))
     }
 
     pub fn ledger_path(&self) -> PathBuf {
@@ -134,7 +134,12 @@ impl Home {
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().current_dir(&self.root).env("HOME", &self.root).env("TZ", "UTC");
-        command.env("PATH", format!("{}:/usr/bin:/bin", self.path("bin").display()));
+        if cfg!(windows) {
+            command.env("USERPROFILE", &self.root).env("TEMP", std::env::temp_dir());
+            command.envs(std::env::var_os("SystemRoot").map(|folder| ("SystemRoot", folder)));
+        } else {
+            command.env("PATH", format!("{}:/usr/bin:/bin", self.path("bin").display()));
+        }
         command.env("AGENTCTL_NOW", clock::iso(self.now)).env("AGENTCTL_MANAGED_DIR", self.path("managed"));
         command
     }
@@ -212,6 +217,14 @@ impl std::fmt::Display for Ran {
         let stderr =
             if self.stderr.is_empty() { String::new() } else { format!("--- stderr\n{}", self.stderr) };
         let text = format!("{}{stderr}--- exit {}", self.stdout, self.status);
-        out.write_str(&text.replace(&*self.root.to_string_lossy(), "$HOME"))
+        out.write_str(&with_slashes(&text.replace(&*self.root.to_string_lossy(), "$HOME")))
     }
+}
+
+/// A text whose paths read the same on every system.
+pub fn with_slashes(text: &str) -> String {
+    if !cfg!(windows) {
+        return text.into();
+    }
+    regex::Regex::new(r"\\([\w.-])").unwrap().replace_all(text, "/$1").into()
 }

@@ -19,7 +19,7 @@ pub(super) struct Evidence<'a> {
 
 /// Fills in `cause`, `failed` and the counts of bad tool calls. The run's status must be known.
 pub(super) fn judge(run: &mut Invocation, evidence: &Evidence<'_>) {
-    let outcomes = || evidence.calls().filter_map(|(key, _)| evidence.work.bad_results.get(key));
+    let outcomes = || evidence.calls().filter_map(|(key, _)| evidence.work.bad_results.get(&key));
     run.failed_tool_calls = outcomes().filter(|outcome| **outcome == Outcome::Failure).count() as u64;
     run.denied_tool_calls = outcomes().filter(|outcome| **outcome == Outcome::Denied).count() as u64;
     run.cause = evidence.cause(run);
@@ -35,8 +35,8 @@ pub(super) fn judge(run: &mut Invocation, evidence: &Evidence<'_>) {
 }
 
 impl Evidence<'_> {
-    fn calls(&self) -> impl Iterator<Item = (&u64, &String)> {
-        self.requests.iter().flat_map(|request| &request.tools)
+    fn calls(&self) -> impl Iterator<Item = (u64, &str)> {
+        self.requests.iter().flat_map(|request| request.tools.iter())
     }
 
     fn last_outcome(&self) -> Option<Outcome> {
@@ -62,7 +62,7 @@ impl Evidence<'_> {
 
     /// For a run that its caller took for a success.
     fn cause_of_no_result(&self, run: &Invocation) -> Option<Cause> {
-        let answers = self.calls().filter(|(_, tool)| ANSWERING_TOOLS.contains(&tool.as_str())).count();
+        let answers = self.calls().filter(|(_, tool)| ANSWERING_TOOLS.contains(&tool)).count();
         if run.denied_tool_calls > 0 && run.denied_tool_calls as usize >= self.calls().count() - answers {
             return Some(Cause::AllDenied);
         }

@@ -294,12 +294,12 @@ fn add_usage(invocation: &mut Invocation, requests: &[&Request], prices: &Prices
     let mut models = BTreeMap::new();
     for request in requests {
         *models.entry(&request.model).or_insert(0) += 1;
-        for tool in request.tools.values() {
-            *tools.entry(tool.clone()).or_insert(0) += 1;
+        for tool in request.tools.names() {
+            *tools.entry(tool.to_owned()).or_insert(0) += 1;
         }
     }
     let most_used = models.into_iter().filter(|(model, _)| !model.is_empty()).max_by_key(|(_, count)| *count);
-    invocation.model = most_used.map(|(model, _)| model.clone()).or(invocation.model.take());
+    invocation.model = most_used.map(|(model, _)| model.to_string()).or(invocation.model.take());
     invocation.tool_calls = Some(tools.values().sum());
     invocation.tools_used = Some(tools);
     invocation.input_tokens = Some(tokens.input);

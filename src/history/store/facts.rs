@@ -23,6 +23,12 @@ impl Store {
         Ok(Some(Session { transcripts, ..head }))
     }
 
+    pub fn facts_as_json(&self, id: &str) -> Result<Vec<(Actor, String)>> {
+        self.select("SELECT agent, json FROM facts WHERE session = ? ORDER BY agent", [id], |row| {
+            row.try_into()
+        })
+    }
+
     pub fn facts(&self, id: &str, actor: &Actor) -> Result<Facts> {
         let sql = "SELECT json FROM facts WHERE session = ? AND agent = ?";
         Ok(self.select_one(sql, (id, actor), |row| json_column(row, 0))?.unwrap_or_default())

@@ -27,7 +27,7 @@ const ADDED_IN_VERSION_2: &str = "\
 /change.lock
 ";
 
-const ADDED_IN_VERSION_3: &str = "/traces.*\n";
+const ADDED_IN_VERSION_3: &str = "/traces.*\n/reminde[rd].json\n";
 
 /// Writes the file for new history, or brings an older one up to date. A person's edit or deletion stands.
 pub fn refresh(data: &Path, is_new: bool) -> Result<()> {

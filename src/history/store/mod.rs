@@ -7,6 +7,7 @@ pub mod gitignore;
 pub mod ledgers;
 pub mod listings;
 pub mod open;
+pub mod packing;
 pub mod repair;
 pub mod requests;
 pub mod rewrite;
@@ -45,6 +46,8 @@ impl Store {
         // fails, the next to open the store does it.
         if self.lock.is_some() {
             drop(self.db.execute_batch(open::USE_WAL));
+            // A reader sees most pages once, and using the same memory again is quicker than getting more.
+            drop(self.db.execute_batch("PRAGMA cache_size = -1500"));
         }
         self.lock = None;
     }

@@ -12,7 +12,7 @@ use super::{Store, gitignore, schema};
 use crate::config::places::Places;
 use crate::sys::fault::fault_from;
 use crate::sys::files::{Access, Stamp};
-use crate::sys::{files, platform};
+use crate::sys::{files, platform, program};
 
 pub(super) const USE_WAL: &str = "PRAGMA journal_mode = WAL";
 pub(super) const COMMANDS_WAIT: Duration = Duration::from_secs(600);
@@ -75,6 +75,9 @@ impl Store {
         if !schema::is_current(schema::check_version(&db, &path)?) {
             // A `.gitignore` that cannot be written is no reason to stop recording.
             drop(gitignore::refresh(&places.data, is_new));
+            // The hook and the daily job may run a copy, which could not open the new format. `doctor` names one
+            // that stays behind.
+            drop(program::replace_if_older(&places.program_copy()));
         }
         db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -64000")?;
         // A new database holds nothing that the transcripts and ledgers do not, so its first sync need not
@@ -217,7 +220,10 @@ pub fn set_aside(
     let path = places.database();
     let lock = open_lock(places).context("history.db is damaged, and its folder is read-only")?;
     wait_for(&lock, wait)?;
-    if !fs::metadata(&path).is_ok_and(|meta| seen.is_none() || meta.created().ok() == seen) {
+    let Ok(meta) = fs::metadata(&path) else { return Ok(None) };
+    // Some file systems change that time with each write, so another time proves nothing.
+    let is_sound = || Connection::open(&path).and_then(|db| verify(&db, "integrity_check")).is_ok();
+    if seen.is_some() && meta.created().ok() != seen && is_sound() {
         return Ok(None);
     }
     let aside = damaged_name(&path);

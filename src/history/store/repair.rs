@@ -57,7 +57,7 @@ impl Store {
         if REBUILT_TABLES.contains(&table) && !self.is_read_only {
             return Err(BadRow(table.into()).into());
         }
-        PASSED_OVER.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).insert(table.into());
+        note_bad_row(table);
         Ok(())
     }
 
@@ -138,6 +138,10 @@ impl Store {
 
 /// The tables in which this process has passed over a row, for it to report when it ends.
 static PASSED_OVER: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+pub fn note_bad_row(table: &str) {
+    PASSED_OVER.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).insert(table.into());
+}
 
 pub fn tables_with_bad_rows() -> Vec<String> {
     PASSED_OVER.lock().map(|tables| tables.iter().cloned().collect()).unwrap_or_default()

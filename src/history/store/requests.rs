@@ -3,92 +3,44 @@
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::{Store, json_column};
+use super::packing::Encoded;
+use super::{Store, json_column, packing, repair};
 use crate::model::listing::Listing;
-use crate::model::{Actor, Request, Tokens};
+use crate::model::{Actor, Request};
 use crate::sys::clock::Millis;
 use crate::sys::stable_hash;
 
 /// By the key of each one's response.
 pub type Requests = BTreeMap<u64, Request>;
 
-/// A request as it is stored: key, time, model, tokens, whether its output is counted, the whole of an unusual
-/// one, and its tools. There are many, so the fields go unnamed.
-#[derive(Serialize, Deserialize)]
-struct Stored(u64, Millis, String, Tokens, bool, Option<Box<Request>>, #[serde(default)] Vec<(u64, String)>);
-
-impl Stored {
-    fn new(key: u64, request: Request) -> Self {
-        let is_plain =
-            !request.fast && !request.us_only && request.web_searches == 0 && request.advisors.is_empty();
-        if is_plain && request.cache_miss.is_none() {
-            return Self(
-                key,
-                request.ts,
-                request.model,
-                request.tokens,
-                request.counted,
-                None,
-                request.tools.into_iter().collect(),
-            );
-        }
-        Self(key, request.ts, String::new(), Tokens::default(), false, Some(Box::new(request)), Vec::new())
+/// A transcript's requests, from each of the reads that found some. A damaged row is passed over.
+pub fn decode<T>(reads: &[Encoded], mut make: impl FnMut(u64, Request) -> T) -> Vec<T> {
+    fn or_passed_over<T>(decoded: Option<Vec<T>>) -> Vec<T> {
+        decoded.unwrap_or_else(|| {
+            repair::note_bad_row("requests");
+            Vec::new()
+        })
     }
-
-    fn into_request(self) -> (u64, Request) {
-        let Self(key, ts, model, tokens, counted, whole, tools) = self;
-        let plain = || Request {
-            ts,
-            model,
-            tokens,
-            counted,
-            tools: tools.into_iter().collect(),
-            ..Request::default()
-        };
-        (key, whole.map_or_else(plain, |whole| *whole))
+    if let [only] = reads {
+        return or_passed_over(only.decode(make));
     }
-}
-
-/// A transcript's requests as they are stored: a text for each read that found some.
-#[derive(Default)]
-pub struct Encoded(Vec<String>);
-
-impl Encoded {
-    /// Apart from reading, so that another thread can do it. It leaves out a text that cannot be decoded, and
-    /// says whether there was none.
-    pub fn decode(&self) -> (Vec<(u64, Request)>, bool) {
-        let mut all = Vec::new();
-        let mut is_whole = true;
-        for text in &self.0 {
-            match serde_json::from_str::<Vec<Stored>>(text) {
-                Ok(stored) => all.extend(stored.into_iter().map(Stored::into_request)),
-                Err(_) => is_whole = false,
-            }
+    let mut merged = Requests::new();
+    for read in reads {
+        for (key, request) in or_passed_over(read.decode(|key, request| (key, request))) {
+            request.merge_into(&mut merged, key);
         }
-        if self.0.len() > 1 {
-            let mut merged = Requests::new();
-            for (key, request) in all.drain(..) {
-                request.merge_into(&mut merged, key);
-            }
-            all.extend(merged);
-        }
-        (all, is_whole)
     }
+    merged.into_iter().map(|(key, request)| make(key, request)).collect()
 }
 
 impl Store {
     /// A request that two reads both found is merged when it is read back.
     pub fn add_requests(&self, session: &str, actor: &Actor, requests: Requests) -> Result<()> {
         if !requests.is_empty() {
-            let mut stored: Vec<Stored> =
-                requests.into_iter().map(|(key, request)| Stored::new(key, request)).collect();
-            // Every reader wants them in time order.
-            stored.sort_by_key(|Stored(_, ts, ..)| *ts);
             self.execute(
                 "INSERT INTO requests VALUES (?, ?, ?)",
-                (session, actor, serde_json::to_string(&stored)?),
+                (session, actor, packing::pack(&requests)?),
             )?;
         }
         Ok(())
@@ -104,27 +56,17 @@ impl Store {
     }
 
     pub fn requests(&self, session: &str, actor: &Actor) -> Result<Requests> {
-        let mut requests = Requests::new();
-        self.each_row(
-            "SELECT json FROM requests WHERE session = ? AND agent = ?",
-            (session, actor),
-            |row| {
-                for stored in json_column::<Vec<Stored>>(row, 0)? {
-                    let (key, request) = stored.into_request();
-                    request.merge_into(&mut requests, key);
-                }
-                Ok(())
-            },
-        )?;
-        Ok(requests)
+        let sql = "SELECT json FROM requests WHERE session = ? AND agent = ?";
+        let reads: Vec<Encoded> = self.select(sql, (session, actor), |row| row.get(0))?;
+        Ok(decode(&reads, |key, request| (key, request)).into_iter().collect())
     }
 
     /// Those of all of a session's transcripts.
-    pub fn requests_by_actor(&self, session: &str) -> Result<BTreeMap<Actor, Encoded>> {
-        let mut all: BTreeMap<Actor, Encoded> = BTreeMap::new();
+    pub fn requests_by_actor(&self, session: &str) -> Result<BTreeMap<Actor, Vec<Encoded>>> {
+        let mut all: BTreeMap<Actor, Vec<Encoded>> = BTreeMap::new();
         self.each_row("SELECT agent, json FROM requests WHERE session = ?", [session], |row| {
-            let text = row.get(1)?;
-            all.entry(row.get(0)?).or_default().0.push(text);
+            let read = row.get(1)?;
+            all.entry(row.get(0)?).or_default().push(read);
             Ok(())
         })?;
         Ok(all)

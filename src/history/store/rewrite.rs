@@ -4,14 +4,16 @@ use anyhow::Result;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
 
+use super::packing::Encoded;
 use super::runs::RunRow;
 use super::uses::UseRow;
-use super::{Store, open};
+use super::{Store, open, packing};
+use crate::model::Request;
 use crate::model::invocation::Invocation;
 use crate::model::uses::Use;
 
 impl Store {
-    /// Returns how many changed, as the next two do.
+    /// Returns how many changed, as the others here do.
     pub fn rewrite_runs(&self, rewrite: impl Fn(&mut Invocation)) -> Result<usize> {
         let mut changed = Vec::new();
         self.each_row("SELECT line, holder, written FROM invocations", (), |row| {
@@ -38,6 +40,26 @@ impl Store {
         })?;
         for (after, before) in &changed {
             self.put_use(after, Some(before))?;
+        }
+        Ok(changed.len())
+    }
+
+    pub fn rewrite_requests(&self, rewrite: impl Fn(&mut Request)) -> Result<usize> {
+        let mut changed: Vec<(i64, Vec<u8>)> = Vec::new();
+        self.each_row("SELECT rowid, json FROM requests", (), |row| {
+            let before = row.get::<_, Encoded>(1)?.decode(|key, request| (key, request)).unwrap_or_default();
+            let mut after = before.clone();
+            for (_, request) in &mut after {
+                rewrite(request);
+            }
+            if after != before {
+                changed
+                    .push((row.get(0)?, packing::pack(after.iter().map(|(key, request)| (key, request)))?));
+            }
+            Ok(())
+        })?;
+        for (row, packed) in &changed {
+            self.execute("UPDATE requests SET json = ? WHERE rowid = ?", (packed, row))?;
         }
         Ok(changed.len())
     }

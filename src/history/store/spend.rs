@@ -6,8 +6,7 @@ use std::ops::RangeInclusive;
 
 use anyhow::Result;
 
-use super::Store;
-use super::json_column;
+use super::{Store, json_column, repair};
 use crate::history::join::{Extent, Run};
 use crate::model::invocation::Invocation;
 use crate::sys::clock::Millis;
@@ -22,16 +21,33 @@ pub struct BilledSession {
     pub lacks_requests: bool,
     /// Claude Code's own count.
     pub counted_tokens: u64,
+    pub holds_runs: bool,
+}
+
+/// A run with its extent. Its line is decoded later, on another thread.
+pub struct StoredRun {
+    pub tool_use_id: String,
+    pub extent: Extent,
+    pub has_tokens: bool,
+    /// `None` where the ledger has it under the name of a session that is gone.
+    line: Option<String>,
+}
+
+impl StoredRun {
+    pub fn invocation(&self) -> Option<Invocation> {
+        serde_json::from_str(self.line.as_ref()?).inspect_err(|_| repair::note_bad_row("extents")).ok()
+    }
 }
 
 impl Store {
     /// Every session, each before its copies.
     pub fn billed_sessions(&self) -> Result<Vec<BilledSession>> {
-        let sql = "SELECT id, project, coalesce(began, 0), coalesce(newest, 0), answered AND NOT read_for_uses, counted_tokens FROM sessions
+        let sql = "SELECT id, project, coalesce(began, 0), coalesce(newest, 0), answered AND NOT read_for_uses, counted_tokens,
+                       id IN (SELECT holder FROM extents) FROM sessions
                    ORDER BY began IS NULL, began, newest, id";
         self.select(sql, (), |row| {
-            let (id, project, began, newest, lacks_requests, counted_tokens) = row.try_into()?;
-            Ok(BilledSession { id, project, began, newest, lacks_requests, counted_tokens })
+            let (id, project, began, newest, lacks_requests, counted_tokens, holds_runs) = row.try_into()?;
+            Ok(BilledSession { id, project, began, newest, lacks_requests, counted_tokens, holds_runs })
         })
     }
 
@@ -55,12 +71,16 @@ impl Store {
         Ok(())
     }
 
-    /// A run has no line where the ledger has it under the name of a session that is gone.
-    pub fn extents(&self, holder: &str) -> Result<Vec<(Extent, Option<Invocation>)>> {
-        let sql = "SELECT json, line FROM extents LEFT JOIN invocations USING (tool_use_id, session_id) WHERE extents.holder = ?";
+    pub fn extents(&self, holder: &str) -> Result<Vec<StoredRun>> {
+        let sql = "SELECT json, tool_use_id, coalesce(tokens, 0) > 0, line
+                   FROM extents LEFT JOIN invocations USING (tool_use_id, session_id) WHERE extents.holder = ?";
         self.select(sql, [holder], |row| {
-            let has_line = row.get_ref(1)?.as_str_or_null()?.is_some();
-            Ok((json_column(row, 0)?, has_line.then(|| json_column(row, 1)).transpose()?))
+            Ok(StoredRun {
+                extent: json_column(row, 0)?,
+                tool_use_id: row.get(1)?,
+                has_tokens: row.get(2)?,
+                line: row.get(3)?,
+            })
         })
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Ingest;
 use crate::config::{Env, profiles};
 use crate::sys::files;
-use crate::sys::process::{self, Birth};
+use crate::sys::platform::{self, Birth};
 
 const MOST_BYTES: u64 = 1 << 20;
 
@@ -52,7 +52,7 @@ impl Clients {
     pub fn has_died(&self, session: &str) -> bool {
         self.of(session).next().is_some()
             && self.of(session).all(Client::is_gone)
-            && self.unknown.iter().all(|pid| process::is_gone(*pid, Birth::default()))
+            && self.unknown.iter().all(|pid| platform::is_gone(*pid, Birth::default()))
     }
 
     /// Whether a process on this machine has the session open.
@@ -77,12 +77,14 @@ impl Client {
     /// The pid of a container or of another machine says nothing here.
     fn is_here(&self) -> bool {
         let host = gethostname::gethostname();
-        self.pid_domain.as_ref().is_some_and(|domain| process::is_own_domain(domain, &host.to_string_lossy()))
+        self.pid_domain
+            .as_ref()
+            .is_some_and(|domain| platform::is_own_domain(domain, &host.to_string_lossy()))
     }
 
     fn is_gone(&self) -> bool {
         let ticks = self.proc_start.as_str().and_then(|text| text.parse().ok());
-        self.is_here() && process::is_gone(self.pid, Birth { ticks, by: self.started_at.as_i64() })
+        self.is_here() && platform::is_gone(self.pid, Birth { ticks, by: self.started_at.as_i64() })
     }
 }
 

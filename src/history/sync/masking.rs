@@ -3,6 +3,8 @@
 //! Ids stay as they are, since records are joined by them. So do the paths that a later sync or review has
 //! to open, which are in `history.db` alone.
 
+use foldhash::HashMap;
+use smol_str::SmolStr;
 use std::borrow::Cow;
 
 use anyhow::Result;
@@ -101,7 +103,7 @@ impl Mask for Collected {
         if let Some(title) = &mut self.span.title {
             mask_text(title, redactor);
         }
-        mask_each(self.requests.values_mut(), redactor);
+        mask_requests(self.requests.values_mut(), redactor);
         mask_each(self.opening.instructions.iter_mut().map(|(path, _)| path), redactor);
         for run in &mut self.hook_runs {
             run.event.mask(redactor);
@@ -156,14 +158,18 @@ impl Mask for Facts {
 
 impl Mask for Work {
     fn mask(&mut self, redactor: &Redactor) {
-        mask_each(self.requests.values_mut(), redactor);
+        mask_requests(self.requests.values_mut(), redactor);
     }
 }
 
-impl Mask for Request {
-    fn mask(&mut self, redactor: &Redactor) {
-        let advisors = self.advisors.iter_mut().map(|(model, _)| model);
-        mask_each(self.tools.values_mut().chain(advisors).chain([&mut self.model]), redactor);
+/// Thousands of requests share a few names, so each is masked once.
+fn mask_requests<'a>(requests: impl IntoIterator<Item = &'a mut Request>, redactor: &Redactor) {
+    let mut masked: HashMap<SmolStr, SmolStr> = HashMap::default();
+    for request in requests {
+        mask_each(request.advisors.iter_mut().map(|(model, _)| model), redactor);
+        for name in request.tools.names_mut().chain([&mut request.model]) {
+            *name = masked.entry(name.clone()).or_insert_with(|| redactor.mask(name).into()).clone();
+        }
     }
 }
 
@@ -188,17 +194,17 @@ impl Ingest<'_> {
         }
         self.has_new_patterns = true;
         store.remember(MASKED_WITH, redactor.fingerprint() as i64)?;
-        let mut changed =
-            store.rewrite_runs(|run| run.mask(redactor))? + store.rewrite_uses(|line| line.mask(redactor))?;
+        let mut changed = store.rewrite_runs(|run| run.mask(redactor))?
+            + store.rewrite_uses(|line| line.mask(redactor))?
+            + store.rewrite_requests(|request| mask_requests([request], redactor))?;
         type Masker = fn(&str, &Redactor) -> String;
-        let columns: [(&str, &str, Masker); 10] = [
+        let columns: [(&str, &str, Masker); 9] = [
             ("openings", "json", |json, redactor| redactor.mask_json(json).into()),
             ("hook_runs", "command", |text, redactor| redactor.mask_text(text).into()),
             ("facts", "json", as_json_of::<Facts>),
             ("cursors", "memory", as_json_of::<Memory>),
             ("listing_changes", "json", as_json_of::<Listing>),
             ("listings", "offers", |json, redactor| redactor.mask_json(json).into()),
-            ("requests", "json", |json, redactor| redactor.mask_json(json).into()),
             ("summaries", "json", |json, redactor| redactor.mask_json(json).into()),
             ("sessions", "title", |text, redactor| redactor.mask_text(text).into()),
             ("sightings", "agent", |name, redactor| redactor.mask(name).into()),

@@ -8,7 +8,7 @@ use super::CheckResult::{Broken, Fine, Warning};
 use super::{CheckResult, HOOK_LAST_RUN, cannot_run, last_entry};
 use crate::config::client::Client;
 use crate::install::blockers::Blocker;
-use crate::install::hooks::{EVENTS, HookFile, OBSERVE_EVENT};
+use crate::install::hooks::{EVENTS, HookFile, OBSERVE_EVENT, REMINDER_EVENT};
 use crate::install::plugin::OwnPlugin;
 use crate::install::{Target, blockers, hooks, lasting, plugin, schedule};
 use crate::sys::clock::Millis;
@@ -157,4 +157,19 @@ pub fn hook_runs(index: &UsageIndex<'_>, target: &Target<'_>) -> Result<CheckRes
         message,
         format!("run `{}` to catch up, and `{remove}` once you have read it", target.places.command("sync")),
     ))
+}
+
+/// Without its hook, nobody has asked for the reminder.
+pub fn reminder(file: &HookFile<'_>, target: &Target<'_>) -> Option<CheckResult> {
+    let call = file.our_call(REMINDER_EVENT)?;
+    let install = target.places.command("install");
+    Some(if let Some(problem) = cannot_run(&call.program, target) {
+        Warning(format!("it {problem}"), install)
+    } else if let Some(Blocker { cause, fix }) = blockers::find(target) {
+        Warning(cause, fix)
+    } else if let Some(other) = target.other_data_folder(call) {
+        Warning(format!("it reads its news in {other}"), install)
+    } else {
+        Fine("it is in place".into())
+    })
 }

@@ -16,7 +16,7 @@ use serde::Serialize;
 pub const HOOK_LAST_RUN: &str = "hook_last_run";
 /// How `daily.log` starts the line of a run that went well.
 pub const DAILY_OK: &str = "ok";
-const OVERDUE: Millis = 3 * DAY;
+pub const OVERDUE: Millis = 3 * DAY;
 
 #[derive(Clone, Copy, PartialEq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
@@ -94,6 +94,9 @@ pub fn run(target: &Target<'_>, index: Result<UsageIndex<'_>>, now: Millis) -> R
         if let Some(outcome) = guard::check(&file, target) {
             add("guard", Ok(outcome))?;
         }
+        if let Some(outcome) = hooks::reminder(&file, target) {
+            add("reminder", Ok(outcome))?;
+        }
         if let Some(outcome) = statusline::check(&file, target) {
             add("status line", Ok(outcome))?;
         }
@@ -162,7 +165,7 @@ fn schedule(target: &Target<'_>, now: Millis) -> Result<CheckResult> {
     let mut fix = target.places.command("install");
     let Some(job) = schedule::installed(target) else {
         if matches!(last_entry(&target.places.daily_log()), Ok(Some((time, _))) if now - time <= OVERDUE) {
-            return Ok(Fine("no launchd or systemd job, but cron or you ran `daily` lately".into()));
+            return Ok(Fine("no scheduled job, but cron or you ran `daily` lately".into()));
         }
         if Scheduler::of_this_machine() == Scheduler::None {
             fix = format!(
@@ -170,7 +173,7 @@ fn schedule(target: &Target<'_>, now: Millis) -> Result<CheckResult> {
                 target.places.command("daily")
             );
         }
-        return Ok(Warning("no launchd or systemd job is installed".into(), fix));
+        return Ok(Warning("no scheduled job is installed".into(), fix));
     };
     let name = job.scheduler;
     let is_active = job.scheduler.is_active(target);
@@ -190,7 +193,7 @@ fn schedule(target: &Target<'_>, now: Millis) -> Result<CheckResult> {
     })
 }
 
-fn daily_runs(target: &Target<'_>, now: Millis) -> Result<CheckResult> {
+pub(super) fn daily_runs(target: &Target<'_>, now: Millis) -> Result<CheckResult> {
     let Some((time, outcome)) = last_entry(&target.places.daily_log())? else {
         return Ok(Fine("it has not run yet".into()));
     };
@@ -199,7 +202,10 @@ fn daily_runs(target: &Target<'_>, now: Millis) -> Result<CheckResult> {
     Ok(if outcome != DAILY_OK {
         Broken(format!("the run of {when} {outcome}"), format!("correct that, then run `{daily}`"))
     } else if now - time > OVERDUE {
-        let fix = format!("run `{daily}`; a systemd timer stops at logout without `loginctl enable-linger`");
+        let mut fix = format!("run `{daily}`");
+        if schedule::installed(target).is_some_and(|job| job.scheduler == Scheduler::Systemd) {
+            fix += "; a systemd timer stops at logout without `loginctl enable-linger`";
+        }
         Warning(format!("it last ran {when}"), fix)
     } else {
         Fine(format!("it last ran {when}"))

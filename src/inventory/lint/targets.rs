@@ -34,7 +34,7 @@ pub fn check_here(cwd: &Path, places: &Places, is_model: &dyn Fn(&str) -> bool) 
     let folded = project::locate(cwd, &places.home, FolderAccess::Projects).folder;
     for (project, here) in folded.ancestors().zip(cwd.ancestors()) {
         if inventory.project_folders.contains(project) {
-            groups.push(folder::read(&here.join(".claude/agents")));
+            groups.push(folder::read(&here.join(".claude").join("agents")));
             skill_files.extend(skills::files_in(&here.join(".claude")));
         }
     }
@@ -125,7 +125,7 @@ fn role_of(file: &Path) -> Role {
 fn plugin_name(folder: &Path) -> Option<String> {
     let root = folder.parent().filter(|root| folder.ends_with("agents") && !root.ends_with(".claude"))?;
     let is_plugin = root.join(".claude-plugin").is_dir()
-        || root.ancestors().any(|above| above.join(".claude-plugin/marketplace.json").is_file());
+        || root.ancestors().any(|above| above.join(".claude-plugin").join("marketplace.json").is_file());
     is_plugin.then(|| root.file_name().unwrap_or_default().to_string_lossy().into())
 }
 

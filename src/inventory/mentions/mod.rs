@@ -6,7 +6,7 @@ pub mod wording;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::io::{self, Read};
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 
 use aho_corasick::AhoCorasick;
 use anyhow::Result;
@@ -18,6 +18,7 @@ use super::{Definition, Inventory, Key};
 use crate::config::places::Places;
 use crate::model::listing::tool_prefix;
 use crate::model::{Id, Kind};
+use crate::sys::files::Resolve;
 use crate::sys::{files, text};
 
 const IN_CLAUDE_FOLDER: [&str; 10] = [
@@ -77,7 +78,14 @@ pub fn find(
         }
         words.extend(definition.name().rsplit_once(':').map(|(_, bare)| bare.to_owned()));
         words.extend(definition.skill().and_then(|skill| skill.alias.clone()));
-        words.extend(paths_to(definition, places));
+        for path in paths_to(definition, places) {
+            // On Windows a path may have either slash, and in JSON a backslash is doubled.
+            words.extend(
+                [MAIN_SEPARATOR_STR.into(), MAIN_SEPARATOR_STR.replace('\\', r"\\")]
+                    .map(|slash| path.replace('/', &slash)),
+            );
+            words.insert(path);
+        }
         for word in words {
             by_word.entry(word).or_default().push(definition);
         }
@@ -187,7 +195,7 @@ fn paths_to(definition: &Definition, places: &Places) -> Vec<String> {
         Kind::Agent | Kind::Command => {
             let base = if definition.source.plugin.is_some() { Some(&**folder) } else { folder.parent() };
             let inside = base.and_then(|base| definition.path().strip_prefix(base).ok());
-            inside.map(|path| path.to_string_lossy().into()).into_iter().collect()
+            inside.map(text::with_slashes).into_iter().collect()
         }
         Kind::Tool => Vec::new(),
         Kind::Plugin => {
@@ -196,7 +204,7 @@ fn paths_to(definition: &Definition, places: &Places) -> Vec<String> {
             vec![
                 format!("cache/{market}/{name}"),
                 format!("cache/*/{name}"),
-                format!("{}/", in_home.display()),
+                format!("{}/", text::with_slashes(in_home)),
             ]
         }
         Kind::Skill | Kind::Mcp => Vec::new(),
@@ -344,7 +352,7 @@ fn imports(text: &str, path: &Path, places: &Places) -> Vec<PathBuf> {
     text.split_whitespace()
         .filter_map(|word| word.trim_start_matches(['*', '_', '(']).strip_prefix('@')?.split('#').next())
         .map(|word| word.trim_end_matches(['.', ',', ';', ':', ')', '*', '_']))
-        .filter_map(|word| folder.join(places.expand(word)).canonicalize().ok())
+        .filter_map(|word| folder.join(places.expand(word)).resolved().ok())
         .collect()
 }
 
@@ -359,7 +367,7 @@ fn meant<'a>(
     let is_named = |definition: &&Definition| {
         definition.name() == word
             || word.ends_with(".md")
-            || definition.kind() == Kind::Plugin && word.contains('/')
+            || definition.kind() == Kind::Plugin && word.contains(['/', '\\'])
             || definition.kind() == Kind::Mcp && word.starts_with("mcp__")
             || definition.skill().is_some()
                 && (definition.source.plugin.is_none() && !definition.name().contains(':')

@@ -51,7 +51,7 @@ pub fn is_whole_word(text: &str, word: Range<usize>) -> bool {
     let follows_mark = ["@agent-", "\\n", "\\r", "\\t"].iter().any(|mark| before.ends_with(mark));
     let after = &text[word.end..];
     let is_tool_of_server = text[word.clone()].starts_with("mcp__") && after.starts_with("__");
-    let is_folder = text[word].ends_with('/');
+    let is_folder = text[word].ends_with(['/', '\\']);
     (follows_mark || !before.ends_with(joins))
         && (is_tool_of_server || is_folder || !after.starts_with(joins))
 }
@@ -101,7 +101,9 @@ pub fn has_mcp_suffix(text: &str, word: Range<usize>) -> bool {
 pub fn is_word_of_a_command(text: &str, word: Range<usize>) -> bool {
     let (before, after) = (&text[..word.start], &text[word.end..]);
     let is_whole_value = before.ends_with('"') && after.starts_with('"');
-    let is_in_its_path = before.ends_with("skills/") || text[word.clone()].contains('/');
+    let is_in_its_path = before.trim_end_matches(['/', '\\']).ends_with("skills")
+        && before.ends_with(['/', '\\'])
+        || text[word.clone()].contains(['/', '\\']);
     let line = &before[before
         .rfind('\n')
         .map_or(0, |at| at + 1)

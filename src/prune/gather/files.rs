@@ -11,8 +11,9 @@ use crate::config::project::FolderAccess;
 use crate::inventory::mentions::{Mention, Mentions};
 use crate::inventory::servers::ServerEntries;
 use crate::inventory::unreadable::{Affects, Unreadable};
-use crate::inventory::{Definition, Inventory, Key, folder, mentions};
+use crate::inventory::{Definition, Inventory, Key, folder, links, mentions};
 use crate::model::Kind;
+use crate::sys::files::Resolve;
 use crate::sys::program;
 use crate::sys::raw::Raw;
 use crate::transcripts::claude::paths::PathFinder;
@@ -82,7 +83,7 @@ pub fn files_of_unread_profiles(index: &UsageIndex<'_>) -> HashMap<PathBuf, Path
     for claude in profiles::unread(index.env.places, index.env.config) {
         let roots = ["agents", "skills", "commands"].map(|name| claude.join(name));
         for found in roots.iter().flat_map(|root| folder::walk(root, &folder::VENDORED)) {
-            if let Ok(real) = found.path.canonicalize() {
+            if let Ok(real) = found.path.resolved() {
                 files.insert(real, claude.clone());
             }
         }
@@ -124,12 +125,25 @@ pub fn links_to(definition: &Definition, inventory: &Inventory) -> Vec<PathBuf> 
             other.link_target.is_some() && other.source != definition.source && other.path().is_symlink();
         if is_link
             && !definition.path().is_symlink()
-            && other.link_target == definition.path().canonicalize().ok()
+            && other.link_target == definition.path().resolved().ok()
         {
             links.push(other.path().into());
         }
     }
     links
+}
+
+/// The links on `PATH` that lead into each definition. Their use leaves no trace.
+pub fn linked_as_programs<'a>(index: &'a UsageIndex<'_>) -> HashMap<&'a Key, Vec<PathBuf>> {
+    let mut linked: HashMap<&Key, Vec<PathBuf>> = HashMap::new();
+    if index.env.reach == FolderAccess::Projects {
+        for link in links::among_programs(&index.env.places.home) {
+            for owner in index.owners().holding(&link.target) {
+                linked.entry(&owner.key).or_default().push(link.path.clone());
+            }
+        }
+    }
+    linked
 }
 
 /// Without git, or outside a repository, nothing is tracked.

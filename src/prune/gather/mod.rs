@@ -21,6 +21,7 @@ use crate::model::Kind;
 use crate::prune;
 use crate::switches::reach::Readers;
 use crate::sys::clock::{DAY, Millis};
+use crate::sys::files::Resolve;
 use crate::tune::profile::Profile;
 use crate::usage::UsageIndex;
 pub use files::{Search, remember, search};
@@ -162,6 +163,7 @@ fn evidence<'a>(
     let (uses, sessions) = (index.uses()?, index.sessions()?);
     let mut servers = files::needed_by_servers(index)?;
     let shared = files::files_of_unread_profiles(index);
+    let mut programs = files::linked_as_programs(index);
     let mut all = Vec::new();
     for definition in &index.inventory.definitions {
         if definition.is_broken() {
@@ -189,9 +191,10 @@ fn evidence<'a>(
                 .map(|file| file.path.clone()),
             ..Evidence::default()
         };
+        evidence.links.extend(programs.remove(&definition.key).unwrap_or_default());
         if !shared.is_empty() {
             evidence.shared_with =
-                definition.path().canonicalize().ok().and_then(|file| shared.get(&file).cloned());
+                definition.path().resolved().ok().and_then(|file| shared.get(&file).cloned());
         }
         let servers = servers.remove(&definition.key).unwrap_or_default();
         evidence.idle_callers.extend(servers.into_iter().map(|server| Dependent::new(server, None)));

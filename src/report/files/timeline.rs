@@ -87,9 +87,15 @@ fn lane(trace: &SessionTrace, agent: &TracedAgent, scale: &Scale, is_listed: &dy
     let steps = agent
         .steps
         .iter()
-        .map(|step| ("model", step.at, step.began, step.ended, &step.response.request.model));
+        .map(|step| ("model", step.at, step.began, step.ended, step.response.request.model.as_str()));
     let calls = agent.calls.iter().map(|call| {
-        (outcome_word(call.outcome), call.at, call.began, call.ended.unwrap_or(call.began), &call.tool)
+        (
+            outcome_word(call.outcome),
+            call.at,
+            call.began,
+            call.ended.unwrap_or(call.began),
+            call.tool.as_str(),
+        )
     });
     // Bars that would lie on top of each other are drawn once, and trouble is drawn last.
     let mut drawn = HashSet::new();

@@ -162,7 +162,7 @@ fn read_assistant<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(M
     let tokens = message.usage.tokens();
     let mut request = Request {
         ts,
-        model: message.model.string().unwrap_or_default(),
+        model: message.model.text().unwrap_or_default().into(),
         tokens: tokens.unwrap_or_default(),
         counted: tokens.is_some() && message.stop_reason.is_present(),
         fast: message.usage.speed.is("fast"),
@@ -176,7 +176,7 @@ fn read_assistant<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(M
     let mut calls = Vec::new();
     for block in record.blocks("tool_use") {
         if let (Some(id), Some(tool)) = (block.id.string(), block.name.string()) {
-            request.tools.insert(call_key(&id), tool.chars().take(LONGEST_TOOL).collect());
+            request.tools.insert(call_key(&id), tool[..tool.floor_char_boundary(LONGEST_TOOL)].into());
             let purpose = purpose(record, block, &tool, ts);
             calls.push(ToolCall { id, tool, input: block.input, purpose });
         }

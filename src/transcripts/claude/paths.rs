@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 use regex::Regex;
 use serde_json::Value;
 
@@ -34,7 +34,9 @@ struct Shell {
 impl PathFinder {
     pub fn new(watched: Vec<String>) -> Self {
         let clues = CLUES.into_iter().chain(watched.iter().map(String::as_str));
-        Self { clues: AhoCorasick::new(clues).expect("a few short words"), watched }
+        // Only this kind of search can use the processor's vector instructions.
+        let clues = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(clues);
+        Self { clues: clues.expect("a few short words"), watched }
     }
 
     /// `cwd` is where the session was at the time, as JSON.

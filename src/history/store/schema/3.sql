@@ -5,6 +5,8 @@ INSERT OR REPLACE INTO stray_uses
                       AND known.cwd = coalesce(sessions.cwd, '') AND known.ts >= sightings.ts)
     GROUP BY 2, 3;
 
+-- From this version on, new rows of `requests` hold a blob in `json`. packing.rs reads both.
+
 -- The names of files and folders that hold items outside the usual places. Tool inputs are searched for them.
 CREATE TABLE watched (name TEXT PRIMARY KEY) WITHOUT ROWID;
 

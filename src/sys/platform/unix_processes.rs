@@ -1,22 +1,11 @@
-//! Whether a process still runs, on each system. None is ever signalled, not even with signal 0.
+//! Whether a process still runs, on Linux and macOS. None is ever signalled, not even with signal 0.
 
 use std::process::{Command, Stdio};
 use std::time::SystemTime;
 use std::{fs, io};
 
-use super::clock::{self, MINUTE, Millis, SECOND};
-
-/// Allows for a coarse start time, and for a clock that has been put right since.
-const SLACK: Millis = 5 * MINUTE;
-
-/// What a process wrote down about its own start. It tells it from a later one with the same pid.
-#[derive(Clone, Copy, Default)]
-pub struct Birth {
-    /// Clock ticks since boot, as Linux counts them.
-    pub ticks: Option<u64>,
-    /// A time at which it was already running.
-    pub by: Option<Millis>,
-}
+use super::Birth;
+use crate::sys::clock::{self, Millis, SECOND};
 
 /// True only where that is certain.
 pub fn is_gone(pid: u32, birth: Birth) -> bool {
@@ -34,8 +23,7 @@ pub fn is_own_domain(domain: &str, host: &str) -> bool {
         let Ok(namespace) = fs::read_link("/proc/self/ns/pid") else { return false };
         return domain == format!("linux:{}:{}", machine.trim(), namespace.display());
     }
-    let system = if cfg!(windows) { "win32" } else { "darwin" };
-    domain == system || domain.eq_ignore_ascii_case(&format!("{system}:{host}"))
+    super::is_domain_of("darwin", domain, host)
 }
 
 fn is_gone_from_proc(pid: u32, birth: Birth) -> bool {
@@ -59,14 +47,11 @@ fn is_gone_by_stat(stat: &str, birth: Birth) -> bool {
 
 /// A line for each process, with its pid and its age.
 fn ages() -> Option<String> {
-    const SCRIPT: &str = "Get-CimInstance Win32_Process | ForEach-Object { '{0} {1}' -f $_.ProcessId, \
-        $(if ($_.CreationDate) { [long]([DateTime]::UtcNow - $_.CreationDate.ToUniversalTime()).TotalSeconds }) }";
-    let (program, args): (&str, &[&str]) = if cfg!(windows) {
-        ("powershell.exe", &["-NoProfile", "-NonInteractive", "-Command", SCRIPT])
-    } else {
-        ("/bin/ps", &["-A", "-o", "pid=", "-o", "etime="])
-    };
-    let output = Command::new(program).args(args).stdin(Stdio::null()).output().ok()?;
+    let output = Command::new("/bin/ps")
+        .args(["-A", "-o", "pid=", "-o", "etime="])
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
@@ -78,7 +63,7 @@ fn is_gone_from_list(ages: &str, pid: u32, birth: Birth, now: Millis) -> bool {
         })
     };
     match age_of(pid) {
-        Some(age) => age.zip(birth.by).is_some_and(|(age, by)| now - age - SLACK > by),
+        Some(age) => age.is_some_and(|age| birth.is_before(now - age)),
         // A list that lacks this very process is not whole.
         None => age_of(std::process::id()).is_some(),
     }

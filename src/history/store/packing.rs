@@ -1,0 +1,179 @@
+//! How a transcript's requests are stored: packed with postcard, since every bill reads them all. Version 2 of
+//! the database wrote JSON, and such rows stay as they are.
+
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+
+use crate::model::{Request, Tokens};
+use crate::sys::clock::Millis;
+
+/// The requests that one read of a transcript found. Decoding is apart from reading, so that another thread
+/// can do it.
+pub enum Encoded {
+    Packed(Vec<u8>),
+    Json(Vec<u8>),
+}
+
+/// A row is a list of the names of its models and tools, and then a list of these. postcard names no field, so
+/// this can never gain one. What is new goes in `whole`.
+#[derive(Serialize, Deserialize)]
+struct PackedRequest {
+    #[serde(with = "postcard::fixint::le")]
+    key: u64,
+    /// Since the request before.
+    pause: Millis,
+    /// An index of the names, as each tool is.
+    model: usize,
+    tokens: Tokens,
+    counted: bool,
+    tools: SmallVec<[(u64, usize); 1]>,
+    /// All of an unusual request, as JSON.
+    whole: Option<String>,
+}
+
+/// Key, time, model, tokens, whether its output is counted, the whole of an unusual one, and its tools.
+#[derive(Deserialize)]
+struct JsonRequest(
+    u64,
+    Millis,
+    SmolStr,
+    Tokens,
+    bool,
+    Option<Box<Request>>,
+    #[serde(default)] Vec<(u64, SmolStr)>,
+);
+
+pub fn pack<'a>(requests: impl IntoIterator<Item = (&'a u64, &'a Request)>) -> anyhow::Result<Vec<u8>> {
+    let mut in_order: Vec<_> = requests.into_iter().collect();
+    // Every reader wants them in this order.
+    in_order.sort_by_key(|(_, request)| (request.ts, request.tokens.prompt()));
+    let mut names: Vec<SmolStr> = Vec::new();
+    let mut index_of = |name: &str| {
+        names.iter().position(|known| known == name).unwrap_or_else(|| {
+            names.push(name.into());
+            names.len() - 1
+        })
+    };
+    let mut requests = Vec::with_capacity(in_order.len());
+    let mut before = 0;
+    for (key, request) in in_order {
+        let is_plain = !request.fast
+            && !request.us_only
+            && request.web_searches == 0
+            && request.advisors.is_empty()
+            && request.cache_miss.is_none();
+        requests.push(PackedRequest {
+            key: *key,
+            pause: request.ts.wrapping_sub(before),
+            model: index_of(&request.model),
+            tokens: request.tokens,
+            counted: request.counted,
+            tools: request.tools.iter().map(|(call, tool)| (call, index_of(tool))).collect(),
+            whole: (!is_plain).then(|| serde_json::to_string(request)).transpose()?,
+        });
+        before = request.ts;
+    }
+    Ok(postcard::to_stdvec(&(names, requests))?)
+}
+
+impl Encoded {
+    /// Has `make` turn each request, with the key of its response, into what the caller needs. `None` if the row
+    /// is damaged.
+    pub fn decode<T>(&self, mut make: impl FnMut(u64, Request) -> T) -> Option<Vec<T>> {
+        match self {
+            Self::Packed(bytes) => unpack(bytes, make),
+            Self::Json(bytes) => {
+                let stored: Vec<JsonRequest> = serde_json::from_slice(bytes).ok()?;
+                Some(
+                    stored
+                        .into_iter()
+                        .map(JsonRequest::into_request)
+                        .map(|(key, request)| make(key, request))
+                        .collect(),
+                )
+            }
+        }
+    }
+}
+
+fn unpack<T>(bytes: &[u8], mut make: impl FnMut(u64, Request) -> T) -> Option<Vec<T>> {
+    let mut input = postcard::Deserializer::from_bytes(bytes);
+    let (names, count) = <(Vec<SmolStr>, usize)>::deserialize(&mut input).ok()?;
+    let mut all = Vec::with_capacity(count.min(bytes.len()));
+    let mut ts: Millis = 0;
+    for _ in 0..count {
+        let PackedRequest { key, pause, model, tokens, counted, tools, whole } =
+            Deserialize::deserialize(&mut input).ok()?;
+        ts = ts.wrapping_add(pause);
+        let mut request =
+            Request { ts, model: names.get(model)?.clone(), tokens, counted, ..Request::default() };
+        for (call, tool) in tools {
+            request.tools.insert(call, names.get(tool)?.clone());
+        }
+        if let Some(json) = whole {
+            request = serde_json::from_str(&json).ok()?;
+        }
+        all.push(make(key, request));
+    }
+    Some(all)
+}
+
+impl JsonRequest {
+    fn into_request(self) -> (u64, Request) {
+        let Self(key, ts, model, tokens, counted, whole, tools) = self;
+        let tools = tools.into_iter().collect();
+        (
+            key,
+            whole.map_or(Request { ts, model, tokens, counted, tools, ..Request::default() }, |whole| *whole),
+        )
+    }
+}
+
+impl FromSql for Encoded {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        match value {
+            ValueRef::Blob(bytes) => Ok(Self::Packed(bytes.into())),
+            ValueRef::Text(bytes) => Ok(Self::Json(bytes.into())),
+            _ => Err(FromSqlError::InvalidType),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sample() -> Vec<(u64, Request)> {
+        let plain = Request {
+            ts: 1000,
+            model: "m".into(),
+            tokens: [1, 2, 300, 4, 0].into(),
+            counted: true,
+            tools: [(9, "Read".into())].into_iter().collect(),
+            ..Request::default()
+        };
+        vec![(7, plain.clone()), (u64::MAX, Request { ts: 1001, fast: true, web_searches: 2, ..plain })]
+    }
+
+    #[test]
+    fn requests_come_back_whole_and_in_order_and_a_cut_is_noticed() {
+        let requests = sample();
+        let bytes = pack(requests.iter().rev().map(|(key, request)| (key, request))).unwrap();
+        for cut in 0..bytes.len() {
+            assert!(Encoded::Packed(bytes[..cut].into()).decode(|_, _| ()).is_none());
+        }
+        assert_eq!(Encoded::Packed(bytes).decode(|key, request| (key, request)), Some(requests));
+    }
+
+    #[test]
+    fn both_stored_forms_stay_readable() {
+        let packed =
+            b"\x02\x01m\x04Read\x01\x07\0\0\0\0\0\0\0\xd0\x0f\0\x01\x02\xac\x02\x04\0\x01\x01\x09\x01\0";
+        let json = br#"[[7,1000,"m",[1,2,300,4,0],true,null,[[9,"Read"]]]]"#;
+        for encoded in [Encoded::Packed(packed.into()), Encoded::Json(json.into())] {
+            assert_eq!(encoded.decode(|key, request| (key, request)).unwrap(), sample()[..1]);
+        }
+    }
+}

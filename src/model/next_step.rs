@@ -1,0 +1,42 @@
+//! Something worth doing now. Each feature offers its own, and `status` ranks them.
+
+use serde::Serialize;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct NextStep {
+    #[serde(skip)]
+    pub concern: Concern,
+    /// A short sentence. It holds no path, so that an anonymous dashboard can show it.
+    pub message: String,
+    /// It only shows, and changes nothing.
+    pub command: String,
+    /// What it would have saved in the last 30 days.
+    pub saving_usd: Option<f64>,
+}
+
+/// What is broken comes first, the most urgent at the top.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Concern {
+    Recording,
+    CutOffWork,
+    HarmfulChange,
+    BrokenFile,
+    FailingHookOrServer,
+    /// The review has something to take.
+    Review,
+    Money,
+}
+
+impl NextStep {
+    pub fn new(concern: Concern, message: impl Into<String>, command: String) -> Self {
+        Self { concern, message: message.into(), command, saving_usd: None }
+    }
+
+    pub fn saving(self, usd: f64) -> Self {
+        Self { saving_usd: (usd > 0.0).then_some(usd), ..self }
+    }
+
+    pub fn is_about_a_fault(&self) -> bool {
+        self.concern < Concern::Review
+    }
+}

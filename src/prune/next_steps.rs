@@ -1,0 +1,54 @@
+//! What `status` says of the review: files that do not load, servers that fail, and what can go.
+
+use super::plan::{Effect, Plan};
+use super::verdict::Verdict;
+use super::{Item, Review};
+use crate::config::places::Places;
+use crate::inventory::Scope;
+use crate::model::Kind;
+use crate::model::next_step::{Concern, NextStep};
+use crate::output::units;
+use crate::sys::text::{counted, some_of};
+
+/// A plugin's file is not the user's to mend.
+pub fn broken_files(review: &Review<'_>, places: &Places) -> Option<NextStep> {
+    let is_broken =
+        |item: &&Item<'_>| item.verdict() == Verdict::Broken && item.definition.source.plugin.is_none();
+    let broken: Vec<_> = review.items.iter().filter(is_broken).map(|item| item.definition).collect();
+    let first = broken.first()?;
+    let names = some_of(broken.iter().map(|definition| definition.name()), 2);
+    let message = format!("Claude Code cannot load {}: {names}.", counted(broken.len(), "file"));
+    // A plain `lint` would not look into another project.
+    let words = match first.source.scope {
+        Scope::User => "lint".into(),
+        _ => format!("lint {}", places.for_shell(first.path())),
+    };
+    Some(NextStep::new(Concern::BrokenFile, message, places.command(&words)))
+}
+
+pub fn failing_servers(review: &Review<'_>, places: &Places) -> Option<NextStep> {
+    let failing =
+        review.items.iter().filter(|item| item.evidence.is_failing && !item.definition.is_disabled());
+    let names: Vec<&str> = failing.map(|item| item.definition.name()).collect();
+    let message = format!("{} did not start: {}.", counted(names.len(), "MCP server"), some_of(&names, 2));
+    let command = places.command("context --kind mcp");
+    (!names.is_empty()).then(|| NextStep::new(Concern::FailingHookOrServer, message, command))
+}
+
+/// `cost_of` gives what an item has cost in context in the last 30 days.
+pub fn removal(plan: &Plan<'_>, cost_of: impl Fn(&Item<'_>) -> f64, places: &Places) -> Option<NextStep> {
+    let ready = plan.taken_by_yes();
+    if ready.is_empty() {
+        return None;
+    }
+    let are_agents = ready.iter().all(|candidate| candidate.id().kind == Kind::Agent);
+    let mut message =
+        format!("{} can go", counted(ready.len(), if are_agents { "unused agent" } else { "unused item" }));
+    let tokens = Effect::of(&ready).tokens_everywhere;
+    if tokens > 0 {
+        message += &format!(": about {} tokens less in every session", units::count(Some(tokens)));
+    }
+    let usd = ready.iter().flat_map(|candidate| &candidate.items).map(|item| cost_of(item)).sum();
+    let command = places.command(if plan.asked.is_plain() { "prune" } else { "prune --kind all" });
+    Some(NextStep::new(Concern::Review, message + ".", command).saving(usd))
+}

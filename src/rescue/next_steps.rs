@@ -1,0 +1,18 @@
+//! What `status` says of work that was cut off.
+
+use super::CutOff;
+use crate::config::places::Places;
+use crate::model::next_step::{Concern, NextStep};
+use crate::output::units;
+use crate::sys::text::counted;
+
+pub fn of(runs: &[CutOff], places: &Places) -> Option<NextStep> {
+    if runs.is_empty() {
+        return None;
+    }
+    let mut message = format!("{} got cut off and can be continued", counted(runs.len(), "run"));
+    if let Some(usd) = runs.iter().filter_map(|run| run.cost_usd).reduce(|sum, usd| sum + usd) {
+        message += &format!(", with {} of work done", units::money(Some(usd)));
+    }
+    Some(NextStep::new(Concern::CutOffWork, message + ".", places.command("rescue")))
+}

@@ -1,0 +1,66 @@
+//! `status --json`.
+
+use serde::Serialize;
+
+use super::Status;
+use crate::cost::spend::Totals;
+use crate::model::next_step::NextStep;
+
+#[derive(Serialize)]
+pub struct StatusJson<'a> {
+    last_7_days: Week,
+    /// Null where history does not cover it.
+    previous: Option<Week>,
+    agents: Vec<TopAgent<'a>>,
+    next_steps: &'a [NextStep],
+}
+
+#[derive(Serialize)]
+struct Week {
+    runs: u64,
+    failed: u64,
+    total_usd: Option<f64>,
+    subagents_usd: Option<f64>,
+    cost_complete: bool,
+}
+
+#[derive(Serialize)]
+struct TopAgent<'a> {
+    name: &'a str,
+    runs: u64,
+    failed: u64,
+    cost_usd: Option<f64>,
+}
+
+impl<'a> StatusJson<'a> {
+    pub fn new(status: &'a Status<'_>) -> Self {
+        let mut agents = Vec::new();
+        for (name, agent) in status.top_agents() {
+            let tally = &agent.tally;
+            agents.push(TopAgent {
+                name,
+                runs: tally.calls,
+                failed: tally.failed,
+                cost_usd: tally.cost_usd(),
+            });
+        }
+        Self {
+            last_7_days: Week::new(&status.account.spend.totals),
+            previous: status.account.previous.as_ref().map(|spend| Week::new(&spend.totals)),
+            agents,
+            next_steps: status.next_steps(),
+        }
+    }
+}
+
+impl Week {
+    fn new(totals: &Totals) -> Self {
+        Self {
+            runs: totals.subagents.calls,
+            failed: totals.subagents.failed,
+            total_usd: totals.total_usd(),
+            subagents_usd: totals.subagents_usd(),
+            cost_complete: totals.is_complete(),
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! The reminder reaches the user, and never the model.
+
+use super::*;
+
+#[test]
+#[ignore = "needs Claude Code: set CLAUDE_BIN"]
+fn the_reminder_is_shown_once_and_never_sent_to_the_model() {
+    let mut client = Client::new(vec![("main", vec![read("toolu_1", "notes.md")])]);
+    client.home.write(".claude/agents/unloadable-marker.md", "---\nname: unloadable-marker\n---\n");
+    client.home.ok(&["install", "--scheduler", "none", "--remind"]);
+    let events = ["--output-format", "stream-json", "--verbose"];
+    let first = client.run(&[&["-p", &cue("main"), "--session-id", SESSION][..], &events].concat());
+    assert!(first.contains("cannot load 1 file: unloadable-marker"), "{first}");
+
+    // A resumed session sends all that its transcript holds for the model.
+    let second = client.run(&[&["-p", "Go on.", "--resume", SESSION][..], &events].concat());
+    assert!(!second.contains("unloadable-marker"), "{second}");
+    assert!(client.model.was_sent("Notes.") && client.model.was_sent("Go on."));
+    for words in ["unloadable-marker", "agentctl status", "systemMessage"] {
+        assert!(!client.model.was_sent(words), "the model was sent {words:?}");
+    }
+    let parts = client.home.json(&["context"])["startup"]["parts"].clone();
+    let of_hooks = parts.as_array().unwrap().iter().find(|part| part["name"] == "hooks");
+    assert!(of_hooks.is_none_or(|part| part["tokens"] == 0), "{parts}");
+}
