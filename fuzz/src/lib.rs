@@ -2,7 +2,7 @@
 //!
 //! agentctl is a binary, so its modules are included by path, under the names that they have there.
 
-#![allow(dead_code, reason = "the checks use only part of each included module")]
+#![allow(dead_code, unused_imports, reason = "the checks use only part of each included module")]
 
 pub mod frontmatter;
 pub mod json;

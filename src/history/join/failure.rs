@@ -62,7 +62,7 @@ impl Evidence<'_> {
 
     /// For a run that its caller took for a success.
     fn cause_of_no_result(&self, run: &Invocation) -> Option<Cause> {
-        let answers = self.calls().filter(|(_, tool)| ANSWERING_TOOLS.contains(&tool)).count();
+        let answers = self.calls().filter(|(_, tool)| ANSWERING_TOOLS.contains(tool)).count();
         if run.denied_tool_calls > 0 && run.denied_tool_calls as usize >= self.calls().count() - answers {
             return Some(Cause::AllDenied);
         }
