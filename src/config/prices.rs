@@ -96,6 +96,12 @@ impl Prices {
         self.entry(&request.model)?.rates(request)
     }
 
+    /// Prompts of that size and of `size` have the same rates, whatever the model.
+    pub fn smallest_prompt_priced_like(&self, size: u64) -> u64 {
+        let limits = self.0.values().filter_map(|entry| entry.long_prompt_tokens);
+        limits.filter(|limit| size > *limit).max().map_or(0, |limit| limit + 1)
+    }
+
     /// For pricing many requests of one model, since looking it up takes longer than the sums.
     pub fn entry(&self, model: &str) -> Option<&PriceEntry> {
         let is_date = |part: &str| part.len() == 8 && part.bytes().all(|byte| byte.is_ascii_digit());

@@ -1,6 +1,8 @@
 //! `agentctl cost`: where the money went.
 
 mod billing;
+mod cache;
+mod charges;
 pub mod gather;
 pub mod json;
 pub mod next_steps;

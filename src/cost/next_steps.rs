@@ -19,7 +19,8 @@ pub fn of(account: &Account<'_>, window: &Window, places: &Places) -> Option<Nex
     let stands_out = |usd: f64| usd >= NOTABLE_USD.max(NOTABLE_SHARE * total);
     let sessions = account.spend.sessions();
     let (id, _, largest) = sessions.first()?;
-    let rise = account.previous.as_ref().and_then(|previous| Some(total - previous.totals.total_usd()?));
+    let before = account.previous.as_ref().and_then(|previous| previous.totals.total_usd());
+    let rise = before.filter(|usd| *usd > 0.0).map(|usd| total - usd);
     let message = if sessions.len() >= FEWEST_SESSIONS && stands_out(largest.parts.total()) {
         format!(
             "One session, {}, was {} of the bill. See why.",

@@ -12,20 +12,27 @@ use crate::sys::text::{counted, last_part, short_id, some_of};
 
 const AGENTS_SHOWN: usize = 2;
 const SESSIONS_SHOWN: usize = 3;
+/// A smaller part of the bill is left to `--by part`.
+const SMALLEST_SHARE: f64 = 0.005;
 
-/// The total against the window before, and what changed most.
+/// The total against the window before, what changed most, and the subagents' share.
 pub fn headline(account: &Account<'_>, window: &Window, view: View<'_>) -> String {
-    let totals = &account.spend.totals;
-    let mut out = view.paint(BOLD, &format!("Sessions cost {} ({})", total(totals), window.phrase())) + "\n";
-    let Some((previous, (now, before))) = account
-        .previous
-        .as_ref()
-        .and_then(|previous| Some((previous, totals.total_usd().zip(previous.totals.total_usd())?)))
-    else {
-        return out;
-    };
+    let spend = &account.spend;
+    let total = view.paint(BOLD, &format!("Sessions cost {} ({})", total(&spend.totals), window.phrase()));
+    let mut news = Vec::from_iter(change(account));
+    news.extend((!is_empty(spend)).then(|| text::subagents_part(&spend.totals)));
+    total + "\n" + &if news.is_empty() { String::new() } else { view.paragraph(0, &news.join(" ")) }
+}
+
+fn is_empty(spend: &Spend<'_>) -> bool {
+    spend.session_count() == 0 && spend.totals.is_complete()
+}
+
+fn change(account: &Account<'_>) -> Option<String> {
+    let previous = account.previous.as_ref()?;
+    let (now, before) = (account.spend.totals.total_usd()?, previous.totals.total_usd()?);
     if before <= 0.0 {
-        return if now > 0.0 { out + "Nothing was spent in the period before.\n" } else { out };
+        return (now > 0.0).then(|| "Nothing was spent in the period before.".into());
     }
     let direction = if now >= before { "more" } else { "less" };
     let share = units::share((now - before).abs(), before);
@@ -41,14 +48,13 @@ pub fn headline(account: &Account<'_>, window: &Window, view: View<'_>) -> Strin
             units::money(Some(usd.abs()))
         );
     }
-    out += &view.paragraph(0, &(news + "."));
-    out
+    Some(news + ".")
 }
 
 pub fn text(account: &Account<'_>, window: &Window, view: View<'_>) -> String {
     let spend = &account.spend;
     let mut out = headline(account, window, view);
-    if spend.sessions().is_empty() && spend.totals.subagents.calls == 0 && spend.totals.is_complete() {
+    if is_empty(spend) {
         return out
             + if window.is_all() {
                 ""
@@ -56,10 +62,10 @@ pub fn text(account: &Account<'_>, window: &Window, view: View<'_>) -> String {
                 "No session ran then. `agentctl cost all` covers all of history.\n"
             };
     }
-    out += &view.paragraph(0, &text::subagents_part(&spend.totals));
     if spend.totals.parts.total() > 0.0 {
         out += &format!("\n{}", payers(spend, view));
-        out += &format!("\n{}\n{}", parts(spend, view), sessions(spend, SESSIONS_SHOWN, view));
+        out +=
+            &format!("\n{}\n{}", parts(spend, SMALLEST_SHARE, view), sessions(spend, SESSIONS_SHOWN, view));
     }
     let mut notes = Vec::new();
     let saving: f64 = account.advice.iter().filter_map(|advice| advice.saving_usd()).sum();
@@ -105,7 +111,7 @@ fn payers(spend: &Spend<'_>, view: View<'_>) -> String {
     table(view, 2, &[Column::Name("who"), Column::Right("cost"), Column::Right("share")], rows)
 }
 
-fn parts(spend: &Spend<'_>, view: View<'_>) -> String {
+fn parts(spend: &Spend<'_>, smallest_share: f64, view: View<'_>) -> String {
     let row = |(part, usd): (Part, f64)| {
         [
             vec![part.into_str().into()],
@@ -120,13 +126,15 @@ fn parts(spend: &Spend<'_>, view: View<'_>) -> String {
         Column::Right("share"),
         Column::Text("what it is, and what helps"),
     ];
-    table(view, 2, &columns, spend.totals.parts.ranked().into_iter().map(row))
+    let mut ranked = spend.totals.parts.ranked();
+    ranked.retain(|(_, usd)| *usd >= smallest_share * spend.totals.parts.total());
+    table(view, 2, &columns, ranked.into_iter().map(row))
 }
 
 /// The parts, with tool results by tool and rebuilds by cause.
 pub fn parts_in_detail(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
     let totals = &spend.totals;
-    let mut out = format!("\n{}", parts(spend, view));
+    let mut out = format!("\n{}", parts(spend, 0.0, view));
     let tools = spend.tools();
     if !tools.is_empty() {
         let row =

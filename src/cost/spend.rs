@@ -1,13 +1,17 @@
 //! Where the money goes: whole sessions, each agent, and the runs that stand out.
 
-use foldhash::HashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::charges::Stretch;
 use crate::config::families::{Families, Family};
 use crate::config::prices;
 use crate::config::prices::Prices;
-use crate::history::parts::{Paid, Part, Parts, RebuildCause};
+use crate::history::parts::{Parts, RebuildCause};
 use crate::history::run_cost::{RunCost, Split, tokens_of};
+use crate::history::store::spend::BilledSession;
 use crate::history::tally::{RunStats, Tally};
 use crate::model::Tokens;
 use crate::model::invocation::Invocation;
@@ -39,7 +43,7 @@ pub struct OwnCost<'a> {
 }
 
 /// What a sum leaves out, besides what [`Tally`] says of runs.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Gaps {
     pub partly_counted_requests: u64,
     pub unpriced_requests: u64,
@@ -112,6 +116,13 @@ pub struct Spend<'a> {
     pub rebuilds: BTreeMap<RebuildCause, Rebuilds>,
 }
 
+impl<'a> OwnCost<'a> {
+    /// Nothing, so far.
+    pub fn of(session: &'a BilledSession, ts: Millis) -> Self {
+        Self { ts, session: &session.id, project: session.project.as_deref(), ..Self::default() }
+    }
+}
+
 impl Totals {
     fn add_own(&mut self, cost: &OwnCost<'_>) {
         if let Some(parts) = &cost.parts {
@@ -159,7 +170,7 @@ impl Totals {
 }
 
 impl AgentSpend {
-    fn add(&mut self, run: &Invocation, cost: Option<&RunCost<'_>>, families: &Families, prices: &Prices) {
+    fn add(&mut self, run: &Invocation, cost: Option<&RunCost>, families: &Families, prices: &Prices) {
         self.tally.add(&run.into());
         self.tokens = [self.tokens, tokens_of(run)].into_iter().sum();
         let Some(cost) = cost else { return };
@@ -268,23 +279,20 @@ impl<'a> Spend<'a> {
         totals
     }
 
-    /// The request's parts are added with those of its run or its [`OwnCost`].
-    pub fn add_any_rebuild(&mut self, paid: &Paid<'_>, factor: f64) {
-        if let Some(cause) = paid.rebuild {
-            let rebuilds = self.rebuilds.entry(cause).or_default();
-            rebuilds.count += 1;
-            rebuilds.usd += paid.parts[Part::CacheRebuilds] * factor;
+    /// Its parts are added with those of its run or its [`OwnCost`].
+    pub fn add_tools_and_rebuilds(&mut self, stretch: &Stretch, factor: f64) {
+        for (tool, usd) in &stretch.tools {
+            *entry(&mut self.by_tool, tool) += usd * factor;
         }
-    }
-
-    pub fn add_tools(&mut self, tools: &[(&str, f64)]) {
-        for (tool, usd) in tools {
-            *entry(&mut self.by_tool, tool) += usd;
+        for (cause, usd) in &stretch.rebuilds {
+            let rebuilds = self.rebuilds.entry(*cause).or_default();
+            rebuilds.count += 1;
+            rebuilds.usd += usd * factor;
         }
     }
 
     /// The total of `parts` must be the run's cost.
-    pub fn add_run(&mut self, run: &Invocation, cost: Option<&RunCost<'_>>, parts: &Parts) {
+    pub fn add_run(&mut self, run: &Invocation, cost: Option<&RunCost>, parts: &Parts) {
         let stats = RunStats::from(run);
         let project = stats.project.or(stats.cwd);
         self.totals.add_run(&stats, parts);
@@ -324,6 +332,10 @@ impl<'a> Spend<'a> {
     pub fn sessions(&self) -> Vec<(&str, Option<&str>, &Totals)> {
         let all = most_expensive_first(&self.by_session, |(_, totals)| totals.total_usd());
         all.into_iter().map(|(id, (project, totals))| (id, project.as_deref(), &**totals)).collect()
+    }
+
+    pub fn session_count(&self) -> usize {
+        self.by_session.len()
     }
 
     pub fn skills(&self) -> Vec<(Option<&str>, &Totals)> {

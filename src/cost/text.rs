@@ -28,7 +28,7 @@ pub enum By {
 pub fn text(account: &Account<'_>, window: &Window, by: By, top: usize, view: View<'_>) -> String {
     let spend = &account.spend;
     let totals = &spend.totals;
-    let mut out = overview::headline(account, window, view) + &view.paragraph(0, &subagents_part(totals));
+    let mut out = overview::headline(account, window, view);
     out += &match by {
         By::Agent => {
             agents(spend, top, view) + &advice(account, top, view) + &outliers(&spend.outliers(), view)

@@ -29,7 +29,7 @@ pub enum Part {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", const_into_str)]
 pub enum RebuildCause {
@@ -45,6 +45,11 @@ pub enum RebuildCause {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Vec<PartCost>", into = "Vec<PartCost>")]
 pub struct Parts([f64; 7]);
+
+/// For storing [`Parts`] without names or rounding.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Parts")]
+pub struct ExactParts([f64; 7]);
 
 #[derive(Serialize, Deserialize)]
 struct PartCost {

@@ -4,13 +4,13 @@
 //! related sessions each response is paid for once: by a run, else by the earliest main conversation, else by
 //! an agent file that no call explains. Unrelated sessions share nothing, though a gateway may reuse its ids.
 
-use smol_str::SmolStr;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::mpsc;
 
 use anyhow::Result;
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use smol_str::SmolStr;
 
 use super::join::Extent;
 use super::store::packing::Encoded;
@@ -117,10 +117,22 @@ pub fn each_family(
     })?;
     visit(&from_ledgers);
 
+    let families = families(store, &store.billed_sessions()?, |session| session.newest >= *time.start())?;
+    each_of(store, prices, families, &paid_agents, visit)
+}
+
+/// Groups `sessions` with their relatives, each before its copies. It returns the groups that have a wanted one.
+pub fn families(
+    store: &Store,
+    sessions: &[BilledSession],
+    is_wanted: impl Fn(&BilledSession) -> bool,
+) -> Result<Vec<Vec<BilledSession>>> {
+    let mut sessions = Vec::from_iter(sessions);
+    sessions.sort_by_key(|session| (session.began == 0, session.began, session.newest, &session.id));
     let relatives = store.all_relatives()?;
-    let mut families: Vec<Vec<BilledSession>> = Vec::new();
+    let mut families: Vec<Vec<&BilledSession>> = Vec::new();
     let mut positions = HashMap::new();
-    for session in store.billed_sessions()? {
+    for session in sessions {
         let first = relatives.get(&session.id).and_then(|family| family.first());
         let at = first.map_or(families.len(), |first| *positions.entry(first).or_insert(families.len()));
         if at == families.len() {
@@ -128,12 +140,23 @@ pub fn each_family(
         }
         families[at].push(session);
     }
-    families.retain(|sessions| sessions.iter().any(|session| session.newest >= *time.start()));
+    families.retain(|sessions| sessions.iter().any(|session| is_wanted(session)));
+    Ok(families.into_iter().map(|sessions| sessions.into_iter().cloned().collect()).collect())
+}
+
+/// Reads and visits these [`families`]. The files of `paid_agents` are in a ledger's runs already.
+pub fn each_of(
+    store: &Store,
+    prices: &Prices,
+    families: Vec<Vec<BilledSession>>,
+    paid_agents: &HashSet<String>,
+    mut visit: impl FnMut(&Family),
+) -> Result<()> {
     let (to_decoder, undecoded) = mpsc::channel::<Vec<Vec<Member>>>();
     let (from_decoder, decoded) = mpsc::channel::<Vec<Family>>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            let decode = |members| Family::new(members, &paid_agents, prices);
+            let decode = |members| Family::new(members, paid_agents, prices);
             undecoded
                 .into_iter()
                 .try_for_each(|batch| from_decoder.send(batch.into_iter().map(decode).collect()))
@@ -195,7 +218,7 @@ impl Member {
         let mut member = Self {
             requests: store.requests_by_actor(&session.id)?,
             facts: Vec::new(),
-            runs: if session.holds_runs { store.extents(&session.id)? } else { Vec::new() },
+            runs: store.extents(&session.id)?,
             session,
         };
         let is_missing = |run: &StoredRun| {
@@ -239,7 +262,6 @@ impl Member {
 }
 
 impl Family {
-    /// `members` come each before its copies. The files of `paid_agents` are in a ledger's runs already.
     fn new(members: Vec<Member>, paid_agents: &HashSet<String>, prices: &Prices) -> Self {
         let mut family = Self::default();
         let mut claims = Vec::new();

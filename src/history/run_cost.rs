@@ -1,6 +1,7 @@
 //! What one run's cost is made of, and what its tokens would cost on another model.
 
-use std::borrow::Cow;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use crate::config::prices::Prices;
 use crate::history::requests::PricedRequest;
@@ -18,48 +19,85 @@ pub struct Split {
     pub other: f64,
 }
 
-/// A priced run, with the requests behind its cost.
-pub struct RunCost<'a> {
+/// A priced run, with the tokens behind its cost.
+pub struct RunCost {
     pub usd: f64,
-    requests: Vec<Cow<'a, Request>>,
-    /// How many times each request counts. More than once where an average request stands for all.
-    weight: f64,
+    tokens: RunTokens,
 }
 
-impl<'a> RunCost<'a> {
-    /// A run that is known only from a ledger has no `requests`.
-    pub fn new(run: &Invocation, requests: &[&'a PricedRequest]) -> Option<Self> {
-        let usd = run.cost_usd?;
-        let tokens = tokens_of(run);
-        if !requests.is_empty() {
-            return Some(Self {
-                usd,
-                requests: requests.iter().map(|priced| Cow::Borrowed(&priced.request)).collect(),
-                weight: 1.0,
-            });
+/// A run's tokens, summed over the requests that any model would price at the same rates.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct RunTokens {
+    sums: Vec<(Tariff, Tokens)>,
+    /// Web searches and advisors.
+    other_usd: f64,
+}
+
+/// All that a request's rates depend on.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Tariff {
+    model: SmolStr,
+    fast: bool,
+    us_only: bool,
+    /// The smallest prompt that has the same rates.
+    size: u64,
+}
+
+impl RunTokens {
+    pub fn of(requests: &[&PricedRequest], prices: &Prices) -> Self {
+        let mut all = Self::default();
+        for priced in requests {
+            let Request { model, fast, us_only, tokens, .. } = &priced.request;
+            let size = prices.smallest_prompt_priced_like(tokens.prompt());
+            let tariff = Tariff { model: model.clone(), fast: *fast, us_only: *us_only, size };
+            match all.sums.iter_mut().find(|(known, _)| *known == tariff) {
+                Some((_, sum)) => *sum = [*sum, *tokens].into_iter().sum(),
+                None => all.sums.push((tariff, *tokens)),
+            }
+            if let (Some(rates), Ok(usd)) = (priced.rates, &priced.usd) {
+                all.other_usd += usd - rates.cost(*tokens);
+            }
         }
-        // Some prices depend on a request's size, so a whole run must not pass for one request.
-        let count = run.tool_calls.unwrap_or(0).saturating_add(1);
-        let average = Request {
-            model: run.model.as_deref().unwrap_or_default().into(),
-            tokens: <[u64; 5]>::from(tokens).map(|sum| sum / count).into(),
+        all
+    }
+}
+
+impl Tariff {
+    fn sample(&self) -> Request {
+        let tokens = Tokens { input: self.size, ..Tokens::default() };
+        Request {
+            model: self.model.clone(),
+            fast: self.fast,
+            us_only: self.us_only,
+            tokens,
             ..Request::default()
-        };
-        Some(Self { usd, requests: vec![Cow::Owned(average)], weight: count as f64 })
+        }
+    }
+}
+
+impl RunCost {
+    /// For a run that is known only from a ledger, `tokens` is empty.
+    pub fn new(run: &Invocation, mut tokens: RunTokens) -> Option<Self> {
+        let usd = run.cost_usd?;
+        if tokens.sums.is_empty() {
+            // Some prices depend on a request's size, so a whole run must not pass for one request.
+            let size = tokens_of(run).prompt() / run.tool_calls.unwrap_or(0).saturating_add(1);
+            let model = run.model.as_deref().unwrap_or_default().into();
+            tokens.sums.push((Tariff { model, fast: false, us_only: false, size }, tokens_of(run)));
+        }
+        Some(Self { usd, tokens })
     }
 
     /// The parts add up to the run's cost.
     pub fn split(&self, prices: &Prices) -> Split {
-        let mut split = Split::default();
-        for request in &self.requests {
-            let Some(rates) = prices.rates(request) else { continue };
-            let Tokens { input, output, cache_read, cache_write, cache_write_1h } = request.tokens;
+        let mut split = Split { other: self.tokens.other_usd, ..Split::default() };
+        for (tariff, tokens) in &self.tokens.sums {
+            let Some(rates) = prices.rates(&tariff.sample()) else { continue };
+            let Tokens { input, output, cache_read, cache_write, cache_write_1h } = *tokens;
             split.input += input as f64 * rates.input;
             split.output += output as f64 * rates.output;
             split.cache_read += cache_read as f64 * rates.cache_read;
             split.cache_write += rates.cost(Tokens { cache_write, cache_write_1h, ..Tokens::default() });
-            split.other +=
-                prices.cost_at(Some(&rates), request).map_or(0.0, |whole| whole - rates.cost(request.tokens));
         }
         let sum = split.input + split.output + split.cache_read + split.cache_write + split.other;
         if sum <= 0.0 {
@@ -73,11 +111,11 @@ impl<'a> RunCost<'a> {
     /// `None` if `model` has no price.
     pub fn on(&self, model: &str, prices: &Prices) -> Option<f64> {
         let entry = prices.entry(model)?;
-        let mut sum = 0.0;
-        for request in &self.requests {
-            sum += prices.cost_at(entry.rates(request).as_ref(), request).ok()?;
+        let mut sum = self.tokens.other_usd;
+        for (tariff, tokens) in &self.tokens.sums {
+            sum += entry.rates(&tariff.sample())?.cost(*tokens);
         }
-        Some(sum * self.weight)
+        Some(sum)
     }
 }
 

@@ -14,7 +14,7 @@ use crate::change::journal::Journal;
 use crate::config::families::Families;
 use crate::config::prices;
 use crate::history::requests::{self, Family, Payer, PricedRequest};
-use crate::history::run_cost::RunCost;
+use crate::history::run_cost::{RunCost, RunTokens};
 use crate::history::tally::RunStats;
 use crate::inventory::{Definition, Key};
 use crate::model::Actor;
@@ -119,7 +119,9 @@ impl Pass<'_, '_> {
             let is_decided = source.follows_the_variable()
                 && !chooses_its_model(run)
                 && self.overrides.is_decided(SUBAGENT_MODEL, run.project.as_deref());
-            if let Some(cost) = RunCost::new(run, &requests).filter(|_| !is_decided) {
+            if let Some(cost) =
+                RunCost::new(run, RunTokens::of(&requests, self.index.env.prices)).filter(|_| !is_decided)
+            {
                 self.adviser.add(run, &cost, source);
             }
         }

@@ -162,13 +162,13 @@ impl<'a> Adviser<'a> {
         Self { prices, families: Families::new(prices), found: HashMap::new() }
     }
 
-    pub fn add_run(&mut self, index: &'a UsageIndex<'_>, run: &Invocation, cost: &RunCost<'_>) {
+    pub fn add_run(&mut self, index: &'a UsageIndex<'_>, run: &Invocation, cost: &RunCost) {
         if let Some(source) = ModelSource::of(run, index) {
             self.add(run, cost, source);
         }
     }
 
-    pub fn add(&mut self, run: &Invocation, cost: &RunCost<'_>, model_source: ModelSource<'a>) {
+    pub fn add(&mut self, run: &Invocation, cost: &RunCost, model_source: ModelSource<'a>) {
         let Some(served) = run.model.as_deref() else { return };
         let Some(wanted) = wanted(model_source.declared_model(), served, &self.families) else { return };
         let Some(wanted_usd) = cost.on(wanted.priced_as, self.prices) else { return };

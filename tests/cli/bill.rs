@@ -17,7 +17,7 @@ fn session(home: &Home, id: &str, ago: Millis) -> Script {
 }
 
 /// Starts with 100,000 tokens, reads 80,000 more, and writes it all again after a pause.
-fn worked_example(home: &Home, id: &str, ago: Millis) {
+fn worked_example(home: &Home, id: &str, ago: Millis) -> Script {
     let mut main = session(home, id, ago);
     main.usage = [0, 20_000, 0, 100_000];
     let call = main.call("Read", json!({"file_path": "big.log"}));
@@ -29,6 +29,7 @@ fn worked_example(home: &Home, id: &str, ago: Millis) {
     main.usage = [0, 0, 0, 200_000];
     main.say("That is all.");
     home.save(&main);
+    main
 }
 
 fn parts(json: &Value) -> Vec<String> {
@@ -70,6 +71,40 @@ fn it_opens_with_the_change_since_the_period_before() {
     assert_eq!(columns(cost["days"].as_array().unwrap(), "total_usd"), ["0.61"; 2]);
     assert_eq!(home.json(&["cost", "14d"])["previous"], Value::Null);
     insta::assert_snapshot!(home.run(&["cost", "7d"]));
+}
+
+fn forget_sums(home: &Home) {
+    let db = rusqlite::Connection::open(home.path(crate::common::DATABASE)).unwrap();
+    assert!(db.execute("DELETE FROM charges", ()).unwrap() > 0);
+}
+
+#[test]
+fn stored_sums_give_the_bill_that_the_requests_give() {
+    let mut home = Home::new();
+    let check = |home: &Home, window: &str, total: f64| {
+        let from_sums = home.json(&["cost", window]);
+        assert_eq!(from_sums["total_usd"], total, "{window}");
+        forget_sums(home);
+        assert_eq!(home.json(&["cost", window]), from_sums, "{window}");
+    };
+    let mut main = worked_example(&home, "s1", HOUR);
+    check(&home, "all", 0.61);
+    // This window begins between the session's second request and its third.
+    home.now += 5 * MINUTE;
+    check(&home, "1h", 0.25);
+    check(&home, "all", 0.61);
+
+    main.usage = [0, 0, 200_000, 0];
+    main.say("One more thing.");
+    home.save(&main);
+    check(&home, "all", 0.63);
+
+    home.write(".claude/agentctl/config.toml", format!("prices.{MODEL} = {{ output = 10 }}"));
+    check(&home, "all", 0.73);
+
+    let db = rusqlite::Connection::open(home.path(crate::common::DATABASE)).unwrap();
+    db.execute("UPDATE charges SET packed = substr(packed, 1, 20)", ()).unwrap();
+    check(&home, "all", 0.73);
 }
 
 #[test]

@@ -142,6 +142,15 @@ impl Store {
         Ok(Self { db, lock: None, is_read_only: true, _copy: None })
     }
 
+    /// For saving a cache. It does nothing where another agentctl is writing.
+    pub fn write_if_free(&self, places: &Places, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.is_read_only {
+            return Ok(());
+        }
+        let lock = open_lock(places)?;
+        if self.lock.is_some() || lock.try_lock().is_ok() { self.in_transaction(work) } else { Ok(()) }
+    }
+
     /// Whether the data folder refuses changes, as opposed to being busy.
     pub fn is_refused(&self, places: &Places) -> bool {
         let database = places.database();

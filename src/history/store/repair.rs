@@ -94,6 +94,7 @@ impl Store {
         if has_lost_rows {
             self.read_again(None)?;
         }
+        self.forget_charges()?;
         // The next sync then reads the ledgers.
         self.remember("edited", true)?;
         Ok(repair.commit()?)

@@ -49,11 +49,11 @@ impl Store {
 
     /// A session in which any new record may change an invocation is marked as changed.
     pub fn save_span(&self, id: &str, span: &Span, is_read_whole: bool) -> Result<()> {
-        let sql = "INSERT INTO sessions (id, began, newest, answered, cwd, checkout, version, title, title_is_chosen, read_for_uses, counted_tokens, placed)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 1) ON CONFLICT DO UPDATE
+        let sql = "INSERT INTO sessions (id, began, newest, answered, cwd, checkout, version, title, title_is_chosen, read_for_uses, counted_tokens, placed, revision)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 1, random()) ON CONFLICT DO UPDATE
                    SET began = ?2, newest = ?3, answered = ?4, cwd = ?5, checkout = ?6, version = ?7, title = ?8,
                        title_is_chosen = ?9, read_for_uses = read_for_uses OR ?10, counted_tokens = ?11,
-                       changed = changed OR watched OR deadline IS NOT NULL";
+                       changed = changed OR watched OR deadline IS NOT NULL, revision = random()";
         let Span { began, newest, answered, cwd, checkout, version, title, title_is_chosen, .. } = span;
         let values = (
             id,
@@ -147,7 +147,7 @@ impl Store {
 
     /// Replaces what the last join said of a session besides its invocations.
     pub fn mark_joined(&self, id: &str, waiting: &Waiting, uncounted: &[UncountedUse]) -> Result<()> {
-        let sql = "UPDATE sessions SET changed = 0, deadline = ?, expired = ?, watched = ? WHERE id = ?";
+        let sql = "UPDATE sessions SET changed = 0, deadline = ?, expired = ?, watched = ?, revision = random() WHERE id = ?";
         self.execute(sql, (waiting.deadline, waiting.is_expired, waiting.is_watched, id))?;
         self.execute("DELETE FROM sightings WHERE session = ?", [id])?;
         for seen in uncounted.iter().filter(|seen| seen.session == id) {

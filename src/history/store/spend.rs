@@ -1,10 +1,11 @@
 //! What the account of whole sessions asks of history.
 
 use std::collections::HashMap;
-use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::{Store, json_column, repair};
 use crate::history::join::{Extent, Run};
@@ -15,13 +16,16 @@ use crate::sys::clock::Millis;
 pub struct BilledSession {
     pub id: String,
     pub project: Option<String>,
+    /// 0 where no record has a time.
     pub began: Millis,
     pub newest: Millis,
     /// The model answered in it, but the transcript was gone before a session's own requests were recorded.
     pub lacks_requests: bool,
     /// Claude Code's own count.
     pub counted_tokens: u64,
-    pub holds_runs: bool,
+    pub is_answered: bool,
+    /// It is another whenever its requests or runs may have changed.
+    pub revision: i64,
 }
 
 /// A run with its extent. Its line is decoded later, on another thread.
@@ -40,15 +44,55 @@ impl StoredRun {
 }
 
 impl Store {
-    /// Every session, each before its copies.
     pub fn billed_sessions(&self) -> Result<Vec<BilledSession>> {
-        let sql = "SELECT id, project, coalesce(began, 0), coalesce(newest, 0), answered AND NOT read_for_uses, counted_tokens,
-                       id IN (SELECT holder FROM extents) FROM sessions
-                   ORDER BY began IS NULL, began, newest, id";
+        let sql =
+            "SELECT id, project, coalesce(began, 0), coalesce(newest, 0), answered AND NOT read_for_uses, counted_tokens,
+                       answered, CAST(revision AS INTEGER) FROM sessions";
         self.select(sql, (), |row| {
-            let (id, project, began, newest, lacks_requests, counted_tokens, holds_runs) = row.try_into()?;
-            Ok(BilledSession { id, project, began, newest, lacks_requests, counted_tokens, holds_runs })
+            let (id, project, began, newest, lacks_requests, counted_tokens, is_answered, revision) =
+                row.try_into()?;
+            Ok(BilledSession {
+                id,
+                project,
+                began,
+                newest,
+                lacks_requests,
+                counted_tokens,
+                is_answered,
+                revision,
+            })
         })
+    }
+
+    /// The stored sums of the families that were active from `start` on. One that cannot be decoded is left out.
+    pub fn charges<T: DeserializeOwned>(&self, made_with: i64, start: Millis) -> Result<Vec<T>> {
+        let sql = "SELECT packed FROM charges WHERE made_with = ? AND newest >= ?";
+        let all: Vec<Option<T>> = self.select(sql, (made_with, start), |row| {
+            Ok(row.get_ref(0)?.as_blob().ok().and_then(|bytes| postcard::from_bytes(bytes).ok()))
+        })?;
+        Ok(all.into_iter().flatten().collect())
+    }
+
+    pub fn save_charges(
+        &self,
+        family: &[&BilledSession],
+        made_with: i64,
+        charges: &impl Serialize,
+    ) -> Result<()> {
+        let Some((first, others)) = family.split_first() else { return Ok(()) };
+        for session in others {
+            self.execute("DELETE FROM charges WHERE session = ?", [&session.id])?;
+        }
+        let newest = family.iter().map(|session| session.newest).max();
+        self.execute(
+            "REPLACE INTO charges VALUES (?, ?, ?, ?)",
+            (&first.id, made_with, newest, postcard::to_stdvec(charges)?),
+        )?;
+        Ok(())
+    }
+
+    pub fn forget_charges(&self) -> Result<usize> {
+        self.execute("DELETE FROM charges", ())
     }
 
     /// Replaces what the last join said of a session's runs.
@@ -98,8 +142,15 @@ impl Store {
         })
     }
 
-    /// The ids of the sessions in which the model answered.
-    pub fn answered_sessions(&self) -> Result<HashSet<String>> {
-        self.select("SELECT id FROM sessions WHERE answered", (), |row| row.get(0))
+    /// Visits every run, in the order that is quickest to read.
+    pub fn each_run_unordered(
+        &self,
+        time: RangeInclusive<Millis>,
+        mut visit: impl FnMut(Invocation),
+    ) -> Result<()> {
+        self.each_row("SELECT line FROM invocations WHERE ts BETWEEN ? AND ?", time.into_inner(), |row| {
+            visit(json_column(row, 0)?);
+            Ok(())
+        })
     }
 }

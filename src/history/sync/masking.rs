@@ -196,7 +196,8 @@ impl Ingest<'_> {
         store.remember(MASKED_WITH, redactor.fingerprint() as i64)?;
         let mut changed = store.rewrite_runs(|run| run.mask(redactor))?
             + store.rewrite_uses(|line| line.mask(redactor))?
-            + store.rewrite_requests(|request| mask_requests([request], redactor))?;
+            + store.rewrite_requests(|request| mask_requests([request], redactor))?
+            + store.forget_charges()?;
         type Masker = fn(&str, &Redactor) -> String;
         let columns: [(&str, &str, Masker); 9] = [
             ("openings", "json", |json, redactor| redactor.mask_json(json).into()),

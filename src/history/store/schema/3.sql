@@ -19,6 +19,11 @@ CREATE TABLE extents (
 ) WITHOUT ROWID;
 CREATE INDEX extents_by_run ON extents (tool_use_id, session_id);
 
+-- A cache of what each family of sessions paid for, under the id of its first session. A row holds the `revision`
+-- of each session that it was made from.
+ALTER TABLE sessions ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE charges (session TEXT PRIMARY KEY, made_with INTEGER NOT NULL, newest INTEGER NOT NULL, packed BLOB NOT NULL);
+
 -- The sizes in each conversation's first request.
 CREATE TABLE openings (session TEXT, agent TEXT, json TEXT NOT NULL, PRIMARY KEY (session, agent)) WITHOUT ROWID;
 

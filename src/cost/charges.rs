@@ -1,0 +1,158 @@
+//! What a family of sessions paid for, summed as far as every bill allows. It is a small fraction of the
+//! requests, so it is what a bill keeps and reads again.
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use super::spend::Gaps;
+use crate::config::prices::Prices;
+use crate::history::parts::{self, ExactParts, Paid, Part, Parts, RebuildCause};
+use crate::history::requests::{Conversation, Family, Payer, PricedRequest};
+use crate::history::run_cost::RunTokens;
+use crate::model::Actor;
+use crate::sys::clock::{self, MINUTE, Millis};
+
+/// Raise this when a struct of this file changes, or how its sums are made.
+pub const VERSION: u32 = 1;
+/// No local day begins inside such a stretch of time.
+const QUARTER_HOUR: Millis = 15 * MINUTE;
+
+#[derive(Serialize, Deserialize)]
+pub struct Charges {
+    pub sessions: Vec<SessionCharges>,
+    pub runs: Vec<RunCharges>,
+    /// Each response once.
+    pub paid_tokens: f64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct SessionCharges {
+    pub id: String,
+    pub revision: i64,
+    /// In its transcripts, copies too.
+    pub tokens: f64,
+    pub has_main_requests: bool,
+    /// Outside any run. An id is that of an agent file which no call explains.
+    pub own: Vec<(Option<String>, Stretch)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RunCharges {
+    pub tool_use_id: String,
+    pub session_id: String,
+    pub stretches: Vec<Stretch>,
+    pub tokens: RunTokens,
+}
+
+/// Requests in a row of one conversation that go into the same rows of a bill: one model, day and window.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Stretch {
+    pub first: Millis,
+    last: Millis,
+    pub model: SmolStr,
+    pub has_a_price: bool,
+    #[serde(with = "ExactParts")]
+    pub parts: Parts,
+    /// The part `tool-results`, by tool.
+    pub tools: Vec<(SmolStr, f64)>,
+    pub rebuilds: Vec<(RebuildCause, f64)>,
+    pub gaps: Gaps,
+}
+
+impl Charges {
+    /// No stretch crosses an end of one of the `times`.
+    pub fn of(family: &Family, times: &[RangeInclusive<Millis>], prices: &Prices) -> Self {
+        let mut charges = Self { sessions: Vec::new(), runs: Vec::new(), paid_tokens: 0.0 };
+        for session in &family.sessions {
+            let (id, revision) = (session.id.clone(), session.revision);
+            charges.sessions.push(SessionCharges { id, revision, ..SessionCharges::default() });
+        }
+        for (run, requests) in family.runs.iter().zip(family.requests_by_run()) {
+            charges.runs.push(RunCharges {
+                tool_use_id: run.tool_use_id.clone(),
+                session_id: run.session_id.clone(),
+                stretches: Vec::new(),
+                tokens: RunTokens::of(&requests, prices),
+            });
+        }
+        for conversation in &family.conversations {
+            charges.add_conversation(conversation, times);
+        }
+        charges
+    }
+
+    fn add_conversation(&mut self, conversation: &Conversation, times: &[RangeInclusive<Millis>]) {
+        let session = &mut self.sessions[conversation.session];
+        session.has_main_requests |= conversation.actor == Actor::Main;
+        let mut stretches: Vec<(Payer, Stretch)> = Vec::new();
+        parts::each_request(&conversation.requests, |priced, paid| {
+            let request = &priced.request;
+            let advisors = request.advisors.iter().map(|(_, tokens)| tokens);
+            let tokens: f64 = advisors.chain([&request.tokens]).map(|tokens| tokens.total() as f64).sum();
+            session.tokens += tokens;
+            if priced.payer == Payer::Copy {
+                return;
+            }
+            self.paid_tokens += tokens;
+            match stretches.last_mut() {
+                Some((payer, stretch))
+                    if *payer == priced.payer
+                        && stretch.model == request.model
+                        && go_together(stretch.last, request.ts, times) =>
+                {
+                    stretch.add(priced, paid)
+                }
+                _ => {
+                    let mut stretch =
+                        Stretch { first: request.ts, model: request.model.clone(), ..Stretch::default() };
+                    stretch.add(priced, paid);
+                    stretches.push((priced.payer, stretch));
+                }
+            }
+        });
+        for (payer, stretch) in stretches {
+            match payer {
+                Payer::Run(at) => self.runs[at].stretches.push(stretch),
+                _ => session.own.push((conversation.actor.id().map(Into::into), stretch)),
+            }
+        }
+    }
+
+    /// False where they were summed across an end of one of the `times`, or in another time zone. A run counts
+    /// whole, so it always suits.
+    pub fn suit(&self, times: &[RangeInclusive<Millis>]) -> bool {
+        let mut own = self.sessions.iter().flat_map(|session| &session.own);
+        own.all(|(_, stretch)| go_together(stretch.first, stretch.last, times))
+    }
+}
+
+/// Whether no day or window begins or ends between two times.
+fn go_together(a: Millis, b: Millis, times: &[RangeInclusive<Millis>]) -> bool {
+    let is_same_day = a.div_euclid(QUARTER_HOUR) == b.div_euclid(QUARTER_HOUR)
+        || clock::local_day(a) == clock::local_day(b);
+    let side = |time: &RangeInclusive<Millis>, ts: Millis| (ts < *time.start(), ts > *time.end());
+    is_same_day && times.iter().all(|time| side(time, a) == side(time, b))
+}
+
+impl Stretch {
+    fn add(&mut self, priced: &PricedRequest, paid: &Paid<'_>) {
+        self.last = priced.request.ts;
+        if let Err(model) = &priced.usd {
+            self.gaps.unpriced_requests += 1;
+            self.gaps.unpriced_models.insert(if model.is_empty() { "(unnamed)" } else { model }.into());
+            return;
+        }
+        self.has_a_price = true;
+        self.gaps.partly_counted_requests += u64::from(!priced.is_exact());
+        self.parts.add(&paid.parts, 1.0);
+        self.rebuilds.extend(paid.rebuild.map(|cause| (cause, paid.parts[Part::CacheRebuilds])));
+        for (at, (tool, usd)) in paid.tools.iter().enumerate() {
+            match self.tools.get_mut(at) {
+                Some((_, sum)) => *sum += usd,
+                None => self.tools.push(((*tool).into(), *usd)),
+            }
+        }
+    }
+}
