@@ -7,13 +7,18 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::folder::VENDORED;
+use crate::config::places::Places;
 use crate::sys::files;
 use crate::sys::files::Resolve;
 
-/// A project is searched level by level, until this many of its files and folders have been seen.
+/// A folder is searched level by level, until this many of its files and folders have been seen.
 const MOST_ENTRIES: usize = 50_000;
-/// The folders in a home that are usually on `PATH`.
-const PROGRAM_FOLDERS: [&str; 2] = ["bin", ".local/bin"];
+/// Folders in a home whose own entries are looked at.
+const IN_HOME: [&str; 3] = ["", "bin", ".local/bin"];
+/// The same in a project, whose search passes over the folders above these.
+const IN_PROJECT: [&str; 3] = [".git/hooks", "node_modules/.bin", ".venv/bin"];
+/// What Claude Code itself fills in its folder.
+const NOT_THE_USERS: [&str; 4] = ["projects", "plugins", "file-history", "session-env"];
 
 pub struct Link {
     pub path: PathBuf,
@@ -26,22 +31,45 @@ impl Link {
         Some(Self { target: path.resolved().ok()?, path })
     }
 
-    /// The shortest path through this link that is sure to lie in `item`, which must be a real path.
-    pub fn path_into(&self, item: &Path) -> Option<PathBuf> {
-        if self.target.starts_with(item) {
-            return Some(self.path.clone());
-        }
-        Some(self.path.join(item.strip_prefix(&self.target).ok()?))
+    /// Whether it leads to one of the files of `item`, a real path. Other programs link a skill's whole folder
+    /// only to offer it too.
+    pub fn leads_into(&self, item: &Path) -> bool {
+        self.target.starts_with(item) && (self.target != item || item.is_file())
+    }
+
+    /// Whether it is a folder of items, or lies in one. A plugin's skills may be linked there.
+    pub fn holds_items(&self) -> bool {
+        ["agents", "skills", "commands"]
+            .iter()
+            .any(|name| self.path.ancestors().any(|above| above.ends_with(Path::new(".claude").join(name))))
+    }
+
+    /// The path of `item` through this link, if it leads to the item's folder or to one above.
+    pub fn path_to(&self, item: &Path) -> Option<PathBuf> {
+        let rest = item.strip_prefix(&self.target).ok()?;
+        Some(self.path.components().chain(rest.components()).collect())
     }
 }
 
-pub fn in_projects(projects: &BTreeSet<PathBuf>) -> Vec<Link> {
-    projects.par_iter().flat_map(|project| in_project(project, projects)).collect()
+pub fn find(places: &Places, projects: &BTreeSet<PathBuf>) -> Vec<Link> {
+    // A folder inside another has a search of its own.
+    let mut roots = projects.clone();
+    roots.insert(places.claude.clone());
+    let mut not_entered = roots.clone();
+    not_entered.extend(NOT_THE_USERS.map(|name| places.claude.join(name)));
+    not_entered.insert(places.data.clone());
+    let mut links: Vec<Link> = roots.par_iter().flat_map(|root| under(root, &not_entered)).collect();
+
+    let mut folders = Vec::from(IN_HOME.map(|name| places.home.join(name)));
+    folders.extend(projects.iter().flat_map(|project| IN_PROJECT.map(|name| project.join(name))));
+    let entries = folders.iter().flat_map(|folder| files::paths_in(folder));
+    links.extend(entries.filter(|path| path.is_symlink()).filter_map(Link::at));
+    links
 }
 
-fn in_project(project: &Path, projects: &BTreeSet<PathBuf>) -> Vec<Link> {
+fn under(root: &Path, not_entered: &BTreeSet<PathBuf>) -> Vec<Link> {
     let mut links = Vec::new();
-    let mut waiting = VecDeque::from([project.to_path_buf()]);
+    let mut waiting = VecDeque::from([root.to_path_buf()]);
     let mut seen = 0;
     while let Some(folder) = waiting.pop_front().filter(|_| seen < MOST_ENTRIES) {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
@@ -50,16 +78,9 @@ fn in_project(project: &Path, projects: &BTreeSet<PathBuf>) -> Vec<Link> {
             if kind.is_symlink() {
                 links.extend(Link::at(entry.path()));
             } else if kind.is_dir() && !VENDORED.iter().any(|name| entry.file_name() == *name) {
-                // A project inside this one has a search of its own.
-                waiting.extend(Some(entry.path()).filter(|folder| !projects.contains(folder)));
+                waiting.extend(Some(entry.path()).filter(|folder| !not_entered.contains(folder)));
             }
         }
     }
     links
-}
-
-/// These run by their bare names, so no command shows a path.
-pub fn among_programs(home: &Path) -> Vec<Link> {
-    let programs = PROGRAM_FOLDERS.iter().flat_map(|folder| files::paths_in(&home.join(folder)));
-    programs.filter(|path| path.is_symlink()).filter_map(Link::at).collect()
 }

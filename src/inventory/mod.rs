@@ -58,7 +58,7 @@ pub struct Inventory {
     /// Every folder whose `.claude` some session reads.
     pub project_folders: BTreeSet<PathBuf>,
     /// Only a review needs them, and they are slow to find.
-    project_links: OnceLock<Vec<Link>>,
+    links: OnceLock<Vec<Link>>,
     /// The same folders in worktrees, each with its counterpart in the main checkout.
     pub worktrees: BTreeMap<PathBuf, PathBuf>,
     /// When Claude Code itself last counted a use of each skill and plugin.
@@ -250,8 +250,12 @@ impl Inventory {
         self.named(&definition.key.id).find(|other| other.hides(definition) && covers(other))
     }
 
-    pub fn project_links(&self) -> &[Link] {
-        self.project_links.get_or_init(|| links::in_projects(&self.project_folders))
+    /// A scheduled job has none, since they may lead into a project.
+    pub fn links(&self, places: &Places, reach: FolderAccess) -> &[Link] {
+        if reach != FolderAccess::Projects {
+            return &[];
+        }
+        self.links.get_or_init(|| links::find(places, &self.project_folders))
     }
 
     /// The definitions that are not broken.

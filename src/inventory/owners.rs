@@ -10,7 +10,7 @@ use crate::config::project::FolderAccess;
 use crate::model::traces::stored_name;
 use crate::model::{Id, Kind};
 use crate::sys::files::real_path;
-use crate::sys::redact;
+use crate::sys::{files, redact};
 
 pub struct Owners<'a> {
     inventory: &'a Inventory,
@@ -79,7 +79,7 @@ impl<'a> Owners<'a> {
         let path = self.places.expand(written);
         let mut found = self.holding(&path);
         if self.reach == FolderAccess::Projects && path.is_absolute() {
-            found.extend(self.holding(&real_path(&path)));
+            found.extend(self.holding(&real_path(&without_hashes(&path))));
         }
         if written.contains(['*', '?']) {
             found.extend(self.matching(&comparable(&path)));
@@ -132,6 +132,20 @@ impl<'a> Owners<'a> {
         }
         found
     }
+}
+
+/// A trace has a hash in place of a name such as `My Shop`. The folder above tells which name that was.
+fn without_hashes(path: &Path) -> PathBuf {
+    let mut whole = PathBuf::new();
+    for part in path {
+        let hash = part.to_string_lossy();
+        let is_named = |entry: &PathBuf| {
+            entry.file_name().is_some_and(|name| stored_name(&name.to_string_lossy()) == hash)
+        };
+        let found = hash.starts_with('#').then(|| files::paths_in(&whole).into_iter().find(is_named));
+        whole = found.flatten().unwrap_or_else(|| whole.join(part));
+    }
+    whole
 }
 
 /// A path as traces have it. macOS and Windows ignore case.

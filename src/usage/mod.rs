@@ -65,6 +65,7 @@ impl<'a> UsageIndex<'a> {
     pub fn unwatched(&self) -> Result<Vec<(String, &'a Definition)>> {
         let watched = self.store.watched_names()?;
         let finder = PathFinder::new(watched.clone());
+        let links = self.inventory.links(self.env.places, self.env.reach);
         let mut all = Vec::new();
         for definition in self.inventory.working() {
             let (Some(own), Some(real)) = (definition.own_path(), definition.real_own_path(self.env.reach))
@@ -80,8 +81,8 @@ impl<'a> UsageIndex<'a> {
             };
             check(own, own);
             check(&real, &real);
-            for link in self.inventory.project_links().iter().filter(|link| !link.path.starts_with(&real)) {
-                if let Some(path) = link.path_into(&real) {
+            for link in links.iter().filter(|link| !link.path.starts_with(&real)) {
+                if let Some(path) = link.path_to(&real) {
                     check(&path, &link.path);
                 }
             }

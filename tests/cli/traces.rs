@@ -90,7 +90,9 @@ fn a_skill_behind_a_link_is_found_by_its_real_path_even_in_transcripts_read_befo
 #[test]
 fn a_script_is_found_through_a_link_in_the_project() {
     for (path, target, command) in [
-        ("shop/tools/fill.py", "skills/rare/fill.py", "python3 tools/fill.py form.pdf"),
+        ("shop/my forms", "skills/rare", "python3 'my forms/fill.py'"),
+        ("shop/forms", "skills/rare", r"python forms\fill.py"),
+        ("forms", "skills/rare", "python3 ~/forms/fill.py"),
         ("shop/a/b/forms", "skills/rare", "cd a/b/forms && ./fill.py"),
         ("shop/everything", "skills", "python3 everything/rare/fill.py"),
     ] {
@@ -105,10 +107,46 @@ fn a_script_is_found_through_a_link_in_the_project() {
 
 #[cfg(unix)]
 #[test]
-fn a_script_that_is_linked_onto_the_path_is_needed() {
-    let home = lived_in();
-    link(&home, ".local/bin/fill", home.write(".claude/skills/rare/fill.py", "pass"));
-    assert_eq!(verdict(&home, "rare"), "needed");
+fn a_link_to_one_of_its_files_makes_an_item_needed() {
+    for (path, target) in [
+        (".local/bin/fill", "scripts/fill.py"),
+        (".claude/hooks/check.py", "scripts/fill.py"),
+        (".claude/skills/busy/lib", "scripts"),
+        ("shop/.git/hooks/pre-commit", "scripts/fill.py"),
+        ("shop/tools", "scripts"),
+    ] {
+        let home = lived_in();
+        old_file(&home, ".claude/skills/rare/scripts/fill.py", "pass");
+        old_file(&home, ".claude/skills/busy/SKILL.md", "---\ndescription: Does much.\n---\n");
+        link(&home, path, home.path(".claude/skills/rare").join(target));
+        assert_eq!(verdict(&home, "rare"), "needed", "{path}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_hook_needs_what_it_runs_by_any_path() {
+    let hooks = |home: &Home| {
+        [
+            json!({"command": "sh", "args": [home.path("my scripts/go.sh")]}),
+            json!({"command": "sh \"$USERPROFILE\\my scripts\\go.sh\""}),
+            json!({"command": "python3 ~/code/toolbox/fill.py"}),
+        ]
+    };
+    for at in 0..3 {
+        let home = lived_in();
+        old_file(&home, "my scripts/go.sh", "python3 ~/.claude/skills/rare/fill.py");
+        fs::create_dir(home.path("code")).unwrap();
+        fs::rename(home.path(".claude/skills/rare"), home.path("code/toolbox")).unwrap();
+        link(&home, ".claude/skills/rare", home.path("code/toolbox"));
+        assert_eq!(verdict(&home, "rare"), "remove");
+        let mut settings: Value = serde_json::from_str(&home.read(SETTINGS)).unwrap();
+        let mut hook = hooks(&home)[at].clone();
+        hook["type"] = json!("command");
+        settings["hooks"] = json!({"Stop": [{"hooks": [hook]}]});
+        old_file(&home, SETTINGS, &settings.to_string());
+        assert_eq!(verdict(&home, "rare"), "needed", "{at}");
+    }
 }
 
 #[test]

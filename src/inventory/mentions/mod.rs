@@ -129,10 +129,10 @@ pub fn find(
                 waiting.push_back(script);
             }
         }
-        // A link inside one skill needs the skill that it leads into.
+        // A link inside a skill, or one that a hook runs, needs the item that it leads into.
         if let Ok(target) = std::fs::read_link(path)
             && !path.ends_with("SKILL.md")
-            && path.iter().any(|part| part == "skills")
+            && (path.iter().any(|part| part == "skills") || imported.contains(&file))
         {
             text += &format!("\n{}", target.display());
         }
@@ -188,7 +188,7 @@ pub fn find(
 }
 
 /// How a file that reads, imports or runs it would write the end of its path. A skill's folder is named after
-/// the skill.
+/// the skill, unless it is behind a link.
 fn paths_to(definition: &Definition, places: &Places) -> Vec<String> {
     let folder = &definition.source.folder;
     match definition.kind() {
@@ -197,7 +197,14 @@ fn paths_to(definition: &Definition, places: &Places) -> Vec<String> {
             let inside = base.and_then(|base| definition.path().strip_prefix(base).ok());
             inside.map(text::with_slashes).into_iter().collect()
         }
-        Kind::Tool => Vec::new(),
+        Kind::Skill => {
+            let real = definition.own_path().and_then(|own| own.resolved().ok());
+            let renamed =
+                real.filter(|real| real.file_name() != definition.own_path().and_then(Path::file_name));
+            let home = files::real_path(&places.home);
+            let ending = |real: PathBuf| text::with_slashes(real.strip_prefix(&home).unwrap_or(&real)) + "/";
+            renamed.map(ending).into_iter().collect()
+        }
         Kind::Plugin => {
             let (name, market) = definition.name().split_once('@').unwrap_or_default();
             let in_home = definition.path().strip_prefix(&places.home).unwrap_or(definition.path());
@@ -207,7 +214,7 @@ fn paths_to(definition: &Definition, places: &Places) -> Vec<String> {
                 format!("{}/", text::with_slashes(in_home)),
             ]
         }
-        Kind::Skill | Kind::Mcp => Vec::new(),
+        Kind::Tool | Kind::Mcp => Vec::new(),
     }
 }
 
@@ -334,8 +341,15 @@ fn scripts(text: &str, (path, owner): &File, places: &Places) -> Vec<PathBuf> {
                 .flatten()
                 .chain(value.as_object().into_iter().flat_map(|fields| fields.values())),
         );
-        for word in value.as_str().and_then(shlex::split).unwrap_or_default() {
-            let word = word.replace(['{', '}'], "").replace("$HOME", "~").replace("$CLAUDE_PROJECT_DIR", ".");
+        let Some(line) = value.as_str() else { continue };
+        // It may be one of `args`, which no shell reads, or a line for Windows.
+        let mut words = vec![line.to_owned()];
+        words.extend([line, &line.replace('\\', "/")].into_iter().filter_map(shlex::split).flatten());
+        for word in words {
+            let mut word = word.replace(['{', '}'], "").replace("$CLAUDE_PROJECT_DIR", ".");
+            for home in ["$HOME", "$USERPROFILE", "$env:USERPROFILE", "%USERPROFILE%"] {
+                word = word.replace(home, "~");
+            }
             let script = owner.project().unwrap_or(&places.claude).join(places.expand(word));
             // What lies in a plugin or a skill is searched with that.
             if script.is_file() && !script.iter().any(|part| part == "skills" || part == "plugins") {

@@ -39,6 +39,9 @@ fn add_skill_files(folder: &Path, depth: usize, found: &mut Vec<Walked>) {
             }
         } else if !is_link || depth == 0 || depth == 1 && path.join("SKILL.md").is_file() {
             add_skill_files(&path, depth + 1, found);
+        } else {
+            // Only the link's own target is searched.
+            found.push(Walked { path, is_under_link: false, flaw: None });
         }
     }
 }

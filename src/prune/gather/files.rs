@@ -11,7 +11,7 @@ use crate::config::project::FolderAccess;
 use crate::inventory::mentions::{Mention, Mentions};
 use crate::inventory::servers::ServerEntries;
 use crate::inventory::unreadable::{Affects, Unreadable};
-use crate::inventory::{Definition, Inventory, Key, folder, links, mentions};
+use crate::inventory::{Definition, Inventory, Key, folder, mentions};
 use crate::model::Kind;
 use crate::sys::files::Resolve;
 use crate::sys::program;
@@ -133,12 +133,15 @@ pub fn links_to(definition: &Definition, inventory: &Inventory) -> Vec<PathBuf> 
     links
 }
 
-/// The links on `PATH` that lead into each definition. Their use leaves no trace.
-pub fn linked_as_programs<'a>(index: &'a UsageIndex<'_>) -> HashMap<&'a Key, Vec<PathBuf>> {
+/// The links that lead to a file of each definition. A hook, git or a bare name can run one without a trace.
+/// A link that is a definition or lies in one is for [`links_to`] and the search for mentions.
+pub fn links_into<'a>(index: &'a UsageIndex<'_>) -> HashMap<&'a Key, Vec<PathBuf>> {
+    let (owners, reach) = (index.owners(), index.env.reach);
     let mut linked: HashMap<&Key, Vec<PathBuf>> = HashMap::new();
-    if index.env.reach == FolderAccess::Projects {
-        for link in links::among_programs(&index.env.places.home) {
-            for owner in index.owners().holding(&link.target) {
+    for link in index.inventory.links(index.env.places, reach) {
+        for owner in owners.holding(&link.target) {
+            let leads_into = owner.real_own_path(reach).is_some_and(|real| link.leads_into(&real));
+            if leads_into && owners.holding(&link.path).is_empty() && !link.holds_items() {
                 linked.entry(&owner.key).or_default().push(link.path.clone());
             }
         }

@@ -163,7 +163,7 @@ fn evidence<'a>(
     let (uses, sessions) = (index.uses()?, index.sessions()?);
     let mut servers = files::needed_by_servers(index)?;
     let shared = files::files_of_unread_profiles(index);
-    let mut programs = files::linked_as_programs(index);
+    let mut programs = files::links_into(index);
     let mut all = Vec::new();
     for definition in &index.inventory.definitions {
         if definition.is_broken() {

@@ -17,6 +17,7 @@ const CLUES: [&str; 8] =
 const LONGEST_PATH: usize = 1024;
 /// Further on, a text is a file's content, of which only the lines with a clue are looked at.
 const LONGEST_COMMAND: usize = 4096;
+const ENTERING: [&str; 5] = ["cd", "pushd", "Set-Location", "Push-Location", "sl"];
 const SHELL_MARKS: &str = ";|&<>()[]=,'\"`@";
 
 pub struct PathFinder {
@@ -26,6 +27,7 @@ pub struct PathFinder {
 }
 
 /// What earlier words of a command mean for later ones.
+#[derive(Clone)]
 struct Shell {
     folder: String,
     variables: HashMap<String, String>,
@@ -78,41 +80,47 @@ impl PathFinder {
             if line.starts_with(['/', '~']) || is_windows_path(line) {
                 self.try_word(line, &shell, found);
             }
-            // A shell would drop the backslashes of a Windows path.
-            let line = if line.contains(r":\") || line.contains(r"\.claude") {
-                line.replace('\\', "/")
-            } else {
-                line.into()
-            };
-            let words = shlex::split(&line.replace('#', " ")).unwrap_or_else(|| vec![line]);
-            let mut previous = String::new();
-            for word in words {
-                // The word itself may hold spaces, or be a whole command in quotes.
-                if word.contains([' ', ',']) {
-                    self.try_word(&word, &shell, found);
+            // A POSIX shell drops a backslash, and on Windows it separates folders.
+            if line.contains('\\') {
+                let mut on_windows = shell.clone();
+                self.in_line(&with_slashes(line), &mut on_windows, found);
+                if line.contains(r":\") || line.contains(r"\.claude") {
+                    shell = on_windows;
+                    continue;
                 }
-                let word = shell.expand(word.trim_end_matches([';', '&']));
-                if let Some((name, value)) =
-                    word.split_once('=').filter(|(_, value)| value.len() < LONGEST_PATH)
-                {
-                    shell.variables.insert(name.into(), value.into());
+            }
+            self.in_line(line, &mut shell, found);
+        }
+    }
+
+    fn in_line(&self, line: &str, shell: &mut Shell, found: &mut BTreeSet<String>) {
+        let words = shlex::split(&line.replace('#', " ")).unwrap_or_else(|| vec![line.into()]);
+        let mut is_entered = false;
+        for word in words {
+            // The word itself may hold spaces, or be a whole command in quotes.
+            if word.contains([' ', ',']) {
+                self.try_word(&word, shell, found);
+            }
+            let word = shell.expand(word.trim_end_matches([';', '&']));
+            if let Some((name, value)) = word.split_once('=').filter(|(_, value)| value.len() < LONGEST_PATH)
+            {
+                shell.variables.insert(name.into(), value.into());
+            }
+            for piece in word
+                .split(|c: char| c.is_whitespace() || SHELL_MARKS.contains(c))
+                .filter(|piece| !piece.is_empty())
+            {
+                if piece.starts_with('-') && is_entered {
+                    continue;
                 }
-                for piece in word
-                    .split(|c: char| c.is_whitespace() || SHELL_MARKS.contains(c))
-                    .filter(|piece| !piece.is_empty())
-                {
-                    if piece.starts_with('-') && previous == "cd" {
-                        continue;
-                    }
-                    let is_entered = ["cd", "pushd", "-C"].contains(&previous.as_str());
-                    if is_entered && piece.len() + shell.folder.len() < LONGEST_PATH {
-                        shell.folder = shell.resolve(piece);
-                        found.extend(self.shortened(&shell.folder));
-                    } else {
-                        self.try_word(piece, &shell, found);
-                    }
-                    previous = piece.into();
+                if is_entered && piece.len() + shell.folder.len() < LONGEST_PATH {
+                    shell.folder = shell.resolve(piece);
+                    found.extend(self.shortened(&shell.folder));
+                } else {
+                    self.try_word(piece, shell, found);
                 }
+                is_entered =
+                    piece == "-C" || ENTERING.iter().any(|command| command.eq_ignore_ascii_case(piece));
             }
         }
     }
@@ -135,11 +143,14 @@ impl PathFinder {
     /// As much of a path as can tell which item it is in. `None` if it cannot be in any.
     pub fn shortened(&self, path: &str) -> Option<String> {
         let parts: Vec<&str> = path.split('/').collect();
+        // macOS and Windows ignore case.
+        let lower = path.to_ascii_lowercase();
+        let lower: Vec<&str> = lower.split('/').collect();
         let mut length = None;
-        for (at, part) in parts.iter().enumerate() {
-            let is_in_claude_folder = at > 0 && parts[at - 1].starts_with(".claude");
-            let below = match (*part, parts.get(at + 1).copied()) {
-                _ if self.watched.iter().any(|name| name == part) => 4,
+        for (at, part) in lower.iter().enumerate() {
+            let is_in_claude_folder = at > 0 && lower[at - 1].starts_with(".claude");
+            let below = match (*part, lower.get(at + 1).copied()) {
+                _ if self.watched.iter().any(|name| name.eq_ignore_ascii_case(part)) => 4,
                 (_, None) => continue,
                 ("skills", _) => 2,
                 ("agents" | "commands", _) if is_in_claude_folder || path.ends_with(".md") => 8,
@@ -223,6 +234,9 @@ mod tests {
             ("ls ~/.claude/skills/{pdf,api}/", "~/.claude/skills/api"),
             ("it's in --file=$ROOT/skills/pdf/x", "$ROOT/skills/pdf/x"),
             (r"type C:\Users\a\.claude\commands\old.md", "C:/Users/a/.claude/commands/old.md"),
+            (r"python .claude\skills\pdf\fill.py", "/home/a/shop/.claude/skills/pdf/fill.py"),
+            (r"Set-Location -Path ~\.claude; python skills\pdf\fill.py", "~/.claude/skills/pdf/fill.py"),
+            ("cat ~/.claude/Agents/x.md", "~/.claude/Agents/x.md"),
             ("/opt/toolbox/run --fast", "/opt/toolbox/run"),
         ] {
             assert!(found(command).contains(path), "{command}: {:?}", found(command));
