@@ -73,7 +73,7 @@ pub fn install(target: &Target<'_>, at: TimeOfDay, starts: bool) -> Result<Vec<S
         steps.push(Step::Protect(path.clone()));
     }
     // Loading a job runs it, so one that is loaded and unchanged is left alone.
-    if starts && !(steps.is_empty() && is_active(target)) {
+    if starts && !(steps.is_empty() && is_active(target) && !has_older_job(&job, at)) {
         steps.push(stop(&job.label));
         // A label that was once disabled stays so, whatever becomes of its file.
         steps.push(Step::run(
@@ -103,6 +103,16 @@ pub fn is_active(target: &Target<'_>) -> bool {
     };
     program::run(&["launchctl", "print", &format!("{}/{label}", domain())]).is_ok()
         && !program::run(&["launchctl", "print-disabled", &domain()]).is_ok_and(is_disabled)
+}
+
+/// Whether launchd has loaded an earlier file, as after `--no-start`. It lists a job's words and times.
+fn has_older_job(job: &Plist, at: TimeOfDay) -> bool {
+    let loaded =
+        program::run(&["launchctl", "print", &format!("{}/{}", domain(), job.label)]).unwrap_or_default();
+    let lines: Vec<&str> = loaded.lines().map(str::trim).collect();
+    let times = [format!("\"Hour\" => {}", at.hour), format!("\"Minute\" => {}", at.minute)];
+    lines.contains(&"arguments = {")
+        && !job.program_arguments.iter().chain(&times).all(|line| lines.contains(&&**line))
 }
 
 pub fn stop(label: &str) -> Step {

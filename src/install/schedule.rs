@@ -23,8 +23,8 @@ pub enum Scheduler {
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct TimeOfDay {
-    hour: u8,
-    minute: u8,
+    pub hour: u8,
+    pub minute: u8,
 }
 
 pub const USUAL_TIME: TimeOfDay = TimeOfDay { hour: 10, minute: 15 };

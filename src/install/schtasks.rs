@@ -37,7 +37,8 @@ pub fn install(target: &Target<'_>, at: TimeOfDay, starts: bool) -> Result<Vec<S
     let path = path(target);
     let task = task(&schedule::daily_words(target)?, at);
     let mut steps = Vec::from_iter(Step::write(path.clone(), task, Access::Shared)?);
-    if starts && !(steps.is_empty() && is_active(target)) {
+    // Creating a task does not run it, and an earlier attempt may have failed.
+    if starts {
         let words = ["schtasks", "/create", "/tn", &name(target), "/xml", as_text(&path)?, "/f"];
         steps.push(Step::run(&words, OnFailure::Stop));
     }

@@ -42,7 +42,7 @@ pub fn install(target: &Target<'_>, at: TimeOfDay, starts: bool) -> Result<Vec<S
         TIMER.replace("10:15", &at.to_string()),
         Access::Shared,
     )?);
-    if starts && !(steps.is_empty() && is_active(target)) {
+    if starts && !(steps.is_empty() && is_active(target) && !has_older_units(target)) {
         steps.push(systemctl(&["daemon-reload"], OnFailure::Stop));
         steps.push(systemctl(&["enable", &unit(target, "timer")], OnFailure::Stop));
         steps.push(systemctl(&["restart", &unit(target, "timer")], OnFailure::Stop));
@@ -69,6 +69,14 @@ pub fn is_active(target: &Target<'_>) -> bool {
     ["is-active", "is-enabled"]
         .iter()
         .all(|question| program::run(&["systemctl", "--user", question, &timer]).is_ok())
+}
+
+/// As after `--no-start`, or a reload that failed.
+fn has_older_units(target: &Target<'_>) -> bool {
+    let [service, timer] = ["service", "timer"].map(|kind| unit(target, kind));
+    let answer =
+        program::run(&["systemctl", "--user", "show", "--property=NeedDaemonReload", &service, &timer]);
+    answer.is_ok_and(|answer| answer.contains("=yes"))
 }
 
 pub fn answers() -> bool {

@@ -21,6 +21,7 @@ echo "${0##*/} $*" | sed "s|$HOME|~|; s|gui/$(id -u)|gui/UID|" >> "$HOME/calls"
 for word; do
   if [ -e "$HOME/refused/${word##*/}" ]; then echo "will not $word" >&2; exit 1; fi
   if [ -e "$HOME/busy/${word##*/}" ]; then rm "$HOME/busy/${word##*/}"; exit 5; fi
+  if [ -f "$HOME/answers/${word##*/}" ]; then cat "$HOME/answers/${word##*/}"; fi
 done
 "#;
 
@@ -154,6 +155,22 @@ fn an_unchanged_job_is_left_alone_while_it_is_active() {
         assert!(is_started_by(&["--at", "08:00"]));
         refuse(&home, question);
         assert!(is_started_by(&[]));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_the_scheduler_has_not_loaded_is_loaded_by_the_next_install() {
+    for (scheduler, question, answer, start) in [
+        ("launchd", "print", "\targuments = {\n\t\t/old/agentctl\n\t}\n", "bootstrap"),
+        ("systemd", "show", "NeedDaemonReload=yes\n", "daemon-reload"),
+        ("schtasks", "query", "", "/create"),
+    ] {
+        let home = machine();
+        home.ok(&["install", "--scheduler", scheduler, "--no-start"]);
+        home.write(&format!("answers/{question}"), answer);
+        home.ok(&["install"]);
+        assert!(calls(&home).iter().any(|call| call.contains(start)), "{scheduler}");
     }
 }
 
