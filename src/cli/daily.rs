@@ -34,7 +34,7 @@ impl Args {
         };
         if done.is_err() {
             // Its cause is in the log, and a failure here would only hide that.
-            drop(News { fault: Some(DAILY_FAILED.into()), review: None }.save(&context.places));
+            drop(News::of_fault(DAILY_FAILED, context.now).save(&context.places));
         }
         // Kept outside the database, which may be what failed.
         let log = context.places.daily_log();

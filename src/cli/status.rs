@@ -72,7 +72,7 @@ pub fn work_out<'a>(
     let overrides = Overrides::new(index.env, environment::is_set);
     let status = status::gather::status(index, survey, recording, overrides, context.view())?;
     if !index.store.is_read_only
-        && let Err(error) = News::of(&status).save(&context.places)
+        && let Err(error) = News::of(&status, context.now).save(&context.places)
     {
         console::warning(&format!("{error:#}"));
     }

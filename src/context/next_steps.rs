@@ -32,10 +32,10 @@ pub fn failing_hooks(hooks: &[(String, HookTotals)], places: &Places) -> Option<
 pub fn idle_context(costs: &ContextCosts<'_>, places: &Places) -> Option<NextStep> {
     let load = costs.load(None);
     let (what, tokens) = if costs.sessions > 0 {
-        ("What went unused for 30 days", load.idle_tokens)
+        (format!("What your last {} did not use", counted(costs.sessions, "session")), load.idle_tokens)
     } else {
-        ("What you have installed", load.tokens)
+        ("What you have installed".into(), load.tokens)
     };
-    let message = format!("{what} takes about {} tokens in each session.", units::count(Some(tokens)));
+    let message = format!("{what} takes about {} tokens a session.", units::count(Some(tokens)));
     (tokens >= NOTABLE_TOKENS).then(|| NextStep::new(Concern::Money, message, places.command("context")))
 }

@@ -2,7 +2,7 @@
 
 use super::doctor::{self, CheckResult, HOOK_LAST_RUN, OVERDUE, hooks};
 use super::hooks::{EVENTS, HookFile};
-use super::{Target, plugin};
+use super::{Target, plugin, schedule};
 use crate::config::project::FolderAccess;
 use crate::model::next_step::{Concern, NextStep};
 use crate::sys::clock::Millis;
@@ -35,6 +35,9 @@ pub fn of(target: &Target<'_>, index: &UsageIndex<'_>, is_daily: bool) -> Option
     }
     match doctor::daily_runs(target, index.env.now) {
         Ok(CheckResult::Broken(..)) if !is_daily => step(DAILY_FAILED, "doctor"),
+        Ok(CheckResult::Warning(..)) if !is_daily && schedule::installed(target).is_some() => {
+            step("The daily job has stopped running.", "doctor")
+        }
         _ => None,
     }
 }

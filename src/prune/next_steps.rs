@@ -1,28 +1,35 @@
 //! What `status` says of the review: files that do not load, servers that fail, and what can go.
 
 use super::plan::{Effect, Plan};
-use super::verdict::Verdict;
 use super::{Item, Review};
 use crate::config::places::Places;
-use crate::inventory::Scope;
+use crate::inventory::{Definition, Scope, State};
 use crate::model::Kind;
 use crate::model::next_step::{Concern, NextStep};
 use crate::output::units;
 use crate::sys::text::{counted, some_of};
 
-/// A plugin's file is not the user's to mend.
+const NAMES_SHOWN: usize = 2;
+
+/// A plugin's file is not the user's to mend, and notes among the agents are no fault.
 pub fn broken_files(review: &Review<'_>, places: &Places) -> Option<NextStep> {
-    let is_broken =
-        |item: &&Item<'_>| item.verdict() == Verdict::Broken && item.definition.source.plugin.is_none();
-    let broken: Vec<_> = review.items.iter().filter(is_broken).map(|item| item.definition).collect();
-    let first = broken.first()?;
-    let names = some_of(broken.iter().map(|definition| definition.name()), 2);
+    let mut broken: Vec<&Definition> = review.items.iter().map(|item| item.definition).collect();
+    broken.retain(|definition| {
+        matches!(&definition.state, State::Broken(flaw) if flaw.rule != "not-an-agent")
+            && definition.source.plugin.is_none()
+    });
+    if broken.is_empty() {
+        return None;
+    }
+    let names = some_of(broken.iter().map(|definition| definition.name()), NAMES_SHOWN);
     let message = format!("Claude Code cannot load {}: {names}.", counted(broken.len(), "file"));
     // A plain `lint` would not look into another project.
-    let words = match first.source.scope {
-        Scope::User => "lint".into(),
-        _ => format!("lint {}", places.for_shell(first.path())),
-    };
+    let mut words = String::from("lint");
+    if broken.iter().any(|definition| definition.source.scope != Scope::User) {
+        for definition in broken.iter().take(NAMES_SHOWN) {
+            words += &format!(" {}", places.for_shell(definition.path()));
+        }
+    }
     Some(NextStep::new(Concern::BrokenFile, message, places.command(&words)))
 }
 
@@ -30,7 +37,8 @@ pub fn failing_servers(review: &Review<'_>, places: &Places) -> Option<NextStep>
     let failing =
         review.items.iter().filter(|item| item.evidence.is_failing && !item.definition.is_disabled());
     let names: Vec<&str> = failing.map(|item| item.definition.name()).collect();
-    let message = format!("{} did not start: {}.", counted(names.len(), "MCP server"), some_of(&names, 2));
+    let message =
+        format!("{} did not start: {}.", counted(names.len(), "MCP server"), some_of(&names, NAMES_SHOWN));
     let command = places.command("context --kind mcp");
     (!names.is_empty()).then(|| NextStep::new(Concern::FailingHookOrServer, message, command))
 }

@@ -15,21 +15,26 @@ use crate::sys::text::one_line;
 
 const BETWEEN_LINES: Millis = DAY;
 const BETWEEN_REVIEWS: Millis = 7 * DAY;
+/// Older news may no longer be true.
+const DAYS_FRESH: i64 = 14;
 
 /// What there is to say.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct News {
-    pub fault: Option<String>,
-    pub review: Option<String>,
+    fault: Option<String>,
+    review: Option<String>,
+    /// When it was worked out, in days since 1970.
+    day: i64,
 }
 
-/// When the hook last spoke, and when that was of the review.
+/// When the hook last spoke, when that was of the review, and the last fault that it told.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Spoken {
     at: Option<Millis>,
     of_review: Option<Millis>,
+    fault: Option<String>,
 }
 
 /// Claude Code shows this to the user, and not to the model.
@@ -40,11 +45,15 @@ struct Answer {
 }
 
 impl News {
-    pub fn of(status: &Status<'_>) -> Self {
+    pub fn of(status: &Status<'_>, now: Millis) -> Self {
         let fault = status.steps.iter().find(|step| step.is_about_a_fault());
         let review = status.steps.iter().find(|step| step.concern == Concern::Review);
         let [fault, review] = [fault, review].map(|step| step.map(|step| step.message.clone()));
-        Self { fault, review }
+        Self { fault, review, day: now / DAY }
+    }
+
+    pub fn of_fault(message: &str, now: Millis) -> Self {
+        Self { fault: Some(message.into()), review: None, day: now / DAY }
     }
 
     fn read(places: &Places) -> Self {
@@ -70,13 +79,20 @@ impl Spoken {
         if !is_due(self.at, BETWEEN_LINES) {
             return None;
         }
-        let message = match news.fault {
-            Some(fault) => fault,
-            None => {
-                let review = news.review.filter(|_| is_due(self.of_review, BETWEEN_REVIEWS))?;
+        let News { mut fault, mut review, day } = news;
+        let age = now / DAY - day;
+        if age > DAYS_FRESH {
+            (fault, review) = (None, Some(format!("agentctl last looked at your sessions {age} days ago.")));
+        }
+        // A fault that stays must not keep the review from ever being told.
+        let is_reviews_turn =
+            is_due(self.of_review, BETWEEN_REVIEWS) && (fault.is_none() || fault == self.fault);
+        let message = match review.filter(|_| is_reviews_turn) {
+            Some(review) => {
                 self.of_review = Some(now);
                 review
             }
+            None => self.fault.insert(fault?).clone(),
         };
         self.at = Some(now);
         Some(message)
@@ -86,7 +102,7 @@ impl Spoken {
 /// What the `SessionStart` hook prints. It never waits: of two sessions that start together, one says nothing.
 pub fn answer(places: &Places, now: Millis) -> Result<Option<String>> {
     let news = News::read(places);
-    if news == News::default() {
+    if news.fault.is_none() && news.review.is_none() {
         return Ok(None);
     }
     let mut file = files::open_to_rewrite(&places.reminded())?;
@@ -94,7 +110,7 @@ pub fn answer(places: &Places, now: Millis) -> Result<Option<String>> {
         return Ok(None);
     }
     let mut bytes = Vec::new();
-    Read::by_ref(&mut file).take(1024).read_to_end(&mut bytes)?;
+    Read::by_ref(&mut file).take(1 << 16).read_to_end(&mut bytes)?;
     let mut spoken: Spoken = serde_json::from_slice(&bytes).unwrap_or_default();
     let Some(message) = spoken.choose(news, now) else { return Ok(None) };
     // Noted first, since a line that cannot be noted would come at every start.
@@ -115,18 +131,17 @@ mod tests {
     fn a_fault_is_told_once_a_day_and_the_review_once_a_week() {
         let mut spoken = Spoken::default();
         let mut at = |hours: i64, is_broken: bool| {
-            let news = News { fault: is_broken.then(|| "fault".into()), review: Some("review".into()) };
-            spoken.choose(news, hours * HOUR).unwrap_or_default()
+            let (fault, review) = (is_broken.then(|| "fault".into()), Some("review".into()));
+            spoken.choose(News { fault, review, day: hours / 24 }, hours * HOUR).unwrap_or_default()
         };
-        let said = [
-            at(0, true),
-            at(23, true),
-            at(24, true),
-            at(30, false),
-            at(48, false),
-            at(215, false),
-            at(216, false),
-        ];
-        assert_eq!(said, ["fault", "", "fault", "", "review", "", "review"]);
+        let said = [(0, true), (23, true), (24, true), (48, true), (72, false), (191, false), (192, false)]
+            .map(|(hours, is_broken)| at(hours, is_broken));
+        assert_eq!(said, ["fault", "", "review", "fault", "", "", "review"]);
+    }
+
+    #[test]
+    fn old_news_is_not_told_as_if_it_were_true() {
+        let said = Spoken::default().choose(News::of_fault("fault", 0), 60 * DAY);
+        assert_eq!(said.unwrap(), "agentctl last looked at your sessions 60 days ago.");
     }
 }

@@ -1,6 +1,7 @@
 //! The first screen. The dashboard opens with the same words.
 
 use super::Status;
+use crate::cost::spend::Totals;
 use crate::cost::text::total;
 use crate::history::tally::Tally;
 use crate::output::table::{Column, table};
@@ -39,16 +40,20 @@ pub fn headline(status: &Status<'_>) -> String {
         return "No Claude Code session has been found yet.".into();
     };
     let spend = &status.account.spend;
-    if spend.sessions().is_empty() {
+    if spend.session_count() == 0 {
         return format!(
             "No session ran in the last 7 days. The last was on {}.",
             clock::local_date(last_active)
         );
     }
-    let now = format!("Sessions cost {} in the last 7 days", total(&spend.totals));
+    let sum = |totals: &Totals| match totals.total_usd() {
+        Some(usd) if !totals.is_complete() => format!("{} or more", units::money(Some(usd))),
+        _ => total(totals),
+    };
+    let now = format!("The last 7 days cost {} at list price", sum(&spend.totals));
     match &status.account.previous {
-        Some(previous) => format!("{now}, and {} in the 7 before.", total(&previous.totals)),
-        None => format!("{now}, at list price."),
+        Some(previous) => format!("{now}, and the 7 before {}.", sum(&previous.totals)),
+        None => format!("{now}."),
     }
 }
 
@@ -76,7 +81,7 @@ pub fn rows(status: &Status<'_>, mut rename: impl FnMut(&mut String)) -> Vec<Vec
         cells
     };
     let mut rows = Vec::new();
-    if !spend.sessions().is_empty() {
+    if spend.session_count() > 0 {
         rows.push(row("(all)", &spend.totals.subagents, previous.map(|spend| &spend.totals.subagents)));
     }
     for (name, agent) in status.top_agents() {

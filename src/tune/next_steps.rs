@@ -6,6 +6,8 @@ use crate::model::next_step::{Concern, NextStep};
 use crate::output::units;
 
 const MOST_PROPOSALS: usize = 2;
+/// A smaller share of the bill is not worth a line.
+const NOTABLE_SHARE: f64 = 0.01;
 
 pub fn of(findings: &Findings, places: &Places) -> Vec<NextStep> {
     let mut steps = Vec::new();
@@ -13,9 +15,14 @@ pub fn of(findings: &Findings, places: &Places) -> Vec<NextStep> {
         let message = format!("\"{}\" made things worse.", text::title(&check.edit));
         steps.push(NextStep::new(Concern::HarmfulChange, message, places.command("tune")));
     }
-    for proposal in
-        findings.proposals.iter().filter(|proposal| proposal.saving_usd > 0.0).take(MOST_PROPOSALS)
-    {
+    let mut kinds = Vec::new();
+    for proposal in &findings.proposals {
+        // The step's command shows the others of its kind.
+        let is_notable = proposal.saving_usd > NOTABLE_SHARE * findings.bill_usd;
+        if !is_notable || kinds.contains(&proposal.edit.kind) || kinds.len() == MOST_PROPOSALS {
+            continue;
+        }
+        kinds.push(proposal.edit.kind);
         let message = format!(
             "{} to save about {} a month ({}).",
             text::title(&proposal.edit),

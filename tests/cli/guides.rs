@@ -3,9 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use regex::{Captures, Regex};
-
-use crate::support::Home;
+use regex::Regex;
 
 fn pages() -> Vec<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -15,14 +13,15 @@ fn pages() -> Vec<PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|ending| ending == "md")).collect()
 }
 
-/// A sample that ends in an ellipsis is the start of the output.
+/// A sample that ends in an ellipsis is the start of the output. On Windows, commands are printed for PowerShell.
+#[cfg(unix)]
 #[test]
 fn each_sample_is_the_demos_output() {
     let sample = Regex::new(r"(?s)```console\n\$ agentctl (--demo[^\n]*)\n(.*?)```").unwrap();
-    let (home, mut samples) = (Home::new(), 0);
+    let (home, mut samples) = (crate::support::Home::new(), 0);
     for page in pages() {
         let old = fs::read_to_string(&page).unwrap();
-        let new = sample.replace_all(&old, |found: &Captures<'_>| {
+        let new = sample.replace_all(&old, |found: &regex::Captures<'_>| {
             samples += 1;
             let mut output = home.ok(&found[1].split(' ').collect::<Vec<_>>());
             if found[2].ends_with("…\n") {

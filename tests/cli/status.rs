@@ -99,6 +99,18 @@ fn a_hook_that_is_switched_off_and_a_daily_job_that_failed_are_named() {
     assert_mentions(&home.ok(&[]), &["1. The hook cannot record"]);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_job_that_has_stopped_is_a_fault_and_notes_among_the_agents_are_none() {
+    let mut home = lived_in();
+    home.write(".claude/agents/NOTES.md", "# My notes\n");
+    home.ok(&["install", "--scheduler", "systemd", "--no-start"]);
+    home.ok(&["daily"]);
+    assert_eq!(commands(&home), ["agentctl prune --kind all"]);
+    home.now += 4 * DAY;
+    assert_mentions(&home.ok(&[]), &["1. The daily job has stopped running."]);
+}
+
 #[test]
 fn a_typo_in_the_keep_list_hides_no_other_news() {
     let home = troubled();
