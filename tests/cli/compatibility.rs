@@ -9,6 +9,7 @@ use crate::support::{Home, clock, json_lines};
 
 const V1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/data-v1");
 const V2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/data-v2");
+const V3: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/data-v3");
 const DATA: &str = ".claude/agentctl";
 
 fn copy(from: &Path, to: &Path) {
@@ -26,7 +27,8 @@ fn copy(from: &Path, to: &Path) {
 /// A home with the data folder, less one file, and none of the transcripts that it was made from.
 fn restored_from_backup(fixture: &str, without: Option<&str>) -> Home {
     let mut home = Home::new();
-    home.now = clock::parse("2026-06-15T12:00:00Z").unwrap();
+    let made = if fixture == V3 { "2026-12-31T12:00:00Z" } else { "2026-06-15T12:00:00Z" };
+    home.now = clock::parse(made).unwrap();
     copy(fixture.as_ref(), &home.path(DATA));
     without.into_iter().for_each(|file| fs::remove_file(home.path(DATA).join(file)).unwrap());
     home
@@ -133,13 +135,18 @@ fn version_1_keeps_summaries_evidence_and_decisions() {
 }
 
 #[test]
-fn version_2_keeps_every_field_of_both_ledgers() {
-    let ledgers = [("agent-invocations.jsonl", "tool_use_id", 19), ("extension-uses.jsonl", "id", 7)];
+fn later_versions_keep_every_field_of_both_ledgers() {
+    keeps_both_ledgers(V2, 19, 7);
+    keeps_both_ledgers(V3, 20, 4);
+}
+
+fn keeps_both_ledgers(fixture: &str, runs: usize, uses: usize) {
+    let ledgers = [("agent-invocations.jsonl", "tool_use_id", runs), ("extension-uses.jsonl", "id", uses)];
     for without in [None, Some("history.db"), Some(ledgers[0].0), Some(ledgers[1].0)] {
-        let home = restored_from_backup(V2, without);
+        let home = restored_from_backup(fixture, without);
         home.ok(&["sync"]);
         for (ledger, id, count) in ledgers {
-            let stored = json_lines(&fs::read_to_string(Path::new(V2).join(ledger)).unwrap());
+            let stored = json_lines(&fs::read_to_string(Path::new(fixture).join(ledger)).unwrap());
             let read = json_lines(&home.read(&format!("{DATA}/{ledger}")));
             assert_eq!((stored.len(), read.len()), (count, count), "{ledger} without {without:?}");
             for old in &stored {
@@ -174,4 +181,26 @@ fn version_2_keeps_spend_offers_and_decisions() {
     assert_eq!(home.read(".claude/settings.json"), "{}");
     home.ok(&["restore", "game-designer"]);
     assert!(home.read(".claude/agents/game-designer.md").contains("name: game-designer"));
+}
+
+#[test]
+fn version_3_keeps_the_bill_the_start_up_and_the_journal() {
+    let home = restored_from_backup(V3, None);
+    // Another price list has the bill worked out again from the stored requests.
+    for prices in ["", "prices.unused = { input = 1, output = 1 }"] {
+        home.write(&format!("{DATA}/config.toml"), prices);
+        let cost = home.json(&["cost", "all"]);
+        assert_eq!(
+            [&cost["total_usd"], &cost["parts"][5]["cost_usd"]],
+            [&json!(10.5440932), &json!(3.2908464)]
+        );
+    }
+    let context = home.json(&["context", "all"]);
+    assert_eq!([&context["startup"]["tokens"], &context["hooks"][0]["runs"]], [&json!(24003), &json!(12)]);
+
+    home.write(".claude/settings.json", r#"{"skillOverrides": {"standup-notes": "off"}}"#);
+    home.ok(&["restore", "--last"]);
+    assert!(home.read(".claude/agents/game-designer.md").contains("name: game-designer"));
+    home.ok(&["restore", "--last"]);
+    assert!(!home.read(".claude/settings.json").contains("standup-notes"));
 }
