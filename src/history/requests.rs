@@ -129,7 +129,8 @@ pub fn families(
 ) -> Result<Vec<Vec<BilledSession>>> {
     let mut sessions = Vec::from_iter(sessions);
     sessions.sort_by_key(|session| (session.began == 0, session.began, session.newest, &session.id));
-    let relatives = store.all_relatives()?;
+    let wanted = sessions.iter().filter(|session| is_wanted(session));
+    let relatives = store.relatives_of_each(wanted.map(|session| session.id.clone()).collect())?;
     let mut families: Vec<Vec<&BilledSession>> = Vec::new();
     let mut positions = HashMap::new();
     for session in sessions {

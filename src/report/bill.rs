@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::trace::{ModelStep, SessionTrace, TracedAgent};
 use crate::history::parts::{self, Part, Parts};
 use crate::history::requests::{Payer, PricedRequest};
-use crate::model::call_key;
+use crate::model::{Actor, call_key};
 
 pub fn parts(trace: &SessionTrace) -> Parts {
     // An agent that was continued has several runs, but one conversation.
@@ -16,8 +16,21 @@ pub fn parts(trace: &SessionTrace) -> Parts {
         conversations.entry((id, if id.is_some() { 0 } else { at })).or_default().extend(requests(agent));
         sum[Part::Other] += agent.summaries.iter().filter_map(|step| step.cost_usd).sum::<f64>();
     }
-    for requests in conversations.values_mut() {
-        requests.sort_by_key(|priced| priced.request.ts);
+    for ((id, at), requests) in &mut conversations {
+        let actor = id.map(|id| Actor::Agent(id.into())).or((*at == 0).then_some(Actor::Main));
+        for (key, request) in
+            actor.and_then(|actor| trace.inherited_requests.get(&actor)).into_iter().flatten()
+        {
+            // Without rates it pays for nothing, and is only context.
+            requests.push(PricedRequest {
+                request: request.clone(),
+                payer: Payer::Copy,
+                rates: None,
+                usd: Ok(0.0),
+                key: *key,
+            });
+        }
+        requests.sort_by_key(|priced| (priced.request.ts, priced.request.tokens.prompt()));
         parts::each_request(requests, |_, paid| sum.add(&paid.parts, 1.0));
     }
     sum

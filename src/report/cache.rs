@@ -72,14 +72,18 @@ pub fn of_claude(
     progress: Progress<'_>,
 ) -> Result<Summaries> {
     let settings = settings_hash(env);
-    let relatives = store.all_relatives()?;
+    let sessions = store.sessions("", time.clone())?;
+    let relatives = store.relatives_of_each(sessions.iter().map(|session| session.id.clone()).collect())?;
     let mut keys = Vec::new();
-    for session in store.sessions("", time.clone())?.into_iter().filter(|session| session.has_transcript) {
+    for session in sessions.into_iter().filter(|session| session.has_transcript) {
         let files = store.files_of(&session.id)?;
         let mains = files.iter().filter(|(path, _)| discover::actor_of(path) == Some(Actor::Main));
         let mains: Vec<Stamp> = mains.map(|(_, stamp)| *stamp).collect();
         let is_over = env.now > store.session_head(&session.id)?.unwrap_or_default().deadline();
-        let family = relatives.get(&session.id).map(|ids| (ids.len(), ids.first(), ids.last()));
+        let family = relatives
+            .get(&session.id)
+            .filter(|ids| ids.len() > 1)
+            .map(|ids| (ids.len(), ids.first(), ids.last()));
         let inputs = (settings, mains, session.project, is_over, family);
         keys.push(SummaryKey {
             harness: Harness::Claude.into_str(),

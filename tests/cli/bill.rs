@@ -59,6 +59,19 @@ fn cost_and_report_give_the_same_parts_and_cost_outlives_the_transcript() {
 }
 
 #[test]
+fn what_a_branch_inherited_is_not_its_start_up() {
+    let home = Home::new();
+    let mut copy = crate::common::branch(&worked_example(&home, "s1", 2 * DAY), "s2", DAY);
+    copy.model = MODEL.into();
+    copy.usage = [0, 0, 200_000, 0];
+    copy.say("Once more.");
+    home.save(&copy);
+    let want = ["start-up 0.01", "replies 0.002", "tool-results 0.008"];
+    assert_eq!(parts(&home.json(&["report", "s2", "--out", "out"])), want);
+    assert_eq!(parts(&home.json(&["cost", "36h"])), want);
+}
+
+#[test]
 fn it_opens_with_the_change_since_the_period_before() {
     let home = Home::new();
     worked_example(&home, "oldest", 20 * DAY);

@@ -216,7 +216,11 @@ impl std::fmt::Display for Ran {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let stderr =
             if self.stderr.is_empty() { String::new() } else { format!("--- stderr\n{}", self.stderr) };
-        let text = format!("{}{stderr}--- exit {}", self.stdout, self.status);
+        let mut text = format!("{}{stderr}--- exit {}", self.stdout, self.status);
+        if cfg!(windows) {
+            // JSON doubles a path's backslashes.
+            text = text.replace(r"\\", r"\");
+        }
         out.write_str(&with_slashes(&text.replace(&*self.root.to_string_lossy(), "$HOME")))
     }
 }

@@ -69,11 +69,15 @@ impl Store {
         Ok(self.select_one(SHARED_LINKS, [id], |_| Ok(()))?.is_some())
     }
 
-    /// For each session that has relatives, the same as [`Self::relatives`].
-    pub fn all_relatives(&self) -> Result<HashMap<String, Rc<BTreeSet<String>>>> {
-        let sql = "SELECT DISTINCT min(session) FROM links GROUP BY key HAVING count(*) > 1";
+    /// The same as [`Self::relatives`], for each of `ids` and its relatives. One without any may be left out.
+    pub fn relatives_of_each(&self, mut ids: Vec<String>) -> Result<HashMap<String, Rc<BTreeSet<String>>>> {
+        // For many, one pass over all links is quicker.
+        if ids.len() > 200 {
+            let sql = "SELECT DISTINCT min(session) FROM links GROUP BY key HAVING count(*) > 1";
+            ids = self.select(sql, (), |row| row.get(0))?;
+        }
         let mut all = HashMap::new();
-        for id in self.select::<String, Vec<_>>(sql, (), |row| row.get(0))? {
+        for id in ids {
             if !all.contains_key(&id) {
                 let family = Rc::new(self.relatives(&id)?);
                 all.extend(family.iter().map(|member| (member.clone(), family.clone())));

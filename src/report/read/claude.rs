@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 use super::{Options, empty_trace};
 use crate::history::join;
 use crate::history::join::{Run, Session};
-use crate::model::Actor;
 use crate::model::event::{Event, EventKind};
 use crate::model::invocation::Via;
+use crate::model::{Actor, call_key};
 use crate::report::trace::build::{Lane, build};
 use crate::report::trace::{Harness, SessionTrace};
 use crate::sys::files;
@@ -131,7 +131,8 @@ pub fn read(sources: &SessionFiles, options: Options<'_>) -> Result<SessionTrace
     let runs: Vec<Run> = family.runs(options).iter().filter(is_own).cloned().collect();
 
     let mut main = events_of(family.mains_of(&session.id), &mut trace, options)?;
-    trace.integrity.inherited_events += drop_inherited(&mut main, |uuid| family.is_inherited(uuid, session));
+    let inherited = take_inherited(&mut main, |uuid| family.is_inherited(uuid, session));
+    note_inherited(&mut trace, Actor::Main, inherited);
     // The session's own lane comes first, then one for each run.
     let mut lanes: Vec<Lane> = std::iter::repeat_with(Lane::default).take(runs.len() + 1).collect();
     deal_main_events(main, &runs, &mut lanes);
@@ -147,17 +148,37 @@ pub fn read(sources: &SessionFiles, options: Options<'_>) -> Result<SessionTrace
     Ok(build(trace, lanes, options.prices))
 }
 
-/// Returns how many events were a copy's inheritance.
-fn drop_inherited(main: &mut Vec<(Origin, Event)>, is_inherited: impl Fn(u64) -> bool) -> u64 {
-    let before = main.len();
+fn take_inherited(main: &mut Vec<(Origin, Event)>, is_inherited: impl Fn(u64) -> bool) -> Vec<Event> {
+    let mut taken = Vec::new();
     // A copy starts with all that it took over, and only the responses in it are marked.
     if let Some(last) = main.iter().rposition(|(origin, _)| origin.is_copy) {
         let results =
             main[last + 1..].iter().take_while(|(_, event)| matches!(event.kind, EventKind::Result { .. }));
-        main.drain(..=last + results.count());
+        taken.extend(main.drain(..=last + results.count()));
     }
-    main.retain(|(origin, _)| !is_inherited(origin.uuid));
-    (before - main.len()) as u64
+    taken.extend(main.extract_if(.., |(origin, _)| is_inherited(origin.uuid)));
+    taken.into_iter().map(|(_, event)| event).collect()
+}
+
+/// They count for nothing, but their requests say what the context already held.
+fn note_inherited(trace: &mut SessionTrace, actor: Actor, events: Vec<Event>) {
+    trace.integrity.inherited_events += events.len() as u64;
+    let requests = trace.inherited_requests.entry(actor).or_default();
+    let mut last = None;
+    for event in events {
+        match event.kind {
+            EventKind::Response(response) => {
+                last = Some(response.key);
+                response.request.merge_into(requests, response.key);
+            }
+            EventKind::Call { id, tool, .. } => {
+                if let Some(request) = last.and_then(|key| requests.get_mut(&key)) {
+                    request.tools.insert(call_key(&id), tool.into());
+                }
+            }
+            _ => {}
+        }
+    }
 }
 
 /// Claude Code 1.x wrote its subagents' messages into the main transcript.
@@ -201,7 +222,7 @@ fn deal_agent_files(
     }
     for agent in runs.iter().flat_map(|run| &run.extent.agents) {
         let Some(files) = files_of.remove(&Some(&**agent)) else { continue };
-        let mut response = None;
+        let (mut response, mut inherited) = (None, Vec::new());
         for (_, event) in events_of(files.into_iter(), trace, options)? {
             response = match &event.kind {
                 EventKind::Response(part) => Some(part.key),
@@ -210,9 +231,10 @@ fn deal_agent_files(
             };
             match runs_of[&**agent].iter().find(|at| runs[**at].extent.holds(response, event.ts)) {
                 Some(at) => lanes[*at].events.push(event),
-                None => trace.integrity.inherited_events += 1,
+                None => inherited.push(event),
             }
         }
+        note_inherited(trace, Actor::Agent(agent.clone()), inherited);
     }
     Ok(())
 }

@@ -25,6 +25,7 @@ pub fn empty_trace(session_id: &str, harness: Harness) -> SessionTrace {
         timeline: Vec::new(),
         agents: Vec::new(),
         is_over: false,
+        inherited_requests: Default::default(),
         integrity: Integrity::default(),
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod build;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use crate::config::prices::Rates;
 use crate::model::Outcome;
 use crate::model::event::{Ending, Event, EventKind, Response};
 use crate::model::invocation::Invocation;
+use crate::model::{Actor, Request};
 use crate::sys::clock::Millis;
 use crate::sys::jsonl::Skips;
 
@@ -35,6 +37,8 @@ pub struct SessionTrace {
     /// Whether nothing more is expected of the session.
     pub is_over: bool,
     pub integrity: Integrity,
+    /// What a fork or branch took over, by the key of each response.
+    pub inherited_requests: BTreeMap<Actor, BTreeMap<u64, Request>>,
 }
 
 #[derive(Default)]
