@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use super::Definition;
 use super::folder::VENDORED;
 use crate::config::places::Places;
 use crate::sys::files;
@@ -31,10 +32,14 @@ impl Link {
         Some(Self { target: path.resolved().ok()?, path })
     }
 
-    /// Whether it leads to one of the files of `item`, a real path. Other programs link a skill's whole folder
-    /// only to offer it too.
-    pub fn leads_into(&self, item: &Path) -> bool {
-        self.target.starts_with(item) && (self.target != item || item.is_file())
+    /// Whether it only gives the whole item to another program, and would go on working without the item.
+    /// Archiving moves a file, but not one behind a link or in a plugin.
+    pub fn only_shares(&self, item: &Definition) -> bool {
+        let Some(own) = item.own_path().filter(|own| files::real_path(own) == self.target) else {
+            return false;
+        };
+        let stays = own.is_symlink() || item.source.plugin.is_some();
+        own.is_dir() || stays && own.file_name() == self.path.file_name()
     }
 
     /// Whether it is a folder of items, or lies in one. A plugin's skills may be linked there.

@@ -125,6 +125,22 @@ fn a_link_to_one_of_its_files_makes_an_item_needed() {
 
 #[cfg(unix)]
 #[test]
+fn a_link_that_shares_an_item_with_another_tool_needs_it_only_if_archiving_would_break_it() {
+    let home = lived_in();
+    link(&home, "shop/.other/skills/rare", home.path(".claude/skills/rare"));
+    link(&home, "shop/.other/agents/spare.md", home.path(".claude/agents/spare.md"));
+    assert_eq!([verdict(&home, "rare"), verdict(&home, "spare")], ["remove", "needed"]);
+
+    fs::remove_file(home.path("shop/.other/agents/spare.md")).unwrap();
+    fs::rename(home.path(".claude/agents/spare.md"), home.path("shop/spare.md")).unwrap();
+    for path in [".claude/agents/spare.md", "shop/.other/agents/spare.md"] {
+        link(&home, path, home.path("shop/spare.md"));
+    }
+    assert_eq!(verdict(&home, "spare"), "remove");
+}
+
+#[cfg(unix)]
+#[test]
 fn a_hook_needs_what_it_runs_by_any_path() {
     let hooks = |home: &Home| {
         [

@@ -139,10 +139,11 @@ pub fn links_into<'a>(index: &'a UsageIndex<'_>) -> HashMap<&'a Key, Vec<PathBuf
     let (owners, reach) = (index.owners(), index.env.reach);
     let mut linked: HashMap<&Key, Vec<PathBuf>> = HashMap::new();
     for link in index.inventory.links(index.env.places, reach) {
-        for owner in owners.holding(&link.target) {
-            let leads_into = owner.real_own_path(reach).is_some_and(|real| link.leads_into(&real));
-            if leads_into && owners.holding(&link.path).is_empty() && !link.holds_items() {
-                linked.entry(&owner.key).or_default().push(link.path.clone());
+        let reached = owners.holding(&link.target);
+        let is_part_of_an_item = link.holds_items() || !owners.holding(&link.path).is_empty();
+        if !is_part_of_an_item && !reached.iter().any(|item| link.only_shares(item)) {
+            for item in reached {
+                linked.entry(&item.key).or_default().push(link.path.clone());
             }
         }
     }
