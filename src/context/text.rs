@@ -83,7 +83,7 @@ pub fn answer(costs: &ContextCosts<'_>, kind: Option<Kind>, session: &str) -> St
     );
     let bundled = match costs.bundled_tokens(kind) {
         0 => String::new(),
-        tokens => format!(", {} of them Claude Code's own", units::count(Some(tokens))),
+        tokens => format!(" ({} tokens are Claude Code's own)", units::count(Some(tokens))),
     };
     let period = if costs.window.is_all() { "all history" } else { &costs.window.label };
     if costs.sessions == 0 {

@@ -15,12 +15,12 @@ const SESSIONS_SHOWN: usize = 3;
 /// A smaller part of the bill is left to `--by part`.
 const SMALLEST_SHARE: f64 = 0.005;
 
-/// The total against the window before, what changed most, and the subagents' share.
+/// The total, the subagents' share, and what changed since the window before.
 pub fn headline(account: &Account<'_>, window: &Window, view: View<'_>) -> String {
     let spend = &account.spend;
     let total = view.paint(BOLD, &format!("Sessions cost {} ({})", total(&spend.totals), window.phrase()));
-    let mut news = Vec::from_iter(change(account));
-    news.extend((!is_empty(spend)).then(|| text::subagents_part(&spend.totals)));
+    let mut news = Vec::from_iter((!is_empty(spend)).then(|| text::subagents_part(&spend.totals)));
+    news.extend(change(account));
     total + "\n" + &if news.is_empty() { String::new() } else { view.paragraph(0, &news.join(" ")) }
 }
 
@@ -37,7 +37,7 @@ fn change(account: &Account<'_>) -> Option<String> {
     let direction = if now >= before { "more" } else { "less" };
     let share = units::share((now - before).abs(), before);
     let mut news = format!(
-        "That is {} ({share}) {direction} than the period before",
+        "The total is {} ({share}) {direction} than the period before",
         units::money(Some((now - before).abs()))
     );
     if let Some((name, usd)) = account.spend.changes_since(previous).first() {
