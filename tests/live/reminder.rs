@@ -7,6 +7,8 @@ use super::*;
 fn the_reminder_is_shown_once_and_never_sent_to_the_model() {
     let mut client = Client::new(vec![("main", vec![read("toolu_1", "notes.md")])]);
     client.home.write(".claude/agents/unloadable-marker.md", "---\nname: unloadable-marker\n---\n");
+    // The hook has the real clock, and would not tell news of the tests' usual date.
+    client.home.now = clock::from_system(SystemTime::now());
     client.home.ok(&["install", "--scheduler", "none", "--remind"]);
     let events = ["--output-format", "stream-json", "--verbose"];
     let first = client.run(&[&["-p", &cue("main"), "--session-id", SESSION][..], &events].concat());

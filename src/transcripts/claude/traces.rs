@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use smallvec::{SmallVec, smallvec};
 
 use super::paths::PathFinder;
 use super::record::Record;
@@ -20,7 +21,7 @@ const LONGEST_NAME: usize = 300;
 pub(super) fn of_record(record: &Record<'_>, finder: &PathFinder) -> Vec<Trace> {
     let mut traces = Vec::new();
     let mut paths = BTreeSet::new();
-    let mut names = vec![
+    let mut names: SmallVec<[_; 4]> = smallvec![
         (Kind::Skill, record.attribution_skill.string()),
         (Kind::Mcp, record.attribution_mcp_server.string()),
         (Kind::Mcp, channel(record.origin).or_else(|| channel(record.attachment.origin))),
