@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
   <RegistrationInfo>
-    <Description>Daily summary of Claude Code subagent use</Description>
+    <Description>Runs `agentctl daily`, which sums up how Claude Code subagents were used</Description>
   </RegistrationInfo>
   <Triggers>
     <CalendarTrigger>
