@@ -123,7 +123,9 @@ impl Collector {
             if work.cwd.is_none() {
                 work.cwd = record.cwd.string();
             }
-            if let Some(text) = record.texts().next().filter(|_| record.kind.is("user")) {
+            if record.kind.is("user")
+                && let Some(text) = record.texts().next()
+            {
                 work.add_prompt((ts, stable_hash(text.trim())));
             }
         }
