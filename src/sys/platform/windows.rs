@@ -137,6 +137,11 @@ impl QuietKeyboard {
     }
 }
 
+/// There is nothing to put back, but callers drop it as they do on Unix.
+impl Drop for QuietKeyboard {
+    fn drop(&mut self) {}
+}
+
 pub fn copy_owner(_from: &Metadata, _to: &File) -> io::Result<()> {
     Ok(())
 }
