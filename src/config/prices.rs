@@ -64,7 +64,7 @@ impl Prices {
             match self.cost(request) {
                 Ok(cost) => sum += cost,
                 Err(model) => {
-                    unpriced.insert(if model.is_empty() { "(unnamed)" } else { model }.to_owned());
+                    unpriced.insert(name_to_show(model).to_owned());
                 }
             }
         }
@@ -153,6 +153,11 @@ impl Rates {
             + tokens.cache_write.saturating_sub(tokens.cache_write_1h) as f64 * self.cache_write_5m
             + tokens.cache_write_1h as f64 * self.cache_write_1h
     }
+}
+
+/// A response may name no model.
+pub fn name_to_show(model: &str) -> &str {
+    if model.is_empty() { "(unnamed)" } else { model }
 }
 
 /// Drops the noise of floating point, so that a sum prints the same however it was added up.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::spend::Gaps;
-use crate::config::prices::Prices;
+use crate::config::prices::{self, Prices};
 use crate::history::parts::{self, ExactParts, Paid, Part, Parts, RebuildCause};
 use crate::history::requests::{Conversation, Family, Payer, PricedRequest};
 use crate::history::run_cost::RunTokens;
@@ -141,7 +141,7 @@ impl Stretch {
         self.last = priced.request.ts;
         if let Err(model) = &priced.usd {
             self.gaps.unpriced_requests += 1;
-            self.gaps.unpriced_models.insert(if model.is_empty() { "(unnamed)" } else { model }.into());
+            self.gaps.unpriced_models.insert(prices::name_to_show(model).into());
             return;
         }
         self.has_a_price = true;

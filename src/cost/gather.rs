@@ -72,7 +72,7 @@ pub fn account_of<'a>(index: &'a UsageIndex<'_>, runs: &[Invocation]) -> Result<
         found.save(store, env);
         let charges = by_run(&found.charges);
         for run in runs {
-            if let Some(cost) = billing::add_run(&mut spend, run, charges.get(&key_of(run)).copied()) {
+            if let Some(cost) = billing::add_run(&mut spend, run, charges.get(&run.key()).copied()) {
                 adviser.add_run(index, run, &cost);
             }
         }
@@ -110,7 +110,7 @@ fn spends<'a>(
         let found = cache::find(store, env, start, times)?;
         let charges = by_run(&found.charges);
         store.each_run_unordered(start..=env.now, |run| {
-            let charges = charges.get(&key_of(&run)).copied();
+            let charges = charges.get(&run.key()).copied();
             if charges.is_none() && run.cost_usd.is_some() {
                 agents_in_ledgers.extend(run.agent_id.clone());
             }
@@ -147,10 +147,6 @@ fn spends<'a>(
         }
     }
     Ok(all)
-}
-
-fn key_of(run: &Invocation) -> (&str, &str) {
-    (&run.tool_use_id, &run.session_id)
 }
 
 fn by_run(charges: &[Charges]) -> HashMap<(&str, &str), &RunCharges> {

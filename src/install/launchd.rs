@@ -73,7 +73,8 @@ pub fn install(target: &Target<'_>, at: TimeOfDay, starts: bool) -> Result<Vec<S
         steps.push(Step::Protect(path.clone()));
     }
     // Loading a job runs it, so one that is loaded and unchanged is left alone.
-    if starts && !(steps.is_empty() && is_active(target) && !has_older_job(&job, at)) {
+    if starts && !(steps.is_empty() && active_job(target).is_some_and(|loaded| !is_older(&loaded, &job, at)))
+    {
         steps.push(stop(&job.label));
         // A label that was once disabled stays so, whatever becomes of its file.
         steps.push(Step::run(
@@ -95,20 +96,22 @@ pub fn uninstall(target: &Target<'_>, stops: bool) -> Vec<Step> {
     steps
 }
 
-/// Loaded now, and after the next login too.
 pub fn is_active(target: &Target<'_>) -> bool {
+    active_job(target).is_some()
+}
+
+/// What launchd says of the job, if it is loaded now and will be after the next login too.
+fn active_job(target: &Target<'_>) -> Option<String> {
     let label = label(target);
     let is_disabled = |list: String| {
         ["disabled", "true"].iter().any(|word| list.contains(&format!("\"{label}\" => {word}")))
     };
-    program::run(&["launchctl", "print", &format!("{}/{label}", domain())]).is_ok()
-        && !program::run(&["launchctl", "print-disabled", &domain()]).is_ok_and(is_disabled)
+    let loaded = program::run(&["launchctl", "print", &format!("{}/{label}", domain())]).ok()?;
+    (!program::run(&["launchctl", "print-disabled", &domain()]).is_ok_and(is_disabled)).then_some(loaded)
 }
 
 /// Whether launchd has loaded an earlier file, as after `--no-start`. It lists a job's words and times.
-fn has_older_job(job: &Plist, at: TimeOfDay) -> bool {
-    let loaded =
-        program::run(&["launchctl", "print", &format!("{}/{}", domain(), job.label)]).unwrap_or_default();
+fn is_older(loaded: &str, job: &Plist, at: TimeOfDay) -> bool {
     let lines: Vec<&str> = loaded.lines().map(str::trim).collect();
     let times = [format!("\"Hour\" => {}", at.hour), format!("\"Minute\" => {}", at.minute)];
     lines.contains(&"arguments = {")

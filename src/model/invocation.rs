@@ -131,6 +131,11 @@ impl From<Outcome> for Status {
 }
 
 impl Invocation {
+    /// What makes its ledger line unique.
+    pub fn key(&self) -> (&str, &str) {
+        (&self.tool_use_id, &self.session_id)
+    }
+
     pub fn line(&self) -> String {
         serde_json::to_string(self).expect("string keys and finite numbers")
     }

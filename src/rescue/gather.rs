@@ -35,7 +35,7 @@ pub fn cut_off_runs(
     let mut sessions = BTreeSet::new();
     store.each_invocation(&Filter { session, ..Filter::during(time.clone()) }, |run| {
         if choose::cause_of(&run).is_some() {
-            sessions.extend(store.run_row((&run.tool_use_id, &run.session_id))?.and_then(|row| row.holder));
+            sessions.extend(store.run_row(run.key())?.and_then(|row| row.holder));
         }
         Ok(())
     })?;

@@ -27,7 +27,7 @@ pub struct RunRow {
 
 impl RunRow {
     pub fn key(&self) -> (&str, &str) {
-        (&self.invocation.tool_use_id, &self.invocation.session_id)
+        self.invocation.key()
     }
 
     pub(super) fn read(row: &rusqlite::Row<'_>) -> rusqlite::Result<Self> {

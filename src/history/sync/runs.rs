@@ -110,7 +110,7 @@ impl Ingest<'_> {
 
     /// `copies` are the rows of this call so far, which may be under another session's name.
     fn store_run(&mut self, run: Run, mut copies: Vec<RunRow>, group: &BTreeSet<String>) -> Result<()> {
-        let key = (&*run.invocation.tool_use_id, &*run.invocation.session_id);
+        let key = run.invocation.key();
         let before = match copies.iter().position(|row| row.key() == key) {
             Some(at) => Some(copies.remove(at)),
             None => self.store.run_row(key)?,
