@@ -6,7 +6,6 @@ use tempfile::NamedTempFile;
 
 use crate::model::Actor;
 use crate::transcripts::claude::discover::{FileKind, Transcript};
-use crate::transcripts::claude::paths::PathFinder;
 use crate::transcripts::claude::scan::{self, Scan, Start};
 
 pub struct Scratch(pub NamedTempFile);
@@ -30,6 +29,6 @@ impl Scratch {
             actor: Actor::Main,
             stamp: Default::default(),
         };
-        scan::scan(&transcript, start, u64::MAX, Some(&PathFinder::new(Vec::new()))).unwrap()
+        scan::scan(&transcript, start, u64::MAX).unwrap()
     }
 }

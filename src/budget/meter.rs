@@ -124,7 +124,7 @@ impl<'a> Meter<'a> {
             all.into_iter().filter(|file| file.kind == FileKind::Main).max_by_key(|file| file.stamp.size)?;
         let (cursor, mut exits): (Cursor, Exits) = self.load(MAIN_FILE).unwrap_or_default();
         if cursor.stamp != main.stamp {
-            let scan = scan::scan(&main, Start::After(cursor), u64::MAX, None).ok()?;
+            let scan = scan::scan(&main, Start::After(cursor), u64::MAX).ok()?;
             exits.add(&scan.found.facts);
             self.save(MAIN_FILE, &(scan.cursor, &exits));
         }
@@ -181,8 +181,7 @@ impl<'a> Meter<'a> {
         let name = format!("{:016x}.json", stable_hash(transcript.path.as_os_str().as_encoded_bytes()));
         let mut progress: Progress = self.load(&name).unwrap_or_default();
         if progress.cursor.stamp != transcript.stamp {
-            let scan =
-                scan::scan(transcript, Start::After(std::mem::take(&mut progress.cursor)), u64::MAX, None)?;
+            let scan = scan::scan(transcript, Start::After(std::mem::take(&mut progress.cursor)), u64::MAX)?;
             if scan.is_from_beginning {
                 progress = Progress::default();
             }

@@ -1,7 +1,6 @@
 //! What every command shares: the global flags, and the way to settings, history and the catalog.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -16,9 +15,10 @@ use crate::config::{Config, Env, profiles};
 use crate::demo;
 use crate::history::store::{LockWait, Store};
 use crate::history::sync;
-use crate::history::sync::{EventsByFile, Synced, traces};
+use crate::history::sync::{EventsByFile, Synced, search, traces};
 use crate::install::{Target, lasting};
 use crate::inventory::Inventory;
+use crate::inventory::sought::sought_items;
 use crate::model::traces::{Trace, Traces};
 use crate::output::View;
 use crate::sys::clock::Millis;
@@ -238,10 +238,19 @@ impl Context {
         self.load_with(self.store(env)?, env, None)
     }
 
-    /// Adds the setup of the user, of the current project, of every project in history, and of `project`.
+    /// Adds the setup of the user, of the current project, of every project in history, and of `project`. Unless
+    /// the command may not sync, the transcripts are then searched for the names in that setup.
     pub fn load_with<'a>(&self, store: Store, env: Env<'a>, project: Option<&Path>) -> Result<Loaded<'a>> {
-        let traces = self.traces(&store)?;
-        let mut inventory = self.inventory_with(&store, &traces, project, env.reach)?;
+        let mut stored = traces::read(&self.places)?;
+        let mut inventory = self.inventory_with(&store, &stored.traces, project, env.reach)?;
+        if !self.no_sync && !store.is_read_only {
+            let items = sought_items(&inventory, &self.places, env.reach);
+            if search::search_transcripts(&store, &items, stored.has_old_lines, env)? {
+                stored = traces::read(&self.places)?;
+            }
+        }
+        let mut traces = stored.traces;
+        traces.add_all(store.old_traces()?);
         inventory.set_scale(crate::history::startup::token_scale(&store)?);
         for (path, flaw) in &inventory.passed_over {
             console::warning(&format!("{}: passed over: {}", self.view().path(path), flaw.message));
@@ -251,7 +260,7 @@ impl Context {
 
     /// Only the setup, for a command that needs it just to look up a name.
     pub fn inventory(&self, store: &Store) -> Result<Inventory> {
-        self.inventory_with(store, &self.traces(store)?, None, FolderAccess::Projects)
+        self.inventory_with(store, &traces::read(&self.places)?.traces, None, FolderAccess::Projects)
     }
 
     fn inventory_with(
@@ -261,49 +270,16 @@ impl Context {
         project: Option<&Path>,
         reach: FolderAccess,
     ) -> Result<Inventory> {
-        let unrecorded = traces
-            .0
-            .keys()
-            .filter(|(trace, _)| matches!(trace, Trace::Use(_)))
-            .filter_map(|(_, cwd)| cwd.clone());
-        let seen =
-            store.working_folders()?.into_iter().chain(unrecorded).map(|folder| self.places.expand(folder));
-        let folders = seen.chain([self.cwd.clone()]).chain(project.map(Path::to_path_buf));
+        let mut seen = store.working_folders()?;
+        for (trace, cwd) in traces.0.keys() {
+            if matches!(trace, Trace::Use(_)) {
+                seen.extend(cwd.clone());
+            }
+        }
+        let mut folders: Vec<PathBuf> = seen.iter().map(|folder| self.places.expand(folder)).collect();
+        folders.push(self.cwd.clone());
+        folders.extend(project.map(Path::to_path_buf));
         Ok(Inventory::load(&self.places, folders, reach))
-    }
-
-    fn traces(&self, store: &Store) -> Result<Traces> {
-        let mut traces = traces::read(&self.places)?;
-        for ((trace, cwd), ts) in store.old_traces()?.0 {
-            traces.add(trace, cwd, ts);
-        }
-        Ok(traces)
-    }
-
-    /// [`Self::load_with`] for a command that gives verdicts. If a link leads out of the usual places, the
-    /// transcripts are first searched for where it leads.
-    pub fn load_for_review<'a>(
-        &self,
-        store: Store,
-        env: Env<'a>,
-        project: Option<&Path>,
-    ) -> Result<Loaded<'a>> {
-        let mut loaded = self.load_with(store, env, project)?;
-        let names: BTreeSet<String> =
-            loaded.index()?.unwatched()?.into_iter().map(|(name, _)| name).collect();
-        if !names.is_empty() && !self.no_sync && !loaded.store.is_read_only {
-            loaded.store = self.writable_store()?;
-            loaded.store.watch(&names)?;
-            self.sync(&loaded.store, env, None)?;
-            loaded.store.unlock();
-            loaded.traces = self.traces(&loaded.store)?;
-        }
-        Ok(loaded)
-    }
-
-    pub fn load_for_verdicts(&self) -> Result<Loaded<'_>> {
-        let env = self.env(FolderAccess::Projects)?;
-        self.load_for_review(self.store(env)?, env, None)
     }
 
     /// The messages of a change name the usual files, and commands that would act on the real ones.

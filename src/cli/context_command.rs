@@ -52,7 +52,7 @@ impl Args {
         let project = self.project.as_ref().map(|wanted| project::resolve(wanted, context)).transpose()?;
         let env = context.env(FolderAccess::Projects)?;
         let store = context.store(env)?;
-        let loaded = context.load_for_review(store, env, project.as_deref())?;
+        let loaded = context.load_with(store, env, project.as_deref())?;
         let index = &loaded.index()?;
         let mut review = verdicts::review_of(index, &Kind::ALL, None, context)?;
         prune::gather::add_projects(index, &mut review.items, None)?;

@@ -43,7 +43,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
-        let loaded = context.load_for_verdicts()?;
+        let loaded = context.load()?;
         let path = match &self.out {
             Some(path) => context.resolve(path),
             // Not the usual file, which the daily job would fill with names again.

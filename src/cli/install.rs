@@ -111,7 +111,7 @@ impl Args {
             }
         };
         console::print(&format!("{hook}\n{guard}{schedule}\n"))?;
-        let loaded = context.load_for_verdicts()?;
+        let loaded = context.load()?;
         let index = &loaded.index()?;
         console::print(&crate::status::text::text(
             &status::with_own_review(index, context)?,

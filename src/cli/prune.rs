@@ -129,7 +129,7 @@ impl Args {
         let env = context.env(FolderAccess::Projects)?;
         // Stored history may lack a use from a minute ago, and a file in use would then be archived.
         let store = if self.apply { context.synced_store(env)? } else { context.store(env)? };
-        let loaded = context.load_for_review(store, env, asked.project)?;
+        let loaded = context.load_with(store, env, asked.project)?;
         let index = &loaded.index()?;
         let setup = switches::gather::setup(index, asked.kinds.unwrap_or(&[Kind::Agent]))?;
         let names = setup.names(&self.names, &context.cwd);

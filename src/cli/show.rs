@@ -36,7 +36,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
-        let loaded = context.load_for_verdicts()?;
+        let loaded = context.load()?;
         let index = &loaded.index()?;
         let agents = show::gather::agents_without_file(index)?;
         let names = NameIndex::new(index.inventory, agents.clone(), &context.cwd, &context.places);

@@ -26,7 +26,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
-        let loaded = context.load_for_verdicts()?;
+        let loaded = context.load()?;
         let index = &loaded.index()?;
         let status = with_own_review(index, context)?;
         if self.json {

@@ -20,7 +20,11 @@ pub struct Args {
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let env = context.env(FolderAccess::Projects)?;
-        let synced = context.sync(&context.writable_store()?, env, None)?;
+        let mut store = context.writable_store()?;
+        let synced = context.sync(&store, env, None)?;
+        store.unlock();
+        // Loading the setup searches the transcripts for its names.
+        context.load_with(store, env, None)?;
         if self.json {
             return console::print_json(history::json::Sync::of(&synced));
         }

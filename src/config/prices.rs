@@ -37,7 +37,7 @@ impl Prices {
                 let cause = format!("config.toml: the price of {model:?} is incomplete");
                 return Err(fault(cause, "give it `input` and `output`, in USD per million tokens"));
             }
-            // History has the id as it is once masked.
+            // Earlier releases stored a model's name as the user's patterns masked it.
             let entry = entry.clone();
             table.insert(plain_id(&redact::current().mask(model)), entry);
         }

@@ -144,7 +144,7 @@ impl Load {
 pub fn settle(rows: &mut [Row<'_>], window_start: Millis) {
     let mut plugins: BTreeMap<&str, (Load, u64, f64, f64)> = BTreeMap::new();
     for row in rows.iter_mut() {
-        let last_trace = row.item.and_then(|item| item.evidence.last_trace).map(|(ts, _)| ts);
+        let last_trace = row.item.and_then(|item| item.evidence.last_trace.as_ref()).map(|(ts, _)| *ts);
         row.is_idle =
             !row.is_bundled() && row.last_used.max(last_trace).is_none_or(|last| last < window_start);
         if row.id.kind == Kind::Plugin {

@@ -10,7 +10,7 @@ use crate::inventory::folder::FolderEntry;
 use crate::inventory::lint::{Level, Problem};
 use crate::output::markdown;
 use crate::output::table::Column;
-use crate::sys::text::{counted, cut, one_line, some_of};
+use crate::sys::text::{counted, description_line, some_of};
 
 #[derive(Default, Serialize)]
 pub struct AgentIndex<'a> {
@@ -77,7 +77,7 @@ impl<'a> AgentIndex<'a> {
     pub fn markdown(&self, date: &str) -> String {
         let row = |agent: &IndexedAgent<'_>| {
             let model = agent.model.unwrap_or("inherit").into();
-            vec![agent.name.into(), model, cut(&one_line(agent.description), 140), agent.tools_text.clone()]
+            vec![agent.name.into(), model, description_line(agent.description, 140), agent.tools_text.clone()]
         };
         let columns = ["Name", "Model", "Description", "Tools"].map(Column::Left);
         let mut out = format!("<!-- {MARK} by `agentctl index`. Edits here are overwritten. -->\n");

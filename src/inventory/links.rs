@@ -33,13 +33,15 @@ impl Link {
     }
 
     /// Whether it only gives the whole item to another program, and would go on working without the item.
-    /// Archiving moves a file, but not one behind a link or in a plugin.
+    /// Archiving moves a file, but not one behind a link or in a plugin. A link under another name is more than
+    /// that: a command can use the item through it, and no transcript would have the item's name.
     pub fn only_shares(&self, item: &Definition) -> bool {
         let Some(own) = item.own_path().filter(|own| files::real_path(own) == self.target) else {
             return false;
         };
-        let stays = own.is_symlink() || item.source.plugin.is_some();
-        own.is_dir() || stays && own.file_name() == self.path.file_name()
+        let stays = own.is_dir() || own.is_symlink() || item.source.plugin.is_some();
+        let name = self.path.file_name();
+        stays && (name == own.file_name() || name == self.target.file_name())
     }
 
     /// Whether it is a folder of items, or lies in one. A plugin's skills may be linked there.
@@ -47,12 +49,6 @@ impl Link {
         ["agents", "skills", "commands"]
             .iter()
             .any(|name| self.path.ancestors().any(|above| above.ends_with(Path::new(".claude").join(name))))
-    }
-
-    /// The path of `item` through this link, if it leads to the item's folder or to one above.
-    pub fn path_to(&self, item: &Path) -> Option<PathBuf> {
-        let rest = item.strip_prefix(&self.target).ok()?;
-        Some(self.path.components().chain(rest.components()).collect())
     }
 }
 

@@ -18,6 +18,7 @@ pub mod server_rules;
 pub mod servers;
 pub mod skill_file;
 pub mod skills;
+pub mod sought;
 pub mod switches;
 pub mod unreadable;
 

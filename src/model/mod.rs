@@ -4,11 +4,13 @@ mod cause;
 pub mod event;
 pub mod invocation;
 pub mod listing;
+pub mod name_finder;
 pub mod next_step;
 mod request;
 pub mod startup;
 pub mod traces;
 pub mod uses;
+pub mod words;
 
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;

@@ -27,6 +27,10 @@ pub struct Evidence {
     pub recent: Tally,
     pub available: Availability,
     pub available_since_use: Availability,
+    /// It would have been idle for long enough, if no transcript had referred to it.
+    pub is_idle_but_for_its_name: bool,
+    /// An estimate of what it adds to each session that loads it.
+    pub context_tokens: u64,
     /// Since its last use, a session has listed this skill without its description.
     pub was_bare: bool,
     /// A server that failed to start in the newest session that tried it.
@@ -57,12 +61,13 @@ pub struct Availability {
     pub days: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct InProject {
     pub last_used: Option<Millis>,
     pub last_trace: Option<(Millis, Sign)>,
     pub available: Availability,
     pub available_since_use: Availability,
+    pub is_idle_but_for_its_name: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -90,11 +95,15 @@ impl Evidence {
 
     /// Its last use or other trace.
     pub fn last_seen(&self) -> Option<Millis> {
-        self.last_used.max(self.last_trace.map(|(ts, _)| ts))
+        self.last_used.max(self.last_trace.as_ref().map(|(ts, _)| *ts))
     }
 }
 
 impl Availability {
+    pub fn is_enough(self, limits: PruneLimits) -> bool {
+        self.days >= limits.min_days && self.sessions >= limits.min_sessions
+    }
+
     /// The times must be sorted.
     pub fn of(sessions: &[Millis]) -> Self {
         let mut worked = 0;

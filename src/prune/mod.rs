@@ -59,9 +59,31 @@ impl Item<'_> {
         self.reason.verdict()
     }
 
-    /// Whether `prune --apply` removes it without being given its name.
+    /// Whether its verdict would be `remove` if no transcript had referred to it. A name can turn up by chance, so
+    /// the checklist offers such an item, unticked.
+    pub fn is_held_only_by_its_name(&self) -> bool {
+        let evidence = &self.evidence;
+        let is_needed = !evidence.mentions.is_empty()
+            || !evidence.links.is_empty()
+            || !evidence.staying_callers.is_empty()
+            || evidence.staying_part.is_some()
+            || !self.definition.unseen_parts().is_empty();
+        let is_in_doubt = evidence.is_unlisted || evidence.unreadable.is_some();
+        matches!(self.reason, Reason::Traced(..) | Reason::TooFewSessions { .. })
+            && evidence.is_idle_but_for_its_name
+            && evidence.kept.is_none()
+            && !is_needed
+            && !is_in_doubt
+    }
+
+    /// Whether `prune --apply` offers it without being given its name.
+    pub fn may_be_offered(&self) -> bool {
+        self.verdict() == Verdict::Remove || self.is_held_only_by_its_name()
+    }
+
+    /// Whether `prune --apply` archives it, if it takes it without being given its name.
     pub fn is_archived_by_default(&self) -> bool {
-        self.verdict() == Verdict::Remove
+        self.may_be_offered()
             && self.definition.kind() == Kind::Agent
             && self.definition.source.scope == Scope::User
             && notes::why_it_stays(self).is_none()

@@ -189,7 +189,7 @@ impl<'a> Plan<'a> {
         }
         let mut candidates: Vec<Candidate> = Vec::new();
         let mut taken: HashSet<&Key> = HashSet::new();
-        for &item in self.shown.iter().filter(|item| is_named || item.verdict() == Verdict::Remove) {
+        for &item in self.shown.iter().filter(|item| is_named || item.may_be_offered()) {
             let definition = item.definition;
             if taken.contains(&definition.key)
                 || (!is_named && definition.source.plugin.as_deref().is_some_and(|id| kept.contains(id)))
@@ -210,7 +210,7 @@ impl<'a> Plan<'a> {
                 });
                 let stays = |other: &&&Item<'_>| match action {
                     Action::Archive => !other.is_archived_by_default(),
-                    Action::SwitchOff(_) => !matches!(other.verdict(), Verdict::Remove | Verdict::Disabled),
+                    Action::SwitchOff(_) => !other.may_be_offered() && other.verdict() != Verdict::Disabled,
                 };
                 let staying =
                     items.iter().find(stays).map(|other| Note::SwitchReaches(other.definition.path().into()));
@@ -228,7 +228,9 @@ impl<'a> Plan<'a> {
                 taken.extend(items.iter().map(|other| &other.definition.key));
                 let needs_confirmation = !is_named
                     && (!self.is_asked_for(definition.kind())
-                        || items.iter().any(|item| item.evidence.was_bare));
+                        || items
+                            .iter()
+                            .any(|item| item.evidence.was_bare || item.is_held_only_by_its_name()));
                 candidates.push(Candidate { items, action, tokens: self.saving(item), needs_confirmation });
             }
         }
@@ -341,10 +343,12 @@ impl<'a> Plan<'a> {
         self.fates.get(&item.definition.key).copied().unwrap_or(Fate::Left)
     }
 
-    /// How many candidates have this outcome. Files that are removed in one step count as one.
+    /// How many idle items have this outcome. Files that are removed in one step count as one.
     pub fn count(&self, fate: Fate) -> usize {
         if fate != Fate::Left {
-            return self.candidates.iter().filter(|candidate| candidate.fate() == fate).count();
+            let idle =
+                self.candidates.iter().filter(|candidate| candidate.items[0].verdict() == Verdict::Remove);
+            return idle.filter(|candidate| candidate.fate() == fate).count();
         }
         let distinct: HashSet<_> = self
             .left_out()

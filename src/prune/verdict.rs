@@ -119,10 +119,11 @@ pub fn narrow(review: &mut Review<'_>, root: &Path, inventory: &Inventory, now: 
             Some(switch) => Reason::SwitchedOff(switch.clone()),
             None => reason_in(item, root, review.limits, now),
         };
-        let here = item.evidence.by_project.get(root).copied().unwrap_or_default();
+        let here = item.evidence.by_project.get(root).cloned().unwrap_or_default();
         item.evidence.last_used = here.last_used;
         item.evidence.last_trace = here.last_trace;
         item.evidence.available_since_use = here.available_since_use;
+        item.evidence.is_idle_but_for_its_name = here.is_idle_but_for_its_name;
         // These notes are about moving its file, which a switch does not do.
         item.notes.clear();
     }
@@ -148,7 +149,7 @@ pub fn idle_in<'a>(item: &'a Item<'_>, limits: PruneLimits, now: Millis) -> Vec<
 /// The verdict on something that is on, by the uses and sessions of one project alone.
 fn reason_in(item: &Item<'_>, root: &Path, limits: PruneLimits, now: Millis) -> Reason {
     let all = &item.evidence;
-    let here = all.by_project.get(root).copied().unwrap_or_default();
+    let here = all.by_project.get(root).cloned().unwrap_or_default();
     let evidence = Evidence {
         last_used: here.last_used,
         last_trace: here.last_trace,
@@ -208,7 +209,7 @@ fn weigh(evidence: &Evidence, limits: PruneLimits, now: Millis) -> Reason {
     } else if is_used_within(limits.hold_days) {
         Reason::UsedLately
     } else if let Some((ts, sign)) =
-        evidence.last_trace.filter(|(ts, _)| *ts >= now - i64::from(limits.hold_days) * DAY)
+        evidence.last_trace.clone().filter(|(ts, _)| *ts >= now - i64::from(limits.hold_days) * DAY)
     {
         Reason::Traced(ts, sign)
     } else if let Some(kept) = &evidence.kept {

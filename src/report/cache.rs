@@ -17,6 +17,7 @@ use super::trace::{Harness, SessionTrace};
 use crate::config::Env;
 use crate::history::store::Store;
 use crate::history::store::summaries::SummaryKey;
+use crate::history::sync::masking::masked_summary;
 use crate::history::sync::{EventsByFile, Progress, fingerprint};
 use crate::model::Actor;
 use crate::sys::clock::{DAY, Millis};
@@ -186,8 +187,12 @@ impl Cache<'_> {
             }
             if !self.store.is_read_only {
                 self.store.in_transaction(|| {
-                    made.iter()
-                        .try_for_each(|(key, summary)| self.store.save_summary(key, summary, summary.ended()))
+                    for (key, summary) in &made {
+                        let json =
+                            masked_summary(&serde_json::to_string(summary)?, &self.env.config.redactor);
+                        self.store.save_summary(key, &json, summary.ended())?;
+                    }
+                    Ok(())
                 })?;
             }
             all.extend(made.into_iter().map(|(key, summary)| (key.session.clone(), Some(summary))));

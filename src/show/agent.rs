@@ -14,7 +14,7 @@ use crate::output::{BOLD, View, units};
 use crate::prune::Item;
 use crate::prune::text::{painted_verdict, reasons};
 use crate::sys::clock;
-use crate::sys::text::{counted, cut, one_line, short_id, some_of};
+use crate::sys::text::{counted, description_line, one_line, short_id, some_of};
 use crate::tune::profile::{Profile, WEEKS, weekly_calls};
 use crate::{cost, summary};
 
@@ -61,7 +61,7 @@ pub fn text(shown: &AgentDetails<'_>, view: View<'_>) -> String {
     if let Some(file) = definition
         && let Some(agent) = file.agent()
     {
-        out += &field("says", &cut(&one_line(&agent.description), 400), view);
+        out += &field("says", &description_line(&agent.description, 400), view);
         out += &field("model", agent.model.as_deref().unwrap_or("inherit"), view);
         out += &field("tools", &agent.tools_text(), view);
         out += &field("context", &context(file), view);

@@ -10,7 +10,7 @@ use crate::model::Kind;
 use crate::model::uses::Use;
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, View, units};
-use crate::sys::text::{counted, cut, one_line, some_of};
+use crate::sys::text::{counted, description_line, one_line, some_of};
 use crate::tune::profile;
 
 const MOST_PARTS: usize = 15;
@@ -47,7 +47,7 @@ pub fn text(shown: &ExtensionDetails<'_>, view: View<'_>) -> String {
     };
     out += &field("defined", &defined);
     let description = row.definition().and_then(|definition| definition.description()).unwrap_or_default();
-    out += &field("says", &cut(&one_line(description), 400));
+    out += &field("says", &description_line(description, 400));
     out += &field("context", &context(shown));
     out += &field("uses", &uses(shown, view));
     let counted_uses = || shown.uses.iter().filter(|line| line.counts());

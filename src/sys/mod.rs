@@ -11,6 +11,7 @@ pub mod platform;
 pub mod program;
 pub mod raw;
 pub mod redact;
+pub mod secrets;
 pub mod shell;
 pub mod split;
 pub mod text;

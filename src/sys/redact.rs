@@ -1,218 +1,26 @@
-//! Masks secrets. `history::sync::masking` applies this to what is stored, and `text::printable` to what is shown.
+//! Masks known secrets and the user's own patterns. `history::sync::masking` applies this to what is stored, and
+//! `text::printable` to what is shown.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::AhoCorasick;
 use regex::{Captures, Regex};
 
-pub const MASK: &str = "[REDACTED]";
-/// Raised when the rules below find more, so that history is masked again.
-const VERSION: u32 = 3;
+pub use super::secrets::MASK;
+use super::secrets::{mask_secrets, mask_urls};
 
-/// A value in quotes, or one word. A word goes on past `&`, `;`, `,` or a quote, since a password may hold them.
-macro_rules! value {
-    () => {
-        concat!(
-            r#"(?<value>\[REDACTED\]|\\"(?:[^"\\]|\\[^"])+\\"|"(?:[^"\\\n]|\\.)+"|'[^'\n]+'"#,
-            r#"|["']?[&,;]*(?:[^\s"'&,;]{3,}|[^\s"'&,;]?[A-Za-z0-9][^\s"'&,;]?)"#,
-            r#"(?:[&,;]+[^\s"'&,;]+|["'][A-Za-z0-9][^\s"'&,;]*)*)"#,
-        )
-    };
-}
+/// Raised when more is masked, so that history is masked again.
+const VERSION: u32 = 4;
 
-/// Words that end a sentence such as "the password is wrong", apart from those recognised by their suffix.
-const STATES: &str = "absent bad blank correct different empty fine gone good here hidden incorrect invalid known \
-                      long lost new null ok old optional present private public right safe same secret secure sent \
-                      set short shown stale strong there unknown unset valid weak wrong";
-
-struct MaskRule {
-    /// One of these is in any text that it matches, in any case. A pattern takes a millisecond to compile,
-    /// which the hook should not spend on every name.
-    clues: &'static [&'static str],
-    /// The groups `keep` and `tail` stay in the text.
-    pattern: &'static str,
-    applies_to: MaskScope,
-}
-
-#[derive(PartialEq)]
-enum MaskScope {
-    Everything,
-    /// Does not apply to something like `pypi-release-manager`, which is a name and not a key.
-    RandomText,
-    /// Does not apply to names and our own sentences, such as `secret:rotate` or "refresh-token: active".
-    FreeText,
-}
-
-const RULES: [MaskRule; 18] = [
-    MaskRule {
-        clues: &["private key"],
-        pattern: r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|$)",
-        applies_to: MaskScope::Everything,
-    },
-    MaskRule {
-        clues: &[
-            "sk-",
-            "k_live_",
-            "k_test_",
-            "ghp_",
-            "gho_",
-            "ghu_",
-            "ghs_",
-            "ghr_",
-            "github_pat_",
-            "npm_",
-            "hf_",
-            "whsec_",
-            "gsk_",
-            "glpat-",
-            "pypi-",
-            "xox",
-            "xapp-",
-            "akia",
-            "asia",
-            "aiza",
-            "ya29.",
-            "eyj",
-        ],
-        pattern: concat!(
-            r"(?<keep>^|[^A-Za-z]|\\[nrt])(?<key>sk-[A-Za-z0-9_-]{16,}|[sr]k_(?:live|test)_[A-Za-z0-9]{10,}",
-            r"|(?:gh[pousr]|github_pat|npm|hf|whsec|gsk)_[A-Za-z0-9_]{16,}|(?:glpat|pypi|xox[a-z]|xapp)-[A-Za-z0-9_-]{10,}",
-            r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{30,}|ya29\.[A-Za-z0-9_-]{20,}",
-            r"|eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*)",
-        ),
-        applies_to: MaskScope::RandomText,
-    },
-    MaskRule {
-        clues: &["://"],
-        pattern: r"(?<keep>://[^\s/:@]*:)[^\s/]+(?<tail>@)",
-        applies_to: MaskScope::Everything,
-    },
-    // A password with a slash. Digits alone before the slash are a port.
-    MaskRule {
-        clues: &["://"],
-        pattern: r#"(?<keep>://[^\s/:@\[]*:)[0-9]*[^\s/0-9"'@][^\s"'@]*(?<tail>@)"#,
-        applies_to: MaskScope::Everything,
-    },
-    // A token alone in the place of a user's name. `ssh://git@` has none.
-    MaskRule {
-        clues: &["://"],
-        pattern: r"(?<keep>https?://)[^\s/:@]+(?<tail>@)",
-        applies_to: MaskScope::Everything,
-    },
-    MaskRule {
-        clues: &["/services/", "/webhooks/"],
-        pattern: r"(?<keep>hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)[A-Za-z0-9/_-]+",
-        applies_to: MaskScope::Everything,
-    },
-    MaskRule {
-        clues: &["authorization"],
-        pattern: r#"(?i-u)(?<keep>authorization\\?["']?\s*[:=]\s*\\?["']?[a-z]+\s+)[A-Za-z0-9._~+/=-]{4,}"#,
-        applies_to: MaskScope::FreeText,
-    },
-    // With no scheme, or one that cannot be told from a secret.
-    MaskRule {
-        clues: &["authorization"],
-        pattern: concat!(
-            r#"(?<keep>(?i-u:authorization\\?["']?\s*[:=]\s*\\?["']?"#,
-            r#"(?:(?:basic|bearer|digest|token|negotiate|ntlm|api-?key|bot)\s+)?))(?:\[REDACTED\]|[^\s"'\\]+)"#,
-        ),
-        applies_to: MaskScope::FreeText,
-    },
-    MaskRule {
-        clues: &["cookie"],
-        pattern: concat!(
-            r#"(?<keep>(?i-u:cookie\\?["']?\s*:\s*|--cookie[\s=]+)\\?["']?[^\s=;"']+=)"#,
-            value!(),
-            r#"(?:;\s*[^\s=;"']+=(?:"[^"\s]*"|[^\s;"']*))*"#,
-        ),
-        applies_to: MaskScope::FreeText,
-    },
-    MaskRule {
-        clues: &["bearer"],
-        pattern: r"(?i-u)(?<keep>bearer\s+)[A-Za-z0-9._~+/=-]{16,}",
-        applies_to: MaskScope::Everything,
-    },
-    // `DB_PASS=x`, `SECRET_KEY_BASE=x`, `--api-key=x`, `dbPass=x`, `password => "x"`.
-    MaskRule {
-        clues: &["="],
-        pattern: concat!(
-            r"(?<keep>(?i-u:(?:(?:password|passwd|passphrase)(?-i:[A-Z][a-z]+)*|secret|token|credentials?|[_.-]key",
-            r"|(?:api|access|account|private|secret)key|(?:\b|_)(?:pass|pwd?|auth)|(?-i:[a-z0-9](?:Pass|Pwd|Key)))",
-            r#"[0-9]*(?:[_-][a-z0-9_-]*)?\\?["']?\s*(?:=>|:=|={1,3})\s*))"#,
-            value!(),
-        ),
-        applies_to: MaskScope::Everything,
-    },
-    // `password: x`, `"api_key": "x"`, `**Password:** x`, `--password x`, `-Password x`.
-    MaskRule {
-        clues: &["pass", "secret", "token", "credential", "key", "pwd"],
-        pattern: concat!(
-            r"(?<keep>(?i-u:(?:(?:password|passwd|passphrase)(?-i:[A-Z][a-z]+)*|secret|token|credentials?",
-            r"|(?:\b|_)(?:pass|pwd)|(?-i:[a-z0-9](?:Pass|Pwd))|(?:api|access|account|private|secret)[ _-]?key|_key)",
-            r#"[0-9]*(?:_[a-z0-9_]+)?(?:\\?["']|[*_`]{1,2})?\s*:=?(?:[*_`]{1,2}\s)?\s*"#,
-            r"|--[a-z-]*(?:password|passwd|pass|token|secret|api-key)\s+",
-            r"|(?:^|\s)-[a-z]*(?:password|passwd|passphrase|storepass|token|secret|apikey)\s+))",
-            value!(),
-        ),
-        applies_to: MaskScope::FreeText,
-    },
-    // `<password>x</password>`.
-    MaskRule {
-        clues: &["</"],
-        pattern: concat!(
-            r"(?<keep><(?i-u:[a-z0-9:_.-]*(?:password|passwd|passphrase|pwd|secret|token",
-            r"|(?:api|access|account|private|secret)[_-]?key)[0-9]*|pass)(?:\s[^<>]*)?>)",
-            r"(?:<!\[CDATA\[(?s:.*?)\]\]>|[^<]+)(?<tail></)",
-        ),
-        applies_to: MaskScope::Everything,
-    },
-    // `the password is x`. The tail is the start of the next word.
-    MaskRule {
-        clues: &["password", "passphrase"],
-        pattern: concat!(
-            r"(?<keep>(?i-u:(?:password|passphrase) (?:is|was):? +(?:now +)?))(?<said>",
-            value!(),
-            r")(?<tail> +[A-Za-z])?",
-        ),
-        applies_to: MaskScope::FreeText,
-    },
-    MaskRule {
-        clues: &["token is", "secret is", "key is"],
-        pattern: r#"(?<keep>(?i-u:(?:token|secret|api key) is:? +)["'`]?)(?<key>[A-Za-z0-9_+/=-]+)"#,
-        applies_to: MaskScope::FreeText,
-    },
-    // `curl -u admin:x`.
-    MaskRule {
-        clues: &[" -u", "-user"],
-        pattern: r#"(?<keep>\s(?:-[uU]\s*|--(?:proxy-)?user[\s=]+)["']?[^\s:"']+:)[^\s"']+"#,
-        applies_to: MaskScope::Everything,
-    },
-    // Other programs have a `-p` too, for a port or a parent folder.
-    MaskRule {
-        clues: &["mysql", "mariadb"],
-        pattern: concat!(r"(?<keep>\b(?:mysql|mariadb)[a-z-]*\s(?:[^\n|;&]*?\s)??-p)", value!()),
-        applies_to: MaskScope::Everything,
-    },
-    MaskRule {
-        clues: &["sshpass", " login ", "mongo", "redis-cli"],
-        pattern: concat!(
-            r"(?<keep>\b(?:sshpass\s+-p\s*|(?:(?:docker|podman|az|oc) login|mongo[a-z]*)\s(?:[^\n|;&]*?\s)??-p\s+",
-            r"|redis-cli\s(?:[^\n|;&]*?\s)??-a\s+))",
-            value!(),
-        ),
-        applies_to: MaskScope::Everything,
-    },
-];
-
-static PATTERNS: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
-
-/// Every rule's clues, and the rule that each belongs to.
-static CLUES: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
-    let all = RULES.iter().enumerate().flat_map(|(at, rule)| rule.clues.iter().map(move |clue| (*clue, at)));
-    let (clues, rules): (Vec<&str>, Vec<usize>) = all.unzip();
-    let kind = Some(aho_corasick::AhoCorasickKind::ContiguousNFA);
-    (AhoCorasick::builder().ascii_case_insensitive(true).kind(kind).build(clues).expect("fixed words"), rules)
+/// The times, ids, models and counts in what agentctl prints.
+static FIGURES: LazyLock<Regex> = LazyLock::new(|| {
+    let time = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9.]+Z?)?)?|[0-9]{2}:[0-9]{2}";
+    let id = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?:toolu|msg|req)_[0-9A-Za-z_]+|(?:agent-)?a[0-9a-f]{16}";
+    let model = r"(?i:claude-|opus|sonnet|haiku|fable|mythos|deepseek|kimi|glm|minimax|qwen|gpt|gemini)[A-Za-z-]{0,8}[0-9][0-9A-Za-z.-]*";
+    // These two are ordinary text too, so they count only as words of their own.
+    let short_id_or_count = r"(?:^|[\s(~])(?:[0-9a-f]{8}|\$?[0-9]{1,7}(?:\.[0-9]+)?(?:[kMBdhms%]|ms)?)\b";
+    Regex::new(&format!(r"(?-u)\b(?:{time}|{id}|{model})\b|{short_id_or_count}")).expect("a fixed pattern")
 });
 
 static CURRENT: OnceLock<Redactor> = OnceLock::new();
@@ -254,51 +62,53 @@ impl Redactor {
         super::stable_hash(format!("{VERSION} {own:?}"))
     }
 
-    /// For names, paths, and sentences that hold them.
+    /// For a name or a path.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.apply(text, false)
+        self.mask_own_patterns(mask_secrets(text, false), |_| Vec::new())
     }
 
     /// For what a user or a model wrote freely: a description, a command, a line of a file.
     pub fn mask_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        if self.withholds_free_text { Cow::Borrowed("") } else { self.apply(text, true) }
+        if self.withholds_free_text {
+            return Cow::Borrowed("");
+        }
+        self.mask_own_patterns(mask_secrets(text, true), |_| Vec::new())
     }
 
-    fn apply<'a>(&self, text: &'a str, is_free_text: bool) -> Cow<'a, str> {
-        let mut may_match = [false; RULES.len()];
-        for clue in CLUES.0.find_overlapping_iter(text) {
-            may_match[CLUES.1[clue.pattern()]] = true;
-        }
-        let mut text = Cow::Borrowed(text);
-        for (at, rule) in RULES.iter().enumerate() {
-            let applies = match rule.applies_to {
-                MaskScope::Everything => true,
-                MaskScope::RandomText => may_match[at] && looks_random(&text),
-                MaskScope::FreeText => is_free_text,
-            };
-            if may_match[at] && applies {
-                let pattern =
-                    PATTERNS[at].get_or_init(|| Regex::new(rule.pattern).expect("a built-in pattern"));
-                replace(&mut text, pattern, |found| {
-                    if is_harmless(found) {
-                        return found[0].into();
-                    }
-                    let group = |name| found.name(name).map_or("", |group| group.as_str());
-                    format!("{}{MASK}{}", group("keep"), group("tail"))
-                });
-            }
-        }
-        // Text is masked again when it is printed, and a pattern must not match inside an earlier mask.
+    /// For a hook's command, or a line that may be one.
+    pub fn mask_command(&self, command: &str) -> String {
+        self.mask_text(&mask_urls(command)).into_owned()
+    }
+
+    /// For our own sentences, which mix names with figures. A pattern for ticket numbers, such as `[A-Za-z]+-\d+`
+    /// or `\d{4}`, also fits the `opus-5` of a model or the year of a date, and those stay as they are.
+    pub fn mask_output<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let figures = |text: &str| FIGURES.find_iter(text).map(|found| found.range()).collect();
+        self.mask_own_patterns(mask_secrets(text, false), figures)
+    }
+
+    /// A match that lies inside one of the ranges that `spared` gives for its text is left.
+    fn mask_own_patterns<'a>(
+        &self,
+        mut text: Cow<'a, str>,
+        spared: impl Fn(&str) -> Vec<Range<usize>>,
+    ) -> Cow<'a, str> {
         for pattern in &self.own {
-            if pattern.is_match(&text) {
-                let pieces = text.split(MASK).map(|piece| {
-                    pattern.replace_all(
-                        piece,
-                        |found: &Captures<'_>| if found[0].is_empty() { "" } else { MASK },
-                    )
-                });
-                text = Cow::Owned(pieces.collect::<Vec<_>>().join(MASK));
+            if !pattern.is_match(&text) {
+                continue;
             }
+            // Text is masked again when it is printed, and a pattern must not match inside an earlier mask.
+            let mut pieces = Vec::new();
+            for piece in text.split(MASK) {
+                let spared = spared(piece);
+                pieces.push(pattern.replace_all(piece, |found: &Captures<'_>| {
+                    let found = found.get_match();
+                    let is_spared =
+                        spared.iter().any(|one| one.start <= found.start() && found.end() <= one.end);
+                    if found.is_empty() || is_spared { found.as_str().to_owned() } else { MASK.to_owned() }
+                }));
+            }
+            text = Cow::Owned(pieces.join(MASK));
         }
         text
     }
@@ -307,13 +117,16 @@ impl Redactor {
     pub fn mask_json<'a>(&self, json: &'a str) -> Cow<'a, str> {
         let mut masked = String::new();
         let (mut copied_to, mut at) = (0, 0);
+        let mut key = "";
         while let Some(start) = json[at..].find('"').map(|gap| at + gap) {
             let Some(end) = super::split::string_end(json.as_bytes(), start) else { break };
             at = end;
+            if json[end..].starts_with(':') {
+                key = &json[start + 1..end - 1];
+                continue;
+            }
             let text = super::raw::Raw::new(&json[start..end]).text().unwrap_or_default();
-            if !json[end..].starts_with(':')
-                && let Cow::Owned(safe) = self.mask(&text)
-            {
+            if let Cow::Owned(safe) = self.mask_field(key, &text) {
                 masked += &json[copied_to..start];
                 masked += &serde_json::Value::from(safe).to_string();
                 copied_to = end;
@@ -321,39 +134,17 @@ impl Redactor {
         }
         if copied_to == 0 { Cow::Borrowed(json) } else { Cow::Owned(masked + &json[copied_to..]) }
     }
-}
 
-fn replace(text: &mut Cow<'_, str>, pattern: &Regex, with: impl Fn(&Captures<'_>) -> String) {
-    if let Cow::Owned(replaced) = pattern.replace_all(text, with) {
-        *text = Cow::Owned(replaced);
+    /// A gateway's models and ids can look like anything, so in JSON the field's name tells them.
+    fn mask_field<'a>(&self, key: &str, text: &'a str) -> Cow<'a, str> {
+        if key == "id" || ["_id", "model", "_models"].iter().any(|ending| key.ends_with(ending)) {
+            mask_secrets(text, false)
+        } else if key == "description" {
+            self.mask(text)
+        } else {
+            self.mask_output(text)
+        }
     }
-}
-
-/// Whether what a rule found is an ordinary word after all.
-fn is_harmless(found: &Captures<'_>) -> bool {
-    if let Some(key) = found.name("key") {
-        return !looks_random(key.as_str());
-    }
-    if let Some(said) = found.name("said") {
-        let word = said.as_str().trim_end_matches(['.', '!', '?', ':', ')']);
-        let is_word = word.chars().all(|c| c.is_ascii_lowercase() || c == '-');
-        let is_state = STATES.split(' ').any(|state| state.eq_ignore_ascii_case(word));
-        let has_common_ending = ["ed", "ing", "ble", "ive", "ry", "ly"].iter().any(|end| word.ends_with(end));
-        let sentence_goes_on = found.name("tail").is_some() && word == said.as_str();
-        return is_state || is_word && (has_common_ending || sentence_goes_on);
-    }
-    found.name("value").is_some_and(|value| matches!(value.as_str(), "true" | "false"))
-}
-
-/// Whether some part of it is no ordinary word, number or version.
-fn looks_random(text: &str) -> bool {
-    text.split(|c: char| !c.is_ascii_alphanumeric()).any(|part| {
-        let has_digit = part.contains(|c: char| c.is_ascii_digit());
-        let capitals = part.matches(|c: char| c.is_ascii_uppercase()).count();
-        part.len() >= 16
-            || has_digit && part.len() >= 9
-            || part.len() >= 5 && capitals >= 2 && (has_digit || capitals < part.len())
-    })
 }
 
 /// Whether `name` could have been masked to give `masked`, by the patterns of today or of an earlier day.
@@ -366,6 +157,36 @@ pub fn could_be(masked: &str, name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn all_of_a_url_after_its_host_is_masked_in_a_command() {
+        for (command, want) in [
+            (
+                "curl -s https://api.example.org/bot1:Zq7/send -d a=1",
+                "curl -s https://api.example.org/[REDACTED] -d a=1",
+            ),
+            ("curl 'https://example.org?k=Zq7 two' -s", "curl 'https://example.org?[REDACTED]' -s"),
+            ("curl -d done ntfy.sh/Zq7", "curl -d done ntfy.sh/[REDACTED]"),
+            ("notify --to=gotify://10.0.0.1:80/Zq7", "notify --to=gotify://10.0.0.1:80/[REDACTED]"),
+            ("sh ~/.claude/hooks/a.sh ./b.d/c .claude/x.py", "sh ~/.claude/hooks/a.sh ./b.d/c .claude/x.py"),
+        ] {
+            let redactor = Redactor::default();
+            assert_eq!(redactor.mask_command(command), want);
+            assert_eq!(redactor.mask_command(want), want, "masking again changes nothing");
+        }
+    }
+
+    #[test]
+    fn no_pattern_changes_a_figure_in_what_is_printed() {
+        let redactor = Redactor::new(&[r"[A-Za-z]+-\d+".into(), r"\d{4}".into()]).unwrap();
+        let figures = "2026-12-27 12:00: 1234 runs ($1234.50) on claude-opus-5-6, glm-4.6 in 1234abcd";
+        assert_eq!(redactor.mask_output(figures), figures);
+        assert_eq!(redactor.mask_output("ACME-12 in ~/c/1234"), "[REDACTED] in ~/c/[REDACTED]");
+        let json = r#"{"model":"mine-7","session_id":"s-1","description":"pin 1234","name":"job-1"}"#;
+        let want =
+            r#"{"model":"mine-7","session_id":"s-1","description":"pin [REDACTED]","name":"[REDACTED]"}"#;
+        assert_eq!(redactor.mask_json(json), want);
+    }
 
     #[test]
     fn secrets_go_and_their_surroundings_stay() {
@@ -477,7 +298,7 @@ mod tests {
     #[test]
     fn json_keeps_its_keys_and_numbers() {
         let redactor = Redactor::new(&[r"\d+|[A-Z]+".into()]).unwrap();
-        let masked = redactor.mask_json(r#"{"a1": "x\n7", "b": [7, "y"]}"#);
+        let masked = redactor.mask_json(r#"{"a1": "x\nA", "b": [7, "y"]}"#);
         assert_eq!(masked, r#"{"a1": "x\n[REDACTED]", "b": [7, "y"]}"#);
         assert_eq!(redactor.mask_json(&masked), masked);
     }

@@ -18,11 +18,17 @@ pub fn one_line(text: &str) -> String {
     printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
+/// The start of a description from a file. All of it is outside text, so a pattern masks even what looks like a
+/// count or a date.
+pub fn description_line(text: &str, width: usize) -> String {
+    cut(&one_line(&redact::current().mask(text)), width)
+}
+
 /// As [`one_line`], for text whose newlines and spacing are meant.
 pub fn printable(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let steers = |c: char| c.is_control() && !matches!(c, '\n' | '\t') || reorders(c);
-    let masked = redact::current().mask(text);
+    let masked = redact::current().mask_output(text);
     masked.chars().filter(|c| *c != '\r').map(|c| if steers(c) { '\u{fffd}' } else { c }).collect()
 }
 

@@ -11,7 +11,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -23,11 +23,10 @@ use crate::inventory::owners::Owners;
 use crate::inventory::{Caller, Definition, Inventory, Resolved, Resolver};
 use crate::model::invocation::{Invocation, Source};
 use crate::model::listing::server_of;
-use crate::model::traces::{Trace, Traces};
+use crate::model::traces::{LastSeen, Trace, Traces};
 use crate::model::uses::{How, Use};
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
-use crate::transcripts::claude::paths::PathFinder;
 use sessions::ListedSessions;
 use uses::Uses;
 
@@ -59,35 +58,6 @@ impl<'a> UsageIndex<'a> {
 
     pub fn owners(&self) -> &Owners<'a> {
         self.owners.get_or_init(|| Owners::new(self.inventory, self.env.places, self.env.reach))
-    }
-
-    /// The definitions with a path that tool inputs have not been searched for, each with the name to look for.
-    pub fn unwatched(&self) -> Result<Vec<(String, &'a Definition)>> {
-        let watched = self.store.watched_names()?;
-        let finder = PathFinder::new(watched.clone());
-        let links = self.inventory.links(self.env.places, self.env.reach);
-        let mut all = Vec::new();
-        for definition in self.inventory.working() {
-            let (Some(own), Some(real)) = (definition.own_path(), definition.real_own_path(self.env.reach))
-            else {
-                continue;
-            };
-            let mut check = |path: &Path, named_by: &Path| {
-                let text = path.to_string_lossy().replace('\\', "/");
-                let name = named_by.file_name().unwrap_or_default().to_string_lossy().into_owned();
-                if finder.shortened(&text).is_none_or(|short| short != text) && !watched.contains(&name) {
-                    all.push((name, definition));
-                }
-            };
-            check(own, own);
-            check(&real, &real);
-            for link in links.iter().filter(|link| !link.path.starts_with(&real)) {
-                if let Some(path) = link.path_to(&real) {
-                    check(&path, &link.path);
-                }
-            }
-        }
-        Ok(all)
     }
 
     /// The CLAUDE.md files and rules of subfolders that sessions were given.
@@ -181,7 +151,7 @@ impl<'a> UsageIndex<'a> {
     /// Visits the uses that the ledgers miss.
     pub fn each_unrecorded_use(&self, mut visit: impl FnMut(Millis, Resolved<'a, '_>)) {
         let mut resolver = self.resolver.borrow_mut();
-        for ((trace, cwd), ts) in &self.traces.0 {
+        for ((trace, cwd), LastSeen { ts, .. }) in &self.traces.0 {
             if let Trace::Use(id) = trace {
                 visit(*ts, resolver.resolve(id.kind, &id.name, Caller::in_session(cwd, &None), *ts));
             }

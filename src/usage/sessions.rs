@@ -172,6 +172,22 @@ impl UsageIndex<'_> {
         Ok(times)
     }
 
+    /// The tokens that it adds to a session. No file gives a server's size, so the newest session that had it does.
+    pub fn size_in_context(&self, definition: &Definition) -> Result<u64> {
+        let sessions = self.sessions()?;
+        let mut tokens = definition.context_tokens;
+        for server in self.parts(definition).into_iter().filter(|part| part.kind() == Kind::Mcp) {
+            let id = &server.key.id;
+            let began = sessions.newest_where(|listed| listed.has(id));
+            let newest = sessions.all.iter().filter(|session| Some(session.stored.began) == began);
+            let bytes = newest.filter_map(|session| sessions.listed_in(session).size_of(id)).max();
+            if let Some(bytes) = bytes.filter(|_| !server.is_disabled()) {
+                tokens = tokens.saturating_sub(server.context_tokens) + self.inventory.scale.tokens(bytes);
+            }
+        }
+        Ok(tokens)
+    }
+
     /// A plugin is listed only through its parts.
     pub(super) fn parts<'d>(&'d self, definition: &'d Definition) -> Vec<&'d Definition> {
         if definition.kind() == Kind::Plugin {

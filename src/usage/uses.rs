@@ -12,7 +12,7 @@ use crate::history::tally::Tally;
 use crate::inventory::{Caller, Definition, Key, Resolved, is_bundled};
 use crate::model::invocation::Status;
 use crate::model::listing::{tokens, tool_prefix};
-use crate::model::traces::{Trace, hash_of_word, words_in};
+use crate::model::traces::{Place, Trace};
 use crate::model::{Cause, Id, Kind};
 use crate::sys::clock::{DAY, MINUTE, Millis};
 
@@ -41,15 +41,22 @@ pub struct DefinitionUsage {
 }
 
 /// A trace that is not a use, but still prevents `remove`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sign {
-    DamagedLine,
+    Name(Place),
+    /// A path to its file, or into its folder.
+    Path(Place),
     /// A call that failed, or went to a name that we cannot place, was close to its name.
     SimilarName,
     /// A session listed this definition where we expected a stronger one, and used the name.
     ListedInstead,
-    Path,
-    Activity,
+}
+
+impl Sign {
+    /// Whether all that happened is that a transcript referred to the item.
+    pub fn is_a_reference(&self) -> bool {
+        matches!(self, Self::Name(_) | Self::Path(_))
+    }
 }
 
 impl<'a> Uses<'a> {
@@ -80,16 +87,16 @@ impl<'a> Uses<'a> {
         moments.filter(|(_, project)| project.as_deref().is_none_or(&counts)).map(|(ts, _)| *ts).max()
     }
 
-    pub fn last_trace(
-        &self,
-        definition: &Definition,
+    /// Every trace that was left in a project that `counts`.
+    pub fn traces<'s>(
+        &'s self,
+        definition: &'s Definition,
         counts: impl Fn(&Path) -> bool,
-    ) -> Option<(Millis, Sign)> {
+    ) -> impl Iterator<Item = (Millis, &'s Sign)> {
         let traces = self.of_its_file(definition).flat_map(|usage| &usage.traces);
         traces
-            .filter(|((_, project), _)| project.as_deref().is_none_or(&counts))
-            .map(|((ts, _), sign)| (*ts, *sign))
-            .max()
+            .filter(move |((_, project), _)| project.as_deref().is_none_or(&counts))
+            .map(|((ts, _), sign)| (*ts, sign))
     }
 
     fn of_its_file<'s>(&'s self, definition: &'s Definition) -> impl Iterator<Item = &'s DefinitionUsage> {
@@ -103,7 +110,7 @@ impl<'a> Uses<'a> {
 
     fn add_trace(&mut self, definitions: &[&'a Definition], moment: &Moment, sign: Sign) {
         for definition in definitions {
-            self.of_mut(definition).traces.push((moment.clone(), sign));
+            self.of_mut(definition).traces.push((moment.clone(), sign.clone()));
         }
     }
 
@@ -172,49 +179,32 @@ impl<'a> Uses<'a> {
     }
 
     fn read_traces(&mut self, index: &UsageIndex<'a>) {
-        let mut seen_words: HashMap<(u32, Sign), Millis> = HashMap::new();
-        for ((trace, cwd), &ts) in &index.traces.0 {
+        let mut resolver = index.resolver.borrow_mut();
+        for ((trace, cwd), seen) in &index.traces.0 {
+            let place = seen.place.clone().unwrap_or(Place::Record(None));
+            let caller = Caller::in_session(cwd, &None);
             match trace {
                 Trace::Use(_) | Trace::Instructions { .. } => {}
-                Trace::Activity(id) => {
-                    let mut resolver = index.resolver.borrow_mut();
-                    let resolved = resolver.resolve(id.kind, &id.name, Caller::in_session(cwd, &None), ts);
-                    self.add_trace(resolved.definitions, &(ts, resolved.project.cloned()), Sign::Activity);
+                Trace::Named(id) => {
+                    let resolved = resolver.resolve(id.kind, &id.name, caller, seen.ts);
+                    let moment = (seen.ts, resolved.project.cloned());
+                    self.add_trace(resolved.definitions, &moment, Sign::Name(place));
                 }
-                Trace::Path { path } => {
-                    let owners = index.owners().of_written_path(path);
-                    // The shell may have been in the item's own folder, which says nothing of the project.
-                    let is_inside = |cwd: &String| !index.owners().of_written_path(cwd).is_empty();
-                    if !owners.is_empty() {
-                        let here = index.locate(&cwd.clone().filter(|cwd| !is_inside(cwd)), &None);
-                        self.add_trace(&owners, &(ts, here.map(|here| here.root.into())), Sign::Path);
+                Trace::File { id, folder } => {
+                    let project = resolver.locate(caller).map(|here| here.root.into());
+                    let anywhere = Caller { is_anywhere: true, ..caller };
+                    let mut meant =
+                        resolver.resolve(id.kind, &id.name, anywhere, seen.ts).definitions.to_vec();
+                    // Where no definition is in that folder any more, any of them may be the one that moved.
+                    let folder = folder.as_ref().map(|folder| index.env.places.expand(folder));
+                    let in_folder = meant.iter().find(|one| Some(&one.source.folder) == folder.as_ref());
+                    if let Some(plugin) = in_folder.map(|one| one.source.plugin.clone()) {
+                        meant.retain(|one| {
+                            Some(&one.source.folder) == folder.as_ref()
+                                || one.kind() == Kind::Plugin && plugin.as_deref() == Some(one.name())
+                        });
                     }
-                }
-                Trace::DamagedLine { words } | Trace::Command { words } => {
-                    let sign =
-                        if matches!(trace, Trace::Command { .. }) { Sign::Path } else { Sign::DamagedLine };
-                    for word in words {
-                        seen_words
-                            .entry((*word, sign))
-                            .and_modify(|last| *last = ts.max(*last))
-                            .or_insert(ts);
-                    }
-                }
-            }
-        }
-        for definition in index.inventory.working().filter(|_| !seen_words.is_empty()) {
-            let file =
-                definition.own_path().and_then(Path::file_stem).map(|name| name.to_string_lossy().into());
-            for (sign, names) in
-                [(Sign::DamagedLine, spellings(definition)), (Sign::Path, Vec::from_iter(file))]
-            {
-                let time_of = |name: &str| {
-                    words_in(name).map(|word| seen_words.get(&(hash_of_word(word), sign)).copied()).min()?
-                };
-                if let Some(ts) = names.iter().filter_map(|name| time_of(name)).max()
-                    && (sign != Sign::Path || definition.source.plugin.is_none())
-                {
-                    self.add_trace(&with_its_plugin(definition, index), &(ts, None), sign);
+                    self.add_trace(&meant, &(seen.ts, project), Sign::Path(place));
                 }
             }
         }
@@ -297,16 +287,6 @@ impl<'a> Uses<'a> {
 fn with_its_plugin<'a>(definition: &'a Definition, index: &UsageIndex<'a>) -> Vec<&'a Definition> {
     let plugin = definition.source.plugin.as_ref().map(|id| Id::new(Kind::Plugin, id));
     plugin.iter().flat_map(|id| index.inventory.named(id)).chain([definition]).collect()
-}
-
-/// How a call may name it.
-fn spellings(definition: &Definition) -> Vec<String> {
-    let mut all = vec![definition.name().to_owned()];
-    all.extend(definition.skill().and_then(|skill| skill.alias.clone()));
-    if definition.kind() == Kind::Mcp {
-        all.extend(tool_prefix(definition.name()).strip_suffix("__").map(String::from));
-    }
-    all
 }
 
 /// Its file's name, or its own name apart from a plugin's prefix or a typo.

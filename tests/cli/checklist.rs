@@ -83,6 +83,19 @@ fn enter_applies_what_is_ticked_and_one_undo_takes_back_the_keeps_too() {
 }
 
 #[test]
+fn an_item_that_only_its_name_holds_is_offered_unticked_unless_something_needs_it() {
+    let home = idle_home(&["idle", "named", "wanted"]);
+    home.write(".claude/CLAUDE.md", "Ask the wanted agent.");
+    let mut main = home.session("s", crate::support::clock::HOUR);
+    main.prompt("Is the named agent any good, or the wanted agent?");
+    home.save(&main);
+    let mut terminal = Terminal::start(&home);
+    assert_mentions(&terminal.answer(KEYS, "a"), &["1 of 2 ticked", "[ ] named", "a prompt named it"]);
+    terminal.answer(KEYS, "\r");
+    assert_mentions(&terminal.finish(), &["archived idle", "archived named; its verdict was hold"]);
+}
+
+#[test]
 fn quitting_or_ticking_nothing_changes_nothing() {
     for keys in [&["q"][..], &["n", "\r"]] {
         let home = idle_home(&["a", "b"]);

@@ -34,6 +34,10 @@ fn restored_from_backup(fixture: &str, without: Option<&str>) -> Home {
     home
 }
 
+pub fn with_version_3() -> Home {
+    restored_from_backup(V3, None)
+}
+
 pub fn with_version_2() -> Home {
     restored_from_backup(V2, None)
 }

@@ -53,7 +53,7 @@ fn a_skill_that_is_called_with_its_folder_is_used() {
     let mut main = session(&home, "shop", 2 * HOUR, &[]);
     main.call_skill("apps/web:deploy", Some(&folder));
     home.save(&main);
-    assert_eq!(verdict_of(&home, "deploy"), ["active", "too-early"]);
+    assert_eq!(verdict_of(&home, "deploy"), ["active", "hold"]);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn a_skill_that_the_shell_prints_or_the_person_attaches_is_used() {
     let file = json!({"type": "file", "filename": "/h/.claude/skills/rare/SKILL.md"});
     assert_eq!(verdict_after(&|main| main.attach(file.clone())), ["active"]);
     assert_eq!(verdict_after(&bash("cat new.md > ~/.claude/skills/rare/SKILL.md")), ["hold"]);
-    assert_eq!(verdict_after(&bash("cat notes.md; git add skills/rare/SKILL.md")), ["remove"]);
+    assert_eq!(verdict_after(&bash("cat notes.md; git add skills/rare/SKILL.md")), ["hold"]);
 }
 
 #[test]

@@ -48,6 +48,8 @@ mod layers;
 mod ledger;
 mod lint;
 mod loading;
+mod masking;
+mod names;
 mod obstacles;
 #[cfg(unix)]
 mod plugin;

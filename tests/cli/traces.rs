@@ -16,29 +16,29 @@ use crate::switches::{lived_in, session};
 
 const APPLY: [&str; 5] = ["prune", "--kind", "all", "--apply", "--yes"];
 
-fn entry(home: &Home, name: &str) -> Value {
+pub fn entry(home: &Home, name: &str) -> Value {
     let review = home.json(&["prune", "--kind", "all"]);
     let mut all = review["agents"].as_array().unwrap().iter().chain(review["extensions"].as_array().unwrap());
     all.find(|item| item["name"] == name).unwrap().clone()
 }
 
-fn verdict(home: &Home, name: &str) -> String {
+pub fn verdict(home: &Home, name: &str) -> String {
     entry(home, name)["verdict"].as_str().unwrap().into()
 }
 
 /// Saves a session of yesterday in which `work` happens.
-fn yesterday(home: &Home, work: impl FnOnce(&mut Script)) -> std::path::PathBuf {
+pub fn yesterday(home: &Home, work: impl FnOnce(&mut Script)) -> std::path::PathBuf {
     let mut main = session(home, "shop", DAY + 5 * HOUR, &[]);
     work(&mut main);
     home.save(&main)
 }
 
-fn bash(main: &mut Script, command: &str) {
+pub fn bash(main: &mut Script, command: &str) {
     let call = main.call("Bash", json!({"command": command}));
     main.result(&call, "Done.");
 }
 
-fn old_file(home: &Home, path: &str, text: &str) {
+pub fn old_file(home: &Home, path: &str, text: &str) {
     set_age(home, &home.write(path, text), 100);
 }
 
@@ -64,10 +64,10 @@ fn a_path_in_any_tool_input_holds_its_item_and_is_no_call() {
 }
 
 #[test]
-fn a_result_a_look_at_all_and_a_projects_own_source_hold_nothing() {
+fn a_result_and_a_look_at_all_hold_nothing() {
     let home = lived_in();
     yesterday(&home, |main| {
-        bash(main, "head ~/.claude/agents/*.md src/commands/git/old.md; ls ~/.claude/skills/*");
+        bash(main, "head ~/.claude/agents/*.md; ls ~/.claude/skills/*");
         let call = main.call("Bash", json!({"command": "find ~"}));
         main.result(&call, "~/.claude/skills/rare/SKILL.md");
     });
@@ -88,21 +88,12 @@ fn a_skill_behind_a_link_is_found_by_its_real_path_even_in_transcripts_read_befo
 
 #[cfg(unix)]
 #[test]
-fn a_script_is_found_through_a_link_in_the_project() {
-    for (path, target, command) in [
-        ("shop/my forms", "skills/rare", "python3 'my forms/fill.py'"),
-        ("shop/forms", "skills/rare", r"python forms\fill.py"),
-        ("forms", "skills/rare", "python3 ~/forms/fill.py"),
-        ("shop/a/b/forms", "skills/rare", "cd a/b/forms && ./fill.py"),
-        ("shop/everything", "skills", "python3 everything/rare/fill.py"),
-    ] {
-        let home = lived_in();
-        old_file(&home, ".claude/skills/rare/fill.py", "pass");
-        link(&home, path, home.path(".claude").join(target));
-        assert_eq!(verdict(&home, "rare"), "remove", "{path} is not used");
-        yesterday(&home, |main| bash(main, command));
-        assert_eq!(verdict(&home, "rare"), "hold", "{command}");
-    }
+fn a_script_is_found_through_a_link_to_the_whole_folder() {
+    let home = lived_in();
+    link(&home, "shop/everything", home.path(".claude/skills"));
+    assert_eq!(verdict(&home, "rare"), "remove");
+    yesterday(&home, |main| bash(main, "python3 everything/rare/fill.py"));
+    assert_eq!(verdict(&home, "rare"), "hold");
 }
 
 #[cfg(unix)]
@@ -114,6 +105,7 @@ fn a_link_to_one_of_its_files_makes_an_item_needed() {
         (".claude/skills/busy/lib", "scripts"),
         ("shop/.git/hooks/pre-commit", "scripts/fill.py"),
         ("shop/tools", "scripts"),
+        ("shop/a/b/my forms", ""),
     ] {
         let home = lived_in();
         old_file(&home, ".claude/skills/rare/scripts/fill.py", "pass");

@@ -121,7 +121,7 @@ impl Home {
         let mut own = parent.subagent(&id);
         parent.launched(&call, &id);
         own.prompt("Look into it");
-        let read = own.call("Read", json!({"file_path": "notes.md"}));
+        let read = own.call("Read", json!({"file_path": "todo.md"}));
         own.result(&read, "Notes.");
         own.now += 5000;
         own.say("Found it.");

@@ -90,6 +90,13 @@ impl Store {
 
     pub fn drop_cursor(&self, path: &str) -> Result<()> {
         self.execute("DELETE FROM cursors WHERE path = ?", [path])?;
+        self.execute("DELETE FROM searches WHERE path = ?", [path])?;
+        Ok(())
+    }
+
+    /// Has the next sync read every transcript anew.
+    pub fn outdate_cursors(&self) -> Result<()> {
+        self.execute("UPDATE cursors SET parser = 0", ())?;
         Ok(())
     }
 
@@ -111,6 +118,10 @@ impl Store {
 
     pub fn set_unreadable_files(&self, paths: &[PathBuf]) -> Result<()> {
         self.execute("DELETE FROM unreadable WHERE true", ())?;
+        self.add_unreadable_files(paths)
+    }
+
+    pub fn add_unreadable_files(&self, paths: &[PathBuf]) -> Result<()> {
         for path in paths {
             self.execute("REPLACE INTO unreadable VALUES (?)", [path.to_string_lossy()])?;
         }

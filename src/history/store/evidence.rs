@@ -42,7 +42,7 @@ impl Store {
         self.each_row("SELECT kind, name, nullif(cwd, ''), ts FROM stray_uses", (), |row| {
             let (kind, name, cwd, ts): (String, String, _, _) = row.try_into()?;
             let kind = Kind::ALL.into_iter().find(|known| known.into_str() == kind).unwrap_or(Kind::Agent);
-            traces.add(Trace::Use(Id::new(kind, name)), cwd, ts);
+            traces.add(Trace::Use(Id::new(kind, name)), cwd, ts, None);
             Ok(())
         })?;
         Ok(traces)
@@ -54,20 +54,6 @@ impl Store {
             self.execute("DELETE FROM stray_uses", ())?;
         }
         Ok(traces)
-    }
-
-    pub fn watched_names(&self) -> Result<Vec<String>> {
-        self.select("SELECT name FROM watched", (), |row| row.get(0))
-    }
-
-    /// Has the next sync search every transcript for these names too.
-    pub fn watch(&self, names: &BTreeSet<String>) -> Result<()> {
-        self.in_transaction(|| {
-            for name in names {
-                self.execute("INSERT OR IGNORE INTO watched VALUES (?)", [name])?;
-            }
-            self.execute("UPDATE cursors SET parser = 0", ()).map(drop)
-        })
     }
 
     pub fn newest_record(&self) -> Result<Option<Millis>> {
@@ -92,11 +78,16 @@ impl Store {
             .unwrap_or(0))
     }
 
-    /// The folders that sessions were started in, and their projects. Uses restored from their ledger
-    /// know of sessions that history has lost.
+    /// The folders that sessions were started in, and their projects. Runs and uses that were restored from the
+    /// ledgers know of sessions that history has lost.
     pub fn working_folders(&self) -> Result<BTreeSet<String>> {
-        let sql = "SELECT cwd FROM sessions WHERE cwd IS NOT NULL UNION SELECT project FROM sessions WHERE project IS NOT NULL
-                   UNION SELECT line ->> 'cwd' FROM uses WHERE holder IS NULL AND NOT imported AND line ->> 'cwd' IS NOT NULL";
+        let sql = "SELECT folder FROM (
+                       SELECT cwd AS folder FROM sessions UNION SELECT project FROM sessions
+                       UNION SELECT cwd FROM invocations WHERE holder IS NULL AND NOT imported
+                       UNION SELECT project FROM invocations WHERE holder IS NULL AND NOT imported
+                       UNION SELECT line ->> 'cwd' FROM uses WHERE holder IS NULL AND NOT imported
+                       UNION SELECT line ->> 'project' FROM uses WHERE holder IS NULL AND NOT imported
+                   ) WHERE folder IS NOT NULL";
         self.select(sql, (), |row| row.get(0))
     }
 

@@ -13,6 +13,7 @@ pub mod requests;
 pub mod rewrite;
 pub mod runs;
 pub mod schema;
+pub mod searches;
 pub mod sessions;
 pub mod spend;
 pub mod startup;

@@ -7,8 +7,12 @@ use rusqlite::Connection;
 
 use crate::sys::fault::fault;
 
-const MIGRATIONS: &[&str] =
-    &[include_str!("schema/1.sql"), include_str!("schema/2.sql"), include_str!("schema/3.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("schema/1.sql"),
+    include_str!("schema/2.sql"),
+    include_str!("schema/3.sql"),
+    include_str!("schema/4.sql"),
+];
 
 pub fn migrate(db: &mut Connection, path: &Path) -> Result<()> {
     let version = check_version(db, path)?;

@@ -3,12 +3,10 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Store, json_column};
 use crate::sys::clock::Millis;
-use crate::sys::redact;
 
 /// What a summary was made from.
 #[derive(Clone)]
@@ -28,14 +26,7 @@ impl Store {
         Ok(self.select_one(sql, values, |_| Ok(()))?.is_some())
     }
 
-    pub fn save_summary(
-        &self,
-        key: &SummaryKey,
-        summary: &impl Serialize,
-        ended: Option<Millis>,
-    ) -> Result<()> {
-        let json = serde_json::to_string(summary)?;
-        let json = redact::current().mask_json(&json);
+    pub fn save_summary(&self, key: &SummaryKey, json: &str, ended: Option<Millis>) -> Result<()> {
         let values = (key.harness, &key.session, key.inputs, key.bytes, ended, json);
         self.execute("REPLACE INTO summaries VALUES (?, ?, ?, ?, ?, ?)", values)?;
         Ok(())

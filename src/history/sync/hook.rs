@@ -15,7 +15,6 @@ use crate::model::Actor;
 use crate::sys::files::Stamp;
 use crate::sys::jsonl::Skip;
 use crate::transcripts::claude::discover::{FileKind, Transcript};
-use crate::transcripts::claude::paths::PathFinder;
 use crate::transcripts::claude::scan::Start;
 use crate::transcripts::claude::{discover, facts, scan};
 
@@ -44,7 +43,10 @@ pub fn record_session(
         Stamp::of(&ledger::path(*ledger, env.places)).is_none_or(|stamp| stamp.size <= RESTORES_UP_TO)
     };
     let small: Vec<Ledger> = Ledger::ALL.into_iter().filter(is_small).collect();
-    store.in_transaction(|| ingest.merge_changed_ledgers(&small, false))?;
+    store.in_transaction(|| {
+        ingest.note_other_patterns()?;
+        ingest.merge_changed_ledgers(&small, false)
+    })?;
     while jobs.iter().map(|job| job.new_bytes).sum::<u64>() > SAVES_EVERY {
         store.in_transaction(|| ingest.read_some(&mut jobs))?;
     }
@@ -75,12 +77,11 @@ pub fn record_session(
 impl Ingest<'_> {
     /// Reads about [`SAVES_EVERY`] bytes, and leaves the rest in `jobs`.
     fn read_some(&mut self, jobs: &mut Vec<Job>) -> Result<()> {
-        let finder = PathFinder::new(self.store.watched_names()?);
         let mut room = SAVES_EVERY;
         while room > 0
             && let Some(Job { file, start, new_bytes }) = jobs.pop()
         {
-            let scan = scan::scan(&file, start, room, Some(&finder));
+            let scan = scan::scan(&file, start, room);
             if let Ok(scan) = &scan {
                 room = room.saturating_sub(scan.bytes);
                 if scan.is_partial {

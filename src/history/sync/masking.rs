@@ -1,7 +1,7 @@
 //! Every piece of outside text that history stores is masked here.
 //!
-//! Ids stay as they are, since records are joined by them. So do the paths that a later sync or review has
-//! to open, which are in `history.db` alone.
+//! Ids and times stay as they are, since records are joined by them, and so do models, since they are priced by
+//! their names. So do the paths that a later sync or review has to open, which are in `history.db` alone.
 
 use foldhash::HashMap;
 use smol_str::SmolStr;
@@ -18,6 +18,7 @@ use crate::model::invocation::Invocation;
 use crate::model::listing::Listing;
 use crate::model::uses::Use;
 use crate::sys::redact::Redactor;
+use crate::sys::secrets::mask_secrets;
 use crate::transcripts::claude::collect::{Collected, Memory};
 use crate::transcripts::claude::facts::{Facts, Work};
 use crate::transcripts::claude::uses::{FoundUse, Target};
@@ -40,6 +41,13 @@ impl Mask for String {
 
 fn mask_text(text: &mut String, redactor: &Redactor) {
     *text = redactor.mask_text(text).chars().take(LONGEST_TEXT).collect();
+}
+
+/// No pattern of the user's applies to a model. A call can give any text as its model, though, even a key.
+fn mask_model(model: &mut Option<String>) {
+    if let Some(Cow::Owned(masked)) = model.as_deref().map(|model| mask_secrets(model, false)) {
+        *model = Some(masked);
+    }
 }
 
 fn mask_each<'a, T: Mask + 'a>(all: impl IntoIterator<Item = &'a mut T>, redactor: &Redactor) {
@@ -74,9 +82,10 @@ impl Mask for Invocation {
         }
         self.subagent_type.mask(redactor);
         mask_each([&mut self.cwd, &mut self.session_cwd, &mut self.project, &mut self.origin], redactor);
-        mask_each([&mut self.model, &mut self.requested_model, &mut self.skill], redactor);
+        self.skill.mask(redactor);
+        mask_model(&mut self.model);
+        mask_model(&mut self.requested_model);
         mask_each(self.extra.values_mut().chain([&mut self.caller]), redactor);
-        self.unpriced_models = self.unpriced_models.iter().map(|model| redactor.mask(model).into()).collect();
         if let Some(tools) = &mut self.tools_used {
             for (tool, calls) in std::mem::take(tools) {
                 let sum = tools.entry(redactor.mask(&tool).into()).or_default();
@@ -107,7 +116,7 @@ impl Mask for Collected {
         mask_each(self.opening.instructions.iter_mut().map(|(path, _)| path), redactor);
         for run in &mut self.hook_runs {
             run.event.mask(redactor);
-            mask_text(&mut run.command, redactor);
+            run.command = redactor.mask_command(&run.command).chars().take(LONGEST_TEXT).collect();
         }
         mask_each(self.listings.iter_mut().map(|(_, listing)| listing), redactor);
     }
@@ -131,14 +140,13 @@ impl Mask for Facts {
         mask_each(self.launched_skills.values_mut(), redactor);
         for call in self.calls.iter_mut() {
             mask_text(&mut call.description, redactor);
-            mask_each([&mut call.agent_type, &mut call.model, &mut call.teammate, &mut call.skill], redactor);
+            mask_each([&mut call.agent_type, &mut call.teammate, &mut call.skill], redactor);
+            mask_model(&mut call.model);
             call.caller = call.caller.as_ref().map(|json| redactor.mask_json(json).into());
         }
         for answer in self.answers.iter_mut() {
-            mask_each(
-                [&mut answer.agent_type, &mut answer.model, &mut answer.teammate, &mut answer.pane],
-                redactor,
-            );
+            mask_each([&mut answer.agent_type, &mut answer.teammate, &mut answer.pane], redactor);
+            mask_model(&mut answer.model);
         }
         for notice in self.notices.iter_mut().filter(|notice| notice.idle_since.is_some()) {
             notice.task.mask(redactor);
@@ -166,8 +174,7 @@ impl Mask for Work {
 fn mask_requests<'a>(requests: impl IntoIterator<Item = &'a mut Request>, redactor: &Redactor) {
     let mut masked: HashMap<SmolStr, SmolStr> = HashMap::default();
     for request in requests {
-        mask_each(request.advisors.iter_mut().map(|(model, _)| model), redactor);
-        for name in request.tools.names_mut().chain([&mut request.model]) {
+        for name in request.tools.names_mut() {
             *name = masked.entry(name.clone()).or_insert_with(|| redactor.mask(name).into()).clone();
         }
     }
@@ -184,6 +191,19 @@ impl Mask for Listing {
 }
 
 impl Ingest<'_> {
+    /// The hook has no time to mask history again. Where its patterns are not those of the last sync, it has the
+    /// next one do that, even if they are changed back before then.
+    pub fn note_other_patterns(&self) -> Result<()> {
+        let redactor = &self.env.config.redactor;
+        let patterns = redactor.fingerprint() as i64;
+        match self.store.remembered::<i64>(MASKED_WITH)? {
+            _ if redactor.withholds_free_text() => Ok(()),
+            None if self.store.reaches_back_to()?.is_none() => self.store.remember(MASKED_WITH, patterns),
+            Some(known) if known != patterns => self.store.remember(MASKED_WITH, 0),
+            _ => Ok(()),
+        }
+    }
+
     /// After the patterns have changed, masks all that is stored. Says whether there was anything.
     pub fn mask_history(&mut self) -> Result<bool> {
         let (store, redactor) = (self.store, &self.env.config.redactor);
@@ -194,19 +214,22 @@ impl Ingest<'_> {
         }
         self.has_new_patterns = true;
         store.remember(MASKED_WITH, redactor.fingerprint() as i64)?;
+        // A pattern may have been taken out, and only the transcripts still have what it masked.
+        store.outdate_cursors()?;
         let mut changed = store.rewrite_runs(|run| run.mask(redactor))?
             + store.rewrite_uses(|line| line.mask(redactor))?
             + store.rewrite_requests(|request| mask_requests([request], redactor))?
-            + store.forget_charges()?;
+            + store.forget_charges()?
+            + store.forget_searches()?;
         type Masker = fn(&str, &Redactor) -> String;
         let columns: [(&str, &str, Masker); 9] = [
             ("openings", "json", |json, redactor| redactor.mask_json(json).into()),
-            ("hook_runs", "command", |text, redactor| redactor.mask_text(text).into()),
+            ("hook_runs", "command", |text, redactor| redactor.mask_command(text)),
             ("facts", "json", as_json_of::<Facts>),
             ("cursors", "memory", as_json_of::<Memory>),
             ("listing_changes", "json", as_json_of::<Listing>),
             ("listings", "offers", |json, redactor| redactor.mask_json(json).into()),
-            ("summaries", "json", |json, redactor| redactor.mask_json(json).into()),
+            ("summaries", "json", masked_summary),
             ("sessions", "title", |text, redactor| redactor.mask_text(text).into()),
             ("sightings", "agent", |name, redactor| redactor.mask(name).into()),
         ];
@@ -216,6 +239,39 @@ impl Ingest<'_> {
         }
         Ok(changed > 0)
     }
+}
+
+/// A session's stored summary, with its outside text masked. The rest are figures and words of ours, which a
+/// pattern must not change, or the summary could no longer be read.
+pub fn masked_summary(json: &str, redactor: &Redactor) -> String {
+    const OUTSIDE_TEXT: [&[&str]; 7] = [
+        &["project"],
+        &["agents", "subagent_type"],
+        &["tools", "name"],
+        &["findings", "subject"],
+        &["findings", "message"],
+        &["findings", "evidence", "file"],
+        &["integrity", "skipped", "file"],
+    ];
+    fn mask_at(value: &mut Value, keys: &[&str], redactor: &Redactor) {
+        match (value, keys) {
+            (Value::Array(items), _) => items.iter_mut().for_each(|item| mask_at(item, keys, redactor)),
+            (Value::String(text), []) => *text = redactor.mask_output(text).into_owned(),
+            (Value::Object(fields), [key, rest @ ..]) => {
+                if let Some(field) = fields.get_mut(*key) {
+                    mask_at(field, rest, redactor);
+                }
+            }
+            _ => {}
+        }
+    }
+    // Most have nothing to mask, and looking for that is quicker than decoding them.
+    let Cow::Owned(masked_throughout) = redactor.mask_json(json) else { return json.into() };
+    let Ok(mut summary) = serde_json::from_str::<Value>(json) else { return masked_throughout };
+    for keys in OUTSIDE_TEXT {
+        mask_at(&mut summary, keys, redactor);
+    }
+    summary.to_string()
 }
 
 fn as_json_of<T: Mask + Clone + PartialEq + Serialize + DeserializeOwned>(

@@ -8,7 +8,10 @@ pub mod ledger;
 pub mod lines;
 pub mod masking;
 pub mod naming;
+pub mod old_traces;
 pub mod runs;
+pub mod search;
+pub mod stray_uses;
 pub mod traces;
 pub mod transcripts;
 pub mod uses;
@@ -165,7 +168,8 @@ impl<'a> Ingest<'a> {
             let has_masked = ingest.mask_history()?;
             let value = work(&mut ingest)?;
             ingest.join(store.changed_sessions()?)?;
-            ingest.compact_traces(ingest.has_new_patterns)?;
+            traces::append(store.take_old_traces()?, env)?;
+            traces::compact(store, ingest.has_new_patterns, env)?;
             Ok((value, has_masked))
         })?;
         if has_masked {

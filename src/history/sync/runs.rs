@@ -68,6 +68,7 @@ impl Ingest<'_> {
                 Trace::agent_use(&seen.agent),
                 session.and_then(|session| session.span.cwd.clone()),
                 seen.ts,
+                None,
             );
         }
         traces::append(traces, self.env)

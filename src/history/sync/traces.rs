@@ -1,29 +1,26 @@
 //! `traces.jsonl`. It stands apart from the database, so a trace outlasts that and never waits for its lock.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Ingest;
-use super::masking::Mask;
 use crate::config::Env;
 use crate::config::places::Places;
-use crate::model::Id;
-use crate::model::traces::stored_name;
-use crate::model::traces::{Trace, Traces};
+use crate::history::store::Store;
+use crate::model::traces::{Place, Trace, Traces};
 use crate::sys::clock::Millis;
 use crate::sys::files::{Access, Stamp};
 use crate::sys::{clock, files};
-use crate::transcripts::claude::discover::Transcript;
-use crate::transcripts::claude::facts::Meta;
 
+const SCHEMA: u32 = 2;
 /// The size of the file when its repeats were last taken out. A key of history's settings.
 const COMPACTED_SIZE: &str = "traces_compacted_size";
+const SMALLEST_TO_COMPACT: u64 = 32 << 10;
 
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct TraceLine {
     #[serde(default)]
     schema: u32,
     #[serde(with = "clock::as_iso")]
@@ -31,15 +28,42 @@ struct Line {
     #[serde(flatten)]
     trace: Trace,
     cwd: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    place: Option<Place>,
 }
 
-/// Lines that cannot be read were torn by a kill, and their transcripts are read again.
-pub fn read(places: &Places) -> Result<Traces> {
-    files::check_regular(&places.traces())?;
+/// What the file holds.
+pub struct StoredTraces {
+    pub traces: Traces,
+    /// Whether it has lines of an earlier release, which are still to be converted.
+    pub has_old_lines: bool,
+}
+
+pub fn read(places: &Places) -> Result<StoredTraces> {
+    let mut has_old_lines = false;
+    let traces = read_with(places, |line, _| has_old_lines |= is_whole(line))?;
+    Ok(StoredTraces { traces, has_old_lines })
+}
+
+fn is_whole(line: &str) -> bool {
+    serde_json::from_str::<serde::de::IgnoredAny>(line).is_ok()
+}
+
+/// Hands the lines that are no trace to `other_line`. They are an earlier release's, or were torn by a kill, in
+/// which case their transcripts are searched again.
+fn read_with(places: &Places, mut other_line: impl FnMut(&str, &mut Traces)) -> Result<Traces> {
+    let path = places.traces();
+    let cannot_read = || format!("cannot read {}", path.display());
     let mut traces = Traces::default();
-    for line in files::read_text(&places.traces())?.unwrap_or_default().lines() {
-        if let Ok(line) = serde_json::from_str::<Line>(line) {
-            traces.add(line.trace, line.cwd, line.ts);
+    let file = match files::open_regular(&path, File::options().read(true)) {
+        Err(error) if files::is_absent(&error) => return Ok(traces),
+        file => file.with_context(cannot_read)?,
+    };
+    for bytes in BufReader::new(file).split(b'\n') {
+        let text = files::decode(&bytes.with_context(cannot_read)?);
+        match serde_json::from_str::<TraceLine>(&text) {
+            Ok(line) => traces.add(line.trace, line.cwd, line.ts, line.place),
+            Err(_) => other_line(&text, &mut traces),
         }
     }
     Ok(traces)
@@ -54,9 +78,40 @@ pub fn append(traces: Traces, env: Env<'_>) -> Result<()> {
         let _lock = lock(env.places)?;
         let mut file = files::open_to_append(&path)?;
         let start = if files::ends_with_newline(&mut file)? { "" } else { "\n" };
-        Ok(file.write_all(format!("{start}{}", text_of(traces, env)).as_bytes())?)
+        Ok(file.write_all(format!("{start}{}", masked_lines(traces, env)).as_bytes())?)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Writes the file anew, masked and with only the latest of each trace. `other_line` gets each line that is no
+/// trace. It may add traces for it, and returns the line that is to stand in its place. Returns the new size.
+pub fn rewrite(
+    env: Env<'_>,
+    mut other_line: impl FnMut(&str, &mut Traces) -> Option<String>,
+) -> Result<usize> {
+    let _lock = lock(env.places)?;
+    let mut text = String::new();
+    let traces = read_with(env.places, |line, traces| {
+        if let Some(line) = other_line(line, traces) {
+            text += &line;
+            text.push('\n');
+        }
+    })?;
+    text += &masked_lines(traces, env);
+    files::replace(&env.places.traces(), Access::Private, &text)?;
+    Ok(text.len())
+}
+
+/// Takes the repeats out once the file has doubled, or when it has to be masked again.
+pub fn compact(store: &Store, must_mask: bool, env: Env<'_>) -> Result<()> {
+    let Some(stamp) = Stamp::of(&env.places.traces()) else { return Ok(()) };
+    let limit = SMALLEST_TO_COMPACT.max(2 * store.remembered::<u64>(COMPACTED_SIZE)?.unwrap_or(0));
+    if must_mask || stamp.size > limit {
+        // A whole line that is no trace is an earlier release's, and stays until it has been converted.
+        let size = rewrite(env, |line, _| is_whole(line).then(|| line.into()))?;
+        store.remember(COMPACTED_SIZE, size)?;
+    }
+    Ok(())
 }
 
 /// Held only while the file is written.
@@ -67,63 +122,29 @@ fn lock(places: &Places) -> Result<File> {
     Ok(file)
 }
 
-fn text_of(traces: Traces, env: Env<'_>) -> String {
+fn masked_lines(traces: Traces, env: Env<'_>) -> String {
+    let mask = |text: &mut String| *text = env.config.redactor.mask(text).into_owned();
+    let shorten_and_mask = |path: &mut String| {
+        *path = env.places.shorten(&*path);
+        mask(path);
+    };
     let mut text = String::new();
-    for ((mut trace, cwd), ts) in traces.0 {
-        let mut cwd = cwd.map(|cwd| env.places.shorten(cwd));
-        cwd.mask(&env.config.redactor);
+    for ((mut trace, mut cwd), mut seen) in traces.0 {
+        cwd.iter_mut().for_each(shorten_and_mask);
         match &mut trace {
-            Trace::Use(id) | Trace::Activity(id) => id.name.mask(&env.config.redactor),
-            Trace::Path { path } => {
-                let short = env.config.redactor.mask(&env.places.shorten(&*path)).into_owned();
-                *path = short.split('/').map(stored_name).collect::<Vec<_>>().join("/");
+            Trace::Use(id) | Trace::Named(id) => mask(&mut id.name),
+            Trace::File { id, folder } => {
+                mask(&mut id.name);
+                folder.iter_mut().for_each(mask);
             }
-            Trace::Instructions { path } => {
-                *path = env.config.redactor.mask(&env.places.shorten(&*path)).into()
-            }
-            Trace::Command { .. } | Trace::DamagedLine { .. } => {}
+            Trace::Instructions { path } => shorten_and_mask(path),
         }
-        text += &serde_json::to_string(&Line { schema: 1, ts, trace, cwd }).expect("string keys");
+        if let Some(Place::Record(Some(kind))) = &mut seen.place {
+            mask(kind);
+        }
+        let line = TraceLine { schema: SCHEMA, ts: seen.ts, trace, cwd, place: seen.place };
+        text += &serde_json::to_string(&line).expect("string keys");
         text.push('\n');
     }
     text
-}
-
-impl Ingest<'_> {
-    /// Keeps the latest of each trace, once the file has doubled or has to be masked again.
-    pub fn compact_traces(&self, must_mask: bool) -> Result<()> {
-        append(self.store.take_old_traces()?, self.env)?;
-        let path = self.env.places.traces();
-        let Some(stamp) = Stamp::of(&path) else { return Ok(()) };
-        if must_mask || stamp.size > 2 * self.store.remembered(COMPACTED_SIZE)?.unwrap_or(0).max(16u64 << 10)
-        {
-            let _lock = lock(self.env.places)?;
-            let text = text_of(read(self.env.places)?, self.env);
-            files::replace(&path, Access::Private, &text)?;
-            self.store.remember(COMPACTED_SIZE, text.len())?;
-        }
-        Ok(())
-    }
-
-    /// A session can go on in another project, by `/cd` or by being resumed there.
-    pub fn note_if_elsewhere(&mut self, id: &Id, session: &str, cwd: &str, ts: Millis) -> Result<()> {
-        if self.store.project_of(session)?.is_some_and(|project| project != self.project_of(cwd)) {
-            append(Traces::one(Trace::Use(id.clone()), Some(cwd.into()), ts), self.env)?;
-        }
-        Ok(())
-    }
-
-    /// Under `--no-session-persistence`, an agent's meta file is all that Claude Code writes.
-    pub fn note_if_unsaved(&self, file: &Transcript, session: &str, meta: &Meta) -> Result<()> {
-        let Some((name, agent)) = meta.definition().zip(file.actor.id()) else { return Ok(()) };
-        let Some(folder) = file.path.ancestors().find(|folder| folder.ends_with(session)) else {
-            return Ok(());
-        };
-        let is_saved = folder.with_file_name(format!("{session}.jsonl")).exists()
-            || file.path.with_file_name(format!("agent-{agent}.jsonl")).exists();
-        if !is_saved && let Some(stamp) = Stamp::of(&file.path) {
-            append(Traces::one(Trace::agent_use(name), None, stamp.modified()), self.env)?;
-        }
-        Ok(())
-    }
 }

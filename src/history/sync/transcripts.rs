@@ -19,7 +19,6 @@ use crate::sys::clock::Millis;
 use crate::sys::files;
 use crate::transcripts::claude::discover::{FileKind, Transcript};
 use crate::transcripts::claude::facts::{Facts, Span};
-use crate::transcripts::claude::paths::PathFinder;
 use crate::transcripts::claude::scan;
 use crate::transcripts::claude::scan::{Cursor, PARSER_VERSION, Scan, Start};
 
@@ -127,9 +126,7 @@ impl Ingest<'_> {
         if jobs.is_empty() {
             return Ok(());
         }
-        let finder = PathFinder::new(self.store.watched_names()?);
-        let read =
-            |job: Job| (job.new_bytes, scan::scan(&job.file, job.start, u64::MAX, Some(&finder)), job.file);
+        let read = |job: Job| (job.new_bytes, scan::scan(&job.file, job.start, u64::MAX), job.file);
         let store = |(bytes, scan, file)| {
             self.store_scan(&file, scan)?;
             after(self, &file, bytes)
@@ -146,27 +143,18 @@ impl Ingest<'_> {
     }
 
     pub fn store_scan(&mut self, file: &Transcript, scan: io::Result<Scan>) -> Result<()> {
-        let Scan {
-            mut found,
-            mut cursor,
-            skips,
-            bytes,
-            is_from_beginning,
-            corrected_times,
-            events,
-            traces,
-            ..
-        } = match scan {
-            Ok(scan) => scan,
-            Err(error) if files::is_absent(&error) => return Ok(()),
-            Err(error) => {
-                self.synced.skips.add(&file.path, 0, error);
-                self.unreadable.push(file.path.clone());
-                return Ok(());
-            }
-        };
+        let Scan { mut found, mut cursor, skips, bytes, is_from_beginning, corrected_times, events, .. } =
+            match scan {
+                Ok(scan) => scan,
+                Err(error) if files::is_absent(&error) => return Ok(()),
+                Err(error) => {
+                    self.synced.skips.add(&file.path, 0, error);
+                    self.unreadable.push(file.path.clone());
+                    return Ok(());
+                }
+            };
         // Before the cursor is saved, so that a kill loses none.
-        traces::append(traces, self.env)?;
+        traces::append(std::mem::take(&mut found.traces), self.env)?;
         found.mask(&self.env.config.redactor);
         cursor.memory.mask(&self.env.config.redactor);
         self.synced.files_read += u64::from(file.kind.has_messages());
@@ -227,6 +215,10 @@ impl Ingest<'_> {
         self.store.add_links(id, join::link_keys(id, actor, &found))?;
         let mut facts = self.store.facts(id, actor)?;
         facts.delete_at(corrected);
+        // These have no time. An earlier read may have stored them masked.
+        if !corrected.is_empty() && !found.session_agents.is_empty() {
+            facts.session_agents.clear();
+        }
         facts.merge(found);
         if self.store.save_facts(id, actor, &facts)? {
             self.store.mark_changed(id)?;

@@ -5,18 +5,23 @@ pub mod walk;
 pub mod wording;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 
 use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use self::sources::{MEMORY_FILES, imports, is_settings, list_files, read_if_text, scripts};
+pub use self::sources::with_home_as_tilde;
+use self::sources::{
+    MEMORY_FILES, imports, is_github_workflow, is_settings, list_files, read_if_text, scripts,
+};
+use super::sought::{names_in_calls, path_ending, plugins_short_name};
 use super::unreadable::{Affects, Unreadable};
 use super::{Definition, Inventory, Key};
 use crate::config::places::Places;
 use crate::model::Kind;
-use crate::model::listing::tool_prefix;
+use crate::model::words::{is_in_quotes, is_plain_word, is_whole_word, reads_as_a_name};
 use crate::sys::files::Resolve;
 use crate::sys::{files, text};
 
@@ -44,6 +49,18 @@ pub struct Mentions {
     pub unreadable: Vec<Unreadable>,
 }
 
+/// A file that is being searched.
+struct SearchedFile<'a> {
+    path: &'a Path,
+    owner: &'a Affects,
+    text: &'a str,
+    /// The same text, with the parts blanked out that need nothing, such as a deny rule.
+    searched: &'a str,
+    /// A hook or the status line runs it.
+    is_script: bool,
+    is_agent_file: bool,
+}
+
 /// `other_profiles` are further Claude folders whose files count as the user's own.
 /// `nested` are instructions from subfolders of projects.
 pub fn find(
@@ -52,44 +69,22 @@ pub fn find(
     other_profiles: &[PathBuf],
     nested: BTreeSet<PathBuf>,
 ) -> Result<Mentions> {
-    let mut by_word: BTreeMap<String, Vec<&Definition>> = BTreeMap::new();
-    for definition in inventory.working() {
-        let mut words = BTreeSet::from([definition.name().to_owned()]);
-        if definition.kind() == Kind::Mcp {
-            words.insert(tool_prefix(definition.name()).strip_suffix("__").unwrap_or_default().into());
-        }
-        words.extend(definition.name().rsplit_once(':').map(|(_, bare)| bare.to_owned()));
-        words.extend(definition.skill().and_then(|skill| skill.alias.clone()));
-        for path in paths_to(definition, places) {
-            // On Windows a path may have either slash, and in JSON a backslash is doubled.
-            words.extend(
-                [MAIN_SEPARATOR_STR.into(), MAIN_SEPARATOR_STR.replace('\\', r"\\")]
-                    .map(|slash| path.replace('/', &slash)),
-            );
-            words.insert(path);
-        }
-        for word in words {
-            by_word.entry(word).or_default().push(definition);
-        }
-    }
-    by_word.remove("");
-    let words: Vec<_> = by_word.into_iter().collect();
+    let terms = search_terms(inventory, places);
     let finder =
-        AhoCorasick::builder().ascii_case_insensitive(true).build(words.iter().map(|(word, _)| word))?;
-
+        AhoCorasick::builder().ascii_case_insensitive(true).build(terms.iter().map(|(word, _)| word))?;
     let mut found = Mentions::default();
+    let agents = || inventory.agents().filter(|agent| !agent.is_broken() && !agent.is_disabled());
+    let agent_files: HashSet<&Path> = agents().map(Definition::path).collect();
     let mut waiting = list_files(inventory, places, other_profiles, &mut found.unreadable);
     for path in nested.into_iter().filter(|path| path.is_file()) {
         let project = path.ancestors().find(|folder| inventory.project_folders.contains(*folder));
         waiting.extend(project.map(|project| (path.clone(), Affects::Project(project.into()))));
     }
-    // An agent's file needs another agent only through its `tools`, or by that one's path.
-    let mut agent_files = HashSet::new();
-    for agent in inventory.agents().filter(|agent| !agent.is_broken() && !agent.is_disabled()) {
-        agent_files.insert(agent.path());
-        waiting.push_back((agent.path().into(), Affects::like(&agent.source)));
-    }
+    waiting.extend(agents().map(|agent| (agent.path().into(), Affects::like(&agent.source))));
+
+    // A file that another imports or runs joins the end of the queue, once.
     let mut imported = HashSet::new();
+    let mut run_by_settings = HashSet::new();
     while let Some(file) = waiting.pop_front() {
         let (path, owner) = &file;
         let mut text = match read_if_text(path) {
@@ -99,16 +94,14 @@ pub fn find(
                 continue;
             }
         };
+        let mut further = scripts(&text, &file, places);
+        run_by_settings.extend(further.iter().cloned());
         if MEMORY_FILES.iter().any(|name| path.ends_with(name)) || imported.contains(&file) {
-            for import in imports(&text, path, places) {
-                if imported.insert((import.clone(), owner.clone())) {
-                    waiting.push_back((import, owner.clone()));
-                }
-            }
+            further.extend(imports(&text, path, places));
         }
-        for script in scripts(&text, &file, places).into_iter().map(|script| (script, owner.clone())) {
-            if imported.insert(script.clone()) {
-                waiting.push_back(script);
+        for next in further.into_iter().map(|next| (next, owner.clone())) {
+            if imported.insert(next.clone()) {
+                waiting.push_back(next);
             }
         }
         // A link inside a skill, or one that a hook runs, needs the item that it leads into.
@@ -118,50 +111,19 @@ pub fn find(
         {
             text += &format!("\n{}", target.display());
         }
-        if !finder.is_match(&text) {
-            continue;
-        }
-        // A server's arguments, headers and environment are never shown, so no line near them is.
-        let defines_servers = text.contains("mcpServers") || path.to_string_lossy().ends_with("mcp.json");
-        let searched = wording::without_false_leads(&text, is_settings(path));
-        let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-        for hit in finder.find_overlapping_iter(&searched).filter(|hit| {
-            wording::is_whole_word(&searched, hit.range()) || wording::has_mcp_suffix(&searched, hit.range())
-        }) {
-            let (word, meanings) = &words[hit.pattern()];
-            // In settings, a server's tools are named by permissions and matchers, which call nothing.
-            if word.starts_with("mcp__") && is_settings(path) {
-                continue;
-            }
-            let names_a_server = || wording::names_a_server(&searched, hit.range(), is_settings(path));
-            let is_picked = |definition: &Definition| match definition.kind() {
-                Kind::Mcp => names_a_server(),
-                _ => wording::picks(&searched, hit.range()),
+        if finder.is_match(&text) {
+            let file = SearchedFile {
+                path,
+                owner,
+                text: &text,
+                searched: &wording::without_false_leads(&text, is_settings(path)),
+                is_script: run_by_settings.contains(path) || path.iter().any(|part| part == "hooks"),
+                is_agent_file: agent_files.contains(path.as_path()),
             };
-            for definition in meant(word, meanings, owner, is_picked) {
-                let is_chance = match definition.kind() {
-                    Kind::Mcp => !names_a_server(),
-                    _ if wording::has_mcp_suffix(&searched, hit.range()) => true,
-                    _ => is_settings(path) && wording::is_word_of_a_command(&text, hit.range()),
-                };
-                if is_chance {
-                    continue;
-                }
-                let is_agents_name = definition.kind() == Kind::Agent && !word.ends_with(".md");
-                if is_own_file(definition, path) || is_agents_name && agent_files.contains(path.as_path()) {
-                    continue;
-                }
-                let line = if defines_servers { "" } else { wording::line_around(&text, hit.range()) };
-                let mentions = found.of.entry(definition.key.clone()).or_default();
-                if mentions.last().is_none_or(|last| last.path != *path) {
-                    mentions.push(Mention {
-                        path: path.clone(),
-                        line: line_ends.partition_point(|end| *end < hit.start()) + 1,
-                        project: owner.project().map(|folder| places.shorten(folder)),
-                        project_folder: owner.project().map(Into::into),
-                        plugin: owner.plugin().map(Into::into),
-                        text: line.into(),
-                    });
+            for (key, mention) in mentions_in(&file, &finder, &terms, places) {
+                let known = found.of.entry(key.clone()).or_default();
+                if known.last().is_none_or(|last| last.path != *path) {
+                    known.push(mention);
                 }
             }
         }
@@ -169,16 +131,100 @@ pub fn find(
     Ok(found)
 }
 
+/// Every name and path to look for, each with the definitions that it may mean.
+fn search_terms<'a>(inventory: &'a Inventory, places: &Places) -> Vec<(String, Vec<&'a Definition>)> {
+    let mut by_word: BTreeMap<String, Vec<&Definition>> = BTreeMap::new();
+    for definition in inventory.working() {
+        let mut words = names_in_calls(definition);
+        words.extend(plugins_short_name(definition).map(String::from));
+        for path in paths_to(definition, places) {
+            // On Windows a path may have either slash, and in JSON a backslash is doubled.
+            for slash in [MAIN_SEPARATOR_STR.into(), MAIN_SEPARATOR_STR.replace('\\', r"\\")] {
+                words.insert(path.replace('/', &slash));
+            }
+            words.insert(path);
+        }
+        for word in words.into_iter().filter(|word| !word.is_empty()) {
+            by_word.entry(word).or_default().push(definition);
+        }
+    }
+    by_word.into_iter().collect()
+}
+
+/// The first mention of each definition in one file.
+fn mentions_in<'a>(
+    file: &SearchedFile<'_>,
+    finder: &AhoCorasick,
+    terms: &[(String, Vec<&'a Definition>)],
+    places: &Places,
+) -> HashMap<&'a Key, Mention> {
+    let SearchedFile { path, owner, text, searched, .. } = *file;
+    // A server's arguments, headers and environment are never shown, so no line near them is.
+    let defines_servers = text.contains("mcpServers") || path.to_string_lossy().ends_with("mcp.json");
+    let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+    let mut mentions = HashMap::new();
+    for hit in finder.find_overlapping_iter(searched) {
+        if !is_whole_word(searched, hit.range()) && !wording::has_mcp_suffix(searched, hit.range()) {
+            continue;
+        }
+        let (word, meanings) = &terms[hit.pattern()];
+        let is_picked = |definition: &Definition| match definition.kind() {
+            Kind::Mcp => wording::names_a_server(searched, hit.range(), is_settings(path)),
+            _ => wording::picks(searched, hit.range()),
+        };
+        for definition in meant(word, meanings, owner, is_picked) {
+            if !mentions.contains_key(&definition.key) && file.needs(definition, word, hit.range()) {
+                let line = if defines_servers { "" } else { wording::line_around(text, hit.range()) };
+                let mention = Mention {
+                    path: path.into(),
+                    line: line_ends.partition_point(|end| *end < hit.start()) + 1,
+                    project: owner.project().map(|folder| places.shorten(folder)),
+                    project_folder: owner.project().map(Into::into),
+                    plugin: owner.plugin().map(Into::into),
+                    text: line.into(),
+                };
+                mentions.insert(&definition.key, mention);
+            }
+        }
+    }
+    mentions
+}
+
+impl SearchedFile<'_> {
+    /// Whether `word`, at this place, shows that the file needs the definition, and does not match by chance.
+    fn needs(&self, definition: &Definition, word: &str, place: Range<usize>) -> bool {
+        let in_settings = is_settings(self.path);
+        if is_own_file(definition, self.path) {
+            return false;
+        }
+        if definition.kind() == Kind::Mcp {
+            // In settings, a server's tools are named by permissions and matchers, which call nothing.
+            return !(in_settings && word.starts_with("mcp__"))
+                && wording::names_a_server(self.searched, place, in_settings);
+        }
+        if plugins_short_name(definition) == Some(word) {
+            return self.is_script
+                && is_in_quotes(&self.searched[..place.start], &self.searched[place.end..]);
+        }
+        // An agent's file needs another agent only through its `tools`, or by that one's path.
+        if self.is_agent_file && definition.kind() == Kind::Agent && !word.ends_with(".md") {
+            return false;
+        }
+        // A workflow is full of words such as `test` and `release`.
+        if is_github_workflow(self.path) && is_plain_word(word) {
+            return reads_as_a_name(self.searched, place);
+        }
+        let is_part_of_a_servers_name = wording::has_mcp_suffix(self.searched, place.clone());
+        let is_an_ordinary_word = in_settings && wording::is_word_of_a_command(self.text, place);
+        !is_part_of_a_servers_name && !is_an_ordinary_word
+    }
+}
+
 /// How a file that reads, imports or runs it would write the end of its path. A skill's folder is named after
 /// the skill, unless it is behind a link.
 fn paths_to(definition: &Definition, places: &Places) -> Vec<String> {
-    let folder = &definition.source.folder;
     match definition.kind() {
-        Kind::Agent | Kind::Command => {
-            let base = if definition.source.plugin.is_some() { Some(&**folder) } else { folder.parent() };
-            let inside = base.and_then(|base| definition.path().strip_prefix(base).ok());
-            inside.map(text::with_slashes).into_iter().collect()
-        }
+        Kind::Agent | Kind::Command => path_ending(definition).into_iter().collect(),
         Kind::Skill => {
             let real = definition.own_path().and_then(|own| own.resolved().ok());
             let renamed =
@@ -188,13 +234,11 @@ fn paths_to(definition: &Definition, places: &Places) -> Vec<String> {
             renamed.map(ending).into_iter().collect()
         }
         Kind::Plugin => {
-            let (name, market) = definition.name().split_once('@').unwrap_or_default();
             let in_home = definition.path().strip_prefix(&places.home).unwrap_or(definition.path());
-            vec![
-                format!("cache/{market}/{name}"),
-                format!("cache/*/{name}"),
-                format!("{}/", text::with_slashes(in_home)),
-            ]
+            let mut paths = vec![format!("{}/", text::with_slashes(in_home))];
+            paths.extend(plugins_short_name(definition).map(|name| format!("cache/*/{name}")));
+            paths.extend(path_ending(definition));
+            paths
         }
         Kind::Tool | Kind::Mcp => Vec::new(),
     }
@@ -222,7 +266,7 @@ fn meant<'a>(
     let is_named = |definition: &&Definition| {
         definition.name() == word
             || word.ends_with(".md")
-            || definition.kind() == Kind::Plugin && word.contains(['/', '\\'])
+            || definition.kind() == Kind::Plugin
             || definition.kind() == Kind::Mcp && word.starts_with("mcp__")
             || definition.skill().is_some()
                 && (definition.source.plugin.is_none() && !definition.name().contains(':')

@@ -13,7 +13,7 @@ use crate::inventory::unreadable::{Affects, Unreadable};
 use crate::model::{Id, Kind};
 use crate::sys::files::{self, Resolve};
 
-const IN_CLAUDE_FOLDER: [&str; 10] = [
+const IN_CLAUDE_FOLDER: [&str; 11] = [
     "settings.json",
     "settings.local.json",
     "CLAUDE.md",
@@ -24,8 +24,11 @@ const IN_CLAUDE_FOLDER: [&str; 10] = [
     "hooks",
     "output-styles",
     "scheduled-tasks",
+    "scheduled_tasks.json",
 ];
 pub const MEMORY_FILES: [&str; 3] = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"];
+
+const GITHUB_WORKFLOWS: &str = ".github/workflows";
 
 /// A file to search, and its owner.
 pub type File = (PathBuf, Affects);
@@ -51,6 +54,7 @@ pub fn list_files(
     let mut above: BTreeSet<&Path> = places.home.ancestors().collect();
     for project in &inventory.project_folders {
         add(&project.join(".claude"), &IN_CLAUDE_FOLDER, Affects::Project(project.clone()));
+        add(project, &[GITHUB_WORKFLOWS], Affects::Project(project.clone()));
         above.extend(project.ancestors());
     }
     for folder in above {
@@ -84,7 +88,7 @@ pub fn list_files(
                 part_at(&root, &found.path)
                     .is_some_and(|id| inventory.switches.is_off_everywhere(&id, owner.project()))
             };
-            if owner.plugin().is_none() && (is_in_plugin || is_off()) {
+            if (owner.plugin().is_none() && (is_in_plugin || is_off())) || is_for_people(&root, &found.path) {
                 continue;
             }
             match found.flaw {
@@ -95,6 +99,34 @@ pub fn list_files(
         }
     }
     files
+}
+
+/// A README or a changelog, which Claude Code does not load. Among rules or commands, though, any file is loaded,
+/// and `changelog.md` may well be one that does something.
+fn is_for_people(root: &Path, file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    if root.ends_with("commands") {
+        return name == "README.md" || name == "CHANGELOG.md";
+    }
+    let name = name.to_ascii_lowercase();
+    let is_prose = !name.contains('.') || [".md", ".txt", ".rst"].iter().any(|ending| name.ends_with(ending));
+    let stem = name.split(['.', '_']).next().unwrap_or_default();
+    (root.ends_with("skills") || root.ends_with("hooks"))
+        && is_prose
+        && ["readme", "changelog"].contains(&stem)
+}
+
+pub fn is_github_workflow(path: &Path) -> bool {
+    path.ancestors().any(|folder| folder.ends_with(GITHUB_WORKFLOWS))
+}
+
+/// A word of a command, with `~` in place of any variable for the home folder.
+pub fn with_home_as_tilde(word: &str) -> String {
+    let mut word = word.replace(['{', '}'], "");
+    for home in ["$HOME", "$USERPROFILE", "$env:USERPROFILE", "%USERPROFILE%"] {
+        word = word.replace(home, "~");
+    }
+    word
 }
 
 /// The skill or command that a file under `root` belongs to.
@@ -147,10 +179,7 @@ pub fn scripts(text: &str, (path, owner): &File, places: &Places) -> Vec<PathBuf
         let mut words = vec![line.to_owned()];
         words.extend([line, &line.replace('\\', "/")].into_iter().filter_map(shlex::split).flatten());
         for word in words {
-            let mut word = word.replace(['{', '}'], "").replace("$CLAUDE_PROJECT_DIR", ".");
-            for home in ["$HOME", "$USERPROFILE", "$env:USERPROFILE", "%USERPROFILE%"] {
-                word = word.replace(home, "~");
-            }
+            let word = with_home_as_tilde(&word).replace("$CLAUDE_PROJECT_DIR", ".");
             let script = owner.project().unwrap_or(&places.claude).join(places.expand(word));
             // What lies in a plugin or a skill is searched with that.
             if script.is_file() && !script.iter().any(|part| part == "skills" || part == "plugins") {

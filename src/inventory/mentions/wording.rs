@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::model::words::is_whole_word;
+
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a fixed pattern")
 }
@@ -22,6 +24,11 @@ static IN_SETTINGS: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// A list of permissions that are granted in advance, and an entry of it for a skill or a command.
+static ALLOW_LIST: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#""allow"\s*:\s*\[(?:"(?:[^"\\]|\\.)*"|[\s,])*\]"#));
+static RULE_FOR_A_SKILL: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:Skill|SlashCommand)[(:][^"]*""#));
+
 /// The text before a name where a file selects an agent, a skill or a server, rather than just mentions one.
 static PICKS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -36,24 +43,17 @@ pub fn without_false_leads(text: &str, is_settings: bool) -> String {
         let is_value = |found: &regex::Match<'_>| found.as_str().ends_with('"');
         ranges
             .extend(IN_SETTINGS.find_iter(text).filter(|found| !is_value(found)).map(|found| found.range()));
+        // Claude Code adds such a rule when the user allows a skill once, and nobody takes it out again.
+        for list in ALLOW_LIST.find_iter(text) {
+            let rules = RULE_FOR_A_SKILL.find_iter(list.as_str());
+            ranges.extend(rules.map(|rule| list.start() + rule.start()..list.start() + rule.end()));
+        }
     }
     let mut rest = text.to_owned();
     for range in ranges {
         rest.replace_range(range.clone(), &" ".repeat(range.len()));
     }
     rest
-}
-
-pub fn is_whole_word(text: &str, word: Range<usize>) -> bool {
-    let joins = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-    let before = &text[..word.start];
-    // In JSON and scripts a name may follow an escaped line break or tab.
-    let follows_mark = ["@agent-", "\\n", "\\r", "\\t"].iter().any(|mark| before.ends_with(mark));
-    let after = &text[word.end..];
-    let is_tool_of_server = text[word.clone()].starts_with("mcp__") && after.starts_with("__");
-    let is_folder = text[word].ends_with(['/', '\\']);
-    (follows_mark || !before.ends_with(joins))
-        && (is_tool_of_server || is_folder || !after.starts_with(joins))
 }
 
 /// Whether the word is more than prose: a qualified name, or the value of `subagent_type` or the like.

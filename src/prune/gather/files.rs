@@ -8,15 +8,16 @@ use serde_json::Value;
 
 use crate::config::profiles;
 use crate::config::project::FolderAccess;
-use crate::inventory::mentions::{Mention, Mentions};
+use crate::inventory::mentions::{Mention, Mentions, with_home_as_tilde};
 use crate::inventory::servers::ServerEntries;
+use crate::inventory::sought::sought_items;
 use crate::inventory::unreadable::{Affects, Unreadable};
 use crate::inventory::{Definition, Inventory, Key, folder, mentions};
 use crate::model::Kind;
-use crate::sys::files::Resolve;
+use crate::model::name_finder::{Counts, NameFinder};
+use crate::model::traces::Trace;
+use crate::sys::files::{Resolve, real_path};
 use crate::sys::program;
-use crate::sys::raw::Raw;
-use crate::transcripts::claude::paths::PathFinder;
 use crate::usage::UsageIndex;
 
 const REMEMBERED: &str = "references";
@@ -163,17 +164,34 @@ pub fn tracked_by_git(folders: BTreeSet<&Path>) -> HashSet<PathBuf> {
 
 /// The items whose files a server is started from, each with that server. No part of a command is kept.
 pub fn needed_by_servers<'a>(index: &'a UsageIndex<'_>) -> Result<HashMap<&'a Key, Vec<&'a Definition>>> {
-    let finder = PathFinder::new(index.store.watched_names()?);
-    let mut entries = ServerEntries::default();
+    let inventory = index.inventory;
     let mut needed: HashMap<&Key, Vec<&Definition>> = HashMap::new();
-    for server in index.inventory.of_kind(Kind::Mcp).filter(|server| !server.is_disabled()) {
-        let entry = entries.of(server).map(Value::to_string).unwrap_or_default();
-        let folder = Value::from(server.source.folder.to_string_lossy()).to_string();
-        for path in finder.in_input(Raw::new(&entry), Raw::new(&folder)) {
-            for owner in index.owners().of_written_path(&path) {
-                if server.source.plugin.is_none() || owner.source.plugin != server.source.plugin {
-                    needed.entry(&owner.key).or_default().push(server);
-                }
+    let servers: Vec<&Definition> =
+        inventory.of_kind(Kind::Mcp).filter(|server| !server.is_disabled()).collect();
+    if servers.is_empty() {
+        return Ok(needed);
+    }
+    let finder = NameFinder::new(sought_items(inventory, index.env.places, index.env.reach))?;
+    let mut entries = ServerEntries::default();
+    for server in servers {
+        // In JSON, each backslash of a Windows path is doubled.
+        let entry = entries.of(server).map(Value::to_string).unwrap_or_default().replace(r"\\", "/");
+        let mut owners = Vec::new();
+        for reference in finder.find(&entry, Counts::OnlyPaths) {
+            if let Trace::File { id, .. } = finder.trace(reference) {
+                owners.extend(inventory.named(&id));
+            }
+        }
+        // A path may also reach an item through a link, or start with a variable for the home folder.
+        for word in entry.split('"').filter(|word| word.contains('/')) {
+            let path = server.source.folder.join(index.env.places.expand(with_home_as_tilde(word)));
+            if index.env.reach == FolderAccess::Projects {
+                owners.extend(index.owners().holding(&real_path(&path)));
+            }
+        }
+        for owner in owners {
+            if server.source.plugin.is_none() || owner.source.plugin != server.source.plugin {
+                needed.entry(&owner.key).or_default().push(server);
             }
         }
     }

@@ -15,6 +15,8 @@ use crate::config::keep::{KeepList, KeepTarget};
 use crate::config::profiles;
 use crate::config::project::FolderAccess;
 use crate::history::store::repair;
+use crate::history::sync::search;
+use crate::inventory::sought::sought_items;
 use crate::inventory::unreadable::{Affects, Unreadable};
 use crate::inventory::{Definition, Key, Scope};
 use crate::model::Kind;
@@ -112,14 +114,28 @@ fn in_projects(
     mut sessions: Vec<Millis>,
     counts: impl Fn(&Path) -> bool,
 ) -> Result<InProject> {
-    let now = index.env.now;
-    let last_used = index.uses()?.last_use(definition, &counts).map(|ts| ts.min(now));
-    let last_trace = index.uses()?.last_trace(definition, &counts).map(|(ts, sign)| (ts.min(now), sign));
-    let idle_since = last_used.max(last_trace.map(|(ts, _)| ts)).max(index.sessions()?.unread_until);
+    let (now, uses) = (index.env.now, index.uses()?);
+    let last_used = uses.last_use(definition, &counts).map(|ts| ts.min(now));
+    let traces = || uses.traces(definition, &counts).map(|(ts, sign)| (ts.min(now), sign));
+    let last_trace = traces().max().map(|(ts, sign)| (ts, sign.clone()));
+    let last_other_trace = traces().filter(|(_, sign)| !sign.is_a_reference()).map(|(ts, _)| ts).max();
+
     sessions.sort();
-    let available = Availability::of(&sessions);
-    sessions.retain(|time| Some(*time) > idle_since);
-    Ok(InProject { last_used, last_trace, available, available_since_use: Availability::of(&sessions) })
+    let unread_until = index.sessions()?.unread_until;
+    let available_since = |last: Option<Millis>| {
+        let first_idle = sessions.partition_point(|time| Some(*time) <= last.max(unread_until));
+        Availability::of(&sessions[first_idle..])
+    };
+    let limits = index.env.config.prune;
+    let last_but_for_names = last_used.max(last_other_trace);
+    Ok(InProject {
+        last_used,
+        available: Availability::of(&sessions),
+        available_since_use: available_since(last_used.max(last_trace.as_ref().map(|(ts, _)| *ts))),
+        is_idle_but_for_its_name: available_since(last_but_for_names).is_enough(limits)
+            && last_but_for_names < Some(now - i64::from(limits.hold_days.max(limits.active_days)) * DAY),
+        last_trace,
+    })
 }
 
 fn keep_target(definition: &Definition) -> KeepTarget<'_> {
@@ -145,9 +161,14 @@ fn all_unreadable(index: &UsageIndex<'_>, search: &Search) -> Result<Vec<Unreada
             Affects::Everything,
         ));
     }
-    for (name, definition) in index.unwatched()? {
-        let cause = format!("transcripts have not been searched for `{name}` yet");
-        all.push(Unreadable::new(definition.path(), cause, Affects::Only(vec![definition.key.clone()])));
+    let sought = sought_items(index.inventory, index.env.places, index.env.reach);
+    let mut unsought = Vec::new();
+    for item in search::never_sought(index.store, &sought)? {
+        unsought.extend(index.inventory.named(&item.id).map(|definition| definition.key.clone()));
+    }
+    if !unsought.is_empty() && index.store.newest_record()?.is_some() {
+        let cause = "only a sync searches the transcripts for the name of a new item";
+        all.push(Unreadable::new(index.env.places.projects(), cause, Affects::Only(unsought)));
     }
     let mut seen = HashSet::new();
     all.retain(|file| seen.insert((file.path.clone(), file.affects.clone())));
@@ -171,13 +192,15 @@ fn evidence<'a>(
             continue;
         }
         let times = index.sessions_with(definition)?.into_values().flatten().collect();
-        let InProject { last_used, last_trace, available, available_since_use } =
+        let InProject { last_used, last_trace, available, available_since_use, is_idle_but_for_its_name } =
             in_projects(index, definition, times, |_| true)?;
         let mut evidence = Evidence {
             last_used,
             last_trace,
             available,
             available_since_use,
+            is_idle_but_for_its_name,
+            context_tokens: index.size_in_context(definition)?,
             unread_until: sessions.unread_until,
             recent: uses.of(definition).map(|usage| usage.recent.clone()).unwrap_or_default(),
             was_bare: sessions.last_bare(definition) > last_used,
@@ -213,7 +236,7 @@ fn evidence<'a>(
 /// Adds details that are too slow to compute for every item: the runs of the most called, and what git
 /// tracks.
 fn add_details<'a>(index: &'a UsageIndex<'_>, items: &mut [Item<'a>], are_named: bool) -> Result<()> {
-    let may_go = |item: &Item<'_>| are_named || item.verdict() == Verdict::Remove;
+    let may_go = |item: &Item<'_>| are_named || item.may_be_offered();
     let mut folders = BTreeSet::new();
     for item in items.iter().filter(|item| may_go(item) && item.can_be_archived()) {
         folders.insert(item.definition.source.folder.as_path());
@@ -226,7 +249,7 @@ fn add_details<'a>(index: &'a UsageIndex<'_>, items: &mut [Item<'a>], are_named:
     let since = index.env.now - i64::from(index.env.config.prune.hold_days) * DAY;
     for item in items.iter_mut().filter(|item| !item.definition.is_broken()) {
         for mention in &mut item.evidence.mentions {
-            mention.text = index.env.config.redactor.mask_text(&mention.text).into();
+            mention.text = index.env.config.redactor.mask_command(&mention.text);
         }
         if let Reason::MostCalled(profile) = &mut item.reason {
             *profile = Profile::of(item.definition.agent(), &index.runs_of(item.definition, since)?);

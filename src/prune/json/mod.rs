@@ -145,7 +145,7 @@ impl Judged {
             sessions_on_offer: loads.then_some(item.evidence.available.sessions),
             days_on_offer_since_use: loads.then_some(item.evidence.available_since_use.days),
             sessions_on_offer_since_use: loads.then_some(item.evidence.available_since_use.sessions),
-            context_tokens_estimate: loads.then_some(item.definition.context_tokens),
+            context_tokens_estimate: loads.then_some(item.evidence.context_tokens),
         }
     }
 }

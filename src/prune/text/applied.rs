@@ -9,7 +9,7 @@ use crate::prune::notes::Note;
 use crate::prune::plan::{Action, Asked, Candidate, Effect, Fate, Plan};
 use crate::prune::verdict::{Reason, Verdict};
 use crate::prune::{Item, Review, outlook};
-use crate::sys::text::{counted, cut, one_line, some_of, wrap};
+use crate::sys::text::{counted, description_line, some_of, wrap};
 use crate::sys::{clock, shell};
 
 pub const WAS_BARE: &str = "the model saw it without its description";
@@ -41,7 +41,7 @@ pub fn details(candidate: &Candidate<'_>, plan: &Plan<'_>, view: View<'_>) -> St
         };
     }
     if let Some(description) = definition.description() {
-        out += &view.paragraph(2, &format!("\"{}\"", cut(&one_line(description), 150)));
+        out += &view.paragraph(2, &format!("\"{}\"", description_line(description, 150)));
     }
     if let Some(parts) = plan.parts.get(definition.name()).filter(|_| definition.kind() == Kind::Plugin) {
         out += &view.paragraph(2, &format!("it brings {}", some_of(parts, 8)));

@@ -124,7 +124,7 @@ fn advice(verdict: Verdict, limits: PruneLimits) -> String {
         Verdict::Remove => "listed long enough, and nothing uses or names them".into(),
         Verdict::Refine => "the most called; `agentctl tune` has proposals".into(),
         Verdict::Hold => {
-            format!("used in {}d but not in {}d; may be seasonal", limits.hold_days, limits.active_days)
+            format!("used or named in the last {}d; may be seasonal", limits.hold_days)
         }
         Verdict::TooEarly => "not listed long enough to judge".into(),
         Verdict::Needed => "not called, but something names them".into(),

@@ -2,12 +2,13 @@
 
 use crate::config::PruneLimits;
 use crate::inventory::unreadable::Unreadable;
+use crate::model::traces::Place;
 use crate::model::{Id, Kind};
 use crate::output::{View, units};
 use crate::prune::Item;
 use crate::prune::notes::{Note, Shared};
 use crate::prune::verdict::Reason;
-use crate::sys::clock;
+use crate::sys::clock::{self, Millis};
 use crate::sys::text::{counted, cut, one_line, some_of};
 use crate::tune::profile::Profile;
 use crate::usage::uses::Sign;
@@ -36,19 +37,7 @@ pub fn reason(item: &Item<'_>, limits: PruneLimits, view: View<'_>) -> String {
             format!("used {last}, outside any recorded call")
         }
         Reason::InUse | Reason::UsedLately => format!("{calls}; {last_use}"),
-        Reason::Traced(ts, sign) => {
-            let what = match sign {
-                Sign::Path => "a tool was given one of its files",
-                Sign::Activity if item.definition.kind() == Kind::Mcp => {
-                    "a hook, a channel or a reply used it"
-                }
-                Sign::Activity => "a hook or a reply used it",
-                Sign::DamagedLine => "a damaged line named it",
-                Sign::SimilarName => "a call used a name close to it",
-                Sign::ListedInstead => "a session listed this one and used its name",
-            };
-            format!("no call, but {what} {}", units::ago(Some(*ts), view.now))
-        }
+        Reason::Traced(ts, sign) => format!("no call, but {}", trace(*ts, sign, view)),
         Reason::Unlisted => {
             format!(
                 "cannot tell, since sessions do not list it as expected; see `{}`",
@@ -73,7 +62,14 @@ pub fn reason(item: &Item<'_>, limits: PruneLimits, view: View<'_>) -> String {
                     format!("{} and {}", counted(days, "more day"), counted(sessions, "more session"))
                 }
             };
-            let used = if evidence.last_used.is_some() { format!("{last_use}; ") } else { String::new() };
+            // A use leaves its own name behind, and that is no news.
+            let used = match (&evidence.last_trace, evidence.last_used) {
+                (Some((ts, sign)), used) if used.is_none_or(|used| *ts > used + clock::DAY) => {
+                    format!("{}; ", trace(*ts, sign, view))
+                }
+                (_, Some(_)) => format!("{last_use}; "),
+                (_, None) => String::new(),
+            };
             match evidence.unread_until.filter(|until| Some(*until) > evidence.last_seen()) {
                 Some(until) => format!(
                     "{used}transcripts before {} expired unread; needs {missing}",
@@ -84,13 +80,28 @@ pub fn reason(item: &Item<'_>, limits: PruneLimits, view: View<'_>) -> String {
         }
         Reason::Unreadable(path) => format!("looks idle, but {} cannot be read", view.path(path)),
         Reason::Idle => {
-            format!(
-                "{}; ~{} tokens",
-                idleness(item, view),
-                units::count(Some(item.definition.context_tokens))
-            )
+            format!("{}; ~{} tokens", idleness(item, view), units::count(Some(evidence.context_tokens)))
         }
     }
+}
+
+/// Such as "a prompt named it 3d ago".
+fn trace(ts: Millis, sign: &Sign, view: View<'_>) -> String {
+    let sort_of = |place: &Place| match place {
+        Place::Prompt => "a prompt".into(),
+        Place::ToolInput => "a tool's input".into(),
+        Place::AttachedFile => "an attached file".into(),
+        Place::DamagedLine => "a damaged line".into(),
+        Place::Record(Some(kind)) => format!("a record of the type `{kind}`"),
+        Place::Record(None) => "a record".to_owned(),
+    };
+    let what = match sign {
+        Sign::Name(place) => format!("{} named it", sort_of(place)),
+        Sign::Path(place) => format!("{} had a path to it", sort_of(place)),
+        Sign::SimilarName => "a call used a name close to it".into(),
+        Sign::ListedInstead => "a session listed this one and used its name".into(),
+    };
+    format!("{what} {}", units::ago(Some(ts), view.now))
 }
 
 /// The evidence for `remove`.

@@ -53,7 +53,7 @@ impl SessionFiles {
         let mut waiting = discover::with_agents(main, &id);
         let mut files = Vec::new();
         while let Some(file) = waiting.pop() {
-            let scan = scan::scan(&file, Start::Beginning, u64::MAX, None);
+            let scan = scan::scan(&file, Start::Beginning, u64::MAX);
             let found = scan.with_context(|| format!("cannot read {}", file.path.display()))?.found;
             if file.kind == FileKind::Main {
                 let named: HashSet<&str> =

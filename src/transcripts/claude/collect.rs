@@ -16,6 +16,7 @@ use crate::model::event::{Ending, Response};
 use crate::model::invocation::Status;
 use crate::model::listing::Listing;
 use crate::model::startup::{HookRun, Opening};
+use crate::model::traces::{Trace, Traces};
 use crate::model::uses::How;
 use crate::model::{Cause, Outcome, Request, is_unique_call_id};
 use crate::sys::clock::Millis;
@@ -34,6 +35,7 @@ pub struct Collected {
     pub uses: Vec<FoundUse>,
     pub opening: Opening,
     pub hook_runs: Vec<HookRun>,
+    pub traces: Traces,
 }
 
 /// What the next read of a file must know of the part before.
@@ -104,6 +106,9 @@ impl Collector {
             }
             Meaning::CountedTokens(tokens) => {
                 self.found.span.counted_tokens = tokens.max(self.found.span.counted_tokens)
+            }
+            Meaning::NestedInstructions(path) => {
+                self.found.traces.add(Trace::Instructions { path }, None, ts, None);
             }
             Meaning::Title { text, is_chosen } => self.found.span.add_title(text, is_chosen),
             meaning if known_time.is_some() => {

@@ -62,6 +62,8 @@ pub enum Meaning<'a> {
         agent_id: String,
         skill: String,
     },
+    /// The path of a subfolder's CLAUDE.md or rule, which the session was given.
+    NestedInstructions(String),
     /// The name given to `claude --agent`.
     SessionAgent(String),
     /// Claude Code's own count for the session so far.
@@ -358,6 +360,11 @@ fn read_attachment<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(
         "file" => {
             if let Some((target, how)) = attachment.filename.text().and_then(|path| uses::of_file(&path)) {
                 take(Meaning::Use(target, how));
+            }
+        }
+        "nested_memory" => {
+            if let Some(path) = attachment.path.string() {
+                take(Meaning::NestedInstructions(path));
             }
         }
         "deferred_tools_delta" => take(Meaning::ToolSetChange),

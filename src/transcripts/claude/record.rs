@@ -31,8 +31,6 @@ json_fields! {
         is_api_error_message = "isApiErrorMessage",
         agent_setting = "agentSetting",
         attribution_skill = "attributionSkill",
-        attribution_mcp_server = "attributionMcpServer",
-        origin = "origin",
         hook_infos = "hookInfos",
         worktree_session = "worktreeSession",
         operation = "operation",
@@ -143,7 +141,6 @@ json_fields! {
         system_prompt = "systemPrompt",
         cli_prefix = "cliPrefix",
         command = "command",
-        origin = "origin",
     }
 }
 

@@ -9,9 +9,7 @@ use super::collect::Collector;
 pub use super::collect::{Collected, Memory};
 use super::discover::{FileKind, Transcript};
 use super::events::Events;
-use super::paths::PathFinder;
-use super::{discover, events, filter, record, sidecars, traces};
-use crate::model::traces::Traces;
+use super::{discover, events, filter, record, sidecars};
 use crate::sys::clock::Millis;
 use crate::sys::files::Stamp;
 use crate::sys::jsonl::{Damage, Skips};
@@ -20,7 +18,7 @@ use crate::sys::{files, stable_hash};
 
 /// Raise this when a record comes to mean something else. Every transcript is then read again, and
 /// what is found replaces what older parsers made of the same records.
-pub const PARSER_VERSION: u32 = 3;
+pub const PARSER_VERSION: u32 = 4;
 
 /// A result can be written just before its call, and so before the place where a read resumes.
 const LOOK_BACK: u64 = 16 << 20;
@@ -57,7 +55,6 @@ pub struct Scan {
     /// For a correction, the time of every record.
     pub corrected_times: HashSet<Millis>,
     pub events: Option<Events>,
-    pub traces: Traces,
 }
 
 struct Scanner<'a> {
@@ -66,16 +63,10 @@ struct Scanner<'a> {
     events: Option<events::Reader<'a>>,
     scan: Scan,
     is_correction: bool,
-    finder: Option<&'a PathFinder>,
 }
 
-/// Reads about `limit` bytes at most. Traces are looked for only with a `finder`.
-pub fn scan(
-    transcript: &Transcript,
-    start: Start,
-    limit: u64,
-    finder: Option<&PathFinder>,
-) -> io::Result<Scan> {
+/// Reads about `limit` bytes at most.
+pub fn scan(transcript: &Transcript, start: Start, limit: u64) -> io::Result<Scan> {
     if transcript.kind == FileKind::Meta {
         return scan_meta(transcript);
     }
@@ -94,7 +85,6 @@ pub fn scan(
         scan: Scan { is_from_beginning: from.offset == 0, ..Scan::default() },
         events,
         is_correction,
-        finder,
     };
     scanner.collector.found.facts.in_workflow = transcript.kind == FileKind::WorkflowAgent;
 
@@ -105,7 +95,7 @@ pub fn scan(
         let has_message = scanner.take(&line);
         // A message with a spoiled time borrows one from the lines before it.
         if has_message && scanner.collector.found.span.newest.is_none() && from.offset > 0 {
-            return scan(transcript, Start::Beginning, u64::MAX, finder);
+            return scan(transcript, Start::Beginning, u64::MAX);
         }
         let reached = lines.position().offset;
         let can_stop = !is_correction && is_resumable(transcript, &scanner.collector.memory);
@@ -121,7 +111,7 @@ pub fn scan(
 
     let (mut found, memory) = scanner.collector.finish();
     found.session = transcript.session.clone().or(found.session);
-    let cursor = Cursor { stamp, position, check: check(&file, position.offset)?, memory };
+    let cursor = Cursor { stamp, position, check: content_check(&file, position.offset)?, memory };
     let events = scanner.events.map(|reader| reader.found);
     Ok(Scan { found, cursor, events, bytes: stamp.size - from.offset, ..scanner.scan })
 }
@@ -131,7 +121,7 @@ pub fn newest_client(projects: &std::path::Path) -> Option<String> {
     let mut mains = discover::everything(&[projects.into()]).transcripts;
     mains.retain(|file| file.kind == FileKind::Main);
     mains.sort_by_key(|file| file.stamp.modified_ns);
-    mains.iter().rev().find_map(|file| scan(file, Start::Beginning, u64::MAX, None).ok()?.found.span.version)
+    mains.iter().rev().find_map(|file| scan(file, Start::Beginning, u64::MAX).ok()?.found.span.version)
 }
 
 /// An opening is read in one piece, so that a session's first time is that of its first record.
@@ -142,7 +132,7 @@ fn is_resumable(transcript: &Transcript, memory: &Memory) -> bool {
 fn can_resume(transcript: &Transcript, file: &File, stamp: Stamp, cursor: &Cursor) -> bool {
     is_resumable(transcript, &cursor.memory)
         && stamp.size > cursor.stamp.size
-        && check(file, cursor.position.offset).is_ok_and(|now| now == cursor.check)
+        && content_check(file, cursor.position.offset).is_ok_and(|now| now == cursor.check)
 }
 
 impl Scanner<'_> {
@@ -172,14 +162,6 @@ impl Scanner<'_> {
             record::each(line, |record| {
                 collector.take(record, line.offset);
                 has_message |= record.is_message();
-                for trace in self.finder.map(|finder| traces::of_record(record, finder)).unwrap_or_default() {
-                    let ts = record.time().or(collector.found.span.newest);
-                    self.scan.traces.add(
-                        trace,
-                        record.cwd.string(),
-                        ts.unwrap_or(self.transcript.stamp.modified()),
-                    );
-                }
                 if let Some(reader) = &mut self.events {
                     reader.take(record);
                 }
@@ -196,12 +178,6 @@ impl Scanner<'_> {
                     collector.found.span.newest.or(Some(self.transcript.stamp.modified()));
             }
             self.scan.skips.add(&self.transcript.path, line.number, &damage);
-            if let Some((trace, ts)) =
-                line.bytes.filter(|_| self.finder.is_some()).and_then(traces::of_damaged_line)
-            {
-                let ts = ts.max(collector.found.span.newest).unwrap_or(self.transcript.stamp.modified());
-                self.scan.traces.add(trace, None, ts);
-            }
             if let Some(reader) = &mut self.events {
                 reader.add_gap(&self.transcript.path, damage);
             }
@@ -260,7 +236,7 @@ fn scan_meta(transcript: &Transcript) -> io::Result<Scan> {
 }
 
 /// Tells a file that has grown from one that was rewritten.
-fn check(mut file: &File, offset: u64) -> io::Result<u64> {
+pub fn content_check(mut file: &File, offset: u64) -> io::Result<u64> {
     let length = offset.min(2048);
     let mut sample = vec![0; 2 * length as usize];
     for (start, half) in [0, offset - length].into_iter().zip(sample.chunks_mut(length.max(1) as usize)) {
