@@ -15,6 +15,7 @@ mod inventory;
 mod log;
 mod model;
 mod output;
+mod problems;
 mod prune;
 mod report;
 mod rescue;

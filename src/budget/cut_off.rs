@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Cause, Outcome};
-use crate::rescue::cuts_off;
 use crate::sys::clock::Millis;
 use crate::transcripts::claude::facts::{Facts, Work};
 
@@ -53,7 +52,8 @@ impl Standing {
             let ids = self.call.iter().chain([&self.agent]);
             return ids.filter_map(|id| exits.0.get(id)).any(|ts| *ts >= self.last);
         }
-        self.has_worked && self.cause.is_some_and(cuts_off)
+        let has_failed = self.outcome == Some(Outcome::Failure) || self.cause.is_some();
+        self.has_worked && has_failed && !self.cause.is_some_and(Cause::is_the_agents_own)
     }
 
     fn has_finished_task_of(&self, earlier: &Self) -> bool {

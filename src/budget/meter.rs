@@ -17,8 +17,7 @@ use crate::config::prices;
 use crate::config::prices::Prices;
 use crate::history::requests::PricedRequest;
 use crate::model::call_key;
-use crate::model::{Actor, Cause};
-use crate::sys::clock::Millis;
+use crate::model::{Actor, Cause, Request};
 use crate::sys::files::{Access, Stamp};
 use crate::sys::platform;
 use crate::sys::{files, stable_hash};
@@ -59,19 +58,10 @@ pub struct Spent {
 struct Progress {
     cursor: Cursor,
     /// By the key of each response, since a response is written again and again.
-    requests: BTreeMap<u64, Metered>,
+    requests: BTreeMap<u64, Request>,
     is_warmup: bool,
     was_stopped: bool,
     standing: Standing,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Metered {
-    ts: Millis,
-    usd: f64,
-    is_exact: bool,
-    /// Its calls that start an agent. A fork's transcript repeats its parent's up to the one that started it.
-    agent_calls: Vec<u64>,
 }
 
 impl Spent {
@@ -191,11 +181,11 @@ impl<'a> Meter<'a> {
                 let folder = transcript.path.parent().and_then(Path::file_name);
                 progress.standing.workflow = folder.map(|name| name.to_string_lossy().into_owned());
             }
-            progress.add(scan.found, self.prices);
+            progress.add(scan.found);
             self.save(&name, &progress);
         }
         progress.standing.call = meta.and_then(|meta| meta.call.clone());
-        Ok((progress.spent(meta), progress.standing))
+        Ok((progress.spent(meta, self.prices), progress.standing))
     }
 
     fn folder(&self) -> PathBuf {
@@ -227,7 +217,7 @@ impl<'a> Meter<'a> {
 }
 
 impl Progress {
-    fn add(&mut self, found: Collected, prices: &Prices) {
+    fn add(&mut self, found: Collected) {
         let work = found.facts.work;
         self.standing.add(&work);
         if self.requests.is_empty() {
@@ -235,30 +225,24 @@ impl Progress {
         }
         self.was_stopped |= work.causes.values().any(|cause| *cause == Cause::Budget);
         for (key, request) in work.requests {
-            let priced = PricedRequest::new(key, request, prices);
-            let metered =
-                self.requests.entry(key).or_insert(Metered { ts: priced.request.ts, ..Metered::default() });
-            metered.is_exact |= priced.is_exact();
-            metered.usd = metered.usd.max(priced.usd.unwrap_or(0.0));
-            let agent_calls =
-                priced.request.tools.iter().filter(|(_, tool)| ["Agent", "Task"].contains(tool));
-            metered.agent_calls.extend(agent_calls.map(|(call, _)| call));
+            request.merge_into(&mut self.requests, key);
         }
     }
 
     /// The meta file may come after the transcript, so what it says is never saved.
-    fn spent(&self, meta: Option<&Meta>) -> Spent {
+    fn spent(&self, meta: Option<&Meta>, prices: &Prices) -> Spent {
+        // A fork's transcript repeats its parent's, up to the response that started it.
         let own_call = meta.and_then(|meta| meta.call.as_deref()).map(call_key);
-        let started_it =
-            |metered: &&Metered| own_call.is_some_and(|call| metered.agent_calls.contains(&call));
-        let inherited_until = self.requests.values().find(started_it).map(|metered| metered.ts);
+        let started_it = |request: &&Request| request.tools.iter().any(|(call, _)| Some(call) == own_call);
+        let inherited_until = self.requests.values().find(started_it).map(|request| request.ts);
         if self.is_warmup {
             return Spent::default();
         }
         let mut spent = Spent { agents: 1, stopped: self.was_stopped.into(), ..Spent::default() };
-        for charge in self.requests.values().filter(|charge| Some(charge.ts) > inherited_until) {
-            spent.usd += charge.usd;
-            spent.is_lower_bound |= !charge.is_exact;
+        for (key, request) in self.requests.iter().filter(|(_, request)| Some(request.ts) > inherited_until) {
+            let priced = PricedRequest::new(*key, request.clone(), prices);
+            spent.is_lower_bound |= !priced.is_exact();
+            spent.usd += priced.usd.unwrap_or(0.0);
         }
         spent
     }

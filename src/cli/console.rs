@@ -1,7 +1,6 @@
 //! Results go to stdout; progress, warnings and hints to stderr.
 
-use std::io::{self, IsTerminal, Write};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::io::{self, IsTerminal, Seek, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -18,6 +17,9 @@ use crate::sys::text::{counted, printable, wrap};
 
 /// How many rows a list shows at a terminal.
 pub const AT_A_TERMINAL: usize = 20;
+const MOST_DAMAGED_FILES: usize = 20;
+/// A longer result waits in a temporary file.
+const MOST_BYTES_IN_MEMORY: usize = 8 << 20;
 
 pub fn print(text: &str) -> Result<Exit> {
     let mut out = io::stdout().lock();
@@ -43,33 +45,15 @@ pub fn print_json(fields: impl serde::Serialize) -> Result<Exit> {
     print(&output::document(fields))
 }
 
-/// For results too long to hold.
-pub fn stream() -> io::BufWriter<Resuming> {
-    io::BufWriter::with_capacity(1 << 16, Resuming { lines_to_skip: LINES_STREAMED.load(Ordering::Relaxed) })
-}
-
-static LINES_STREAMED: AtomicUsize = AtomicUsize::new(0);
-
-/// Stdout, less the lines already printed: a command starts again if it meets damage in history.
-pub struct Resuming {
-    lines_to_skip: usize,
-}
-
-impl Write for Resuming {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.lines_to_skip > 0 {
-            let end = memchr::memchr(b'\n', bytes);
-            self.lines_to_skip -= usize::from(end.is_some());
-            return Ok(end.map_or(bytes.len(), |end| end + 1));
-        }
-        io::stdout().write_all(bytes)?;
-        LINES_STREAMED.fetch_add(memchr::memchr_iter(b'\n', bytes).count(), Ordering::Relaxed);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        io::stdout().flush()
-    }
+/// For a result that may be too long for memory. Nothing is printed until `write` has finished, since a command
+/// that meets damage in history is run again after the repair, and must not print its first lines twice.
+pub fn print_long(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut held = io::BufWriter::new(tempfile::spooled_tempfile(MOST_BYTES_IN_MEMORY));
+    write(&mut held)?;
+    let mut held = held.into_inner().map_err(io::IntoInnerError::into_error)?;
+    held.rewind()?;
+    io::copy(&mut held, &mut io::stdout().lock())?;
+    Ok(io::stdout().flush()?)
 }
 
 /// A failure to write to stderr has nowhere to be reported.
@@ -135,18 +119,24 @@ pub fn hint(error: &anyhow::Error) -> Option<&str> {
         .or_else(|| error.chain().find_map(of_cause))
 }
 
-pub fn report_skips(skips: &Skips, most: usize) {
-    for skip in skips.first.iter().take(most) {
-        let line = if skip.line > 0 { format!(":{}", skip.line) } else { String::new() };
-        warning(&format!("{}{line}: skipped: {}", skip.file.display(), skip.cause));
+/// One warning for each damaged file.
+fn report_skips(skips: &Skips) {
+    for (first, count) in skips.by_file.values().take(MOST_DAMAGED_FILES) {
+        let line = if first.line > 0 { format!(":{}", first.line) } else { String::new() };
+        let others = if *count > 1 {
+            format!("; {} of it skipped too", counted(count - 1, "more line"))
+        } else {
+            String::new()
+        };
+        warning(&format!("{}{line}: skipped: {}{others}", first.file.display(), first.cause));
     }
-    if let Some(more @ 1..) = skips.count.checked_sub(most.min(skips.first.len()) as u64) {
-        warning(&format!("{} skipped", counted(more, "more line")));
+    if let Some(more @ 1..) = skips.by_file.len().checked_sub(MOST_DAMAGED_FILES) {
+        warning(&format!("lines were skipped in {}", counted(more, "more file")));
     }
 }
 
 pub fn report_sync(synced: &Synced) {
-    report_skips(&synced.skips, 20);
+    report_skips(&synced.skips);
     for (changes, noun) in [(synced.runs, "invocation"), (synced.uses, "use")] {
         if changes.restored > 0 {
             warning(&format!(

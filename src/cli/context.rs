@@ -15,7 +15,8 @@ use crate::config::{Config, Env, profiles};
 use crate::demo;
 use crate::history::store::{LockWait, Store};
 use crate::history::sync;
-use crate::history::sync::{EventsByFile, Synced, search, traces};
+use crate::history::sync::{EventsByFile, Synced, search};
+use crate::history::traces;
 use crate::install::{Target, lasting};
 use crate::inventory::Inventory;
 use crate::inventory::sought::sought_items;
@@ -250,7 +251,7 @@ impl Context {
             }
         }
         let mut traces = stored.traces;
-        traces.add_all(store.old_traces()?);
+        traces.add_all(store.unmoved_traces.clone());
         inventory.set_scale(crate::history::startup::token_scale(&store)?);
         for (path, flaw) in &inventory.passed_over {
             console::warning(&format!("{}: passed over: {}", self.view().path(path), flaw.message));

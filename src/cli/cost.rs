@@ -7,19 +7,23 @@ use anyhow::Result;
 use super::project;
 use super::window::WindowArgs;
 use super::{Context, Exit, console, window};
-use crate::cost;
 use crate::cost::gather::Selection;
+use crate::cost::limits;
 use crate::cost::text::By;
+use crate::model::next_step::NextStep;
+use crate::status::gather::unless_a_file_is_bad;
 use crate::sys::clock::Window;
+use crate::usage::UsageIndex;
+use crate::{cost, tune};
 
-/// Where the money went, and why
+/// Where the money or the usage limit went, and why
 ///
 /// The total against the period before, who spent it and on what. It is at list price, from history that outlives the transcripts.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   agentctl cost
-  agentctl cost 7d --by project
+  agentctl cost 7d --by limit
   agentctl cost --since 2026-05-01 --until 2026-05-31")]
 #[command(mut_arg("since", window::since_help(default_window())))]
 pub struct Args {
@@ -57,13 +61,30 @@ impl Args {
         }
         let selection = Selection { project: project.as_deref(), origin: self.origin.as_deref() };
         let account = cost::gather::account(&index, &window, selection)?;
+        let (hits, view) = (&account.spend.limits_hit, context.view());
         if self.json {
-            console::print_json(cost::json::Cost::new(&account, &window, context.view()))?;
+            let limit_uses = limits::uses(hits, index.store, index.env)?;
+            console::print_json(cost::json::Cost::new(&account, &window, &limit_uses, view))?;
         } else if let Some(by) = self.by {
-            console::print(&cost::text::text(&account, &window, by, self.top, context.view()))?;
+            let shown = if by == By::Limit { &hits[hits.len().saturating_sub(self.top)..] } else { &[] };
+            let limit_uses = limits::uses(shown, index.store, index.env)?;
+            console::print(&cost::text::text(&account, &window, by, &limit_uses, self.top, view))?;
         } else {
-            console::print(&cost::overview::text(&account, &window, context.view()))?;
+            // `tune` looks at every project of this machine, so its saving would not fit a narrower bill.
+            let is_whole = project.is_none() && self.origin.is_none();
+            let tip = if is_whole { largest_saving(&index, context)? } else { None };
+            console::print(&cost::overview::text(&account, &window, tip.as_ref(), view))?;
         }
         context.explain_emptiness(&loaded.store)
     }
+}
+
+/// As `status` words it. A file that `tune` cannot read is for `tune` to report.
+fn largest_saving(index: &UsageIndex<'_>, context: &Context) -> Result<Option<NextStep>> {
+    let overrides = tune::overrides::Overrides::new(index.env, super::environment::is_set);
+    let findings = tune::gather::findings(index, &tune::default_window(), overrides, context.view());
+    let steps =
+        unless_a_file_is_bad(findings)?.map(|findings| tune::next_steps::of(&findings, &context.places));
+    let savings = steps.into_iter().flatten().filter(|step| step.saving_usd.is_some());
+    Ok(savings.max_by(|a, b| a.saving_usd.unwrap_or(0.0).total_cmp(&b.saving_usd.unwrap_or(0.0))))
 }

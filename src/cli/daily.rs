@@ -8,6 +8,7 @@ use crate::install::doctor::DAILY_OK;
 use crate::install::next_steps::DAILY_FAILED;
 use crate::model::Kind;
 use crate::output::markdown;
+use crate::status::daily::since_yesterday;
 use crate::status::gather::Survey;
 use crate::status::reminder::News;
 use crate::status::text::text as status_text;
@@ -16,6 +17,11 @@ use crate::summary::overview::Selection;
 use crate::sys::files::Access;
 use crate::sys::text::one_line;
 use crate::sys::{clock, files};
+
+const WITHOUT_PROJECTS: &str = "\
+The daily job opens no project folder, so the steps and the 0-call lists leave
+out what needs one: projects' agents, and switching skills, servers and plugins
+off. `agentctl status` and `agentctl summary` have those too.";
 
 /// Renew the daily summary, index and dashboard
 ///
@@ -59,8 +65,9 @@ fn refresh_everything(context: &Context) -> Result<()> {
     let text =
         format!("{}\n{}", status_text(&status, None, view), summary::text::text(&overviews[..2], 10, view));
     let page = format!(
-        "# Agent usage, {}\n\n{}\nAgents defined in projects are not in the 0-call lists; `agentctl summary` has them.\n",
+        "# Agent usage, {}\n\n{}\n{}\n{WITHOUT_PROJECTS}\n",
         clock::local_minute(context.now),
+        view.paragraph(0, &since_yesterday(&status, index)?),
         markdown::fenced(&text),
     );
     files::replace(&places.daily_summary(), Access::Private, &page)?;

@@ -14,8 +14,9 @@ use crate::history::store::Filter;
 use crate::history::sync::EventsByFile;
 use crate::model::{Id, Kind};
 use crate::report::trace::Harness;
-use crate::status::Status;
 use crate::status::gather::Survey;
+use crate::status::text::Spenders;
+use crate::status::{MOST_AGENTS, Status};
 use crate::summary::overview::{Overview, Selection};
 use crate::sys::clock::{Millis, Window};
 use crate::sys::files;
@@ -106,10 +107,14 @@ pub fn page(
     }
     store.each_invocation(&Filter::during(Millis::MIN..=now), |mut run| {
         hide_path(&mut run.subagent_type);
-        breakdowns.iter_mut().for_each(|breakdown| breakdown.add(&run));
+        breakdowns.iter_mut().for_each(|breakdown| breakdown.add_run(&run));
         Ok(())
     })?;
-    let top_agents = crate::status::text::rows(status, &mut hide_path);
+    let spends = cost::gather::spends_in(index, &windows)?;
+    for (breakdown, spend) in breakdowns.iter_mut().zip(&spends) {
+        breakdown.add_bill(spend, &mut hide_path);
+    }
+    let spenders = Spenders::new(status, MOST_AGENTS, &mut hide_path);
     let mut agents: Vec<_> = survey.agents.review.items.iter().collect();
     agents.retain(|item| index.inventory.is_listed_agent(item.definition));
     let places = &context.places;
@@ -119,9 +124,8 @@ pub fn page(
         let tokens = index.inventory.scale.correct(entry.context_tokens());
         archived.push((entry, tokens));
     }
-    let spends = cost::gather::spends_in(index, &windows)?;
     let page = Dashboard {
-        opening: opening::section(status, top_agents, is_anonymous),
+        opening: opening::section(status, &spenders, is_anonymous),
         plan: &survey.agents,
         agents: &agents,
         taken_out: &removed::list(&archived, &proofs, &places.shorten(places.agents())),

@@ -80,16 +80,16 @@ impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let window = self.window.one(default_window(), context.now)?;
         let store = context.store(context.env(FolderAccess::Projects)?)?;
-        match self.format {
-            ExportFormat::Csv => self.csv(&window, &store, context),
-            ExportFormat::Otlp => self.otlp(&window, &store, context),
-        }?;
+        console::print_long(|out| match self.format {
+            ExportFormat::Csv => self.csv(out, &window, &store, context),
+            ExportFormat::Otlp => self.otlp(out, &window, &store, context),
+        })?;
         Ok(Exit::Success)
     }
 
-    fn csv(&self, window: &Window, store: &Store, context: &Context) -> Result<()> {
+    fn csv(&self, out: &mut dyn Write, window: &Window, store: &Store, context: &Context) -> Result<()> {
         let filter = Filter { session: self.session.as_deref(), ..Filter::during(window.range(context.now)) };
-        let mut sheet = Sheet::new(console::stream(), &CSV_COLUMNS)?;
+        let mut sheet = Sheet::new(out, &CSV_COLUMNS)?;
         let mut is_empty = true;
         store.each_invocation(&filter, |run| {
             is_empty = false;
@@ -101,9 +101,8 @@ impl Args {
         Ok(sheet.finish()?)
     }
 
-    fn otlp(&self, window: &Window, store: &Store, context: &Context) -> Result<()> {
+    fn otlp(&self, out: &mut dyn Write, window: &Window, store: &Store, context: &Context) -> Result<()> {
         let env = context.env(FolderAccess::Projects)?;
-        let mut out = console::stream();
         let origin = sync::origin(store, env)?;
         let mut export = |trace: SessionTrace| -> Result<()> {
             let findings = rules::run(&trace, &env.config.rules);
@@ -125,7 +124,8 @@ impl Args {
                 .into_iter()
                 .partition(|session| session.has_transcript);
             for session in present {
-                match FoundSession::Claude(cache::sources(store, &session.id)?).read(env, Capture::default())
+                match FoundSession::Claude(cache::sources(store, env, &session.id)?)
+                    .read(env, Capture::default())
                 {
                     Ok(trace) => export(trace)?,
                     Err(error) => console::warning(&format!("{error:#}")),
@@ -138,6 +138,6 @@ impl Args {
                 ));
             }
         }
-        Ok(out.flush()?)
+        Ok(())
     }
 }

@@ -51,7 +51,9 @@ pub fn latest_here(store: &Store, context: &Context) -> Result<FoundSession> {
         .iter()
         .filter(|session| session.has_transcript && session.project.as_ref().is_some_and(is_here));
     match candidates.max_by_key(|session| (session.project.as_ref() == Some(&here), session.is_answered)) {
-        Some(session) => Ok(FoundSession::Claude(sources(store, &session.id)?)),
+        Some(session) => {
+            Ok(FoundSession::Claude(sources(store, context.env(FolderAccess::Projects)?, &session.id)?))
+        }
         None => Err(fault(
             format!("no session was started in {here}"),
             format!("run this in a project's folder, or name a session; {SEE_LIST}"),
@@ -63,7 +65,7 @@ pub fn latest_here(store: &Store, context: &Context) -> Result<FoundSession> {
 pub fn named(wanted: &str, store: &Store, context: &Context) -> Result<FoundSession> {
     let path = context.resolve(wanted.as_ref());
     if path.is_file() || wanted.contains(std::path::is_separator) || wanted.contains(".jsonl") {
-        return at_path(&path, store);
+        return at_path(&path, store, context);
     }
     let mut sessions = store.sessions(wanted, ALL_TIME)?;
     if sessions.iter().any(|session| session.id == wanted) {
@@ -72,7 +74,9 @@ pub fn named(wanted: &str, store: &Store, context: &Context) -> Result<FoundSess
     let logs = if sessions.is_empty() { dsh::discover(&environment::dsh_home(context)) } else { Vec::new() };
     let matches: Vec<&dsh::Log> = logs.iter().filter(|log| log.header.id.starts_with(wanted)).collect();
     match (&sessions[..], &matches[..]) {
-        ([session], _) if session.has_transcript => Ok(FoundSession::Claude(sources(store, &session.id)?)),
+        ([session], _) if session.has_transcript => {
+            Ok(FoundSession::Claude(sources(store, context.env(FolderAccess::Projects)?, &session.id)?))
+        }
         ([session], _) => Err(fault(
             format!("the transcript of session {} is gone", session.id),
             "`agentctl sessions --since all --json` has its summary, if one was made",
@@ -90,7 +94,7 @@ pub fn named(wanted: &str, store: &Store, context: &Context) -> Result<FoundSess
     }
 }
 
-pub fn at_path(path: &Path, store: &Store) -> Result<FoundSession> {
+fn at_path(path: &Path, store: &Store, context: &Context) -> Result<FoundSession> {
     let cannot_read = || format!("cannot read {}", path.display());
     let log = if std::fs::metadata(path).with_context(cannot_read)?.is_file() {
         dsh::Log::open(path).with_context(cannot_read)?
@@ -107,7 +111,7 @@ pub fn at_path(path: &Path, store: &Store) -> Result<FoundSession> {
         return Err(fault(cause, "give a session's .jsonl file, or its id"));
     }
     Ok(FoundSession::Claude(match store.cursor(path)?.and_then(|stored| stored.session) {
-        Some(id) => sources(store, &id)?,
+        Some(id) => sources(store, context.env(FolderAccess::Projects)?, &id)?,
         None => SessionFiles::alone(path)?,
     }))
 }

@@ -28,7 +28,7 @@ const ROWS_AT_ONCE: usize = 2000;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  agentctl log --status error --since 7d
+  agentctl log --failed --since 7d
   agentctl log --agent code-reviewer --json | jq .cost_usd
   agentctl log --kind skill --since 7d")]
 #[command(mut_arg("since", window::since_help(default_window())))]
@@ -43,6 +43,9 @@ pub struct Args {
     /// Only those with this status; may be repeated
     #[arg(long, value_delimiter = ',')]
     status: Vec<Status>,
+    /// Only runs that failed or were cut off, whatever their status
+    #[arg(long)]
+    failed: bool,
     /// Only this session's: an id, or the start of one
     #[arg(long, value_name = "ID")]
     session: Option<String>,
@@ -79,6 +82,7 @@ impl Args {
         let filter = Filter {
             agents: &names,
             statuses: &self.status,
+            only_failed: self.failed,
             session: self.session.as_deref(),
             origin: self.origin.as_deref(),
             by_cost: self.sort == SortOrder::Cost,
@@ -156,11 +160,9 @@ impl Args {
     ) -> Result<usize> {
         let (uses, total) = log::gather::last_uses(store, kind, filter, limit)?;
         if self.json {
-            let mut out = console::stream();
-            for line in &uses {
-                writeln!(out, "{}", output::inert_json(line.line()))?;
-            }
-            out.flush()?;
+            console::print(
+                &uses.iter().map(|line| output::inert_json(line.line()) + "\n").collect::<String>(),
+            )?;
         } else if !uses.is_empty() {
             console::print(&log::text::uses(&uses, view))?;
         }
@@ -175,39 +177,40 @@ impl Args {
         store: &Store,
         view: View<'_>,
     ) -> Result<usize> {
-        let mut out = console::stream();
-        let mut has_heading = true;
-        let mut print = |runs: &mut VecDeque<Invocation>| -> Result<()> {
-            if self.json {
-                for run in &*runs {
-                    writeln!(out, "{}", output::inert_json(run.line()))?;
-                }
-            } else if !runs.is_empty() {
-                let table = log::text::runs(runs.make_contiguous(), view);
-                if view.is_terminal {
-                    console::print(&table)?;
-                } else {
+        let mut total = 0;
+        let mut kept = VecDeque::new();
+        console::print_long(|out| {
+            let mut has_heading = true;
+            let mut write = |runs: &mut VecDeque<Invocation>| -> Result<()> {
+                if self.json {
+                    for run in &*runs {
+                        writeln!(out, "{}", output::inert_json(run.line()))?;
+                    }
+                } else if !runs.is_empty() {
+                    let table = log::text::runs(runs.make_contiguous(), view);
                     let rows = table.split_once('\n').map_or("", |(_, rows)| rows);
                     out.write_all(if has_heading { &table } else { rows }.as_bytes())?;
                 }
-            }
-            has_heading = false;
-            runs.clear();
-            Ok(out.flush()?)
-        };
-        let mut kept = VecDeque::new();
-        let mut total = 0;
-        store.each_invocation(filter, |run| {
-            total += 1;
-            kept.push_back(run);
-            match limit {
-                Some(limit) if kept.len() > limit => drop(kept.pop_front()),
-                None if kept.len() == ROWS_AT_ONCE => print(&mut kept)?,
-                _ => {}
-            }
-            Ok(())
+                has_heading = false;
+                runs.clear();
+                Ok(())
+            };
+            store.each_invocation(filter, |run| {
+                total += 1;
+                kept.push_back(run);
+                match limit {
+                    Some(limit) if kept.len() > limit => drop(kept.pop_front()),
+                    None if kept.len() == ROWS_AT_ONCE => write(&mut kept)?,
+                    _ => {}
+                }
+                Ok(())
+            })?;
+            // A terminal's table has styles, which only `console::print` knows how to pass on.
+            if view.is_terminal && !self.json { Ok(()) } else { write(&mut kept) }
         })?;
-        print(&mut kept)?;
+        if !kept.is_empty() {
+            console::print(&log::text::runs(kept.make_contiguous(), view))?;
+        }
         Ok(total)
     }
 

@@ -50,6 +50,7 @@ use crate::config::project::FolderAccess;
 use crate::history::store;
 use crate::history::store::{LockWait, Store, repair};
 use crate::output::BOLD;
+use crate::sys::fault::fault;
 use context::{Context, Globals};
 
 pub enum Exit {
@@ -70,6 +71,9 @@ error.")]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    /// With no command, print the status as JSON
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     globals: Globals,
 }
@@ -112,7 +116,7 @@ const QUESTIONS: [(&str, &[&str]); 6] = [
     ("Start here", &["status", "install"]),
     ("Which agents ran, and which never do?", &["summary", "log", "show", "index"]),
     ("What can go without breaking anything?", &["prune", "disable", "keep", "restore"]),
-    ("Where did the money go?", &["cost", "context"]),
+    ("Where did the money, or the usage limit, go?", &["cost", "context"]),
     ("What would make it cheaper, and did that work?", &["tune"]),
     ("What went wrong, and can the work be saved?", &["report", "sessions", "rescue"]),
 ];
@@ -146,8 +150,14 @@ fn definition() -> clap::Command {
 }
 
 pub fn run() -> Result<Exit> {
-    let Cli { command, globals } = Cli::from_arg_matches(&definition().get_matches())?;
-    let command = command.unwrap_or(Command::Status(status::Args::default()));
+    let Cli { command, json, globals } = Cli::from_arg_matches(&definition().get_matches())?;
+    if json && command.is_some() {
+        return Err(fault(
+            "--json comes before the command",
+            "put it after the command, as in `agentctl cost --json`",
+        ));
+    }
+    let command = command.unwrap_or(Command::Status(status::Args { json }));
     let context = Context::new(&globals)?;
     // The user's patterns mask what any command prints. One that needs the config reports a fault in it.
     drop(context.env(FolderAccess::Projects));

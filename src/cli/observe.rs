@@ -33,7 +33,7 @@ pub fn report(session: &str, transcript: Option<&Path>, env: Env<'_>, context: &
             .sessions(session, Millis::MIN..=Millis::MAX)?
             .iter()
             .any(|known| known.id == session && known.has_transcript);
-        is_known.then(|| cache::sources(&store, session)).transpose()
+        is_known.then(|| cache::sources(&store, env, session)).transpose()
     };
     // History may be busy with a long sync, and the transcript alone is enough.
     let sources = match (from_history(), transcript.filter(|path| path.is_file())) {
@@ -43,7 +43,7 @@ pub fn report(session: &str, transcript: Option<&Path>, env: Env<'_>, context: &
     };
     let mut trace = FoundSession::Claude(sources).read(env, Capture::default())?;
     quotes::add(&mut trace, &env.config.rules, &env.config.redactor);
-    let summary = Summary::of(&trace, &env.config.rules);
+    let summary = Summary::new(&trace, &env.config.rules);
     let brief = files::text::brief(
         &Report { trace: &trace, summary: &summary, has_content: false },
         context.view().plain(),

@@ -55,7 +55,7 @@ impl Args {
             None => find_session::latest_here(&store, context)?,
         };
         let mut trace = found.read(env, Capture(self.capture_content.then_some(&env.config.redactor)))?;
-        let summary = Summary::of(&trace, &env.config.rules);
+        let summary = Summary::new(&trace, &env.config.rules);
         let report = Report { trace: &trace, summary: &summary, has_content: self.capture_content };
 
         let usual = context.places.reports().join(folder_name(&trace.session_id));
@@ -69,7 +69,7 @@ impl Args {
         } else if context.view().is_terminal && !self.capture_content {
             // The files are written by now, so the quotes reach only the screen.
             quotes::add(&mut trace, &env.config.rules, &env.config.redactor);
-            let summary = Summary::of(&trace, &env.config.rules);
+            let summary = Summary::new(&trace, &env.config.rules);
             let quoted = Report { trace: &trace, summary: &summary, has_content: false };
             console::print(&report::files::text::brief(&quoted, context.view()))?;
         } else {

@@ -9,8 +9,8 @@ use crate::rescue;
 
 /// Runs that were cut off, and how to continue each
 ///
-/// Lists the runs that a usage limit, a server error, a stall or Claude Code's exit cut off with work done, the most
-/// expensive first. It starts nothing: paste a run's command to continue it.
+/// Lists the runs that a usage limit, any other API error, a stall or Claude Code's exit cut off with work done, the
+/// most expensive first. It starts nothing: paste a session's command to continue its runs.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -32,7 +32,7 @@ impl Args {
         let store = context.store(env)?;
         let runs = rescue::gather::cut_off_runs(&store, env, window.range(context.now), None)?;
         if self.json {
-            return console::print_json(rescue::json::Rescue::new(&runs));
+            return console::print_json(rescue::json::Rescue::new(&runs, &context.places));
         }
         console::print(&rescue::text::list(&runs, &window, context.view()))?;
         context.explain_emptiness(&store)

@@ -54,7 +54,7 @@ impl Args {
         let since = (self.source == Harness::Claude).then(|| window.start(context.now));
         let (store, events) = context.store_with_events(env, since)?;
         let mut all = summaries(self.source, &window, events, &store, env, context)?;
-        self.sort.sort(&mut all, |session| session.cost_usd);
+        self.sort.sort(&mut all, |session| session.amount().usd);
         let usual = if view.is_terminal && !self.json { AT_A_TERMINAL } else { usize::MAX };
         let shown = &all[all.len().saturating_sub(self.limit.unwrap_or(usual))..];
         if self.json {

@@ -12,7 +12,7 @@ use crate::sys::shell;
 use crate::usage::UsageIndex;
 use crate::{context, prune, show};
 
-/// One item: its use, cost and verdict, and why it is not picked
+/// One item: its problems, use and cost, and why it is not picked
 ///
 /// Takes an agent, a skill, a command, an MCP server or a plugin. Of several definitions of a name it
 /// shows the one that loads in the current folder.

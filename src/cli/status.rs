@@ -17,11 +17,11 @@ use crate::usage::UsageIndex;
 /// The last week, and what to do next (the default)
 ///
 /// What is broken comes first, and then what would save the most. A step's command only shows; it changes nothing.
-#[derive(Default, clap::Args)]
+#[derive(clap::Args)]
 pub struct Args {
     /// Print it as JSON
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
 impl Args {

@@ -94,6 +94,18 @@ pub struct PriceEntry {
     /// A request with more prompt tokens than this is multiplied by `long_prompt_factor`.
     pub long_prompt_tokens: Option<u64>,
     pub long_prompt_factor: Option<Amount>,
+    /// For a model whose prices rise in steps with the size of the prompt, the smallest size first.
+    pub tiers: Option<Vec<PriceTier>>,
+}
+
+/// The prices of a request with more prompt tokens than `over`.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct PriceTier {
+    pub over: u64,
+    pub input: Amount,
+    pub output: Amount,
+    pub cache_read: Option<Amount>,
 }
 
 /// A number that is finite and not negative.

@@ -10,10 +10,18 @@ use crate::sys::fault::fault;
 use crate::sys::{redact, stable_hash};
 
 const SHIPPED: &str = include_str!("prices.toml");
+const OTHER_VENDORS: &str = include_str!("vendor_prices.toml");
 const US_ONLY_FACTOR: f64 = 1.1;
 const WEB_SEARCH_USD: f64 = 0.01;
 
-pub struct Prices(BTreeMap<String, PriceEntry>);
+pub struct Prices {
+    /// Anthropic's models and the user's own entries, by [`plain_id`].
+    table: BTreeMap<String, PriceEntry>,
+    /// By [`vendor_id`].
+    other_vendors: BTreeMap<String, PriceEntry>,
+    /// The sizes of prompt above which some model's rates change.
+    steps: BTreeSet<u64>,
+}
 
 /// The cost of some requests, or the models that keep it unknown.
 pub type Cost = Result<f64, BTreeSet<String>>;
@@ -21,8 +29,14 @@ pub type Cost = Result<f64, BTreeSet<String>>;
 impl Prices {
     pub fn with_overrides(overrides: &BTreeMap<String, PriceEntry>) -> Result<Self> {
         let mut table: BTreeMap<String, PriceEntry> = toml::from_str(SHIPPED)?;
+        let mut other_vendors: BTreeMap<String, PriceEntry> = toml::from_str(OTHER_VENDORS)?;
+        for entry in other_vendors.values_mut() {
+            entry.cache_write_5m = entry.cache_write_5m.or(entry.input);
+            entry.cache_write_1h = entry.cache_write_1h.or(entry.cache_write_5m);
+        }
         for (model, given) in overrides {
-            let entry = table.entry(plain_id(model)).or_default();
+            let shipped = || other_vendors.get(&vendor_id(model)).cloned().unwrap_or_default();
+            let entry = table.entry(plain_id(model)).or_insert_with(shipped);
             *entry = PriceEntry {
                 input: given.input.or(entry.input),
                 output: given.output.or(entry.output),
@@ -32,6 +46,8 @@ impl Prices {
                 fast: given.fast.or(entry.fast),
                 long_prompt_tokens: given.long_prompt_tokens.or(entry.long_prompt_tokens),
                 long_prompt_factor: given.long_prompt_factor.or(entry.long_prompt_factor),
+                // The shipped steps would hide a price of the user's own in all but the smallest requests.
+                tiers: given.tiers.clone().or(entry.tiers.take().filter(|_| given.input.is_none())),
             };
             if entry.input.is_none() || entry.output.is_none() {
                 let cause = format!("config.toml: the price of {model:?} is incomplete");
@@ -41,20 +57,26 @@ impl Prices {
             let entry = entry.clone();
             table.insert(plain_id(&redact::current().mask(model)), entry);
         }
-        Ok(Self(table))
+        let mut steps = BTreeSet::new();
+        for entry in table.values().chain(other_vendors.values()) {
+            steps.extend(entry.long_prompt_tokens);
+            steps.extend(entry.tiers.iter().flatten().map(|tier| tier.over));
+        }
+        Ok(Self { table, other_vendors, steps })
     }
 
     /// Changes whenever any price does.
     pub fn fingerprint(&self) -> u64 {
-        stable_hash(serde_json::to_vec(&self.0).unwrap_or_default())
+        stable_hash(serde_json::to_vec(&(&self.table, &self.other_vendors)).unwrap_or_default())
     }
 
     pub fn models(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+        self.table.keys().map(String::as_str)
     }
 
+    /// Whether it is one of Anthropic's models, or one that the user has priced.
     pub fn knows(&self, model: &str) -> bool {
-        self.0.contains_key(&plain_id(model))
+        self.table.contains_key(&plain_id(model))
     }
 
     pub fn total<'a>(&self, requests: impl IntoIterator<Item = &'a Request>) -> Cost {
@@ -96,17 +118,19 @@ impl Prices {
         self.entry(&request.model)?.rates(request)
     }
 
-    /// Prompts of that size and of `size` have the same rates, whatever the model.
     pub fn smallest_prompt_priced_like(&self, size: u64) -> u64 {
-        let limits = self.0.values().filter_map(|entry| entry.long_prompt_tokens);
-        limits.filter(|limit| size > *limit).max().map_or(0, |limit| limit + 1)
+        self.steps.iter().rfind(|limit| size > **limit).map_or(0, |limit| limit + 1)
     }
 
     /// For pricing many requests of one model, since looking it up takes longer than the sums.
     pub fn entry(&self, model: &str) -> Option<&PriceEntry> {
         let is_date = |part: &str| part.len() == 8 && part.bytes().all(|byte| byte.is_ascii_digit());
         let undated = model.rsplit_once('-').filter(|(id, date)| id.starts_with("claude-") && is_date(date));
-        self.0.get(undated.map_or(model, |(id, _)| id)).or_else(|| self.0.get(&plain_id(model)))
+        let known = self.table.get(undated.map_or(model, |(id, _)| id));
+        known.or_else(|| self.table.get(&plain_id(model))).or_else(|| {
+            let id = vendor_id(model);
+            self.table.get(&id).or_else(|| self.other_vendors.get(&id))
+        })
     }
 }
 
@@ -124,13 +148,20 @@ impl PriceEntry {
         if self.long_prompt_tokens.is_some_and(|limit| request.tokens.prompt() > limit) {
             factor *= or(self.long_prompt_factor, 1.0);
         }
-        let input = self.input?.0;
+        let usual_input = self.input?.0;
+        let (mut input, mut output, mut cache_read) = (usual_input, self.output?.0, self.cache_read);
+        let mut write_factor = factor;
+        if let Some(tier) = self.tiers.iter().flatten().rfind(|tier| request.tokens.prompt() > tier.over) {
+            (input, output, cache_read) = (tier.input.0, tier.output.0, tier.cache_read);
+            // A cache write rises with the price of input.
+            write_factor *= if usual_input > 0.0 { input / usual_input } else { 1.0 };
+        }
         Some(Rates {
             input: input * factor,
-            output: self.output?.0 * factor,
-            cache_read: or(self.cache_read, input * 0.1) * factor,
-            cache_write_5m: or(self.cache_write_5m, input * 1.25) * factor,
-            cache_write_1h: or(self.cache_write_1h, input * 2.0) * factor,
+            output: output * factor,
+            cache_read: or(cache_read, input * 0.1) * factor,
+            cache_write_5m: or(self.cache_write_5m, usual_input * 1.25) * write_factor,
+            cache_write_1h: or(self.cache_write_1h, usual_input * 2.0) * write_factor,
         })
     }
 }
@@ -196,6 +227,33 @@ pub fn plain_id(model: &str) -> String {
     format!("claude-{}", parts.concat().join("-"))
 }
 
+/// Another vendor's model without a host's prefix, a context size or a date: `moonshotai/Kimi-K2.6-20260420` is
+/// `kimi-k2.6`. An ending such as `:free` stays, since it has another price.
+fn vendor_id(model: &str) -> String {
+    let model = model.to_ascii_lowercase();
+    let name = model.rsplit('/').next().unwrap_or_default().split('[').next().unwrap_or_default();
+    let has_digits =
+        |part: &&str, count: usize| part.len() == count && part.bytes().all(|byte| byte.is_ascii_digit());
+    let parts: Vec<&str> = name.split('-').collect();
+    let undated = match &parts[..] {
+        [rest @ .., date] if has_digits(date, 8) => rest,
+        [rest @ .., year, month, day]
+            if has_digits(year, 4) && has_digits(month, 2) && has_digits(day, 2) =>
+        {
+            rest
+        }
+        all => all,
+    };
+    // Some hosts allow no dot in a name, and write `k2p5` for `k2.5`.
+    let mut id: Vec<char> = undated.join("-").chars().collect();
+    for at in 1..id.len().saturating_sub(1) {
+        if id[at] == 'p' && id[at - 1].is_ascii_digit() && id[at + 1].is_ascii_digit() {
+            id[at] = '.';
+        }
+    }
+    id.into_iter().collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -220,6 +278,34 @@ mod tests {
         ] {
             assert_eq!(plain_id(model), "claude-sonnet-4-5");
         }
+    }
+
+    #[test]
+    fn other_vendors_models_are_priced_however_a_host_spells_them() {
+        let cost =
+            |model: &str| prices("").unwrap().total([&request(model, [1_000_000, 0, 0, 1_000_000, 0])]).ok();
+        for model in [
+            "kimi-k2.5",
+            "moonshotai/Kimi-K2.5-20260127",
+            "accounts/fireworks/models/kimi-k2p5",
+            "kimi-k2.5[1m]",
+        ] {
+            assert_eq!(cost(model), Some(1.2), "{model}");
+        }
+        assert_eq!(cost("qwen3.8-max-2026-06-08"), Some(4.0));
+        assert_eq!([cost("kimi-k2.5:free"), cost("kimi-k2.55"), cost("kimi")], [None; 3]);
+    }
+
+    #[test]
+    fn a_price_rises_in_steps_unless_the_user_gives_one() {
+        let cost = |own: &str, size| {
+            prices(own).unwrap().total([&request("qwen/qwen3-coder-plus", [size, 1000, 0, 0, 0])])
+        };
+        assert_eq!(
+            [cost("", 32_000), cost("", 100_000), cost("", 300_000)],
+            [Ok(0.037), Ok(0.189), Ok(1.86)]
+        );
+        assert_eq!(cost("qwen3-coder-plus = { input = 2 }", 300_000), Ok(0.605));
     }
 
     #[test]

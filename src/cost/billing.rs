@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 
 use super::charges::{Charges, RunCharges, SessionCharges};
-use super::spend::{OwnCost, Spend};
+use super::spend::{Occasion, Spend};
+use super::totals::OwnCost;
 use crate::history::parts::{Part, Parts};
 use crate::history::run_cost::RunCost;
 use crate::history::store::spend::BilledSession;
@@ -14,7 +15,12 @@ use crate::sys::clock::Millis;
 const COUNTING_TOLERANCE: f64 = 1.01;
 
 /// A run that is known only from a ledger has no `charges`. Returns its cost, if it has a price.
-pub fn add_run(spend: &mut Spend<'_>, run: &Invocation, charges: Option<&RunCharges>) -> Option<RunCost> {
+pub fn add_run(
+    spend: &mut Spend<'_>,
+    run: &Invocation,
+    project: Option<&str>,
+    charges: Option<&RunCharges>,
+) -> Option<RunCost> {
     let stretches = charges.map_or(&[][..], |charges| &charges.stretches);
     let sum: f64 = stretches.iter().map(|stretch| stretch.parts.total()).sum();
     // A line that was restored from the ledger may know a smaller sum than the requests that are left.
@@ -26,38 +32,66 @@ pub fn add_run(spend: &mut Spend<'_>, run: &Invocation, charges: Option<&RunChar
     }
     parts[Part::Other] += (run.cost_usd.unwrap_or(0.0) - parts.total()).max(0.0);
     let cost = RunCost::new(run, charges.map(|charges| charges.tokens.clone()).unwrap_or_default());
-    spend.add_run(run, cost.as_ref(), &parts);
+    spend.add_run(run, project, cost.as_ref(), &parts);
     cost
 }
 
-/// What a session spent outside its runs during `time`. `is_in_a_run` tells of agents that a ledger's run has
-/// paid for: the file may still be there, though its call has gone.
+/// One session of a family, with the name of its project.
+pub struct ChargedSession<'a> {
+    pub stored: &'a BilledSession,
+    pub charges: &'a SessionCharges,
+    pub family: &'a Charges,
+    pub project: Option<&'a str>,
+}
+
+/// Adds what a session spent outside its runs during `time`.
 pub fn add_session(
     spend: &mut Spend<'_>,
-    session: &BilledSession,
-    (own, family): (&SessionCharges, &Charges),
+    session: &ChargedSession<'_>,
     time: &RangeInclusive<Millis>,
-    is_in_a_run: impl Fn(&str) -> bool,
+    now: Millis,
 ) {
-    for (agent, stretch) in &own.own {
-        if time.contains(&stretch.first) && !agent.as_deref().is_some_and(&is_in_a_run) {
-            spend.add_tools_and_rebuilds(stretch, 1.0);
-            spend.add_own(&OwnCost {
-                model: Some(stretch.model.as_str()).filter(|model| !model.is_empty()),
-                is_unclaimed: agent.is_some(),
-                parts: stretch.has_a_price.then_some(stretch.parts),
-                gaps: stretch.gaps.clone(),
-                ..OwnCost::of(session, stretch.first)
-            });
-        }
+    let ChargedSession { stored, charges, family, project } = *session;
+    let at = |ts: Millis| Occasion { ts, session: &stored.id, project };
+    for (agent, stretch) in charges.own.iter().filter(|(_, stretch)| time.contains(&stretch.first)) {
+        spend.add_tools_and_rebuilds(stretch, 1.0);
+        let cost = OwnCost {
+            model: Some(stretch.model.as_str()).filter(|model| !model.is_empty()),
+            is_unclaimed: agent.is_some(),
+            parts: stretch.has_a_price.then_some(stretch.parts),
+            tokens: stretch.tokens,
+            gaps: stretch.gaps.clone(),
+        };
+        spend.add_own(at(stretch.first), &cost);
+    }
+    for ts in charges.unpaid_compactions.iter().filter(|ts| time.contains(ts)) {
+        let mut cost = OwnCost::default();
+        cost.gaps.unpaid_compactions = 1;
+        spend.add_own(at(*ts), &cost);
     }
     // What a hook's own agent or a side request spends is only in Claude Code's count. A copy may have taken
     // over the count of its original, whose agents' files it lacks.
     let is_undercounted =
-        session.counted_tokens as f64 > COUNTING_TOLERANCE * own.tokens.max(family.paid_tokens);
-    if is_undercounted && time.contains(&session.newest) {
-        let mut cost = OwnCost::of(session, session.newest);
+        stored.counted_tokens as f64 > COUNTING_TOLERANCE * charges.tokens.max(family.paid_tokens);
+    if is_undercounted && time.contains(&stored.newest) {
+        let mut cost = OwnCost::default();
         cost.gaps.undercounted_sessions = 1;
-        spend.add_own(&cost);
+        spend.add_own(at(stored.newest), &cost);
     }
+    if stored.lacks_requests && time.contains(&stored.newest.min(now)) {
+        spend.add_own(at(stored.newest), &cost_without_requests(stored, charges));
+    }
+}
+
+/// The first release stored no request of a main conversation, but a session's summary had their total.
+fn cost_without_requests(stored: &BilledSession, charges: &SessionCharges) -> OwnCost<'static> {
+    let mut cost = OwnCost::default();
+    match stored.summarised_usd.filter(|_| !charges.has_main_requests) {
+        Some(usd) => {
+            cost.parts = Some(Parts::only(Part::Other, usd));
+            cost.gaps.partly_counted_requests = (!stored.summary_is_complete).into();
+        }
+        None => cost.gaps.unrecorded_sessions = 1,
+    }
+    cost
 }

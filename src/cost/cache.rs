@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-use super::charges::{self, Charges};
+use super::charges::{self, Charges, RunCharges};
 use crate::config::Env;
 use crate::history::store::spend::BilledSession;
 use crate::history::store::{Store, repair};
@@ -25,46 +25,77 @@ fn made_with(env: Env<'_>) -> i64 {
     stable_hash(format!("{} {}", charges::VERSION, sync::fingerprint(env))) as i64
 }
 
-/// `start` is the earliest of the `times`.
-pub fn find(store: &Store, env: Env<'_>, start: Millis, times: &[RangeInclusive<Millis>]) -> Result<Found> {
-    let sessions = store.billed_sessions()?;
-    let mut missing: HashMap<&str, &BilledSession> =
-        sessions.iter().map(|session| (session.id.as_str(), session)).collect();
-    let mut charges = Vec::new();
+/// The charges of these sessions and their relatives, with no stretch across an end of one of the `times`.
+pub fn find(
+    store: &Store,
+    env: Env<'_>,
+    wanted: Vec<BilledSession>,
+    times: &[RangeInclusive<Millis>],
+) -> Result<Found> {
+    // For one session it is quicker to read its requests than to decode the sums of all that came after it.
+    let stored: Vec<Charges> = match wanted.iter().map(|session| session.newest).min() {
+        Some(start) if wanted.len() > 1 => store.charges(made_with(env), start)?,
+        _ => Vec::new(),
+    };
+    let mut missing: HashSet<String> = wanted.iter().map(|session| session.id.clone()).collect();
+    let sessions = wanted.into_iter().map(|session| (session.id.clone(), session)).collect();
+    let mut found = Found { sessions, charges: Vec::new(), unsaved: Vec::new() };
     let mut cut_anew: HashSet<String> = HashSet::default();
-    for stored in store.charges::<Charges>(made_with(env), start)? {
-        let is_fresh = (stored.sessions.iter())
-            .all(|then| missing.get(then.id.as_str()).is_some_and(|now| now.revision == then.revision));
-        if is_fresh && stored.suit(times) {
-            for session in &stored.sessions {
-                missing.remove(session.id.as_str());
+    for family in stored {
+        if !family.sessions.iter().any(|session| missing.contains(&session.id))
+            || !found.is_fresh(&family, store)?
+        {
+            continue;
+        }
+        if family.suit(times) {
+            for session in &family.sessions {
+                missing.remove(&session.id);
             }
-            charges.push(stored);
-        } else if is_fresh {
+            found.charges.push(family);
+        } else {
             // Windows move with the clock, so this cut is not worth keeping.
-            cut_anew.extend(stored.sessions.into_iter().map(|session| session.id));
+            cut_anew.extend(family.sessions.into_iter().map(|session| session.id));
         }
     }
-    missing.retain(|_, session| session.newest >= start);
-    let mut unsaved = Vec::new();
-    if !missing.is_empty() {
-        let families =
-            requests::families(store, &sessions, |session| missing.contains_key(session.id.as_str()))?;
-        // A stored family may have gained a member.
-        let read_again: HashSet<&String> = families.iter().flatten().map(|session| &session.id).collect();
-        charges.retain(|stored| !stored.sessions.iter().any(|session| read_again.contains(&session.id)));
-        requests::each_of(store, env.prices, families, &HashSet::default(), |family| {
-            if !family.sessions.iter().all(|session| cut_anew.contains(&session.id)) {
-                unsaved.push(charges.len());
-            }
-            charges.push(Charges::of(family, times, env.prices));
-        })?;
+    if missing.is_empty() {
+        return Ok(found);
     }
-    let sessions = sessions.into_iter().map(|session| (session.id.clone(), session)).collect();
-    Ok(Found { sessions, charges, unsaved })
+
+    let families = requests::families(store, missing.iter().map(|id| found.sessions[id].clone()).collect())?;
+    // A stored family may have gained a member.
+    let read_again: HashSet<&String> = families.iter().flatten().map(|session| &session.id).collect();
+    found.charges.retain(|family| !family.sessions.iter().any(|session| read_again.contains(&session.id)));
+    requests::each_of(store, env.prices, families, |family| {
+        if !family.sessions.iter().all(|session| cut_anew.contains(&session.id)) {
+            found.unsaved.push(found.charges.len());
+        }
+        found.sessions.extend(family.sessions.iter().map(|session| (session.id.clone(), session.clone())));
+        found.charges.push(Charges::new(family, times, env.prices));
+    })?;
+    Ok(found)
 }
 
 impl Found {
+    /// Whether none of the family's sessions has changed since its sums were stored.
+    fn is_fresh(&mut self, family: &Charges, store: &Store) -> Result<bool> {
+        for then in &family.sessions {
+            if !self.sessions.contains_key(&then.id) {
+                self.sessions
+                    .extend(store.billed_session(&then.id)?.map(|session| (then.id.clone(), session)));
+            }
+            if self.sessions.get(&then.id).is_none_or(|now| now.revision != then.revision) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// By the key of each run.
+    pub fn run_charges(&self) -> HashMap<(&str, &str), &RunCharges> {
+        let runs = self.charges.iter().flat_map(|family| &family.runs);
+        runs.map(|run| ((&*run.tool_use_id, &*run.session_id), run)).collect()
+    }
+
     /// A failure loses only time, and so is not reported.
     pub fn save(&self, store: &Store, env: Env<'_>) {
         // Sums that lack a damaged row must not hide it from the next bill.

@@ -1,21 +1,21 @@
-//! What a family of sessions paid for, summed as far as every bill allows. It is a small fraction of the
-//! requests, so it is what a bill keeps and reads again.
+//! Cached cost totals for a session and its forks, by model and day. They are a small fraction of the size of the
+//! requests, so a bill stores them, and reads the requests again only where a session has changed.
 
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::spend::Gaps;
-use crate::config::prices::{self, Prices};
+use super::totals::Gaps;
+use crate::config::prices::Prices;
 use crate::history::parts::{self, ExactParts, Paid, Part, Parts, RebuildCause};
 use crate::history::requests::{Conversation, Family, Payer, PricedRequest};
 use crate::history::run_cost::RunTokens;
-use crate::model::Actor;
+use crate::model::{Actor, Tokens};
 use crate::sys::clock::{self, MINUTE, Millis};
 
 /// Raise this when a struct of this file changes, or how its sums are made.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// No local day begins inside such a stretch of time.
 const QUARTER_HOUR: Millis = 15 * MINUTE;
 
@@ -34,6 +34,12 @@ pub struct SessionCharges {
     /// In its transcripts, copies too.
     pub tokens: f64,
     pub has_main_requests: bool,
+    /// The key of the last response that its main conversation took over from the session that it is a copy of.
+    pub last_inherited: Option<u64>,
+    /// It is a teammate's pane, so its requests are those of a run in the session that started it.
+    pub is_paid_by_its_lead: bool,
+    /// When each compaction was whose own request is in no transcript.
+    pub unpaid_compactions: Vec<Millis>,
     /// Outside any run. An id is that of an agent file which no call explains.
     pub own: Vec<(Option<String>, Stretch)>,
 }
@@ -53,6 +59,7 @@ pub struct Stretch {
     last: Millis,
     pub model: SmolStr,
     pub has_a_price: bool,
+    pub tokens: Tokens,
     #[serde(with = "ExactParts")]
     pub parts: Parts,
     /// The part `tool-results`, by tool.
@@ -63,7 +70,7 @@ pub struct Stretch {
 
 impl Charges {
     /// No stretch crosses an end of one of the `times`.
-    pub fn of(family: &Family, times: &[RangeInclusive<Millis>], prices: &Prices) -> Self {
+    pub fn new(family: &Family, times: &[RangeInclusive<Millis>], prices: &Prices) -> Self {
         let mut charges = Self { sessions: Vec::new(), runs: Vec::new(), paid_tokens: 0.0 };
         for session in &family.sessions {
             let (id, revision) = (session.id.clone(), session.revision);
@@ -74,8 +81,11 @@ impl Charges {
                 tool_use_id: run.tool_use_id.clone(),
                 session_id: run.session_id.clone(),
                 stretches: Vec::new(),
-                tokens: RunTokens::of(&requests, prices),
+                tokens: RunTokens::new(&requests, prices),
             });
+        }
+        for (session, ts) in &family.unpaid_compactions {
+            charges.sessions[*session].unpaid_compactions.push(*ts);
         }
         for conversation in &family.conversations {
             charges.add_conversation(conversation, times);
@@ -85,7 +95,13 @@ impl Charges {
 
     fn add_conversation(&mut self, conversation: &Conversation, times: &[RangeInclusive<Millis>]) {
         let session = &mut self.sessions[conversation.session];
-        session.has_main_requests |= conversation.actor == Actor::Main;
+        if conversation.actor == Actor::Main {
+            let requests = || conversation.requests.iter();
+            session.has_main_requests = true;
+            session.last_inherited =
+                requests().rfind(|priced| priced.payer == Payer::Copy).map(|priced| priced.key);
+            session.is_paid_by_its_lead = requests().any(|priced| matches!(priced.payer, Payer::Run(_)));
+        }
         let mut stretches: Vec<(Payer, Stretch)> = Vec::new();
         parts::each_request(&conversation.requests, |priced, paid| {
             let request = &priced.request;
@@ -139,13 +155,12 @@ fn go_together(a: Millis, b: Millis, times: &[RangeInclusive<Millis>]) -> bool {
 impl Stretch {
     fn add(&mut self, priced: &PricedRequest, paid: &Paid<'_>) {
         self.last = priced.request.ts;
-        if let Err(model) = &priced.usd {
-            self.gaps.unpriced_requests += 1;
-            self.gaps.unpriced_models.insert(prices::name_to_show(model).into());
+        self.tokens = [self.tokens, priced.request.tokens].into_iter().sum();
+        self.gaps.add_request(priced);
+        if priced.usd.is_err() {
             return;
         }
         self.has_a_price = true;
-        self.gaps.partly_counted_requests += u64::from(!priced.is_exact());
         self.parts.add(&paid.parts, 1.0);
         self.rebuilds.extend(paid.rebuild.map(|cause| (cause, paid.parts[Part::CacheRebuilds])));
         for (at, (tool, usd)) in paid.tools.iter().enumerate() {

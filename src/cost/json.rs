@@ -3,12 +3,14 @@
 use serde::Serialize;
 
 use super::gather::Account;
-use super::spend::Rebuilds;
-use super::spend::{AgentSpend, Outlier, Totals};
+use super::limits::LimitUse;
+use super::spend::{AgentSpend, Outlier, Rebuilds, SessionSpend};
 use super::text;
+use super::totals::{Amount, Totals};
 use crate::config::families::Families;
 use crate::config::prices::round;
 use crate::history::parts::{Parts, RebuildCause};
+use crate::model::limit::LimitKind;
 use crate::output::View;
 use crate::sys::clock;
 use crate::sys::clock::Window;
@@ -40,6 +42,30 @@ pub struct Cost<'a> {
     skills: Vec<SkillJson<'a>>,
     previous: Option<PreviousJson>,
     changes: Vec<ChangeJson<'a>>,
+    limits: Vec<LimitJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct LimitJson<'a> {
+    at: String,
+    resets_at: Option<String>,
+    kind: LimitKind,
+    window_start: String,
+    total_usd: Option<f64>,
+    subagents_usd: Option<f64>,
+    tokens: u64,
+    is_lower_bound: bool,
+    session_id: Option<&'a str>,
+    runs_cut_off: u64,
+    sessions: Vec<SpenderJson<'a>>,
+    agents: Vec<SpenderJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct SpenderJson<'a> {
+    name: &'a str,
+    cost_usd: Option<f64>,
+    tokens: u64,
 }
 
 #[derive(Serialize)]
@@ -104,6 +130,7 @@ struct Amounts {
     subagents_usd: Option<f64>,
     runs: u64,
     is_lower_bound: bool,
+    tokens: u64,
 }
 
 #[derive(Serialize)]
@@ -164,15 +191,20 @@ struct AdviceRow<'a> {
 }
 
 impl<'a> Cost<'a> {
-    pub fn new(account: &'a Account<'_>, window: &'a Window, view: View<'_>) -> Self {
+    pub fn new(
+        account: &'a Account<'_>,
+        window: &'a Window,
+        limit_uses: &'a [LimitUse<'a>],
+        view: View<'_>,
+    ) -> Self {
         let spend = &account.spend;
         let group = |(name, totals)| Group { name, amounts: Amounts::new(totals) };
         let agent = |(name, agent)| Agent::new(name, agent, &spend.families);
         let rebuild = |(cause, Rebuilds { count, usd })| RebuildJson { cause, count, cost_usd: round(usd) };
-        let session = |(session_id, project, totals): (_, _, &Totals)| SessionJson {
+        let session = |(session_id, session): (_, &'a SessionSpend)| SessionJson {
             session_id,
-            project,
-            cost_usd: totals.total_usd(),
+            project: session.project.as_deref(),
+            cost_usd: session.totals.total_usd(),
         };
         let skill = |(name, totals): (_, &Totals)| SkillJson {
             name,
@@ -187,8 +219,8 @@ impl<'a> Cost<'a> {
             note: text::gaps(&spend.totals, str::to_owned),
             agents: spend.agents().into_iter().map(agent).collect(),
             models: spend.models().into_iter().map(group).collect(),
-            main_usd: spend.totals.main_usd.map(round),
-            unclaimed_usd: spend.totals.unclaimed_usd.map(round),
+            main_usd: spend.totals.main.usd.map(round),
+            unclaimed_usd: spend.totals.unclaimed.usd.map(round),
             parts: spend.totals.parts,
             tools: spend.tools().into_iter().map(|(name, cost_usd)| ToolJson { name, cost_usd }).collect(),
             rebuilds: spend.rebuild_causes().into_iter().map(rebuild).collect(),
@@ -204,6 +236,7 @@ impl<'a> Cost<'a> {
                 parts: spend.totals.parts,
             }),
             changes: changes.into_iter().map(|(name, change_usd)| ChangeJson { name, change_usd }).collect(),
+            limits: limit_uses.iter().map(LimitJson::new).collect(),
             projects: spend.projects().into_iter().map(group).collect(),
             outliers: spend.outliers().into_iter().map(OutlierRow::new).collect(),
             advice: account.advice.iter().map(|advice| AdviceRow::new(advice, view)).collect(),
@@ -225,6 +258,31 @@ impl<'a> AgentCost<'a> {
     }
 }
 
+impl<'a> LimitJson<'a> {
+    fn new(usage: &'a LimitUse<'a>) -> Self {
+        let usd = |amount: Amount| if amount.is_nothing() { Some(0.0) } else { amount.usd.map(round) };
+        let spender = |(name, amount): (&'a str, Amount)| SpenderJson {
+            name,
+            cost_usd: usd(amount),
+            tokens: amount.tokens,
+        };
+        Self {
+            at: clock::iso(usage.hit.at),
+            resets_at: usage.hit.resets_at.map(clock::iso),
+            kind: usage.hit.kind,
+            window_start: clock::iso(*usage.hit.window().start()),
+            total_usd: usd(usage.total),
+            subagents_usd: usd(usage.subagents),
+            tokens: usage.total.tokens,
+            is_lower_bound: usage.total.is_lower_bound,
+            session_id: usage.sessions().first().map(|(id, _)| *id),
+            runs_cut_off: usage.runs_cut_off,
+            sessions: usage.sessions().into_iter().take(MOST_SESSIONS).map(spender).collect(),
+            agents: usage.spenders().into_iter().map(spender).collect(),
+        }
+    }
+}
+
 impl Amounts {
     fn new(totals: &Totals) -> Self {
         Self {
@@ -232,6 +290,7 @@ impl Amounts {
             subagents_usd: totals.subagents_usd(),
             runs: totals.subagents.calls,
             is_lower_bound: !totals.is_complete(),
+            tokens: totals.tokens.total(),
         }
     }
 }

@@ -1,11 +1,12 @@
-//! What `status` says of a week whose bill stands out.
+//! What `status` says of a usage limit, and of a week whose bill stands out.
 
 use super::gather::Account;
+use super::limit_text;
+use super::totals::Unit;
 use crate::config::places::Places;
 use crate::model::next_step::{Concern, NextStep};
 use crate::output::units;
-use crate::sys::clock::Window;
-use crate::sys::text::short_id;
+use crate::sys::clock::{self, Window};
 
 /// A smaller sum needs no explaining.
 const NOTABLE_USD: f64 = 5.0;
@@ -14,19 +15,30 @@ const NOTABLE_SHARE: f64 = 0.25;
 /// Among fewer sessions, one is bound to have a large share.
 const FEWEST_SESSIONS: usize = 8;
 
-pub fn of(account: &Account<'_>, window: &Window, places: &Places) -> Option<NextStep> {
-    let total = account.spend.totals.total_usd()?;
+pub fn limits_hit(account: &Account<'_>, window: &Window, places: &Places) -> Option<NextStep> {
+    let message = format!("{}. See what used it up.", limit_text::how_often(&account.spend.limits_hit)?);
+    Some(NextStep::new(
+        Concern::UsageLimit,
+        message,
+        places.command(&format!("cost {} --by limit", window.label)),
+    ))
+}
+
+pub fn unusual_bill(account: &Account<'_>, window: &Window, places: &Places) -> Option<NextStep> {
+    let totals = &account.spend.totals;
+    let total = totals.total_usd().filter(|_| totals.unit() == Unit::Dollars)?;
     let stands_out = |usd: f64| usd >= NOTABLE_USD.max(NOTABLE_SHARE * total);
     let sessions = account.spend.sessions();
-    let (id, _, largest) = sessions.first()?;
-    let before = account.previous.as_ref().and_then(|previous| previous.totals.total_usd());
-    let rise = before.filter(|usd| *usd > 0.0).map(|usd| total - usd);
-    let message = if sessions.len() >= FEWEST_SESSIONS && stands_out(largest.parts.total()) {
-        format!(
-            "One session, {}, was {} of the bill. See why.",
-            short_id(id),
-            units::share(largest.parts.total(), total)
-        )
+    let (_, largest) = sessions.first()?;
+    let before = account
+        .previous
+        .as_ref()
+        .map(|previous| &previous.totals)
+        .filter(|totals| totals.unit() == Unit::Dollars);
+    let rise = before.and_then(|totals| totals.total_usd()).filter(|usd| *usd > 0.0).map(|usd| total - usd);
+    let message = if sessions.len() >= FEWEST_SESSIONS && stands_out(largest.totals.parts.total()) {
+        let share = units::share(largest.totals.parts.total(), total);
+        format!("One session, on {}, was {share} of the bill. See why.", clock::local_date(largest.last))
     } else {
         format!("The bill rose by {}. See why.", units::money(Some(rise.filter(|usd| stands_out(*usd))?)))
     };

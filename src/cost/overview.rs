@@ -1,86 +1,70 @@
 //! The first screen of `cost`, and the words for each part of the bill.
 
 use super::gather::Account;
-use super::spend::{MAIN, Spend, Totals, UNCLAIMED};
-use super::text::{self, total};
-use crate::history::parts::Part;
-use crate::output::parts::{about_part, about_rebuild, shares};
+use super::spend::{MAIN, Spend, UNCLAIMED};
+use super::totals::{Amount, Totals, Unit};
+use super::{limit_text, movement, text};
+use crate::history::parts::{Part, RebuildCause};
+use crate::model::next_step::NextStep;
+use crate::output::parts::{about_part, about_rebuild, advice_for_rebuild, shares};
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, DIM, View, units};
 use crate::sys::clock::Window;
-use crate::sys::text::{counted, last_part, short_id, some_of};
+use crate::sys::text::{counted, last_part, short_id};
 
 const AGENTS_SHOWN: usize = 2;
 const SESSIONS_SHOWN: usize = 3;
 /// A smaller part of the bill is left to `--by part`.
 const SMALLEST_SHARE: f64 = 0.005;
+/// Rebuilds that are a smaller share of the bill are not worth a change of habit.
+const WORTH_ADVICE: f64 = 0.02;
 
-/// The total, the subagents' share, and what changed since the window before.
+/// The total, the subagents' share, and why it moved since the window before.
 pub fn headline(account: &Account<'_>, window: &Window, view: View<'_>) -> String {
-    let spend = &account.spend;
-    let total = view.paint(BOLD, &format!("Sessions cost {} ({})", total(&spend.totals), window.phrase()));
+    let (spend, unit) = (&account.spend, account.spend.totals.unit());
+    let title = match (unit, spend.totals.total_usd()) {
+        (Unit::Dollars, None) => format!("No cost was recorded ({})", window.phrase()),
+        _ => format!("Sessions {} {} ({})", unit.verb(), unit.words(spend.totals.amount()), window.phrase()),
+    };
     let mut news = Vec::from_iter((!is_empty(spend)).then(|| text::subagents_part(&spend.totals)));
-    news.extend(change(account));
-    total + "\n" + &if news.is_empty() { String::new() } else { view.paragraph(0, &news.join(" ")) }
+    news.extend(account.previous.as_ref().and_then(|previous| movement::sentences(spend, previous)));
+    view.paint(BOLD, &title)
+        + "\n"
+        + &if news.is_empty() { String::new() } else { view.paragraph(0, &news.join(" ")) }
 }
 
 fn is_empty(spend: &Spend<'_>) -> bool {
     spend.session_count() == 0 && spend.totals.is_complete()
 }
 
-fn change(account: &Account<'_>) -> Option<String> {
-    let previous = account.previous.as_ref()?;
-    let (now, before) = (account.spend.totals.total_usd()?, previous.totals.total_usd()?);
-    if before <= 0.0 {
-        return (now > 0.0).then(|| "Nothing was spent in the period before.".into());
-    }
-    let direction = if now >= before { "more" } else { "less" };
-    let share = units::share((now - before).abs(), before);
-    let mut news = format!(
-        "The total is {} ({share}) {direction} than the period before",
-        units::money(Some((now - before).abs()))
-    );
-    if let Some((name, usd)) = account.spend.changes_since(previous).first() {
-        let name = if *name == MAIN { "the main conversation" } else { name };
-        news += &format!(
-            "; {name} {} {}",
-            if *usd > 0.0 { "rose" } else { "fell" },
-            units::money(Some(usd.abs()))
-        );
-    }
-    Some(news + ".")
-}
-
-pub fn text(account: &Account<'_>, window: &Window, view: View<'_>) -> String {
+/// `tip` is the largest saving that `tune` has.
+pub fn text(account: &Account<'_>, window: &Window, tip: Option<&NextStep>, view: View<'_>) -> String {
     let spend = &account.spend;
+    let unit = spend.totals.unit();
     let mut out = headline(account, window, view);
-    if is_empty(spend) {
-        return out
-            + if window.is_all() {
-                ""
-            } else {
-                "No session ran then. `agentctl cost all` covers all of history.\n"
-            };
+    if let Some(how_often) = limit_text::how_often(&spend.limits_hit) {
+        out += &view.paragraph(0, &format!("{how_often}: `--by limit` shows what used it up."));
     }
-    if spend.totals.parts.total() > 0.0 {
+    if is_empty(spend) && !window.is_all() {
+        return out + "No session ran then. `agentctl cost all` covers all of history.\n";
+    }
+    if unit.size(spend.totals.amount()) > 0.0 {
         out += &format!("\n{}", payers(spend, view));
-        out +=
-            &format!("\n{}\n{}", parts(spend, SMALLEST_SHARE, view), sessions(spend, SESSIONS_SHOWN, view));
+        if unit == Unit::Dollars {
+            out += &format!("\n{}", parts(spend, SMALLEST_SHARE, view));
+        }
+        out += &format!("\n{}", sessions(spend, SESSIONS_SHOWN, view));
     }
-    let mut notes = Vec::new();
-    let saving: f64 = account.advice.iter().filter_map(|advice| advice.saving_usd()).sum();
-    if saving > 0.0 {
-        let names = some_of(account.advice.iter().map(|advice| &advice.agent), 2);
-        notes.push(format!(
-            "A cheaper model for {names} would save {}: see `agentctl tune`.",
-            units::money(Some(saving))
-        ));
-    }
-    notes.extend(text::gaps(&spend.totals, str::to_owned));
+    let mut notes = Vec::from_iter(text::gaps(&spend.totals, str::to_owned));
+    notes.extend(tip.map(|tip| format!("{} See `{}`.", tip.message, tip.command)));
     if !notes.is_empty() {
-        out += &format!("\n{}", view.paragraph(0, &notes.join(" ")));
+        out += "\n";
+        out.extend(notes.iter().map(|note| view.paragraph(0, note)));
     }
-    out + &view.paint(DIM, "More: --by agent, part, session, day, skill, model or project") + "\n"
+    if is_empty(spend) {
+        return out;
+    }
+    out + &view.paint(DIM, "More: --by agent, part, session, day, skill, model, project or limit") + "\n"
 }
 
 /// A sum, and its share of what is known of the total.
@@ -89,43 +73,54 @@ fn sum_and_share(usd: f64, totals: &Totals) -> [String; 2] {
 }
 
 fn payers(spend: &Spend<'_>, view: View<'_>) -> String {
-    let totals = &spend.totals;
-    let row = |name: &str, usd: f64| {
-        let [sum, share] = sum_and_share(usd, totals);
-        // Shares would mislead where the cost of most runs is not known.
-        vec![name.to_owned(), sum, if totals.are_most_runs_unknown() { units::UNKNOWN.into() } else { share }]
-    };
-    let mut rows = Vec::from_iter(totals.main_usd.map(|usd| row(MAIN, usd)));
-    let agents: Vec<(&str, f64)> = spend
-        .agents()
-        .into_iter()
-        .filter_map(|(name, agent)| Some((name, agent.tally.cost_usd()?)))
-        .collect();
+    let (totals, unit) = (&spend.totals, spend.totals.unit());
+    let mut payers: Vec<(String, Amount)> = vec![(MAIN.into(), totals.main)];
+    let mut agents = spend.agents();
+    agents.retain(|(_, agent)| unit.size((&agent.tally).into()) > 0.0);
     let shown = if agents.len() > AGENTS_SHOWN + 1 { AGENTS_SHOWN } else { agents.len() };
-    rows.extend(agents[..shown].iter().map(|(name, usd)| row(name, *usd)));
-    if shown < agents.len() {
-        let name = format!("({})", counted(agents.len() - shown, "other agent"));
-        rows.push(row(&name, agents[shown..].iter().map(|(_, usd)| usd).sum()));
+    payers.extend(agents[..shown].iter().map(|(name, agent)| (name.to_string(), (&agent.tally).into())));
+    let mut others = Amount::default();
+    for (_, agent) in &agents[shown..] {
+        others.add((&agent.tally).into());
     }
-    rows.extend(totals.unclaimed_usd.map(|usd| row(UNCLAIMED, usd)));
-    table(view, 2, &[Column::Name("who"), Column::Right("cost"), Column::Right("share")], rows)
+    payers.push((format!("({})", counted(agents.len() - shown, "other agent")), others));
+    payers.push((UNCLAIMED.into(), totals.unclaimed));
+
+    let mut rows = Vec::new();
+    for (name, amount) in payers.into_iter().filter(|(_, amount)| !amount.is_nothing()) {
+        // Shares would mislead where the cost of most runs is not known.
+        let is_share_known = !totals.are_most_runs_unknown(unit);
+        let share = if is_share_known { unit.share(amount, totals.amount()) } else { units::UNKNOWN.into() };
+        rows.push(vec![name, unit.cell(amount), share]);
+    }
+    table(view, 2, &[Column::Name("who"), Column::Right(unit.title()), Column::Right("share")], rows)
+}
+
+/// What a part is, with what stands out in it for this user.
+fn about(part: Part, spend: &Spend<'_>) -> String {
+    let whole = spend.totals.parts[part];
+    let largest = match part {
+        Part::ToolResults => spend.tools().first().map(|(tool, usd)| (format!("from {tool}"), *usd)),
+        Part::CacheRebuilds => {
+            let causes = spend.rebuild_causes();
+            let known = causes.first().filter(|(cause, _)| *cause != RebuildCause::Unknown);
+            known.map(|(cause, rebuilds)| (about_rebuild(*cause).into(), rebuilds.usd))
+        }
+        _ => None,
+    };
+    match largest {
+        Some((words, usd)) => format!("{}; {} {words}", about_part(part), units::share(usd, whole)),
+        None => about_part(part).into(),
+    }
 }
 
 fn parts(spend: &Spend<'_>, smallest_share: f64, view: View<'_>) -> String {
     let row = |(part, usd): (Part, f64)| {
-        [
-            vec![part.into_str().into()],
-            sum_and_share(usd, &spend.totals).into(),
-            vec![about_part(part).into()],
-        ]
-        .concat()
+        [vec![part.into_str().into()], sum_and_share(usd, &spend.totals).into(), vec![about(part, spend)]]
+            .concat()
     };
-    let columns = [
-        Column::Left("part"),
-        Column::Right("cost"),
-        Column::Right("share"),
-        Column::Text("what it is, and what helps"),
-    ];
+    let columns =
+        [Column::Left("part"), Column::Right("cost"), Column::Right("share"), Column::Text("what it is")];
     let mut ranked = spend.totals.parts.ranked();
     ranked.retain(|(_, usd)| *usd >= smallest_share * spend.totals.parts.total());
     table(view, 2, &columns, ranked.into_iter().map(row))
@@ -147,11 +142,19 @@ pub fn parts_in_detail(spend: &Spend<'_>, top: usize, view: View<'_>) -> String 
         );
     }
     let mut rows = Vec::new();
+    let mut advice = None;
     for (cause, rebuilds) in spend.rebuild_causes() {
-        let name = vec![cause.into_str().into(), rebuilds.count.to_string()];
-        rows.push(
-            [name, sum_and_share(rebuilds.usd, totals).into(), vec![about_rebuild(cause).into()]].concat(),
-        );
+        let [sum, share] = sum_and_share(rebuilds.usd, totals);
+        rows.push(vec![
+            cause.into_str().into(),
+            rebuilds.count.to_string(),
+            sum,
+            share,
+            about_rebuild(cause).into(),
+        ]);
+        if rebuilds.usd >= WORTH_ADVICE * totals.parts.total() {
+            advice = advice.or(advice_for_rebuild(cause));
+        }
     }
     if !rows.is_empty() {
         let columns = [
@@ -159,28 +162,34 @@ pub fn parts_in_detail(spend: &Spend<'_>, top: usize, view: View<'_>) -> String 
             Column::Right("count"),
             Column::Right("cost"),
             Column::Right("share"),
-            Column::Text("what helps"),
+            Column::Text("when"),
         ];
         out += &format!("\n{}", table(view, 2, &columns, rows));
+        out.extend(advice.map(|advice| view.paragraph(2, advice)));
     }
     out
 }
 
 pub fn sessions(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
+    let unit = spend.totals.unit();
     let mut rows = Vec::new();
-    for (id, project, totals) in spend.sessions().into_iter().take(top) {
-        let usd = totals.parts.total();
-        let about = vec![shares(&totals.parts, 1), last_part(project.unwrap_or_default()).into()];
-        rows.push(
-            [vec![short_id(id)], vec![total(totals), units::share(usd, spend.totals.parts.total())], about]
-                .concat(),
-        );
+    for (id, session) in spend.sessions().into_iter().take(top) {
+        let amount = session.totals.amount();
+        rows.push(vec![
+            short_id(id),
+            unit.cell(amount),
+            unit.share(amount, spend.totals.amount()),
+            if unit == Unit::Dollars { shares(&session.totals.parts, 1) } else { units::UNKNOWN.into() },
+            units::day(session.last, view.now),
+            last_part(session.project.as_deref().unwrap_or_default()).into(),
+        ]);
     }
     let columns = [
         Column::Left("session"),
-        Column::Right("cost"),
+        Column::Right(unit.title()),
         Column::Right("share"),
         Column::Left("largest part"),
+        Column::Left("day"),
         Column::Text("project"),
     ];
     table(view, 2, &columns, rows)

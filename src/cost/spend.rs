@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
 use super::charges::Stretch;
+use super::limits::LimitHit;
+use super::totals::{Amount, OwnCost, Totals, Unit};
 use crate::config::families::{Families, Family};
 use crate::config::prices;
 use crate::config::prices::Prices;
 use crate::history::parts::{Parts, RebuildCause};
 use crate::history::run_cost::{RunCost, Split, tokens_of};
-use crate::history::store::spend::BilledSession;
 use crate::history::tally::{RunStats, Tally};
 use crate::model::Tokens;
 use crate::model::invocation::Invocation;
@@ -26,42 +26,30 @@ const MOST_OUTLIERS_AN_AGENT: usize = 20;
 pub const UNKNOWN: &str = "(unknown)";
 
 pub const MAIN: &str = "(main conversation)";
-pub const UNCLAIMED: &str = "(agents that no call explains)";
+pub const UNCLAIMED: &str = "(Claude Code's own helpers)";
 
-/// Some requests outside any run, of one session, day and model.
-#[derive(Default)]
-pub struct OwnCost<'a> {
+/// Where and when something was spent.
+#[derive(Clone, Copy)]
+pub struct Occasion<'a> {
     pub ts: Millis,
     pub session: &'a str,
+    /// As [`ProjectNames`](crate::history::projects::ProjectNames) gives it.
     pub project: Option<&'a str>,
-    pub model: Option<&'a str>,
-    /// They are of an agent file that no call explains, and not of the main conversation.
-    pub is_unclaimed: bool,
-    /// Their total is the cost. `None` where none of them has a price.
-    pub parts: Option<Parts>,
-    pub gaps: Gaps,
 }
 
-/// What a sum leaves out, besides what [`Tally`] says of runs.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Gaps {
-    pub partly_counted_requests: u64,
-    pub unpriced_requests: u64,
-    pub unpriced_models: BTreeSet<String>,
-    /// Sessions of which only the subagents' cost is known.
-    pub unrecorded_sessions: u64,
-    /// Sessions in which Claude Code counted more than the transcripts hold.
-    pub undercounted_sessions: u64,
+#[derive(Default)]
+pub struct SessionSpend {
+    pub project: Option<String>,
+    /// When it last spent something.
+    pub last: Millis,
+    pub totals: Totals,
 }
 
-/// What sessions cost: their main conversations, and their subagents.
-#[derive(Clone, Default)]
-pub struct Totals {
-    pub main_usd: Option<f64>,
-    pub unclaimed_usd: Option<f64>,
-    pub subagents: Tally,
-    pub parts: Parts,
-    pub gaps: Gaps,
+/// One agent's runs on one day.
+#[derive(Clone, Copy, Default)]
+pub struct AgentDay {
+    pub calls: u64,
+    pub amount: Amount,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -76,6 +64,8 @@ pub struct AgentSpend {
     pub tokens: Tokens,
     pub split: Split,
     pub parts: Parts,
+    /// By [`clock::local_day`].
+    pub by_day: BTreeMap<i64, AgentDay>,
     /// Of each priced run.
     costs: Vec<f64>,
     /// The most expensive first.
@@ -88,6 +78,7 @@ pub struct AgentSpend {
 pub struct Alternative {
     pub family: Family,
     pub usd: f64,
+    pub usd_per_run: f64,
 }
 
 pub struct Outlier<'a> {
@@ -108,65 +99,13 @@ pub struct Spend<'a> {
     by_project: HashMap<String, Totals>,
     /// By [`clock::local_day`].
     by_day: HashMap<i64, Totals>,
-    /// With its project.
-    by_session: HashMap<String, (Option<String>, Box<Totals>)>,
+    by_session: HashMap<String, Box<SessionSpend>>,
     /// Runs alone, by the skill or command that started them.
     by_skill: BTreeMap<Option<String>, Totals>,
     pub by_tool: HashMap<String, f64>,
     pub rebuilds: BTreeMap<RebuildCause, Rebuilds>,
-}
-
-impl<'a> OwnCost<'a> {
-    /// Nothing, so far.
-    pub fn of(session: &'a BilledSession, ts: Millis) -> Self {
-        Self { ts, session: &session.id, project: session.project.as_deref(), ..Self::default() }
-    }
-}
-
-impl Totals {
-    fn add_own(&mut self, cost: &OwnCost<'_>) {
-        if let Some(parts) = &cost.parts {
-            let sum = if cost.is_unclaimed { &mut self.unclaimed_usd } else { &mut self.main_usd };
-            *sum.get_or_insert(0.0) += parts.total();
-            self.parts.add(parts, 1.0);
-        }
-        self.gaps.partly_counted_requests += cost.gaps.partly_counted_requests;
-        self.gaps.unpriced_requests += cost.gaps.unpriced_requests;
-        self.gaps.unpriced_models.extend(cost.gaps.unpriced_models.iter().cloned());
-        self.gaps.unrecorded_sessions += cost.gaps.unrecorded_sessions;
-        self.gaps.undercounted_sessions += cost.gaps.undercounted_sessions;
-    }
-
-    fn add_run(&mut self, run: &RunStats<'_>, parts: &Parts) {
-        self.subagents.add(run);
-        self.parts.add(parts, 1.0);
-    }
-
-    /// `None` where something was spent and none of it has a price.
-    pub fn total_usd(&self) -> Option<f64> {
-        let known = [self.main_usd, self.unclaimed_usd, self.subagents.cost_usd()].into_iter().flatten();
-        known.reduce(|sum, usd| sum + usd).map(prices::round).or(self.is_complete().then_some(0.0))
-    }
-
-    pub fn subagents_usd(&self) -> Option<f64> {
-        self.subagents.cost_usd().or(self.subagents.is_complete().then_some(0.0))
-    }
-
-    /// Whether the total leaves nothing out.
-    pub fn is_complete(&self) -> bool {
-        let gaps = &self.gaps;
-        self.subagents.is_complete()
-            && gaps.partly_counted_requests
-                + gaps.unpriced_requests
-                + gaps.unrecorded_sessions
-                + gaps.undercounted_sessions
-                == 0
-    }
-
-    /// Whether the subagents' sum is too uncertain to give as a share.
-    pub fn are_most_runs_unknown(&self) -> bool {
-        2 * (self.subagents.without_transcript + self.subagents.unpriced) > self.subagents.calls
-    }
+    /// The earliest first. A limit is the account's, so no choice of project narrows these.
+    pub limits_hit: Vec<LimitHit>,
 }
 
 impl AgentSpend {
@@ -193,6 +132,11 @@ impl AgentSpend {
         Some(prices::round(self.tally.cost_usd()? / self.costs.len() as f64))
     }
 
+    /// Over the runs that have a transcript.
+    pub fn tokens_per_run(&self) -> u64 {
+        self.tokens.total() / self.tally.calls.saturating_sub(self.tally.without_transcript).max(1)
+    }
+
     pub fn median_usd(&self) -> Option<f64> {
         prices::median(&self.costs)
     }
@@ -214,7 +158,11 @@ impl AgentSpend {
             if current.is_none_or(|current| family.is_cheaper_than(current))
                 && Some(usd) < self.tally.cost_usd()
             {
-                all.push(Alternative { family: family.clone(), usd: prices::round(usd) });
+                all.push(Alternative {
+                    family: family.clone(),
+                    usd: prices::round(usd),
+                    usd_per_run: usd / self.costs.len() as f64,
+                });
             }
         }
         all
@@ -251,17 +199,33 @@ impl<'a> Spend<'a> {
             by_skill: BTreeMap::new(),
             by_tool: HashMap::default(),
             rebuilds: BTreeMap::new(),
+            limits_hit: Vec::new(),
         }
     }
 
-    pub fn add_own(&mut self, cost: &OwnCost<'_>) {
-        self.totals.add_own(cost);
-        if cost.gaps.undercounted_sessions == 0 {
+    pub fn add_own(&mut self, occasion: Occasion<'_>, cost: &OwnCost<'_>) {
+        // What Claude Code did not record has no model, and makes no row of that table.
+        let is_only_a_gap = cost.model.is_none() && cost.parts.is_none() && cost.tokens.total() == 0;
+        if !is_only_a_gap {
             self.model_totals(cost.model).add_own(cost);
         }
-        entry(&mut self.by_project, cost.project.unwrap_or(UNKNOWN)).add_own(cost);
-        self.by_day.entry(clock::local_day(cost.ts)).or_default().add_own(cost);
-        self.session_totals(cost.session, cost.project).add_own(cost);
+        for totals in self.rows_for(occasion) {
+            totals.add_own(cost);
+        }
+    }
+
+    /// The whole bill's row, and those of the project, the day and the session.
+    fn rows_for(&mut self, Occasion { ts, session, project }: Occasion<'_>) -> [&mut Totals; 4] {
+        let session = entry(&mut self.by_session, session);
+        session.project = session.project.take().or_else(|| project.map(Into::into));
+        session.last = session.last.max(ts);
+        let of_project = entry(&mut self.by_project, project.unwrap_or(UNKNOWN));
+        [
+            &mut self.totals,
+            of_project,
+            self.by_day.entry(clock::local_day(ts)).or_default(),
+            &mut session.totals,
+        ]
     }
 
     fn model_totals(&mut self, model: Option<&str>) -> &mut Totals {
@@ -271,12 +235,6 @@ impl<'a> Spend<'a> {
             entry(&mut self.by_model, &self.plain_ids[model]).0.insert(model.into());
         }
         &mut entry(&mut self.by_model, &self.plain_ids[model]).1
-    }
-
-    fn session_totals(&mut self, session: &str, project: Option<&str>) -> &mut Totals {
-        let (known, totals) = entry(&mut self.by_session, session);
-        *known = known.take().or_else(|| project.map(Into::into));
-        totals
     }
 
     /// Its parts are added with those of its run or its [`OwnCost`].
@@ -291,31 +249,41 @@ impl<'a> Spend<'a> {
         }
     }
 
-    /// The total of `parts` must be the run's cost.
-    pub fn add_run(&mut self, run: &Invocation, cost: Option<&RunCost>, parts: &Parts) {
+    pub fn add_run(
+        &mut self,
+        run: &Invocation,
+        project: Option<&str>,
+        cost: Option<&RunCost>,
+        parts: &Parts,
+    ) {
         let stats = RunStats::from(run);
-        let project = stats.project.or(stats.cwd);
-        self.totals.add_run(&stats, parts);
-        if run.did_work() {
-            self.model_totals(run.model.as_deref()).add_run(&stats, parts);
+        for totals in self.rows_for(Occasion { ts: run.ts, session: &run.session_id, project }) {
+            totals.add_run(run, &stats, parts);
         }
-        entry(&mut self.by_project, project.unwrap_or(UNKNOWN)).add_run(&stats, parts);
-        self.by_day.entry(clock::local_day(run.ts)).or_default().add_run(&stats, parts);
-        self.session_totals(&run.session_id, project).add_run(&stats, parts);
-        self.by_skill.entry(run.skill.clone()).or_default().add_run(&stats, parts);
+        if run.did_work() {
+            self.model_totals(run.model.as_deref()).add_run(run, &stats, parts);
+        }
+        self.by_skill.entry(run.skill.clone()).or_default().add_run(run, &stats, parts);
         let agent = entry(&mut self.by_agent, &run.subagent_type);
         agent.add(run, cost, &self.families, self.prices);
         agent.parts.add(parts, 1.0);
+        let day = agent.by_day.entry(clock::local_day(run.ts)).or_default();
+        day.calls += 1;
+        day.amount.add(Amount {
+            usd: run.cost_usd,
+            tokens: stats.tokens.unwrap_or(0),
+            is_lower_bound: false,
+        });
     }
 
     /// The most expensive first.
     pub fn agents(&self) -> Vec<(&str, &AgentSpend)> {
-        most_expensive_first(&self.by_agent, |agent| agent.tally.cost_usd())
+        largest_first(&self.by_agent, |agent| self.size((&agent.tally).into()))
     }
 
     /// A model that was spelled in several ways goes by its plain id.
     pub fn models(&self) -> Vec<(&str, &Totals)> {
-        let mut all = most_expensive_first(&self.by_model, |(_, totals)| totals.total_usd());
+        let mut all = largest_first(&self.by_model, |(_, totals)| self.size(totals.amount()));
         for (name, (spellings, _)) in &mut all {
             if let Some(only) = spellings.first().filter(|_| spellings.len() == 1) {
                 *name = only;
@@ -329,9 +297,23 @@ impl<'a> Spend<'a> {
         self.by_day.iter().map(|(day, totals)| (clock::date_of_day(*day), totals)).collect()
     }
 
-    pub fn sessions(&self) -> Vec<(&str, Option<&str>, &Totals)> {
-        let all = most_expensive_first(&self.by_session, |(_, totals)| totals.total_usd());
-        all.into_iter().map(|(id, (project, totals))| (id, project.as_deref(), &**totals)).collect()
+    pub fn sessions(&self) -> Vec<(&str, &SessionSpend)> {
+        let all = largest_first(&self.by_session, |session| self.size(session.totals.amount()));
+        all.into_iter().map(|(id, session)| (id, &**session)).collect()
+    }
+
+    /// What the tables are sorted by. A sum that is not known comes last.
+    fn size(&self, amount: Amount) -> Option<f64> {
+        if self.totals.unit() == Unit::Dollars { amount.usd } else { Some(amount.tokens as f64) }
+    }
+
+    /// Each session's totals, by its id.
+    pub fn into_sessions(self) -> impl Iterator<Item = (String, Totals)> {
+        self.by_session.into_iter().map(|(id, session)| (id, session.totals))
+    }
+
+    pub fn project_of(&self, session: &str) -> Option<&str> {
+        self.by_session.get(session)?.project.as_deref()
     }
 
     pub fn session_count(&self) -> usize {
@@ -345,7 +327,7 @@ impl<'a> Spend<'a> {
     }
 
     pub fn tools(&self) -> Vec<(&str, f64)> {
-        let all = most_expensive_first(&self.by_tool, |usd| Some(*usd));
+        let all = largest_first(&self.by_tool, |usd| Some(*usd));
         all.into_iter().map(|(tool, usd)| (tool, prices::round(*usd))).filter(|(_, usd)| *usd > 0.0).collect()
     }
 
@@ -362,7 +344,7 @@ impl<'a> Spend<'a> {
         for (spend, sign) in [(self, 1.0), (before, -1.0)] {
             let agents = spend.by_agent.iter().map(|(name, agent)| (name.as_str(), agent.tally.cost_usd()));
             for (name, usd) in
-                agents.chain([(MAIN, spend.totals.main_usd), (UNCLAIMED, spend.totals.unclaimed_usd)])
+                agents.chain([(MAIN, spend.totals.main.usd), (UNCLAIMED, spend.totals.unclaimed.usd)])
             {
                 *changes.entry(name).or_default() += sign * usd.unwrap_or(0.0);
             }
@@ -374,7 +356,7 @@ impl<'a> Spend<'a> {
     }
 
     pub fn projects(&self) -> Vec<(&str, &Totals)> {
-        most_expensive_first(&self.by_project, Totals::total_usd)
+        largest_first(&self.by_project, |totals| self.size(totals.amount()))
     }
 
     pub fn outliers(&self) -> Vec<Outlier<'_>> {
@@ -384,7 +366,7 @@ impl<'a> Spend<'a> {
     }
 }
 
-fn most_expensive_first<T>(all: &HashMap<String, T>, usd: impl Fn(&T) -> Option<f64>) -> Vec<(&str, &T)> {
+fn largest_first<T>(all: &HashMap<String, T>, usd: impl Fn(&T) -> Option<f64>) -> Vec<(&str, &T)> {
     let mut all: Vec<_> =
         all.iter().map(|(name, value)| (usd(value).unwrap_or(-1.0), name.as_str(), value)).collect();
     all.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));

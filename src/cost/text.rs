@@ -1,8 +1,10 @@
 //! Where the money goes, and what to change.
 
 use super::gather::Account;
-use super::overview;
-use super::spend::{AgentSpend, Outlier, Spend, Totals};
+use super::limits::LimitUse;
+use super::spend::{AgentSpend, Outlier, Spend};
+use super::totals::{Amount, Totals, Unit};
+use super::{limit_text, overview};
 use crate::output::html::stat;
 use crate::output::parts;
 use crate::output::table::{Column, table};
@@ -14,7 +16,7 @@ use crate::tune::model_text::{finding, remedy, short_model};
 const MOST_OUTLIERS: usize = 5;
 const QUALITY: &str = "Savings are for the same tokens, and say nothing of the answers' quality.";
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum By {
     Agent,
     Part,
@@ -23,9 +25,18 @@ pub enum By {
     Skill,
     Model,
     Project,
+    Limit,
 }
 
-pub fn text(account: &Account<'_>, window: &Window, by: By, top: usize, view: View<'_>) -> String {
+/// `limit_uses` are those of the last `top` hits, for the table of limits.
+pub fn text(
+    account: &Account<'_>,
+    window: &Window,
+    by: By,
+    limit_uses: &[LimitUse<'_>],
+    top: usize,
+    view: View<'_>,
+) -> String {
     let spend = &account.spend;
     let totals = &spend.totals;
     let mut out = overview::headline(account, window, view);
@@ -33,6 +44,7 @@ pub fn text(account: &Account<'_>, window: &Window, by: By, top: usize, view: Vi
         By::Agent => {
             agents(spend, top, view) + &advice(account, top, view) + &outliers(&spend.outliers(), view)
         }
+        By::Limit => return out + &limit_text::list(limit_uses, spend.limits_hit.len(), spend, view),
         By::Part => overview::parts_in_detail(spend, top, view),
         By::Session => {
             let table = overview::sessions(spend, top, view);
@@ -68,20 +80,22 @@ fn advice(account: &Account<'_>, top: usize, view: View<'_>) -> String {
 
 fn skills(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
     let all = spend.skills();
+    let unit = spend.totals.unit();
     let row = |(name, totals): &(Option<&str>, &Totals)| {
-        let known = totals.subagents.cost_usd().filter(|_| !totals.are_most_runs_unknown());
-        let share = known.map_or(units::UNKNOWN.into(), |usd| units::share(usd, spend.totals.parts.total()));
+        let amount = Amount::from(&totals.subagents);
+        let is_known = !totals.are_most_runs_unknown(unit);
+        let share = if is_known { unit.share(amount, spend.totals.amount()) } else { units::UNKNOWN.into() };
         vec![
             name.unwrap_or("(no skill)").into(),
             totals.subagents.calls.to_string(),
-            units::cost_of(&totals.subagents),
+            unit.cell(amount),
             share,
         ]
     };
     let columns = [
         Column::Name("runs started by"),
         Column::Right("runs"),
-        Column::Right("cost"),
+        Column::Right(unit.title()),
         Column::Right("share"),
     ];
     format!("\n{}{}", table(view, 2, &columns, all.iter().take(top).map(row)), more(all.len(), top))
@@ -89,29 +103,24 @@ fn skills(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
 
 /// The dashboard's figures.
 pub fn stats(totals: &Totals) -> maud::Markup {
-    let whole = totals.total_usd().map_or(units::UNKNOWN.into(), |_| total(totals));
+    let unit = totals.unit();
     let remark = match share(totals) {
-        Some(share) => format!("{share} of that, {} tokens", units::count(totals.subagents.tokens)),
+        Some(share) => format!("{share} of that"),
         None if totals.subagents.calls == 0 => "no subagent ran".into(),
         None => "not known".into(),
     };
     maud::html! {
-        (stat("Sessions' cost", &whole, "see agentctl cost"))
-        (stat("Subagents' cost", &units::cost_of(&totals.subagents), &remark))
+        (stat(&format!("Sessions' {}", unit.title()), &unit.cell(totals.amount()), "see agentctl cost"))
+        (stat(&format!("Subagents' {}", unit.title()), &unit.cell((&totals.subagents).into()), &remark))
     }
 }
 
-/// With `+` where it leaves something out.
-pub fn total(totals: &Totals) -> String {
-    match totals.total_usd() {
-        None => "an unknown sum".into(),
-        Some(usd) => units::cost(usd, !totals.is_complete()),
-    }
-}
-
+/// The subagents' share of the total, where most of their runs have a known cost.
 fn share(totals: &Totals) -> Option<String> {
-    let whole = totals.total_usd().filter(|usd| *usd > 0.0 && !totals.are_most_runs_unknown())?;
-    Some(units::share(totals.subagents.cost_usd()?, whole))
+    let (unit, subagents) = (totals.unit(), Amount::from(&totals.subagents));
+    let is_known =
+        unit.size(totals.amount()) > 0.0 && !subagents.is_nothing() && !totals.are_most_runs_unknown(unit);
+    is_known.then(|| unit.share(subagents, totals.amount()))
 }
 
 pub fn subagents_part(totals: &Totals) -> String {
@@ -119,7 +128,10 @@ pub fn subagents_part(totals: &Totals) -> String {
     match share(totals) {
         _ if totals.subagents.calls == 0 => "No subagent ran.".into(),
         Some(share) => {
-            format!("Subagents: {} of that ({share}), in {runs}.", units::cost_of(&totals.subagents))
+            format!(
+                "Subagents: {} of that ({share}), in {runs}.",
+                totals.unit().cell((&totals.subagents).into())
+            )
         }
         None if totals.subagents.cost_usd().is_some() => {
             format!("Subagents: {runs}, most with no known cost.")
@@ -141,30 +153,35 @@ fn agents(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
     if all.is_empty() {
         return String::new();
     }
+    let unit = spend.totals.unit();
     let columns = [
         Column::Name("agent"),
         Column::Right("runs"),
-        Column::Right("cost"),
+        Column::Right(unit.title()),
         Column::Right("per run"),
         Column::Text("mostly on"),
-        Column::Text("if cheaper"),
+        Column::Text("or per run"),
     ];
     let row = |(name, agent): &(&str, &AgentSpend)| {
         let cheaper = agent.alternatives(&spend.families).into_iter().next();
+        let per_run =
+            Amount { usd: agent.cost_per_run_usd(), tokens: agent.tokens_per_run(), is_lower_bound: false };
         vec![
             name.to_string(),
             agent.tally.calls.to_string(),
-            units::cost_of(&agent.tally),
-            units::money(agent.cost_per_run_usd()),
+            unit.cell((&agent.tally).into()),
+            unit.cell(per_run),
             agent.model().map_or(units::UNKNOWN.into(), short_model),
-            cheaper.map_or(String::new(), |on| format!("{} {}", on.family.name, units::money(Some(on.usd)))),
+            cheaper.map_or(String::new(), |on| {
+                format!("{} on {}", units::money(Some(on.usd_per_run)), on.family.name)
+            }),
         ]
     };
     let is_partly_priced = |agent: &AgentSpend| {
         agent.tally.without_transcript + agent.tally.unpriced > 0 && agent.tally.cost_usd().is_some()
     };
     let shown = &all[..top.min(all.len())];
-    let note = if shown.iter().any(|(_, agent)| is_partly_priced(agent)) {
+    let note = if unit == Unit::Dollars && shown.iter().any(|(_, agent)| is_partly_priced(agent)) {
         "  \"per run\" is over the runs that have a price.\n"
     } else {
         ""
@@ -182,20 +199,26 @@ fn groups(
     if all.is_empty() {
         return String::new();
     }
-    let knows_runs = whole.subagents.cost_usd().is_some();
+    let unit = whole.unit();
+    let knows_runs = unit.size((&whole.subagents).into()) > 0.0;
     let mut columns =
-        vec![Column::Name(title), Column::Right("cost"), Column::Right("share"), Column::Right("runs")];
-    columns.extend(knows_runs.then_some(Column::Right("their cost")));
-    columns.push(Column::Left("largest part"));
+        vec![Column::Name(title), Column::Right(unit.title()), Column::Right("share"), Column::Right("runs")];
+    columns.extend(knows_runs.then_some(Column::Right(if unit == Unit::Dollars {
+        "their cost"
+    } else {
+        "their tokens"
+    })));
+    columns.extend((unit == Unit::Dollars).then_some(Column::Left("largest part")));
     let row = |(name, totals): &(&str, &Totals)| {
+        let (amount, runs) = (totals.amount(), &totals.subagents);
         let mut cells = vec![
             name.to_string(),
-            totals.total_usd().map_or(units::UNKNOWN.into(), |_| total(totals)),
-            totals.total_usd().map_or(units::UNKNOWN.into(), |usd| units::share(usd, whole.parts.total())),
-            totals.subagents.calls.to_string(),
+            unit.cell(amount),
+            unit.share(amount, whole.amount()),
+            runs.calls.to_string(),
         ];
-        cells.extend(knows_runs.then(|| units::cost_of(&totals.subagents)));
-        cells.push(parts::shares(&totals.parts, 1));
+        cells.extend(knows_runs.then(|| unit.cell(runs.into())));
+        cells.extend((unit == Unit::Dollars).then(|| parts::shares(&totals.parts, 1)));
         cells
     };
     format!("\n{}{}", table(view, 2, &columns, all.iter().take(top).map(row)), more(all.len(), top))
@@ -230,30 +253,35 @@ fn outliers(all: &[Outlier<'_>], view: View<'_>) -> String {
 
 /// What a total leaves out. `label` says how a model's id is shown.
 pub fn gaps(totals: &Totals, label: impl Fn(&str) -> String) -> Option<String> {
-    let runs = &totals.subagents;
-    let models =
-        some_of(totals.gaps.unpriced_models.union(&runs.unpriced_models).map(|model| label(model)), 3);
-    let kinds = [
-        (totals.gaps.unrecorded_sessions, "session", "whose own requests were never recorded"),
-        (totals.gaps.partly_counted_requests, "request", "only partly counted"),
-        (totals.gaps.unpriced_requests, "request", "with no price"),
-        (totals.gaps.undercounted_sessions, "session", "with requests that no transcript holds"),
-        (runs.without_transcript, "run", "with no transcript"),
-        (runs.lower_bounds, "run", "only partly counted"),
-        (runs.unpriced, "run", "with no price"),
-    ];
-    let mut parts = Vec::new();
-    for (count, noun, why) in kinds {
-        if count > 0 {
-            parts.push(format!("{} {why}", counted(count, noun)));
-        }
+    let (gaps, runs) = (&totals.gaps, &totals.subagents);
+    let models = some_of(gaps.unpriced_models.union(&runs.unpriced_models).map(|model| label(model)), 3);
+    if totals.unit() == Unit::Tokens {
+        return Some(format!(
+            "These are tokens, since there is no price for {models}. `prices` in config.toml can give one."
+        ));
     }
-    if parts.is_empty() {
-        return None;
+    let mut reasons = Vec::new();
+    if gaps.partly_counted_requests + runs.lower_bounds + gaps.undercounted_sessions > 0 {
+        reasons.push("Claude Code did not record every request in full".into());
+    } else if gaps.unpaid_compactions > 0 {
+        reasons.push(format!(
+            "Claude Code did not record the cost of {}",
+            counted(gaps.unpaid_compactions, "compaction")
+        ));
     }
-    let hint =
-        if models.is_empty() { models } else { format!(" `prices` in config.toml can price {models}.") };
-    Some(format!("A lower bound (+): {}.{hint}", parts.join(", ")))
+    if gaps.unrecorded_sessions > 0 {
+        reasons.push(format!(
+            "for {} only the subagents' cost is known",
+            counted(gaps.unrecorded_sessions, "session")
+        ));
+    }
+    if runs.without_transcript > 0 {
+        reasons.push(format!("{} left no transcript", counted(runs.without_transcript, "run")));
+    }
+    if !models.is_empty() {
+        reasons.push(format!("there is no price for {models} (see `prices` in config.toml)"));
+    }
+    units::what_is_left_out(totals.total_usd(), &reasons)
 }
 
 /// The labelled lines that `show` adds about one agent's cost.
@@ -268,10 +296,14 @@ pub fn fields(account: &Account<'_>, view: View<'_>) -> Vec<(&'static str, Strin
     fields.extend((agent.parts.total() > 0.0).then(|| ("spent on", parts::shares(&agent.parts, usize::MAX))));
     let mut cheaper = Vec::new();
     for alternative in agent.alternatives(&account.spend.families) {
-        cheaper.push(format!("{} on {}", units::money(Some(alternative.usd)), alternative.family.name));
+        cheaper.push(format!(
+            "{} on {}",
+            units::money(Some(alternative.usd_per_run)),
+            alternative.family.name
+        ));
     }
     if !cheaper.is_empty() {
-        fields.push(("same tokens", cheaper.join(", ")));
+        fields.push(("same tokens", format!("a run would cost {}", cheaper.join(", "))));
     }
     if let Some(outlier) = account.spend.outliers().first() {
         let cost = units::money(Some(outlier.usd));

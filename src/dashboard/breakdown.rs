@@ -1,9 +1,8 @@
-//! Invocations split by day, project, model and session, for the dashboard.
+//! The dashboard's periods, each agent's share of them, and which agents work together.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::config::prices::plain_id;
-use crate::history::tally::Tally;
+use crate::cost::spend::{AgentDay, Spend};
 use crate::model::invocation::Invocation;
 use crate::sys::clock::Millis;
 use crate::sys::{clock, stable_hash};
@@ -13,12 +12,6 @@ const MOST_PERIODS: i64 = 92;
 /// Pairs grow with the square of this.
 const MOST_AGENTS_A_SESSION: usize = 40;
 
-#[derive(Clone, Copy, Default)]
-pub struct CallsAndCost {
-    pub calls: u64,
-    pub cost_usd: f64,
-}
-
 pub struct Breakdown {
     pub from: Millis,
     first_day: i64,
@@ -26,9 +19,7 @@ pub struct Breakdown {
     pub days_a_period: i64,
     pub periods: usize,
     /// Each agent's amounts in each period.
-    pub by_agent: BTreeMap<String, Vec<CallsAndCost>>,
-    pub by_project: BTreeMap<String, Tally>,
-    pub by_model: BTreeMap<String, Tally>,
+    pub by_agent: BTreeMap<String, Vec<AgentDay>>,
     names: Vec<String>,
     numbers: HashMap<String, u32>,
     /// Sessions and calls are known by their hashes, and agents by their numbers.
@@ -52,8 +43,6 @@ impl Breakdown {
             days_a_period,
             periods: ((days - 1) / days_a_period + 1) as usize,
             by_agent: BTreeMap::new(),
-            by_project: BTreeMap::new(),
-            by_model: BTreeMap::new(),
             names: Vec::new(),
             numbers: HashMap::new(),
             agents_by_session: HashMap::new(),
@@ -62,24 +51,32 @@ impl Breakdown {
         }
     }
 
-    pub fn add(&mut self, run: &Invocation) {
+    /// Puts each agent's days of the bill into the periods. `rename` may hide a name.
+    pub fn add_bill(&mut self, spend: &Spend<'_>, mut rename: impl FnMut(&mut String)) {
+        for (name, agent) in spend.agents() {
+            let mut periods = vec![AgentDay::default(); self.periods];
+            for (day, runs) in &agent.by_day {
+                let period = &mut periods[self.period_of(*day)];
+                period.calls += runs.calls;
+                period.amount.add(runs.amount);
+            }
+            let mut name = name.to_owned();
+            rename(&mut name);
+            self.by_agent.insert(name, periods);
+        }
+    }
+
+    /// `day` is a [`clock::local_day`].
+    pub fn period_of(&self, day: i64) -> usize {
+        ((day - self.first_day) / self.days_a_period).clamp(0, self.periods as i64 - 1) as usize
+    }
+
+    /// Notes which session a run was in, and which agent called it.
+    pub fn add_run(&mut self, run: &Invocation) {
         if run.ts < self.from {
             return;
         }
         let name = &run.subagent_type;
-        let period = ((clock::local_day(run.ts) - self.first_day) / self.days_a_period)
-            .clamp(0, self.periods as i64 - 1) as usize;
-        let amounts = &mut self
-            .by_agent
-            .entry(name.clone())
-            .or_insert_with(|| vec![CallsAndCost::default(); self.periods])[period];
-        amounts.calls += 1;
-        amounts.cost_usd += run.cost_usd.unwrap_or(0.0);
-        let project = run.project.clone().or(run.cwd.clone());
-        let model = run.model.as_deref().map(plain_id);
-        self.by_project.entry(project.unwrap_or("unknown".into())).or_default().add(&run.into());
-        self.by_model.entry(model.unwrap_or("unknown".into())).or_default().add(&run.into());
-
         let agent = *self.numbers.entry(name.clone()).or_insert(self.names.len() as u32);
         self.names.extend((agent as usize == self.names.len()).then(|| name.clone()));
         let session = stable_hash(&run.session_id);

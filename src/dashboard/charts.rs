@@ -1,14 +1,14 @@
 //! The dashboard's charts, drawn in plain HTML so that they follow the page's width and colours.
 
-use std::collections::BTreeMap;
-
 use maud::{Markup, html};
 
-use super::breakdown::{Breakdown, CallsAndCost};
-use crate::cost::spend::Totals;
+use super::breakdown::Breakdown;
+use crate::cost::limits::LimitHit;
+use crate::cost::spend::{AgentDay, Spend};
+use crate::cost::totals::{Amount, Unit};
 use crate::history::parts::Part;
 use crate::output::html::text;
-use crate::output::units;
+use crate::sys::clock;
 
 /// How many agents get a colour of their own. The rest share one.
 pub const COLOURS: usize = 7;
@@ -17,58 +17,85 @@ pub const COLOURS: usize = 7;
 pub fn by_agent(
     breakdown: &Breakdown,
     coloured: &[&str],
-    measure: fn(&CallsAndCost) -> f64,
-    show: fn(f64) -> String,
+    measure: impl Fn(&AgentDay) -> f64,
+    show: impl Fn(f64) -> String,
 ) -> Markup {
     let mut bars = vec![[0.0; COLOURS + 1]; breakdown.periods];
     for (agent, periods) in &breakdown.by_agent {
         let series = coloured.iter().position(|name| name == agent).unwrap_or(COLOURS);
         bars.iter_mut().zip(periods).for_each(|(bar, amounts)| bar[series] += measure(amounts));
     }
-    stacked(breakdown, &bars, coloured, show)
+    stacked(breakdown, &bars, coloured, &[], show)
 }
 
-/// What whole sessions cost in each period, split by part.
-pub fn by_part(breakdown: &Breakdown, by_day: &BTreeMap<String, &Totals>) -> Markup {
+/// What whole sessions cost in each period, split by part, with a mark where a usage limit was hit. Tokens have no
+/// parts, so they are split by who used them.
+pub fn whole_bill(breakdown: &Breakdown, spend: &Spend<'_>) -> Markup {
+    let (unit, by_day) = (spend.totals.unit(), spend.days());
     let mut bars = vec![[0.0; COLOURS + 1]; breakdown.periods];
     for (period, date) in breakdown.dates() {
-        for (part, usd) in by_day.get(&date).map(|totals| totals.parts.ranked()).unwrap_or_default() {
+        let Some(totals) = by_day.get(&date) else { continue };
+        if unit == Unit::Tokens {
+            bars[period][0] += unit.size(totals.main);
+            bars[period][1] += unit.size(totals.amount()) - unit.size(totals.main);
+            continue;
+        }
+        for (part, usd) in totals.parts.ranked() {
             bars[period][part as usize] += usd;
         }
     }
-    stacked(breakdown, &bars, &Part::ALL.map(|part| part.into_str()), |usd| units::money(Some(usd)))
+    let series: &[&str] = if unit == Unit::Tokens {
+        &["main conversation", "agents"]
+    } else {
+        &Part::ALL.map(|part| part.into_str())
+    };
+    stacked(breakdown, &bars, series, &spend.limits_hit, |size| in_words(size, unit))
+}
+
+pub fn in_words(size: f64, unit: Unit) -> String {
+    unit.words(Amount { usd: Some(size), tokens: size as u64, is_lower_bound: false })
 }
 
 fn stacked(
     breakdown: &Breakdown,
     bars: &[[f64; COLOURS + 1]],
     coloured: &[&str],
-    show: fn(f64) -> String,
+    limits_hit: &[LimitHit],
+    show: impl Fn(f64) -> String,
 ) -> Markup {
+    let hits_in = |period: usize| {
+        limits_hit.iter().filter(move |hit| breakdown.period_of(clock::local_day(hit.at)) == period)
+    };
     let name = |series: usize| text(coloured.get(series).unwrap_or(&"others"));
     let highest = bars.iter().map(|bar| bar.iter().sum::<f64>()).fold(0.0, f64::max);
     let parts = |bar: [f64; COLOURS + 1]| bar.into_iter().enumerate().filter(|(_, size)| *size > 0.0);
     let about = |period: usize| {
         let lines: String =
             parts(bars[period]).map(|(series, size)| format!("\n{}: {}", name(series), show(size))).collect();
-        format!("{}: {}{lines}", breakdown.date(period), show(bars[period].iter().sum()))
+        let hits: String = hits_in(period)
+            .map(|hit| format!("\nThe {} was hit, {}", hit.kind.noun(), clock::local_minute(hit.at)))
+            .collect();
+        format!("{}: {}{lines}{hits}", breakdown.date(period), show(bars[period].iter().sum()))
     };
     html! {
         @if highest <= 0.0 { p.empty { "Nothing is known for this period." } } @else {
             .axis { (show(highest)) }
             .chart role="img" aria-label={ "Bars from " (breakdown.date(0)) ", the highest " (show(highest)) } {
                 @for (period, bar) in bars.iter().enumerate() {
-                    div title=(about(period)) { @for (series, size) in parts(*bar) { i class={ "s" (series) } style=(format!("height:{:.1}%", 100.0 * size / highest)) {} } }
+                    div.hit[hits_in(period).next().is_some()] title=(about(period)) { @for (series, size) in parts(*bar) { i class={ "s" (series) } style=(format!("height:{:.1}%", 100.0 * size / highest)) {} } }
                 }
             }
             .axis { span { (breakdown.date(0)) } span { (breakdown.last_date()) } }
-            ul.legend { @for series in (0..=COLOURS).filter(|series| bars.iter().any(|bar| bar[*series] > 0.0)) { li { i class={ "s" (series) } {} (name(series)) } } }
+            ul.legend {
+                @for series in (0..=COLOURS).filter(|series| bars.iter().any(|bar| bar[*series] > 0.0)) { li { i class={ "s" (series) } {} (name(series)) } }
+                @if !limits_hit.is_empty() { li.hit { "usage limit hit" } }
+            }
         }
     }
 }
 
 /// A table cell with a small chart of calls. It sorts by how much the later half grew.
-pub fn trend(periods: Option<&Vec<CallsAndCost>>) -> Markup {
+pub fn trend(periods: Option<&Vec<AgentDay>>) -> Markup {
     let calls: Vec<u64> = periods.into_iter().flatten().map(|amounts| amounts.calls).collect();
     let calls: Vec<u64> = calls.chunks(calls.len().div_ceil(31).max(1)).map(|few| few.iter().sum()).collect();
     let (earlier, later) = calls.split_at(calls.len() / 2);
@@ -99,7 +126,7 @@ pub fn shares(mut all: Vec<Share>, most: usize, if_none: &str) -> Markup {
         .shares {
             @for share in all.iter().take(most) {
                 span { (text(&share.label)) }
-                span { i style=(format!("width:{:.1}%", 100.0 * share.size / all[0].size.max(1.0))) {} }
+                span { i style=(format!("width:{:.1}%", 100.0 * share.size / all[0].size.max(f64::MIN_POSITIVE))) {} }
                 span.note.number { (share.remark) }
             }
         }

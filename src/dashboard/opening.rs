@@ -4,11 +4,11 @@ use maud::{Markup, html};
 
 use crate::output::html::text;
 use crate::output::table::Column;
+use crate::status::text::Spenders;
 use crate::status::{self, Status};
 
-/// `rows` are those of the status's table.
-pub fn section(status: &Status<'_>, rows: Vec<Vec<String>>, is_anonymous: bool) -> Markup {
-    let columns = status::text::columns(status);
+pub fn section(status: &Status<'_>, spenders: &Spenders, is_anonymous: bool) -> Markup {
+    let Spenders { columns, rows } = spenders;
     let is_number = |column: &Column| matches!(column, Column::Right(_));
     html! {
         .pair.opening {
@@ -18,7 +18,7 @@ pub fn section(status: &Status<'_>, rows: Vec<Vec<String>>, is_anonymous: bool) 
                     .scroll tabindex="0" {
                         table {
                             thead { tr { @for column in columns { th.number[is_number(column)] scope="col" { (column.title()) } } } }
-                            tbody { @for row in &rows { tr { @for (cell, column) in row.iter().zip(columns) { td.number[is_number(column)] { (text(cell)) } } } } }
+                            tbody { @for row in rows { tr { @for (cell, column) in row.iter().zip(columns) { td.number[is_number(column)] { (text(cell)) } } } } }
                         }
                     }
                 }

@@ -9,7 +9,8 @@ use super::breakdown::{Breakdown, Pair};
 use super::charts::Share;
 use super::removed::TakenOut;
 use super::{charts, removed};
-use crate::cost::spend::Spend;
+use crate::cost::spend::{Spend, UNKNOWN};
+use crate::cost::totals::{Totals, Unit};
 use crate::history::tally::Tally;
 use crate::inventory::agents;
 use crate::model::Severity;
@@ -20,8 +21,8 @@ use crate::prune::Item;
 use crate::prune::plan::{Effect, Fate, Plan};
 use crate::prune::text::reasons;
 use crate::prune::verdict::Verdict;
+use crate::report::files;
 use crate::report::summary::Summary;
-use crate::report::{files, rules};
 use crate::summary::overview::Overview;
 use crate::sys::clock;
 use crate::sys::text::{counted, last_part, short_id};
@@ -55,8 +56,13 @@ impl Dashboard<'_> {
     /// A project keeps its number all over the page.
     fn project_labels(&self) -> impl Fn(&str) -> String {
         let mut numbers: BTreeMap<&str, usize> = BTreeMap::new();
-        let in_history = self.breakdowns.iter().flat_map(|breakdown| breakdown.by_project.keys());
-        for project in in_history.chain(self.taken_out.iter().filter_map(|entry| entry.project.as_ref())) {
+        let in_history = self
+            .spends
+            .iter()
+            .flat_map(|spend| spend.projects())
+            .map(|(name, _)| name)
+            .filter(|name| *name != UNKNOWN);
+        for project in in_history.chain(self.taken_out.iter().filter_map(|entry| entry.project.as_deref())) {
             let next = numbers.len() + 1;
             numbers.entry(project).or_insert(next);
         }
@@ -129,6 +135,11 @@ fn period(
     view: View<'_>,
 ) -> Markup {
     let (total, totals) = (&overview.total, &spend.totals);
+    let unit = totals.unit();
+    let failures = match total.cut_off {
+        0 => format!("{} of calls", units::share(total.failed as f64, total.calls.max(1) as f64)),
+        count => format!("and {count} cut off from outside"),
+    };
     let idle_tokens = units::count(Some(overview.idle_context_tokens()));
     let ready = Effect::of(&board.plan.taken_by_yes());
     let ready_remark = match board.plan.count(Fate::Left) {
@@ -149,28 +160,31 @@ fn period(
         .stats {
             (stat("Calls", &total.calls.to_string(), &format!("by {}", counted(overview.agents.len(), "agent"))))
             (cost::text::stats(totals))
-            (stat("Failed runs", &total.failed.to_string(), &format!("{:.1}% of calls", 100.0 * total.failed as f64 / total.calls.max(1) as f64)))
+            (stat("Failed runs", &total.own_failures().to_string(), &failures))
             (stat("Idle agents", &idle_agents.to_string(), &idle_remark))
             (stat("Ready to prune", &ready.archived.to_string(), &ready_remark))
             @if !board.taken_out.is_empty() { (stat("Taken out", &board.taken_out.len().to_string(), &removed::saving_everywhere(board.taken_out))) }
         }
         @if let Some(gaps) = cost::text::gaps(totals, |model| board.model_label(model)) { p.note { (text(&gaps)) } }
         section {
-            h2 { "Whole sessions' cost " (each) " " span.note { (parts::shares(&totals.parts, 3)) } }
-            (charts::by_part(breakdown, &spend.days()))
-            p.note { code { "agentctl cost" } " says what each part is, and what helps." }
+            h2 { "Whole sessions' " (unit.title()) " " (each) " " @if unit == Unit::Dollars { span.note { (parts::shares(&totals.parts, 3)) } } }
+            (charts::whole_bill(breakdown, spend))
+            p.note {
+                code { "agentctl cost" } " says what each part is"
+                @if !spend.limits_hit.is_empty() { ", and " code { "agentctl cost --by limit" } " what used a limit up" } "."
+            }
         }
         .pair {
             section { h2 { "Calls " (each) } (charts::by_agent(breakdown, coloured, |amounts| amounts.calls as f64, |calls| format!("{calls}"))) }
-            section { h2 { "Subagents' cost " (each) } (charts::by_agent(breakdown, coloured, |amounts| amounts.cost_usd, |usd| units::money(Some(usd)))) }
+            section { h2 { "Subagents' " (unit.title()) " " (each) } (charts::by_agent(breakdown, coloured, |runs| unit.size(runs.amount), |size| charts::in_words(size, unit))) }
         }
         (board.context_chart)
         section { h2 { "Agents" } (agents(board, overview, breakdown, view)) }
         .pair {
             section { h2 { "Context spent on idle agents " span.note { "estimated tokens, every session" } } (idle(overview)) }
             section { h2 { "Sessions with the worst findings" } (worst_sessions(board, breakdown)) }
-            section { h2 { "By project" } (split(&breakdown.by_project, board.project_labels())) }
-            section { h2 { "By model" } (split(&breakdown.by_model, |model| board.model_label(model))) }
+            section { h2 { "By project " span.note { "whole sessions" } } (split(&spend.projects(), unit, board.project_labels())) }
+            section { h2 { "By model " span.note { "whole sessions" } } (split(&spend.models(), unit, |model| board.model_label(model))) }
             section { h2 { "Used together" } (pairs(&breakdown.used_together(), "+", "session", "No session used two different agents.")) }
             section { h2 { "Who calls whom" } (pairs(&breakdown.calls_between(), "→", "call", "No agent called another.")) }
         }
@@ -207,7 +221,9 @@ fn agents(board: &Dashboard<'_>, overview: &Overview<'_>, breakdown: &Breakdown,
                 }
                 (count(Some(tally.calls), tally.calls.to_string()))
                 (number(tally.cost_usd(), &units::cost_of(tally)))
-                (count(Some(tally.failed), tally.failed.to_string()))
+                (count(Some(tally.own_failures()), tally.own_failures().to_string()))
+                (count(Some(tally.cut_off), tally.cut_off.to_string()))
+                (number(tally.bad_tool_call_share(), &units::bad_tool_calls(tally)))
                 (count(tally.median_ms(), units::duration(tally.median_ms())))
                 (count(tally.tokens, units::count(tally.tokens)))
                 (charts::trend(breakdown.by_agent.get(*name)))
@@ -220,7 +236,9 @@ fn agents(board: &Dashboard<'_>, overview: &Overview<'_>, breakdown: &Breakdown,
         "Verdict",
         ">Calls",
         ">Cost",
-        ">Failures",
+        ">Failed",
+        ">Cut off",
+        ">Tool errors",
         ">Median time",
         ">Tokens",
         ">Trend",
@@ -274,16 +292,13 @@ fn idle(overview: &Overview<'_>) -> Markup {
     )
 }
 
-fn split(parts: &BTreeMap<String, Tally>, label_of: impl Fn(&str) -> String) -> Markup {
-    let share = |(label, tally): (&String, &Tally)| {
-        let cost = tally.cost_usd().map_or(String::new(), |_| format!(" · {}", units::cost_of(tally)));
-        Share {
-            label: label_of(label),
-            size: tally.calls as f64,
-            remark: counted(tally.calls, "call") + &cost,
-        }
+fn split(rows: &[(&str, &Totals)], unit: Unit, label_of: impl Fn(&str) -> String) -> Markup {
+    let share = |(label, totals): &(&str, &Totals)| Share {
+        label: label_of(label),
+        size: unit.size(totals.amount()),
+        remark: format!("{} · {}", unit.words(totals.amount()), counted(totals.subagents.calls, "call")),
     };
-    charts::shares(parts.iter().map(share).collect(), MOST_LINES, "No calls in this period.")
+    charts::shares(rows.iter().map(share).collect(), MOST_LINES, "No session ran in this period.")
 }
 
 fn pairs(pairs: &[Pair<'_>], sign: &str, noun: &str, if_none: &str) -> Markup {
@@ -311,7 +326,7 @@ fn worst_sessions(board: &Dashboard<'_>, breakdown: &Breakdown) -> Markup {
                 td title=[session.project.as_deref().and_then(|project| board.private(project))] { code { (text(&short_id(&session.session_id))) } }
                 td { (clock::local_date(ended(session))) }
                 td.badges { (worst_rules(session, board)) }
-                (number(session.cost_usd, &files::cost(session)))
+                (number(session.amount().usd, &files::cost(session)))
             }
         }
     };
@@ -327,7 +342,7 @@ fn worst_sessions(board: &Dashboard<'_>, breakdown: &Breakdown) -> Markup {
 fn worst_rules(session: &Summary, board: &Dashboard<'_>) -> Markup {
     html! {
         @for finding in session.serious_findings() {
-            span class={ "badge " (finding.severity.into_str()) } title=[board.private(&format!("{}: {}", finding.failure_type.into_str(), files::sentence(finding)))] { (rules::title(finding.failure_type)) } " "
+            span class={ "badge " (finding.severity.into_str()) } title=[board.private(&files::sentence(finding))] { (finding.title()) } " "
         }
     }
 }

@@ -89,6 +89,12 @@ impl Part {
 }
 
 impl Parts {
+    pub fn only(part: Part, usd: f64) -> Self {
+        let mut parts = Self::default();
+        parts[part] = usd;
+        parts
+    }
+
     pub fn total(&self) -> f64 {
         self.0.iter().sum()
     }

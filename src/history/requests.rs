@@ -12,18 +12,21 @@ use anyhow::Result;
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use smol_str::SmolStr;
 
+use super::copies::originals_first;
 use super::join::Extent;
+use super::store::Store;
 use super::store::packing::Encoded;
 use super::store::requests::{Requests, decode};
 use super::store::spend::{BilledSession, StoredRun};
-use super::store::{Store, repair};
 use crate::config::PriceEntry;
 use crate::config::prices::{Prices, Rates};
 use crate::model::invocation::Invocation;
 use crate::model::{Actor, Request};
-use crate::sys::clock::Millis;
-use crate::transcripts::claude::facts::{Facts, is_short_id};
+use crate::sys::clock::{MINUTE, Millis};
+use crate::transcripts::claude::facts::{COMPACTION_HELPER, InlineMessage, is_short_id};
 
+/// A helper's request that is further than this from a compaction was for another one.
+const LONGEST_COMPACTION: Millis = 10 * MINUTE;
 /// Runs that only a ledger tells of come this many at a time.
 const BATCH: usize = 1000;
 /// Families are decoded on another thread, this many at a time.
@@ -39,6 +42,8 @@ pub struct Family {
     /// One that no request names is known only from a ledger, or did no work.
     pub runs: Vec<Invocation>,
     pub conversations: Vec<Conversation>,
+    /// When each compaction was whose own request is in no transcript, with the index of its session.
+    pub unpaid_compactions: Vec<(usize, Millis)>,
 }
 
 /// The requests of one transcript, in time order.
@@ -49,6 +54,7 @@ pub struct Conversation {
     pub requests: Vec<PricedRequest>,
 }
 
+#[derive(Clone)]
 pub struct PricedRequest {
     pub request: Request,
     pub payer: Payer,
@@ -75,8 +81,9 @@ pub enum Payer {
 struct Member {
     session: BilledSession,
     requests: BTreeMap<Actor, Vec<Encoded>>,
-    /// As JSON, and only where they may hold further requests.
-    facts: Vec<(Actor, String)>,
+    /// The subagents' messages that Claude Code 1.x wrote into the main transcript.
+    inline: BTreeMap<u64, InlineMessage>,
+    compactions: Vec<Millis>,
     runs: Vec<StoredRun>,
 }
 
@@ -106,58 +113,54 @@ pub fn each_family(
     mut visit: impl FnMut(&Family),
 ) -> Result<()> {
     let mut from_ledgers = Family::default();
-    // Such a run's own file may still be there, though its call has gone.
-    let mut paid_agents = HashSet::new();
     store.each_run_without_extent(time.clone(), |run| {
-        paid_agents.extend(run.agent_id.clone().filter(|_| run.cost_usd.is_some()));
         from_ledgers.runs.push(run);
         if from_ledgers.runs.len() == BATCH {
             visit(&std::mem::take(&mut from_ledgers));
         }
     })?;
     visit(&from_ledgers);
-
-    let families = families(store, &store.billed_sessions()?, |session| session.newest >= *time.start())?;
-    each_of(store, prices, families, &paid_agents, visit)
+    let mut sessions = store.billed_sessions(*time.start())?;
+    sessions.retain(|session| session.began <= *time.end());
+    each_of(store, prices, families(store, sessions)?, visit)
 }
 
-/// Groups `sessions` with their relatives, each before its copies. It returns the groups that have a wanted one.
-pub fn families(
-    store: &Store,
-    sessions: &[BilledSession],
-    is_wanted: impl Fn(&BilledSession) -> bool,
-) -> Result<Vec<Vec<BilledSession>>> {
-    let mut sessions = Vec::from_iter(sessions);
-    sessions.sort_by_key(|session| (session.began == 0, session.began, session.newest, &session.id));
-    let wanted = sessions.iter().filter(|session| is_wanted(session));
-    let relatives = store.relatives_of_each(wanted.map(|session| session.id.clone()).collect())?;
-    let mut families: Vec<Vec<&BilledSession>> = Vec::new();
-    let mut positions = HashMap::new();
+/// Groups these sessions with their relatives, each before its copies.
+pub fn families(store: &Store, mut sessions: Vec<BilledSession>) -> Result<Vec<Vec<BilledSession>>> {
+    // Sums come out the same to the last digit only if they are added up in the same order.
+    sessions.sort_by(|a, b| (a.began, &a.id).cmp(&(b.began, &b.id)));
+    let relatives = store.relatives_of_each(sessions.iter().map(|session| session.id.clone()).collect())?;
+    let mut families = Vec::new();
+    let mut seen = HashSet::new();
     for session in sessions {
-        let first = relatives.get(&session.id).and_then(|family| family.first());
-        let at = first.map_or(families.len(), |first| *positions.entry(first).or_insert(families.len()));
-        if at == families.len() {
-            families.push(Vec::new());
+        let Some(ids) = relatives.get(&session.id).filter(|ids| ids.len() > 1) else {
+            families.push(vec![session]);
+            continue;
+        };
+        if seen.insert(ids.first()) {
+            let mut family = Vec::new();
+            for id in ids.iter() {
+                family.extend(store.billed_session(id)?);
+            }
+            originals_first(&mut family, BilledSession::age);
+            families.push(family);
         }
-        families[at].push(session);
     }
-    families.retain(|sessions| sessions.iter().any(|session| is_wanted(session)));
-    Ok(families.into_iter().map(|sessions| sessions.into_iter().cloned().collect()).collect())
+    Ok(families)
 }
 
-/// Reads and visits these [`families`]. The files of `paid_agents` are in a ledger's runs already.
+/// Reads and visits these [`families`].
 pub fn each_of(
     store: &Store,
     prices: &Prices,
     families: Vec<Vec<BilledSession>>,
-    paid_agents: &HashSet<String>,
     mut visit: impl FnMut(&Family),
 ) -> Result<()> {
     let (to_decoder, undecoded) = mpsc::channel::<Vec<Vec<Member>>>();
     let (from_decoder, decoded) = mpsc::channel::<Vec<Family>>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            let decode = |members| Family::new(members, paid_agents, prices);
+            let decode = |members| Family::new(members, prices);
             undecoded
                 .into_iter()
                 .try_for_each(|batch| from_decoder.send(batch.into_iter().map(decode).collect()))
@@ -216,69 +219,50 @@ pub fn tool_uses(
 
 impl Member {
     fn read(session: BilledSession, store: &Store) -> Result<Self> {
-        let mut member = Self {
-            requests: store.requests_by_actor(&session.id)?,
-            facts: Vec::new(),
-            runs: store.extents(&session.id)?,
-            session,
-        };
-        let is_missing = |run: &StoredRun| {
-            let has_file =
-                run.extent.agents.iter().any(|id| member.requests.contains_key(&Actor::Agent(id.clone())));
-            !has_file && run.extent.own_session.is_none() && run.has_tokens
-        };
-        if member.session.lacks_requests || member.runs.iter().any(is_missing) {
-            member.facts = store.facts_as_json(&member.session.id)?;
+        let runs = store.extents(&session.id)?;
+        let mut inline = BTreeMap::new();
+        if runs.iter().any(|run| !run.extent.inline.is_empty()) {
+            inline = store.facts(&session.id, &Actor::Main)?.inline;
         }
-        Ok(member)
+        let (requests, compactions) =
+            (store.requests_by_actor(&session.id)?, store.compactions(&session.id)?);
+        Ok(Self { session, requests, inline, compactions, runs })
     }
 
-    /// Claude Code 1.x wrote subagents into the main transcript, and the first release of agentctl kept every
-    /// subagent's requests with its facts.
-    fn take_requests_in_facts(&mut self) -> BTreeMap<Actor, Requests> {
-        let mut found: BTreeMap<Actor, Requests> = BTreeMap::new();
-        for (actor, json) in std::mem::take(&mut self.facts) {
-            let Ok(facts) = serde_json::from_str::<Facts>(&json) else {
-                repair::note_bad_row("facts");
-                continue;
-            };
-            for StoredRun { extent, tool_use_id, .. } in
-                self.runs.iter_mut().filter(|run| !run.extent.inline.is_empty() && actor == Actor::Main)
-            {
-                let id = tool_use_id.clone();
-                let requests = found.entry(Actor::Agent(id.clone())).or_default();
-                for message in extent.inline.iter().filter_map(|uuid| facts.inline.get(uuid)) {
-                    for (key, request) in &message.work.requests {
-                        request.clone().merge_into(requests, *key);
-                    }
+    /// Gives each run that has no file of its own a conversation, under the id of its call.
+    fn inline_conversations(&mut self) -> Vec<(Actor, Requests)> {
+        let mut conversations = Vec::new();
+        for run in self.runs.iter_mut().filter(|run| !run.extent.inline.is_empty()) {
+            let mut requests = Requests::new();
+            for message in run.extent.inline.iter().filter_map(|uuid| self.inline.get(uuid)) {
+                for (key, request) in &message.work.requests {
+                    request.clone().merge_into(&mut requests, *key);
                 }
-                extent.agents.push(id);
             }
-            if !facts.work.requests.is_empty() && !self.requests.contains_key(&actor) {
-                found.entry(actor).or_insert(facts.work.requests);
-            }
+            run.extent.agents.push(run.tool_use_id.clone());
+            conversations.push((Actor::Agent(run.tool_use_id.clone()), requests));
         }
-        found
+        conversations
     }
 }
 
 impl Family {
-    fn new(members: Vec<Member>, paid_agents: &HashSet<String>, prices: &Prices) -> Self {
+    fn new(members: Vec<Member>, prices: &Prices) -> Self {
         let mut family = Self::default();
         let mut claims = Vec::new();
         let mut price = pricer(prices);
         for (session, mut member) in members.into_iter().enumerate() {
-            let in_facts = member.take_requests_in_facts();
+            let inline = member.inline_conversations();
             family.sessions.push(member.session);
             for (actor, reads) in member.requests {
                 family.add_conversation(session, actor, decode(&reads, &mut price));
             }
-            for (actor, requests) in in_facts {
-                family.add_conversation(
-                    session,
-                    actor,
-                    requests.into_iter().map(|(key, request)| price(key, request)).collect(),
-                );
+            for (actor, requests) in inline {
+                let requests = requests.into_iter().map(|(key, request)| price(key, request));
+                family.add_conversation(session, actor, requests.collect());
+            }
+            for ts in member.compactions {
+                family.add_compaction(session, ts);
             }
             claims.extend(member.runs.into_iter().map(|run| (session, run.invocation(), run.extent)));
         }
@@ -287,9 +271,7 @@ impl Family {
         family.pay_for_runs(claims, &mut paid);
         for payer in [Payer::Main, Payer::Unclaimed] {
             for Conversation { actor, requests, .. } in &mut family.conversations {
-                if actor.id().is_none() == (payer == Payer::Main)
-                    && !actor.id().is_some_and(|id| paid_agents.contains(id))
-                {
+                if actor.id().is_none() == (payer == Payer::Main) {
                     for priced in requests
                         .iter_mut()
                         .filter(|priced| priced.payer == Payer::Copy && paid.insert(priced.key))
@@ -308,6 +290,21 @@ impl Family {
             requests.sort_by_key(order);
         }
         self.conversations.push(Conversation { session, actor, requests });
+    }
+
+    /// Some versions of Claude Code write the request for a summary into a helper's file, and the others nowhere.
+    fn add_compaction(&mut self, session: usize, ts: Millis) {
+        let is_a_copy = self.unpaid_compactions.iter().any(|(_, known)| *known == ts);
+        let is_recorded = self.conversations.iter().any(|conversation| {
+            conversation.actor.id().is_some_and(|id| id.starts_with(COMPACTION_HELPER))
+                && conversation
+                    .requests
+                    .last()
+                    .is_some_and(|last| (last.request.ts - ts).abs() <= LONGEST_COMPACTION)
+        });
+        if !is_a_copy && !is_recorded {
+            self.unpaid_compactions.push((session, ts));
+        }
     }
 
     fn pay_for_runs(&mut self, claims: Vec<(usize, Option<Invocation>, Extent)>, paid: &mut HashSet<u64>) {

@@ -44,7 +44,7 @@ struct Tariff {
 }
 
 impl RunTokens {
-    pub fn of(requests: &[&PricedRequest], prices: &Prices) -> Self {
+    pub fn new(requests: &[&PricedRequest], prices: &Prices) -> Self {
         let mut all = Self::default();
         for priced in requests {
             let Request { model, fast, us_only, tokens, .. } = &priced.request;

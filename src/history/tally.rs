@@ -18,6 +18,10 @@ pub struct RunStats<'a> {
     pub is_imported: bool,
     pub status: Status,
     pub failed: bool,
+    pub is_cut_off: bool,
+    pub tool_calls: u64,
+    /// Those that failed or were denied.
+    pub bad_tool_calls: u64,
     pub duration_ms: Option<u64>,
     pub tokens: Option<u64>,
     pub cost_usd: Option<f64>,
@@ -53,6 +57,12 @@ impl<'a> From<&'a Invocation> for RunStats<'a> {
             is_imported: run.source == Source::Import,
             status: run.status,
             failed: run.failed,
+            is_cut_off: run.is_cut_off(),
+            tool_calls: run.tool_calls.unwrap_or(0),
+            bad_tool_calls: run
+                .failed_tool_calls
+                .saturating_add(run.denied_tool_calls)
+                .min(run.tool_calls.unwrap_or(0)),
             duration_ms: run.true_duration(),
             tokens,
             cost_usd: run.cost_usd,
@@ -67,6 +77,10 @@ pub struct Tally {
     /// Runs with the status `error`. Text and pages count `failed`.
     pub errors: u64,
     pub failed: u64,
+    /// The part of `failed` that was not the agents' own doing.
+    pub cut_off: u64,
+    pub tool_calls: u64,
+    pub bad_tool_calls: u64,
     pub denied: u64,
     pub running: u64,
     pub last_used: Option<Millis>,
@@ -85,6 +99,9 @@ impl Tally {
         self.calls += 1;
         self.errors += u64::from(run.status == Status::Error);
         self.failed += u64::from(run.failed);
+        self.cut_off += u64::from(run.is_cut_off);
+        self.tool_calls = self.tool_calls.saturating_add(run.tool_calls);
+        self.bad_tool_calls = self.bad_tool_calls.saturating_add(run.bad_tool_calls);
         self.denied += u64::from(run.status == Status::Denied);
         self.running += u64::from(run.status == Status::Running);
         self.last_used = self.last_used.max(Some(run.ts));
@@ -102,6 +119,16 @@ impl Tally {
                 }
             }
         }
+    }
+
+    /// The runs that failed of themselves.
+    pub fn own_failures(&self) -> u64 {
+        self.failed.saturating_sub(self.cut_off)
+    }
+
+    /// The share of its tool calls that failed or were denied. `None` where it is not known to have made any.
+    pub fn bad_tool_call_share(&self) -> Option<f64> {
+        (self.tool_calls > 0).then(|| self.bad_tool_calls as f64 / self.tool_calls as f64)
     }
 
     pub fn cost_usd(&self) -> Option<f64> {

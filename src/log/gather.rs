@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::history::store::{Filter, Store};
 use crate::model::Kind;
+use crate::model::invocation::Status;
 use crate::model::uses::Use;
 use crate::sys::clock::Millis;
 
@@ -52,6 +53,7 @@ fn name_as(line: &Use, kind: Kind) -> Option<&String> {
 fn matches(line: &Use, kind: Kind, filter: &Filter<'_>) -> bool {
     name_as(line, kind).is_some_and(|name| filter.agents.is_empty() || filter.agents.contains(name))
         && (filter.statuses.is_empty() || filter.statuses.contains(&line.status))
+        && (!filter.only_failed || line.status == Status::Error)
         && filter.session.is_none_or(|start| line.session_id.starts_with(start))
         && filter.origin.is_none_or(|origin| line.origin.as_deref() == Some(origin))
 }

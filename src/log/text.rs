@@ -19,7 +19,7 @@ pub fn runs(runs: &[Invocation], view: View<'_>) -> String {
         vec![
             units::moment(run.ts, view.now),
             run.subagent_type.clone(),
-            run.status.word(run.failed).into(),
+            if run.is_cut_off() { "cut off" } else { run.status.word(run.failed) }.into(),
             units::duration(run.duration_ms),
             units::money(run.cost_usd),
             run.description.clone(),

@@ -37,8 +37,29 @@ pub enum Cause {
     NoMatch,
     ManyMatches,
     TooLarge,
+    /// The connection to the model was lost.
+    Connection,
+    /// The prompt was too long, or compaction could not make room.
+    ContextFull,
     /// One that only a newer agentctl knows.
     Other,
+}
+
+impl Cause {
+    /// Whether an agent that ended so ended itself, by its own limits or conduct. Whatever else ends one, known or
+    /// not, has cut it off.
+    pub fn is_the_agents_own(self) -> bool {
+        matches!(
+            self,
+            Self::TurnLimit
+                | Self::TokenLimit
+                | Self::Budget
+                | Self::Refusal
+                | Self::NoAnswer
+                | Self::AllDenied
+                | Self::ContextFull
+        )
+    }
 }
 
 impl fmt::Display for Cause {

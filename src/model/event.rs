@@ -7,6 +7,7 @@ use strum::IntoStaticStr;
 use crate::model::Cause;
 use crate::model::Outcome;
 use crate::model::Request;
+use crate::model::limit::Limit;
 use crate::sys::clock::{MINUTE, Millis};
 use crate::sys::raw::Raw;
 use crate::sys::redact::Redactor;
@@ -24,6 +25,8 @@ pub struct Event {
     pub line: u64,
     pub kind: EventKind,
     pub cause: Option<Cause>,
+    /// The usage limit that refused a request.
+    pub limit: Option<Limit>,
     /// Only where the user asked for it, and always redacted.
     pub content: Option<String>,
 }

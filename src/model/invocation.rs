@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::IntoStaticStr;
 
+use crate::model::problem::Problem;
 use crate::model::request::is_zero;
 use crate::model::{Cause, Outcome};
 use crate::sys::clock::{self, Millis};
@@ -55,6 +56,9 @@ pub struct Invocation {
     /// The skill or command that was in effect when it was started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skill: Option<String>,
+    /// How hard the model was told to think.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
     /// Why it failed or was cut short, where the transcript says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
@@ -63,6 +67,9 @@ pub struct Invocation {
     pub failed_tool_calls: u64,
     #[serde(skip_serializing_if = "is_zero")]
     pub denied_tool_calls: u64,
+    /// What stopped those calls, where that was no ordinary failure.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub tool_problems: BTreeSet<Problem>,
     /// The one answer to whether it failed. `status` is only what the caller recorded.
     pub failed: bool,
     /// Fields that this version does not know.
@@ -141,8 +148,7 @@ impl Invocation {
     }
 
     /// Reads a line that anyone may have written: the older script, another machine, a user.
-    pub fn from_outside(text: &str) -> serde_json::Result<Self> {
-        let mut fields: serde_json::Map<String, Value> = serde_json::from_str(text)?;
+    pub fn from_outside(mut fields: serde_json::Map<String, Value>) -> serde_json::Result<Self> {
         fields.retain(|key, value| key != "failed" || value.is_boolean());
         fields.retain(|key, value| !(value.is_null() && NEVER_NULL.contains(&key.as_str())));
         for key in ["ts", "session_id", "tool_use_id"] {
@@ -183,6 +189,18 @@ impl Invocation {
         }
     }
 
+    /// Whether it failed because something outside the agent ended it: any API error, a stall, or the end of its
+    /// session.
+    pub fn is_cut_off(&self) -> bool {
+        match self.cause {
+            _ if !self.failed => false,
+            Some(cause) if cause.is_the_agents_own() => false,
+            // These show that it had started, even where its transcript is not known.
+            Some(Cause::Http(_) | Cause::Connection | Cause::Timeout | Cause::SessionEnded) => true,
+            _ => self.did_work(),
+        }
+    }
+
     pub fn total_tokens(&self) -> Option<u64> {
         let counts = [self.input_tokens, self.output_tokens, self.cache_read_tokens, self.cache_write_tokens];
         counts.into_iter().flatten().reduce(u64::saturating_add)
@@ -217,6 +235,8 @@ impl Invocation {
             tools_used: other.tools_used,
             failed_tool_calls: other.failed_tool_calls,
             denied_tool_calls: other.denied_tool_calls,
+            tool_problems: other.tool_problems,
+            effort: other.effort,
             agent_id: other.agent_id,
             subagent_type: other.subagent_type,
             ..own
@@ -240,6 +260,7 @@ fn respell(key: &str, value: &mut Value) {
         ("tools_used", _, Value::Object(tools)) => {
             tools.values_mut().for_each(|calls| respell("tool_calls", calls));
         }
+        ("effort", _, Value::Number(number)) => *value = number.to_string().into(),
         ("status" | "via" | "source", _, Value::String(word)) => *word = word.trim().to_ascii_lowercase(),
         _ => {}
     }
@@ -260,7 +281,7 @@ mod tests {
 
     fn read(fields: &str) -> Result<Invocation, String> {
         let line = format!(r#"{{"ts":"2026-01-02 03:04:05","session_id":"s","tool_use_id":"t",{fields}}}"#);
-        Invocation::from_outside(&line).map_err(|error| error.to_string())
+        Invocation::from_outside(serde_json::from_str(&line).unwrap()).map_err(|error| error.to_string())
     }
 
     #[test]
@@ -273,7 +294,7 @@ mod tests {
         );
         assert_eq!(line.true_duration(), None);
         assert!(line.line().ends_with(r#""team":{"b":1}}"#));
-        assert_eq!(Invocation::from_outside(&line.line()).unwrap(), line);
+        assert_eq!(Invocation::from_outside(serde_json::from_str(&line.line()).unwrap()).unwrap(), line);
     }
 
     #[test]

@@ -3,9 +3,11 @@
 mod cause;
 pub mod event;
 pub mod invocation;
+pub mod limit;
 pub mod listing;
 pub mod name_finder;
 pub mod next_step;
+pub mod problem;
 mod request;
 pub mod startup;
 pub mod traces;

@@ -22,6 +22,8 @@ pub enum Concern {
     HarmfulChange,
     BrokenFile,
     FailingHookOrServer,
+    UsageLimit,
+    AgentProblem,
     /// The review has something to take.
     Review,
     Money,
@@ -36,7 +38,9 @@ impl NextStep {
         Self { saving_usd: (usd > 0.0).then_some(usd), ..self }
     }
 
+    /// Whether the user should hear of it without asking. They know of a limit already, and an agent's problem can
+    /// wait for the review.
     pub fn is_about_a_fault(&self) -> bool {
-        self.concern < Concern::Review
+        self.concern < Concern::UsageLimit
     }
 }

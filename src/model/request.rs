@@ -17,7 +17,7 @@ pub struct Request {
     pub ts: Millis,
     pub model: SmolStr,
     pub tokens: Tokens,
-    /// False while the output count may be a placeholder.
+    /// Whether a finished line, one with a `stop_reason`, gave its usage. Until then the output may be a placeholder.
     pub counted: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub fast: bool,
@@ -141,10 +141,15 @@ impl Request {
         }
     }
 
-    /// Every line of a response repeats its usage, and early ones hold a placeholder.
+    /// Every line of a response repeats its usage. An early line holds a placeholder, or behind a proxy an estimate
+    /// that may be far too high, so the finished lines decide wherever there is one.
     pub fn merge(&mut self, other: Self) {
         self.ts = self.ts.min(other.ts);
-        self.tokens = self.tokens.combine(other.tokens, u64::max);
+        if self.counted == other.counted {
+            self.tokens = self.tokens.combine(other.tokens, u64::max);
+        } else if other.counted {
+            self.tokens = other.tokens;
+        }
         self.counted |= other.counted;
         self.fast |= other.fast;
         self.us_only |= other.us_only;

@@ -67,8 +67,8 @@ impl Use {
     }
 
     /// Reads a line that another machine or a user may have written.
-    pub fn from_outside(text: &str) -> serde_json::Result<Self> {
-        let mut line = Self::deserialize(serde_json::from_str::<Value>(text)?)?;
+    pub fn from_outside(fields: serde_json::Map<String, Value>) -> serde_json::Result<Self> {
+        let mut line = Self::deserialize(fields)?;
         if line.schema > SCHEMA {
             return Err(Error::custom("its `schema` is newer than this agentctl reads"));
         }

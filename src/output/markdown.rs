@@ -18,7 +18,7 @@ pub fn escape(text: &str) -> String {
             '\\' => out += "&#92;",
             '_' if is_in_word => out.push(c),
             '|' | '<' | '>' | '&' | '[' | ']' | '*' | '_' | '`' | '~' | '$' => out.extend(['\\', c]),
-            '#' if at == 0 => out += "\\#",
+            '#' | '+' if at == 0 => out.extend(['\\', c]),
             _ => out.push(c),
         }
     }

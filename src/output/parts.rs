@@ -3,28 +3,42 @@
 use super::units;
 use crate::history::parts::{Part, Parts, RebuildCause};
 
-/// What a part is, and what a user can do about it.
+/// What a part is. It gives no advice, since that would be the same for every user.
 pub fn about_part(part: Part) -> &'static str {
     match part {
-        Part::StartUp => "Tools, CLAUDE.md: see `agentctl context`",
-        Part::Replies => "Old replies, read again: /compact sooner",
-        Part::ToolResults => "Tool output, read again: ask for less",
-        Part::Prompts => "What you typed or attached: paste less",
-        Part::Output => "Replies and thinking: lower effort or model",
-        Part::CacheRebuilds => "Context written anew: /clear after a pause",
+        Part::StartUp => "Tools and CLAUDE.md: see `agentctl context`",
+        Part::Replies => "Earlier replies, read again",
+        Part::ToolResults => "Tools' output",
+        Part::Prompts => "What you typed or attached",
+        Part::Output => "New replies and thinking",
+        Part::CacheRebuilds => "Context cached anew",
         Part::Other => "Searches, advisors, runs with no detail",
     }
 }
 
-/// What a user can do about it.
+/// When the context had to be cached anew.
 pub fn about_rebuild(cause: RebuildCause) -> &'static str {
     match cause {
-        RebuildCause::ModelChanged => "Choose the model at the start",
-        RebuildCause::Expired => "A pause: /compact before, or /clear",
-        RebuildCause::ToolsChanged => "Connect servers before you start",
-        RebuildCause::SystemChanged => "Change settings between sessions",
-        RebuildCause::MessagesChanged => "History changed: rewind less often",
-        RebuildCause::Unknown => "No reason given; check any gateway",
+        RebuildCause::ModelChanged => "after a change of model",
+        RebuildCause::Expired => "after a pause",
+        RebuildCause::ToolsChanged => "when the tools changed",
+        RebuildCause::SystemChanged => "when the system prompt changed",
+        RebuildCause::MessagesChanged => "when earlier messages changed",
+        RebuildCause::Unknown => "with no reason given",
+    }
+}
+
+/// Only for the causes where the transcript shows what the user did. For the others the server names what changed,
+/// but not who changed it, and Claude Code often does that itself.
+pub fn advice_for_rebuild(cause: RebuildCause) -> Option<&'static str> {
+    match cause {
+        RebuildCause::ModelChanged => {
+            Some("Choose the model at the start of a session, while its context is small.")
+        }
+        RebuildCause::Expired => {
+            Some("Run /compact before a pause, or /clear after one, and less is cached anew.")
+        }
+        _ => None,
     }
 }
 

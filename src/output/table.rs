@@ -76,6 +76,14 @@ pub fn table(
     out
 }
 
+/// The width that a table needs to have every row whole on one line.
+pub fn natural_width(columns: &[Column], rows: &[Vec<String>]) -> usize {
+    let width = |(at, column): (usize, &Column)| {
+        rows.iter().map(|row| row[at].width()).fold(column.title().len(), usize::max)
+    };
+    columns.iter().enumerate().map(width).sum::<usize>() + GAP * (columns.len() - 1)
+}
+
 /// What the other columns leave for the first.
 fn room_for_names(columns: &[Column], rows: &[Vec<String>], mut room: usize) -> usize {
     for (at, column) in columns.iter().enumerate().skip(1) {

@@ -5,6 +5,7 @@ use crate::sys::clock;
 use crate::sys::clock::{DAY, HOUR, MINUTE, Millis};
 
 pub const UNKNOWN: &str = "-";
+const TWO_DAYS: Millis = 2 * DAY;
 
 pub fn duration(ms: Option<u64>) -> String {
     let Some(ms) = ms else { return UNKNOWN.into() };
@@ -16,6 +17,25 @@ pub fn duration(ms: Option<u64>) -> String {
         60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
         3600..172_800 => format!("{}h{:02}m", seconds / 3600, seconds % 3600 / 60),
         _ => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// For a wait, where seconds do not matter.
+pub fn hours_and_minutes(length: Millis) -> String {
+    let minutes = (length + MINUTE / 2) / MINUTE;
+    match length {
+        ..HOUR => format!("{minutes}m"),
+        HOUR..TWO_DAYS => format!("{}h{:02}m", minutes / 60, minutes % 60),
+        _ => format!("{} days", (length + DAY / 2) / DAY),
+    }
+}
+
+/// "once", "twice" or "3 times".
+pub fn times(count: usize) -> String {
+    match count {
+        1 => "once".into(),
+        2 => "twice".into(),
+        _ => format!("{count} times"),
     }
 }
 
@@ -45,6 +65,12 @@ pub fn cost(usd: f64, is_lower_bound: bool) -> String {
     money(Some(usd)) + if is_lower_bound { "+" } else { "" }
 }
 
+/// The sentence that explains a `+`, or a sum that is missing altogether. `None` where there is no reason for either.
+pub fn what_is_left_out(usd: Option<f64>, reasons: &[String]) -> Option<String> {
+    let opening = if usd.is_some() { "+ means at least" } else { "The cost is not known" };
+    (!reasons.is_empty()).then(|| format!("{opening}: {}.", reasons.join("; ")))
+}
+
 pub fn share(part: f64, whole: f64) -> String {
     let percent = 100.0 * part / whole;
     match percent {
@@ -58,10 +84,20 @@ pub fn cost_of(tally: &Tally) -> String {
     tally.cost_usd().map_or(UNKNOWN.into(), |usd| cost(usd, !tally.is_complete()))
 }
 
+pub fn bad_tool_calls(tally: &Tally) -> String {
+    tally.bad_tool_call_share().map_or(UNKNOWN.into(), |part| share(part, 1.0))
+}
+
 /// Local time, without the year if it is this one.
 pub fn moment(time: Millis, now: Millis) -> String {
     let full = clock::local_minute(time);
     full.strip_prefix(&clock::local_date(now)[..5]).unwrap_or(&full).into()
+}
+
+/// The local date, without the year if it is this one.
+pub fn day(time: Millis, now: Millis) -> String {
+    let moment = moment(time, now);
+    moment.split(' ').next().unwrap_or_default().into()
 }
 
 pub fn ago(time: Option<Millis>, now: Millis) -> String {

@@ -18,6 +18,7 @@ use crate::inventory::mentions::Mention;
 use crate::inventory::unreadable::Unreadable;
 use crate::inventory::{Definition, Scope};
 use crate::model::Kind;
+use crate::problems::AgentProblem;
 use evidence::Evidence;
 use notes::Note;
 use verdict::{Reason, Verdict};
@@ -40,6 +41,8 @@ pub struct Item<'a> {
     pub evidence: Evidence,
     pub reason: Reason,
     pub notes: Vec<Note>,
+    /// Only for the verdict `refine`.
+    pub problems: Vec<AgentProblem>,
 }
 
 /// A plugin with agents, none of whose parts is used.

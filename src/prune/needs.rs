@@ -62,6 +62,7 @@ pub fn spare_duplicates(items: &mut [Item<'_>]) {
                     evidence: duplicate.evidence.clone(),
                     reason: duplicate.reason.clone(),
                     notes: Vec::new(),
+                    problems: Vec::new(),
                 };
             }
         }

@@ -1,10 +1,12 @@
 //! What to know before removing something, beyond its verdict.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::Item;
 use crate::inventory::agents::BUILT_IN;
 use crate::inventory::{Inventory, Scope};
+use crate::problems::similar::SimilarRuns;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Note {
@@ -15,8 +17,10 @@ pub enum Note {
     Uncovers(PathBuf),
     UncoversBuiltIn,
     ShadowedBy(PathBuf),
-    /// Another candidate for removal names it or may call it.
-    CalledByIdle(String),
+    /// These other candidates for removal name it or may call it.
+    CalledByIdle(BTreeSet<String>),
+    /// Other agents' runs look like its job.
+    SimilarRuns(Vec<SimilarRuns>),
     /// `--apply` skips it, since a switch would also affect this file, which is kept.
     SwitchReaches(PathBuf),
     /// `--apply` skips it, since this Claude folder reads the same settings, and its transcripts are not read.
@@ -61,13 +65,9 @@ pub fn why_it_stays(item: &Item<'_>) -> Option<Note> {
 
 pub fn on_removal(item: &Item<'_>, inventory: &Inventory, is_tracked: bool) -> Vec<Note> {
     let definition = item.definition;
-    let mut notes: Vec<Note> = item
-        .evidence
-        .idle_callers
-        .iter()
-        .map(|caller| Note::CalledByIdle(caller.key.id.name.clone()))
-        .collect();
-    notes.dedup();
+    let callers: BTreeSet<String> =
+        item.evidence.idle_callers.iter().map(|caller| caller.key.id.name.clone()).collect();
+    let mut notes = Vec::from_iter((!callers.is_empty()).then_some(Note::CalledByIdle(callers)));
     if is_tracked {
         notes.push(Note::TrackedByGit);
     }

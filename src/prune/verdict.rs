@@ -102,7 +102,7 @@ pub fn judge(all: Vec<(&Definition, Evidence)>, limits: PruneLimits, now: Millis
         {
             reason = Reason::MostCalled(Profile::default());
         }
-        items.push(Item { definition, evidence, reason, notes: Vec::new() });
+        items.push(Item { definition, evidence, reason, notes: Vec::new(), problems: Vec::new() });
     }
     needs::spare_duplicates(&mut items);
     needs::add_declared_callers(&mut items, &used_plugins);

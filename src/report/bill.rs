@@ -1,51 +1,101 @@
-//! Why a session cost what it did: the parts of `cost`, worked out from its trace.
+//! A trace's requests in the terms of the bill: for a log that history does not know, and for the size of the context.
 
 use std::collections::BTreeMap;
 
 use super::trace::{ModelStep, SessionTrace, TracedAgent};
-use crate::history::parts::{self, Part, Parts};
+use crate::config::prices;
+use crate::cost::sessions::SessionBill;
+use crate::cost::totals::OwnCost;
+use crate::history::parts::{self, Part, RebuildCause};
 use crate::history::requests::{Payer, PricedRequest};
 use crate::model::{Actor, call_key};
+use crate::sys::clock::Millis;
 
-pub fn parts(trace: &SessionTrace) -> Parts {
-    // An agent that was continued has several runs, but one conversation.
-    let mut conversations: BTreeMap<(Option<&str>, usize), Vec<PricedRequest>> = BTreeMap::new();
-    let mut sum = Parts::default();
-    for (at, agent) in trace.agents.iter().enumerate() {
-        let id = agent.run.as_ref().and_then(|run| run.agent_id.as_deref());
-        conversations.entry((id, if id.is_some() { 0 } else { at })).or_default().extend(requests(agent));
-        sum[Part::Other] += agent.summaries.iter().filter_map(|step| step.cost_usd).sum::<f64>();
-    }
-    for ((id, at), requests) in &mut conversations {
-        let actor = id.map(|id| Actor::Agent(id.into())).or((*at == 0).then_some(Actor::Main));
-        for (key, request) in
-            actor.and_then(|actor| trace.inherited_requests.get(&actor)).into_iter().flatten()
-        {
-            // Without rates it pays for nothing, and is only context.
-            requests.push(PricedRequest {
-                request: request.clone(),
-                payer: Payer::Copy,
-                rates: None,
-                usd: Ok(0.0),
-                key: *key,
-            });
-        }
-        requests.sort_by_key(|priced| (priced.request.ts, priced.request.tokens.prompt()));
-        parts::each_request(requests, |_, paid| sum.add(&paid.parts, 1.0));
-    }
-    sum
+/// One request of the main conversation.
+pub struct ContextStep {
+    pub ts: Millis,
+    pub tokens: u64,
+    pub follows_a_compaction: bool,
+    /// Why the context was cached anew, and what that cost.
+    pub rebuild: Option<(RebuildCause, f64)>,
 }
 
-/// One for each of its steps.
-pub fn requests(agent: &TracedAgent) -> Vec<PricedRequest> {
-    let priced = |step: &ModelStep| PricedRequest {
-        request: step.response.request.clone(),
-        payer: Payer::Main,
-        rates: step.rates,
-        usd: step.cost_usd.ok_or_else(|| step.unpriced_model.clone().unwrap_or_default()),
-        key: step.response.key,
-    };
-    let mut requests: Vec<PricedRequest> = agent.steps.iter().map(priced).collect();
+/// Prices a log that is not in history, request by request as history does.
+pub fn of_unknown_log(trace: &SessionTrace) -> SessionBill {
+    let mut bill = SessionBill::default();
+    // An agent that was continued has several runs, but one conversation.
+    let mut conversations: BTreeMap<Actor, Vec<PricedRequest>> = BTreeMap::new();
+    for agent in &trace.agents {
+        let mut actor = Actor::Main;
+        if let Some(run) = &agent.run {
+            actor = Actor::Agent(run.agent_id.as_ref().unwrap_or(&run.tool_use_id).clone());
+            let usd: Option<f64> = agent.responses().map(ModelStep::cost_usd).sum();
+            bill.runs.insert(
+                run.tool_use_id.clone(),
+                if agent.events.is_empty() { run.cost_usd } else { usd.map(prices::round) },
+            );
+            bill.totals.subagents.without_transcript += u64::from(agent.lacks_its_transcript());
+        }
+        // The request for a summary is not part of the conversation.
+        for step in &agent.summaries {
+            let mut cost = OwnCost::of_request(&step.priced, Default::default());
+            cost.parts = step.cost_usd().map(|usd| parts::Parts::only(Part::Other, usd));
+            bill.totals.add_own(&OwnCost { is_unclaimed: actor != Actor::Main, ..cost });
+        }
+        conversations.entry(actor).or_default().extend(requests(agent));
+    }
+    for (actor, requests) in &mut conversations {
+        add_inherited(requests, actor, trace);
+        parts::each_request(requests, |priced, paid| {
+            if priced.payer != Payer::Copy {
+                let cost = OwnCost::of_request(priced, paid.parts);
+                bill.totals.add_own(&OwnCost { is_unclaimed: *actor != Actor::Main, ..cost });
+            }
+        });
+    }
+    bill
+}
+
+/// The main conversation's own requests that have a size.
+pub fn context_steps(trace: &SessionTrace) -> Vec<ContextStep> {
+    let mut requests = requests(&trace.agents[0]);
+    add_inherited(&mut requests, &Actor::Main, trace);
+    requests.retain(|priced| priced.request.tokens.prompt() > 0);
+    let mut steps = Vec::new();
+    let mut before: Option<&PricedRequest> = None;
+    parts::each_request(&requests, |priced, paid| {
+        if priced.payer != Payer::Copy {
+            steps.push(ContextStep {
+                ts: priced.request.ts,
+                tokens: priced.request.tokens.prompt(),
+                follows_a_compaction: before
+                    .is_some_and(|before| parts::is_compaction(&before.request, &priced.request)),
+                rebuild: paid.rebuild.map(|cause| (cause, paid.parts[Part::CacheRebuilds])),
+            });
+        }
+        before = Some(priced);
+    });
+    steps
+}
+
+/// What a fork or branch took over pays for nothing, but says what its context already held.
+fn add_inherited(requests: &mut Vec<PricedRequest>, actor: &Actor, trace: &SessionTrace) {
+    for (key, request) in trace.inherited_requests.get(actor).into_iter().flatten() {
+        requests.push(PricedRequest {
+            request: request.clone(),
+            payer: Payer::Copy,
+            rates: None,
+            usd: Ok(0.0),
+            key: *key,
+        });
+    }
+    requests.sort_by_key(|priced| (priced.request.ts, priced.request.tokens.prompt()));
+}
+
+/// One for each of its steps, with the tools that the step called.
+fn requests(agent: &TracedAgent) -> Vec<PricedRequest> {
+    let own = |step: &ModelStep| PricedRequest { payer: Payer::Main, ..step.priced.clone() };
+    let mut requests: Vec<PricedRequest> = agent.steps.iter().map(own).collect();
     for call in &agent.calls {
         if let Some(step) = call.step {
             requests[step].request.tools.insert(call_key(&call.id), call.tool.as_str().into());

@@ -1,7 +1,6 @@
 //! Makes session summaries, and makes them again when what they rest on has changed.
 
-use std::collections::BTreeSet;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Weak};
 
@@ -12,15 +11,18 @@ use super::read::claude::FamilyFiles;
 use super::read::claude::{SessionFiles, SourceFile};
 use super::read::{Options, claude, dsh};
 use super::rules;
-use super::summary::Summary;
+use super::summary::{IntegrityRow, Summary};
 use super::trace::{Harness, SessionTrace};
 use crate::config::Env;
+use crate::cost;
+use crate::history::projects::ProjectNames;
 use crate::history::store::Store;
+use crate::history::store::spend::BilledSession;
 use crate::history::store::summaries::SummaryKey;
 use crate::history::sync::masking::masked_summary;
 use crate::history::sync::{EventsByFile, Progress, fingerprint};
 use crate::model::Actor;
-use crate::sys::clock::{DAY, Millis};
+use crate::sys::clock::{self, DAY, Millis};
 use crate::sys::files::Stamp;
 use crate::sys::stable_hash;
 use crate::transcripts::claude::discover;
@@ -36,10 +38,10 @@ pub struct Summaries {
     pub errors: Vec<anyhow::Error>,
 }
 
-/// Everything that a trace of a stored session is read from.
-pub fn sources(store: &Store, id: &str) -> Result<SessionFiles> {
+pub fn sources(store: &Store, env: Env<'_>, id: &str) -> Result<SessionFiles> {
     let family = family_files(store, &store.relatives(id)?, &mut EventsByFile::new())?;
-    Ok(SessionFiles { id: id.into(), project: store.project_of(id)?, family })
+    let bill = cost::sessions::bills(store, env, store.billed_session(id)?.into_iter().collect())?.remove(id);
+    Ok(SessionFiles { id: id.into(), project: store.project_of(id)?, family, bill })
 }
 
 fn family_files(
@@ -75,17 +77,22 @@ pub fn of_claude(
     let settings = settings_hash(env);
     let sessions = store.sessions("", time.clone())?;
     let relatives = store.relatives_of_each(sessions.iter().map(|session| session.id.clone()).collect())?;
+    let mut billed = store.billed_sessions(*time.start())?;
+    billed.retain(|session| session.began <= *time.end());
+    let bills = cost::sessions::bills(store, env, billed.clone())?;
     let mut keys = Vec::new();
     for session in sessions.into_iter().filter(|session| session.has_transcript) {
         let files = store.files_of(&session.id)?;
-        let mains = files.iter().filter(|(path, _)| discover::actor_of(path) == Some(Actor::Main));
-        let mains: Vec<Stamp> = mains.map(|(_, stamp)| *stamp).collect();
+        // The findings name their file, so a transcript that has moved is read again.
+        let mains: Vec<_> =
+            files.iter().filter(|(path, _)| discover::actor_of(path) == Some(Actor::Main)).collect();
         let is_over = env.now > store.session_head(&session.id)?.unwrap_or_default().deadline();
         let family = relatives
             .get(&session.id)
             .filter(|ids| ids.len() > 1)
             .map(|ids| (ids.len(), ids.first(), ids.last()));
-        let inputs = (settings, mains, session.project, is_over, family);
+        let last_inherited = bills.get(&session.id).and_then(|bill| bill.last_inherited);
+        let inputs = (settings, mains, session.project, is_over, family, last_inherited);
         keys.push(SummaryKey {
             harness: Harness::Claude.into_str(),
             session: session.id,
@@ -104,9 +111,64 @@ pub fn of_claude(
                 family
             }
         };
-        Ok(SessionFiles { id: id.into(), project: store.project_of(id)?, family })
+        Ok(SessionFiles {
+            id: id.into(),
+            project: store.project_of(id)?,
+            family,
+            bill: bills.get(id).cloned(),
+        })
     };
-    Cache { store, harness: Harness::Claude, time, env, progress }.load(keys, prepare, claude::read)
+    let mut found = Cache { store, harness: Harness::Claude, time: time.clone(), env, progress }.load(
+        keys,
+        prepare,
+        claude::read,
+    )?;
+
+    let summarised: HashSet<String> =
+        found.sessions.iter().map(|summary| summary.session_id.clone()).collect();
+    let has_spent =
+        |session: &&BilledSession| bills.get(&session.id).is_some_and(|bill| bill.totals.tokens.total() > 0);
+    for session in billed.iter().filter(|session| !summarised.contains(&session.id)).filter(has_spent) {
+        found.sessions.push(summary_without_transcript(session));
+    }
+    let mut projects = ProjectNames::new(env);
+    for summary in &mut found.sessions {
+        summary.project = summary.project.take().map(|project| projects.of_stored(&project).to_string());
+        if let Some(bill) = bills.get(&summary.session_id) {
+            summary.take_bill(bill);
+        }
+    }
+    Ok(found.listed_during(&time))
+}
+
+/// The hook records a session's requests, but its transcript may expire before anything summarises it.
+fn summary_without_transcript(session: &BilledSession) -> Summary {
+    Summary {
+        session_id: session.id.clone(),
+        source: Harness::Claude.into_str().into(),
+        project: session.project.clone(),
+        started_at: Some(clock::iso(session.began)),
+        ended_at: Some(clock::iso(session.newest)),
+        session_duration_ms: session.newest.saturating_sub(session.began).max(0) as u64,
+        completion_status: "unknown".into(),
+        integrity: IntegrityRow { expired_unsummarised: true, ..IntegrityRow::default() },
+        ..Summary::default()
+    }
+}
+
+impl Summaries {
+    /// Keeps those that did something during `time`, and sorts them.
+    fn listed_during(mut self, time: &RangeInclusive<Millis>) -> Self {
+        self.sessions.retain(|summary| {
+            summary.ended().unwrap_or(0) >= *time.start()
+                && summary.began().is_none_or(|began| began <= *time.end())
+                && (summary.model_request_count > 0
+                    || summary.total_tokens > 0
+                    || !summary.findings.is_empty())
+        });
+        self.sessions.sort_by_cached_key(|summary| (summary.ended(), summary.session_id.clone()));
+        self
+    }
 }
 
 /// The same for DeepSeek Harness, whose logs are not part of a sync.
@@ -132,8 +194,10 @@ pub fn of_dsh(
         });
         families.insert(log.header.id.clone(), family);
     }
-    let cache = Cache { store, harness: Harness::Dsh, time, env, progress };
-    cache.load(keys, |id| Ok(&families[id]), |family, options| dsh::read(family, options))
+    let cache = Cache { store, harness: Harness::Dsh, time: time.clone(), env, progress };
+    Ok(cache
+        .load(keys, |id| Ok(&families[id]), |family, options| dsh::read(family, options))?
+        .listed_during(&time))
 }
 
 struct Cache<'a> {
@@ -176,7 +240,7 @@ impl Cache<'_> {
         for batch in outdated.chunks(BATCH) {
             let sources: Vec<S> = batch.iter().map(|key| prepare(&key.session)).collect::<Result<_>>()?;
             let summarise =
-                |(key, source)| (key, read(&source, options).map(|trace| Summary::of(&trace, limits)));
+                |(key, source)| (key, read(&source, options).map(|trace| Summary::new(&trace, limits)));
             let mut made: Vec<(&SummaryKey, Summary)> = Vec::new();
             for (key, summary) in batch.iter().zip(sources).par_bridge().map(summarise).collect::<Vec<_>>() {
                 done += key.bytes;
@@ -199,16 +263,7 @@ impl Cache<'_> {
             (self.progress)(done, total);
         }
 
-        let mut sessions: Vec<Summary> =
-            all.into_values().flatten().filter(|summary| self.is_listed(summary)).collect();
-        sessions.sort_by_cached_key(|summary| (summary.ended(), summary.session_id.clone()));
-        Ok(Summaries { sessions, errors })
-    }
-
-    fn is_listed(&self, summary: &Summary) -> bool {
-        summary.ended().unwrap_or(0) >= *self.time.start()
-            && summary.began().is_none_or(|began| began <= *self.time.end())
-            && (summary.model_request_count > 0 || !summary.findings.is_empty())
+        Ok(Summaries { sessions: all.into_values().flatten().collect(), errors })
     }
 }
 

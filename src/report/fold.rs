@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
+use super::rules;
 use super::summary::FindingRow;
 use super::trace::{At, SessionTrace};
 use crate::config::rule_limits::Rule;
-use crate::model::Cause;
 
 /// Rules about a sequence of calls, which make other findings on those calls redundant. The most informative
 /// first.
@@ -28,17 +28,29 @@ impl<'a> FindingGroup<'a> {
         self.findings.iter().flat_map(|finding| finding.evidence_event_seqs.iter().copied())
     }
 
-    /// With how many findings each has, the most first.
-    pub fn causes(&self) -> Vec<(Cause, usize)> {
-        let mut counts: Vec<(Cause, usize)> = Vec::new();
-        for cause in self.findings.iter().filter_map(|finding| finding.cause) {
-            match counts.iter_mut().find(|(known, _)| *known == cause) {
+    /// The advice of its findings, each once, the most frequent first.
+    pub fn advice(&self) -> Vec<&'a str> {
+        let mut counts: Vec<(&str, usize)> = Vec::new();
+        for advice in self.findings.iter().filter_map(|finding| finding.advice.as_deref()) {
+            match counts.iter_mut().find(|(known, _)| *known == advice) {
                 Some((_, count)) => *count += 1,
-                None => counts.push((cause, 1)),
+                None => counts.push((advice, 1)),
             }
         }
         counts.sort_by_key(|(_, count)| Reverse(*count));
-        counts
+        counts.into_iter().map(|(advice, _)| advice).collect()
+    }
+
+    /// The other rules that fired on the same calls, by their titles. That a call failed is no news beside a worse
+    /// finding about it, and is left out.
+    pub fn also_in_words(&self) -> Option<String> {
+        let titles: Vec<String> = self
+            .also
+            .iter()
+            .filter(|rule| **rule != Rule::T01)
+            .map(|rule| rules::title(*rule).to_lowercase())
+            .collect();
+        (!titles.is_empty()).then(|| titles.join(", "))
     }
 }
 
@@ -83,7 +95,7 @@ fn group<'a>(findings: impl Iterator<Item = (&'a FindingRow, BTreeSet<Rule>)>) -
     let mut groups: Vec<FindingGroup<'a>> = Vec::new();
     let mut places = HashMap::new();
     for (finding, also) in findings {
-        let key = (finding.severity, finding.failure_type, &finding.subject);
+        let key = (finding.severity, finding.failure_type, &finding.subject, finding.limit);
         let at = *places.entry(key).or_insert(groups.len());
         if at == groups.len() {
             groups.push(FindingGroup { findings: Vec::new(), also: BTreeSet::new() });

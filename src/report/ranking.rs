@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::summary::Summary;
 use crate::config::prices;
 use crate::config::rule_limits::Rule;
+use crate::cost::totals::{Amount, Unit};
 
 #[derive(serde::Serialize)]
 pub struct RuleCount {
@@ -49,12 +50,16 @@ pub fn tools_by_failures(all: &[Summary]) -> Vec<ToolCount<'_>> {
     ranked
 }
 
-/// `None` if every session is unpriced.
-pub fn total_usd(all: &[Summary]) -> Option<f64> {
-    let is_priced = all.is_empty() || all.iter().any(|session| session.cost_usd.is_some());
-    is_priced.then(|| prices::round(all.iter().filter_map(|session| session.cost_usd).sum()))
+/// Its `usd` is `None` if nothing in any session has a price.
+pub fn total(all: &[Summary]) -> Amount {
+    let mut total = Amount { usd: all.is_empty().then_some(0.0), ..Amount::default() };
+    for session in all {
+        total.add(session.amount());
+    }
+    Amount { usd: total.usd.map(prices::round), ..total }
 }
 
-pub fn is_lower_bound(all: &[Summary]) -> bool {
-    all.iter().any(|session| session.cost_usd.is_none() || !session.tokens_complete)
+pub fn unit(all: &[Summary]) -> Unit {
+    let unpriced = all.iter().map(|session| session.unpriced_tokens).fold(0, u64::saturating_add);
+    Unit::fitting(unpriced, total(all).tokens)
 }

@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::quote::Quote;
 use super::rules::Finding;
 use super::trace::{Call, ModelStep, SessionTrace, TracedAgent};
-use super::{bill, quote, rules};
-use crate::config::prices;
+use super::{quote, rules};
 use crate::config::rule_limits::{Rule, RuleLimits};
+use crate::cost::sessions::SessionBill;
+use crate::cost::totals::Amount;
 use crate::history::parts::Parts;
 use crate::model::event::{Ending, EventKind};
 use crate::model::invocation::{Status, Via};
+use crate::model::limit::LimitKind;
 use crate::model::{Cause, Outcome, Severity, Tokens};
 use crate::sys::clock;
 use crate::sys::clock::Millis;
@@ -49,7 +51,12 @@ pub struct Summary {
     pub total_tokens: u64,
     pub tokens_complete: bool,
     pub cost_usd: Option<f64>,
+    /// The cost of the requests that have a price, where `cost_usd` is null because some have none.
+    pub priced_cost_usd: Option<f64>,
     pub unpriced_models: BTreeSet<String>,
+    pub unpriced_tokens: u64,
+    /// The usage limit that ended its last turn.
+    pub stopped_by_limit: Option<LimitKind>,
     pub parts: Parts,
     /// The size of its largest request.
     pub peak_context_tokens: u64,
@@ -104,6 +111,10 @@ pub struct IntegrityRow {
     pub results_without_call: u64,
     pub agents_without_transcript: usize,
     pub agents_in_own_sessions: usize,
+    /// It is a teammate's pane, whose cost is in the session that started it.
+    pub is_paid_by_its_lead: bool,
+    /// Its transcript expired before a summary was made, so only its times, tokens and cost are known.
+    pub expired_unsummarised: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -114,6 +125,9 @@ pub struct FindingRow {
     pub subject: String,
     pub message: String,
     pub cause: Option<Cause>,
+    /// The usage limit behind it.
+    #[serde(default)]
+    pub limit: Option<LimitKind>,
     pub advice: Option<String>,
     /// Only where content was captured.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -130,7 +144,7 @@ pub struct Place {
 }
 
 impl Summary {
-    pub fn of(trace: &SessionTrace, limits: &RuleLimits) -> Self {
+    pub fn new(trace: &SessionTrace, limits: &RuleLimits) -> Self {
         let count = |outcome| trace.calls().filter(|call| call.outcome == outcome).count();
         let events = |is_wanted: fn(&EventKind) -> bool| {
             trace.timeline.iter().filter(|entry| is_wanted(&entry.event.kind)).count()
@@ -139,17 +153,12 @@ impl Summary {
         let failures = count(Some(Outcome::Failure));
         let steps = trace.steps().count();
         let retries = events(|kind| matches!(kind, EventKind::Retry));
-        let tokens = tokens_of(trace.responses());
         let span = trace.time_span();
-        let unseen = trace
-            .agents
-            .iter()
-            .filter(|agent| !agent.has_own_session)
-            .filter(|agent| agent.events.is_empty() && agent.run.as_ref().is_some_and(|run| run.did_work()))
-            .count();
+        let unseen = trace.agents.iter().filter(|agent| agent.lacks_its_transcript()).count();
         let with_usage = trace.steps().filter(|step| step.response.has_usage).count();
         let integrity = &trace.integrity;
-        Self {
+        let last_ending = trace.agents[0].turns.last().and_then(|turn| turn.end);
+        let mut summary = Self {
             session_id: trace.session_id.clone(),
             source: trace.harness.into_str().into(),
             project: trace.project.clone(),
@@ -172,17 +181,9 @@ impl Summary {
             tool_error_rate: share(failures, successes + failures).unwrap_or(0.0),
             session_duration_ms: span.map_or(0, |(first, last)| (last - first) as u64),
             tool_duration_ms: trace.calls().filter_map(Call::duration_ms).fold(0, u64::saturating_add),
-            input_tokens: tokens.input,
-            output_tokens: tokens.output,
-            cache_read_tokens: tokens.cache_read,
-            cache_write_tokens: tokens.cache_write,
-            total_tokens: tokens.total(),
-            tokens_complete: unseen == 0
-                && integrity.skips.count == 0
-                && trace.steps().all(|step| step.response.request.is_fully_known()),
-            cost_usd: cost_of(trace.responses()),
-            unpriced_models: trace.responses().flat_map(|step| step.unpriced_model.clone()).collect(),
-            parts: bill::parts(trace),
+            stopped_by_limit: last_ending
+                .and_then(|(_, at)| trace.timeline[at].event.limit)
+                .map(|limit| limit.kind),
             peak_context_tokens: trace
                 .steps()
                 .map(|step| step.response.request.tokens.prompt())
@@ -199,12 +200,53 @@ impl Summary {
                 results_without_call: integrity.results_without_call,
                 agents_without_transcript: unseen,
                 agents_in_own_sessions: trace.agents.iter().filter(|agent| agent.has_own_session).count(),
+                ..IntegrityRow::default()
             },
             findings: rules::run(trace, limits)
                 .into_iter()
                 .map(|finding| finding_row(trace, finding))
                 .collect(),
+            ..Self::default()
+        };
+        summary.take_bill(&trace.bill);
+        summary
+    }
+
+    /// Sets all the tokens and sums. A stored summary gets them anew each time that it is read, since a new price, a
+    /// new copy or a deleted file changes them without the transcript being read again.
+    pub fn take_bill(&mut self, bill: &SessionBill) {
+        let totals = &bill.totals;
+        for row in &mut self.agents {
+            row.cost_usd = bill.runs.get(&row.tool_use_id).copied().unwrap_or(row.cost_usd);
         }
+        self.priced_cost_usd = totals.total_usd();
+        self.integrity.is_paid_by_its_lead = bill.is_paid_by_its_lead;
+        if bill.lacks_requests {
+            self.cost_usd = self.cost_usd.and(self.priced_cost_usd);
+            return;
+        }
+        self.input_tokens = totals.tokens.input;
+        self.output_tokens = totals.tokens.output;
+        self.cache_read_tokens = totals.tokens.cache_read;
+        self.cache_write_tokens = totals.tokens.cache_write;
+        self.total_tokens = totals.tokens.total();
+        self.tokens_complete = self.integrity.skipped_lines == 0
+            && !totals.gaps.has_unrecorded_requests()
+            && totals.subagents.without_transcript + totals.subagents.lower_bounds == 0;
+        self.unpriced_models = &totals.gaps.unpriced_models | &totals.subagents.unpriced_models;
+        self.unpriced_tokens = totals.gaps.unpriced_tokens;
+        self.cost_usd = self.unpriced_models.is_empty().then(|| self.priced_cost_usd.unwrap_or(0.0));
+        self.parts = totals.parts;
+    }
+
+    pub fn amount(&self) -> Amount {
+        let is_lower_bound = !self.tokens_complete || self.cost_usd.is_none();
+        Amount { usd: self.cost_usd.or(self.priced_cost_usd), tokens: self.total_tokens, is_lower_bound }
+    }
+
+    /// "limit" where that is why it failed.
+    pub fn status_word(&self) -> &str {
+        if self.stopped_by_limit.is_some() { "limit" } else { &self.completion_status }
     }
 
     pub fn began(&self) -> Option<Millis> {
@@ -215,12 +257,12 @@ impl Summary {
         clock::parse(self.ended_at.as_deref()?)
     }
 
-    /// The first warning or error of each rule.
+    /// The first warning or error of each title.
     pub fn serious_findings(&self) -> impl Iterator<Item = &FindingRow> {
         let mut seen = BTreeSet::new();
         self.findings
             .iter()
-            .filter(move |finding| finding.severity > Severity::Info && seen.insert(finding.failure_type))
+            .filter(move |finding| finding.severity > Severity::Info && seen.insert(finding.title()))
     }
 
     pub fn count_of(&self, severity: Severity) -> usize {
@@ -242,13 +284,15 @@ fn share(part: usize, whole: usize) -> Option<f64> {
     (whole > 0).then(|| (part as f64 / whole as f64 * 1e4).round() / 1e4)
 }
 
-pub fn tokens_of<'a>(steps: impl IntoIterator<Item = &'a ModelStep>) -> Tokens {
+fn tokens_of<'a>(steps: impl IntoIterator<Item = &'a ModelStep>) -> Tokens {
     steps.into_iter().map(|step| step.response.request.tokens).sum()
 }
 
-/// `None` if any step is unpriced.
-pub fn cost_of<'a>(steps: impl IntoIterator<Item = &'a ModelStep>) -> Option<f64> {
-    steps.into_iter().map(|step| step.cost_usd).sum::<Option<f64>>().map(prices::round)
+impl FindingRow {
+    /// What kind of finding it is, in a few words.
+    pub fn title(&self) -> &'static str {
+        if self.limit.is_some() { "Usage limit" } else { rules::title(self.failure_type) }
+    }
 }
 
 fn agent_row(agent: &TracedAgent) -> Option<AgentRow> {
@@ -260,7 +304,6 @@ fn agent_row(agent: &TracedAgent) -> Option<AgentRow> {
         run.output_tokens = Some(tokens.output);
         run.cache_read_tokens = Some(tokens.cache_read);
         run.cache_write_tokens = Some(tokens.cache_write);
-        run.cost_usd = cost_of(agent.responses());
         run.tool_calls = Some(agent.calls.len() as u64);
         run.model = agent.steps.last().map(|step| step.response.request.model.to_string());
     }
@@ -315,7 +358,8 @@ fn finding_row(trace: &SessionTrace, finding: Finding) -> FindingRow {
         failure_type: finding.rule,
         severity: finding.severity,
         cause: finding.cause,
-        advice: finding.cause.map(|cause| rules::advice(cause).into()),
+        limit: finding.limit,
+        advice: rules::advice(&finding, trace).map(String::from),
         quote: quote::of(&finding, trace),
         subject: finding.subject,
         message: finding.message,

@@ -1,6 +1,5 @@
 //! Decides which of a session's runs are still worth continuing.
 
-use super::cuts_off;
 use crate::model::Cause;
 use crate::model::invocation::{Invocation, Status, Via};
 
@@ -23,9 +22,9 @@ pub struct Lost<'a> {
 /// What cut the run off, if anything did.
 pub fn cause_of(run: &Invocation) -> Option<Cause> {
     // A session that has been silent for a day, and is not open, has lost its Claude Code too.
-    let cause = run.cause.or((run.status == Status::Unfinished).then_some(Cause::SessionEnded));
+    let unstated = if run.status == Status::Unfinished { Cause::SessionEnded } else { Cause::Other };
     // Claude Code starts an observer itself, and no message continues it.
-    cause.filter(|cause| cuts_off(*cause) && run.failed && run.via != Some(Via::Observer))
+    (run.is_cut_off() && run.via != Some(Via::Observer)).then_some(run.cause.unwrap_or(unstated))
 }
 
 /// `attempts` are those of a session and its copies, in time order.
@@ -103,11 +102,11 @@ mod tests {
 
     #[test]
     fn only_work_that_was_stopped_from_outside_is_lost() {
-        for cause in [Cause::Http(429), Cause::Http(529), Cause::Timeout, Cause::SessionEnded] {
+        for cause in [Cause::Http(429), Cause::Http(401), Cause::Other, Cause::Timeout, Cause::SessionEnded] {
             assert_eq!(calls(&[attempt("a", 1, Some(cause), 2)]), [2]);
             assert!(calls(&[attempt("a", 1, Some(cause), 0)]).is_empty());
         }
-        for cause in [Cause::Http(400), Cause::Budget, Cause::TurnLimit] {
+        for cause in [Cause::ContextFull, Cause::Budget, Cause::TurnLimit] {
             assert!(calls(&[attempt("a", 1, Some(cause), 2)]).is_empty());
         }
     }

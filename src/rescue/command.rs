@@ -1,13 +1,21 @@
 //! The prompt that continues a run, and the command that gives it to Claude Code.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use crate::config::places::Places;
 use crate::sys::platform;
 use crate::sys::shell::{quote_for_posix, quote_for_powershell};
 
-pub fn agent_prompt(agent_id: &str) -> String {
-    format!("Agent {agent_id} was cut off. Use SendMessage to have it continue from where it stopped.")
+pub fn agents_prompt(agent_ids: &[&str]) -> String {
+    match agent_ids {
+        [only] => {
+            format!("Agent {only} was cut off. Use SendMessage to have it continue from where it stopped.")
+        }
+        all => format!(
+            "Agents {} were cut off. Use SendMessage to have each continue from where it stopped.",
+            all.join(", ")
+        ),
+    }
 }
 
 pub fn workflow_prompt(script: &str, run_id: &str) -> String {
@@ -17,46 +25,46 @@ pub fn workflow_prompt(script: &str, run_id: &str) -> String {
 }
 
 /// Where a session can be resumed.
-pub struct Resume<'a> {
-    pub session: &'a str,
-    pub folder: Option<&'a Path>,
+pub struct Resume {
+    pub session: String,
+    pub folder: Option<PathBuf>,
     /// The Claude folder that holds it, unless that is the usual one.
-    pub claude: Option<&'a Path>,
+    pub claude: Option<PathBuf>,
 }
 
-impl Resume<'_> {
+impl Resume {
     pub fn command(&self, prompt: &str, places: &Places) -> String {
         if platform::HAS_POSIX_SHELL { self.for_posix(prompt, places) } else { self.for_powershell(prompt) }
     }
 
     fn for_posix(&self, prompt: &str, places: &Places) -> String {
         let mut line = String::new();
-        if let Some(folder) = self.folder {
-            let folder = if folder == places.home { "~".into() } else { places.for_shell(folder) };
+        if let Some(folder) = &self.folder {
+            let folder = if *folder == places.home { "~".into() } else { places.for_shell(folder) };
             line += &format!("cd {folder} && ");
         }
-        if let Some(claude) = self.claude {
+        if let Some(claude) = &self.claude {
             line += &format!("CLAUDE_CONFIG_DIR={} ", quote_for_posix(&claude.to_string_lossy()));
         }
-        line + &format!("claude --resume {} {}", quote_for_posix(self.session), quote_for_posix(prompt))
+        line + &format!("claude --resume {} {}", quote_for_posix(&self.session), quote_for_posix(prompt))
     }
 
     fn for_powershell(&self, prompt: &str) -> String {
         let mut line = String::new();
-        if let Some(folder) = self.folder {
+        if let Some(folder) = &self.folder {
             line += &format!(
                 "cd -LiteralPath {} -ErrorAction Stop; ",
                 quote_for_powershell(&folder.to_string_lossy())
             );
         }
-        if let Some(claude) = self.claude {
+        if let Some(claude) = &self.claude {
             // A bare word here would be run as a command, but a path on Windows is always quoted.
             line +=
                 &format!("$env:CLAUDE_CONFIG_DIR = {}; ", quote_for_powershell(&claude.to_string_lossy()));
         }
         line + &format!(
             "claude --resume {} {}",
-            quote_for_powershell(self.session),
+            quote_for_powershell(&self.session),
             quote_for_powershell(prompt)
         )
     }
@@ -69,8 +77,8 @@ mod tests {
     #[test]
     fn folders_are_quoted_for_the_shell() {
         let resume =
-            Resume { session: "s1", folder: Some(Path::new("/it's $x")), claude: Some(Path::new("/w")) };
-        let line = resume.for_posix("Go on.", &Places::under(Path::new("/home/dev")));
+            Resume { session: "s1".into(), folder: Some("/it's $x".into()), claude: Some("/w".into()) };
+        let line = resume.for_posix("Go on.", &Places::under("/home/dev".as_ref()));
         let words = ["cd", "/it's $x", "&&", "CLAUDE_CONFIG_DIR=/w", "claude", "--resume", "s1", "Go on."];
         if platform::HAS_POSIX_SHELL {
             assert_eq!(shlex::split(&line).unwrap(), words);

@@ -2,30 +2,33 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::CutOff;
 use super::choose::{self, Attempt, Lost};
 use super::command::{self, Resume};
+use crate::config::project::FolderAccess;
 use crate::config::{Env, prices};
+use crate::cost::limits::{self, LimitHit};
 use crate::history::join::Session;
 use crate::history::store::{Filter, Store};
 use crate::history::sync::clients::Clients;
 use crate::model::Actor;
-use crate::model::invocation::Via;
+use crate::model::invocation::{Status, Via};
+use crate::model::limit::Limit;
 use crate::sys::clock::Millis;
 use crate::transcripts::claude::discover;
 
 /// A session, with those of its transcripts that have not expired.
-struct Holder {
+struct StoredSession {
     session: Session,
+    project: Option<String>,
     files: HashMap<String, PathBuf>,
 }
 
 /// The runs that began during `time` and can be continued, the most expensive first.
-/// It opens no project folder.
 pub fn cut_off_runs(
     store: &Store,
     env: Env<'_>,
@@ -33,7 +36,7 @@ pub fn cut_off_runs(
     session: Option<&str>,
 ) -> Result<Vec<CutOff>> {
     let mut sessions = BTreeSet::new();
-    store.each_invocation(&Filter { session, ..Filter::during(time.clone()) }, |run| {
+    store.each_invocation(&Filter { session, only_failed: true, ..Filter::during(time.clone()) }, |run| {
         if choose::cause_of(&run).is_some() {
             sessions.extend(store.run_row(run.key())?.and_then(|row| row.holder));
         }
@@ -43,24 +46,24 @@ pub fn cut_off_runs(
         return Ok(Vec::new());
     }
 
-    let clients = Clients::read(env);
+    let (clients, limits_hit) = (Clients::read(env), limits::hits(store)?);
     let mut all = Vec::new();
     while let Some(id) = sessions.pop_first() {
-        let mut holders = BTreeMap::new();
+        let mut related = BTreeMap::new();
         let mut attempts = Vec::new();
         // A copy of the session may have resumed the agent, or done its task again.
         for id in store.relatives(&id)? {
             sessions.remove(&id);
-            let Some(holder) = Holder::read(store, &id)? else { continue };
-            attempts.extend(holder.attempts(store)?);
-            holders.insert(id, holder);
+            let Some(stored) = StoredSession::read(store, &id)? else { continue };
+            attempts.extend(stored.attempts(store)?);
+            related.insert(id, stored);
         }
         attempts.sort_by(|a, b| (a.run.ts, &a.run.tool_use_id).cmp(&(b.run.ts, &b.run.tool_use_id)));
         for lost in choose::lost_work(&attempts) {
             let run = &lost.last.run;
             if time.contains(&run.ts) && session.is_none_or(|id| run.session_id.starts_with(id)) {
-                let holder = holders.get(&run.session_id);
-                all.extend(holder.and_then(|holder| holder.cut_off(&lost, &clients, env)));
+                let stored = related.get(&run.session_id);
+                all.extend(stored.and_then(|stored| stored.cut_off(&lost, &clients, &limits_hit, env)));
             }
         }
     }
@@ -68,7 +71,7 @@ pub fn cut_off_runs(
     Ok(all)
 }
 
-impl Holder {
+impl StoredSession {
     fn read(store: &Store, id: &str) -> Result<Option<Self>> {
         let Some(session) = store.session(id)? else { return Ok(None) };
         let mut files = HashMap::new();
@@ -77,7 +80,7 @@ impl Holder {
                 files.insert(name.to_string_lossy().into_owned(), path.clone());
             }
         }
-        Ok(Some(Self { session, files }))
+        Ok(Some(Self { session, project: store.project_of(id)?, files }))
     }
 
     fn agent_file(&self, agent_id: &str) -> Option<&PathBuf> {
@@ -103,24 +106,31 @@ impl Holder {
     }
 
     /// `None` where no command could continue it.
-    fn cut_off(&self, lost: &Lost<'_>, clients: &Clients, env: Env<'_>) -> Option<CutOff> {
+    fn cut_off(
+        &self,
+        lost: &Lost<'_>,
+        clients: &Clients,
+        limits_hit: &[LimitHit],
+        env: Env<'_>,
+    ) -> Option<CutOff> {
         let (run, session) = (&lost.last.run, &self.session.id);
         let agent_id = run.agent_id.as_ref().filter(|id| is_id(id) && is_id(session))?;
         self.agent_file(agent_id)?;
-        if run.cause.is_none() && clients.is_open(session) {
+        if run.status == Status::Unfinished && run.cause.is_none() && clients.is_open(session) {
             return None;
         }
         let main = self.files.get(&format!("{session}.jsonl"))?;
         let prompt = match &lost.last.workflow {
             Some(id) => command::workflow_prompt(self.script_of(id)?, id),
-            None => command::agent_prompt(agent_id),
+            None => command::agents_prompt(&[agent_id]),
         };
         let usual = env.places.home.join(".claude");
         let resume = Resume {
-            session,
-            folder: self.session.span.cwd.as_deref().map(Path::new).filter(|folder| folder.has_root()),
-            claude: main.ancestors().nth(3).filter(|claude| *claude != usual),
+            session: session.clone(),
+            folder: self.folder_to_resume_in(env),
+            claude: main.ancestors().nth(3).filter(|claude| *claude != usual).map(Into::into),
         };
+        let hit = limits_hit.iter().rfind(|hit| hit.has_refused(agent_id, run.ts));
         Some(CutOff {
             ts: run.ts,
             agent: run.subagent_type.clone(),
@@ -131,10 +141,20 @@ impl Holder {
             tool_calls: lost.tool_calls,
             cost_usd: lost.cost_usd.map(prices::round),
             workflow: lost.last.workflow.clone(),
-            command: resume.command(&prompt, env.places),
+            resume,
+            limit: hit.map(|hit| Limit { kind: hit.kind, resets_at: hit.resets_at }),
             prompt,
             is_session_open: clients.is_open(session),
         })
+    }
+
+    /// Claude Code also finds a worktree's session from the main checkout, which is all that is left once the worktree
+    /// has been removed.
+    fn folder_to_resume_in(&self, env: Env<'_>) -> Option<PathBuf> {
+        let cwd = PathBuf::from(self.session.span.cwd.as_ref()?);
+        let is_gone = env.reach == FolderAccess::Projects && !cwd.is_dir();
+        let checkout = self.project.as_ref().filter(|_| is_gone).map(|project| env.places.expand(project));
+        Some(checkout.filter(|checkout| checkout.is_dir()).unwrap_or(cwd)).filter(|folder| folder.has_root())
     }
 
     fn script_of(&self, run_id: &str) -> Option<&String> {

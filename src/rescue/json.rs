@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::CutOff;
+use crate::config::places::Places;
 use crate::model::Cause;
 use crate::sys::clock;
 
@@ -21,13 +22,14 @@ struct Run<'a> {
     cause: Cause,
     tool_calls: u64,
     cost_usd: Option<f64>,
-    command: &'a str,
+    command: String,
     prompt: &'a str,
     session_open: bool,
+    resets_at: Option<String>,
 }
 
 impl<'a> Rescue<'a> {
-    pub fn new(runs: &'a [CutOff]) -> Self {
+    pub fn new(runs: &'a [CutOff], places: &Places) -> Self {
         let run = |run: &'a CutOff| Run {
             ts: clock::iso(run.ts),
             agent: &run.agent,
@@ -37,9 +39,10 @@ impl<'a> Rescue<'a> {
             cause: run.cause,
             tool_calls: run.tool_calls,
             cost_usd: run.cost_usd,
-            command: &run.command,
+            command: run.resume.command(&run.prompt, places),
             prompt: &run.prompt,
             session_open: run.is_session_open,
+            resets_at: run.limit.and_then(|limit| limit.resets_at).map(clock::iso),
         };
         Self { runs: runs.iter().map(run).collect() }
     }

@@ -8,7 +8,9 @@ pub mod next_steps;
 pub mod text;
 
 use crate::model::Cause;
+use crate::model::limit::Limit;
 use crate::sys::clock::{Millis, Window};
+use command::Resume;
 
 /// A run that can be continued. A workflow is one of these, however many of its agents were cut off.
 pub struct CutOff {
@@ -24,15 +26,12 @@ pub struct CutOff {
     pub workflow: Option<String>,
     /// What to tell Claude Code in that session.
     pub prompt: String,
-    pub command: String,
+    pub resume: Resume,
+    /// The usage limit that cut it off.
+    pub limit: Option<Limit>,
     pub is_session_open: bool,
 }
 
 pub fn default_window() -> Window {
     Window::days(7)
-}
-
-/// Whether a run that ended so was stopped from outside, by something that nobody chose.
-pub fn cuts_off(cause: Cause) -> bool {
-    matches!(cause, Cause::Http(429 | 500..=599) | Cause::Timeout | Cause::SessionEnded)
 }

@@ -1,6 +1,6 @@
 //! The runs that were cut off, each with what to paste.
 
-use super::CutOff;
+use super::{CutOff, command};
 use crate::model::Cause;
 use crate::output::{BOLD, View, units};
 use crate::sys::clock::Window;
@@ -12,9 +12,17 @@ pub fn list(runs: &[CutOff], window: &Window, view: View<'_>) -> String {
     }
     let mut out =
         view.paragraph(0, &format!("{} to rescue ({}).", counted(runs.len(), "run"), window.phrase()));
+    let mut sessions: Vec<Vec<&CutOff>> = Vec::new();
     for run in runs {
+        match sessions.iter_mut().find(|others| others[0].session_id == run.session_id) {
+            Some(others) => others.push(run),
+            None => sessions.push(vec![run]),
+        }
+    }
+    for runs in sessions {
         out += "\n";
-        out += &entry(run, view);
+        out.extend(runs.iter().map(|run| entry(run, view)));
+        out += &what_to_paste(&runs, view);
     }
     out
 }
@@ -31,28 +39,58 @@ fn entry(run: &CutOff, view: View<'_>) -> String {
     if !run.description.is_empty() {
         title += &format!(": {}", run.description);
     }
-    let mut out = view.paint(BOLD, &cut(&one_line(&title), view.width)) + "\n";
+    let out = view.paint(BOLD, &cut(&one_line(&title), view.width)) + "\n";
     let mut work = counted(run.tool_calls, "tool call");
     if run.cost_usd.is_some() {
         work += &format!(" and {}", units::money(run.cost_usd));
     }
     let began = units::moment(run.ts, view.now);
-    out += &view.paragraph(2, &format!("Began {began}. {} after {work}.", reason(run.cause)));
-    let line = if run.is_session_open {
-        let session = short_id(&run.session_id);
-        out += &view.paragraph(2, &format!("Session {session} is still open. Paste this there:"));
-        &run.prompt
-    } else {
-        &run.command
-    };
-    out + &format!("  {}\n", printable(line).replace('\n', "\u{fffd}"))
+    out + &view.paragraph(2, &format!("Began {began}. {} after {work}.", reason(run)))
 }
 
-fn reason(cause: Cause) -> String {
-    match cause {
-        Cause::Http(429) => "It met a usage limit".into(),
+/// One command for all of a session's runs, since a session can be resumed only once at a time.
+fn what_to_paste(runs: &[&CutOff], view: View<'_>) -> String {
+    let (workflows, agents): (Vec<&CutOff>, Vec<&CutOff>) =
+        runs.iter().partition(|run| run.workflow.is_some());
+    let ids: Vec<&str> = agents.iter().map(|run| run.agent_id.as_str()).collect();
+    let mut prompts = Vec::from_iter((!ids.is_empty()).then(|| command::agents_prompt(&ids)));
+    prompts.extend(workflows.iter().map(|run| run.prompt.clone()));
+    let prompt = prompts.join(" ");
+
+    let them = if runs.len() == 1 { "it" } else { "them" };
+    let when = match runs.iter().filter_map(|run| run.limit?.resets_at).max() {
+        Some(reset) if reset > view.now => {
+            format!("The limit resets at {}. After that, continue {them}", units::moment(reset, view.now))
+        }
+        Some(_) => format!("The limit has reset. Continue {them}"),
+        None => format!("Continue {them}"),
+    };
+    let (how, line) = if runs[0].is_session_open {
+        (
+            format!("by pasting this into session {}, which is still open", short_id(&runs[0].session_id)),
+            prompt,
+        )
+    } else {
+        ("with".into(), runs[0].resume.command(&prompt, view.places))
+    };
+    format!(
+        "{}  {}\n",
+        view.paragraph(0, &format!("{when} {how}:")),
+        printable(&line).replace('\n', "\u{fffd}")
+    )
+}
+
+fn reason(run: &CutOff) -> String {
+    if let Some(limit) = run.limit {
+        return format!("It met the {}", limit.kind.noun());
+    }
+    match run.cause {
+        Cause::Http(429) => "It met a rate limit".into(),
+        Cause::Http(401 | 403) => "Its login was refused".into(),
+        Cause::Http(status) => format!("It met an API error (HTTP {status})"),
+        Cause::Connection => "It lost its connection".into(),
         Cause::Timeout => "It stalled".into(),
         Cause::SessionEnded => "Claude Code exited".into(),
-        other => format!("It met a server error ({other})"),
+        _ => "An error ended it".into(),
     }
 }

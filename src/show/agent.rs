@@ -11,7 +11,10 @@ use crate::inventory::agents::BUILT_IN;
 use crate::model::invocation::{Invocation, Status};
 use crate::model::startup::Startup;
 use crate::output::{BOLD, View, units};
+use crate::problems::similar::SimilarRuns;
+use crate::problems::{self, AgentProblem};
 use crate::prune::Item;
+use crate::prune::notes::Note;
 use crate::prune::text::{painted_verdict, reasons};
 use crate::sys::clock;
 use crate::sys::text::{counted, description_line, one_line, short_id, some_of};
@@ -30,6 +33,9 @@ pub struct AgentDetails<'a> {
     /// Of its latest run.
     pub startup: Option<Startup>,
     pub obstacles: Vec<Obstacle>,
+    /// Each with its fix.
+    pub problems: Vec<(AgentProblem, String)>,
+    pub similar_runs: Vec<SimilarRuns>,
     pub limits: PruneLimits,
 }
 
@@ -51,6 +57,16 @@ pub fn field(label: &str, text: &str, view: View<'_>) -> String {
 
 pub fn text(shown: &AgentDetails<'_>, view: View<'_>) -> String {
     let mut out = view.paint(BOLD, &one_line(shown.name)) + "\n";
+    for (problem, fix) in &shown.problems {
+        let last = units::ago(Some(problem.last.ts), view.now);
+        out += &field(
+            "problem",
+            &one_line(&format!("{}, the latest {last}", problems::text::summary(problem))),
+            view,
+        );
+        out += &field("fix", &one_line(fix), view);
+        out += "\n";
+    }
     let definition = shown.item.map(|item| item.definition);
     let defined = match definition {
         Some(file) => format!("{} ({} scope)", view.path(file.path()), file.source.scope.into_str()),
@@ -77,13 +93,62 @@ pub fn text(shown: &AgentDetails<'_>, view: View<'_>) -> String {
     if let Some(item) = shown.item {
         out += &verdict(item, shown.limits, view);
     }
-    out + &obstacle_text::text(&shown.obstacles, MARGIN, view)
+    out + &obstacle_text::text(&shown.obstacles, MARGIN, view) + &why_not_picked(shown, view)
+}
+
+/// For an agent that is idle, or whose job other agents seem to get.
+fn why_not_picked(shown: &AgentDetails<'_>, view: View<'_>) -> String {
+    let Some(item) =
+        shown.item.filter(|item| item.evidence.recent.calls == 0 || !shown.similar_runs.is_empty())
+    else {
+        return String::new();
+    };
+    let mut lines = Vec::new();
+    if shown.obstacles.is_empty() && !item.evidence.is_unlisted {
+        lines.push(match item.evidence.available.sessions {
+            0 => "It loads, and is listed in sessions that start from now on.".into(),
+            sessions => format!(
+                "It loads and is listed, so far in {}. Claude chooses by the description.",
+                counted(sessions, "session")
+            ),
+        });
+    }
+    for SimilarRuns { agent, runs, examples } in &shown.similar_runs {
+        let examples: Vec<String> =
+            examples.iter().map(|example| format!("\"{}\"", description_line(example, 60))).collect();
+        lines.push(format!(
+            "{agent} had {} that may be its job: {}.",
+            counted(*runs, "run"),
+            examples.join(", ")
+        ));
+    }
+    let mut out = String::new();
+    for (at, line) in lines.iter().enumerate() {
+        out += &if at == 0 {
+            "\n".to_owned() + &field("not picked?", line, view)
+        } else {
+            field("", line, view)
+        };
+    }
+    if let Some(other) = shown.similar_runs.first() {
+        let example = description_line(&other.examples[0], 60);
+        let rule = format!("say in CLAUDE.md to use {} for such tasks, and not {}", shown.name, other.agent);
+        let fix = match item.definition.source.plugin {
+            Some(_) => format!("If they are, {rule}."),
+            None => format!(
+                "If they are, add to its description: \"Use proactively for tasks such as: {example}\". Or {rule}."
+            ),
+        };
+        out += &field("fix", &fix, view);
+    }
+    out
 }
 
 pub fn verdict(item: &Item<'_>, limits: PruneLimits, view: View<'_>) -> String {
     let mut out = format!("\n{:MARGIN$}{}\n", "  verdict", painted_verdict(item.verdict(), view));
     out += &field("", &reasons::reason(item, limits, view), view);
-    for note in &item.notes {
+    // Similar runs are shown in full further down.
+    for note in item.notes.iter().filter(|note| !matches!(note, Note::SimilarRuns(_))) {
         out += &field("", &reasons::note(note, view), view);
     }
     out
@@ -121,9 +186,8 @@ fn usage(runs: &[Invocation], profile: &Profile, view: View<'_>) -> String {
     let duration = tally.median_ms().map(|median| {
         format!("median {}, p95 {}", units::duration(Some(median)), units::duration(tally.p95_ms()))
     });
-    let cost = tally
-        .tokens
-        .map(|tokens| format!("{} for {} tokens", units::cost_of(&tally), units::count(Some(tokens))));
+    let price = tally.cost_usd().map_or(String::new(), |_| format!("{} for ", units::cost_of(&tally)));
+    let cost = tally.tokens.map(|tokens| format!("{price}{} tokens", units::count(Some(tokens))));
     let fields = [
         ("calls", format!("{} since {}, the last {last}", tally.calls, clock::local_date(first.ts))),
         ("by week", format!("{} over {WEEKS} weeks; {} in the last 7d", sparkline(&weeks), weeks[WEEKS - 1])),
@@ -133,7 +197,7 @@ fn usage(runs: &[Invocation], profile: &Profile, view: View<'_>) -> String {
         ("cost", cost.unwrap_or_default()),
         ("", summary::text::gaps(&tally).unwrap_or_default()),
         ("ran on", counts(&profile.models)),
-        ("tool calls", tool_calls(&ToolCalls::of(runs))),
+        ("tool calls", tool_calls(&ToolCalls::new(runs))),
         ("tools used", counts(&profile.tools_used)),
         ("never used", profile.tools_never_used.join(", ")),
     ];
@@ -158,8 +222,9 @@ fn tool_calls(calls: &ToolCalls) -> String {
 
 fn failures(runs: &[Invocation]) -> String {
     let mut parts = Vec::new();
-    let failed = runs.iter().filter(|run| run.failed).count();
-    parts.extend((failed > 0).then(|| format!("{failed} failed")));
+    let tally: Tally = runs.iter().collect();
+    parts.extend((tally.own_failures() > 0).then(|| format!("{} failed", tally.own_failures())));
+    parts.extend((tally.cut_off > 0).then(|| format!("{} cut off from outside", tally.cut_off)));
     for status in [Status::Cancelled, Status::Denied, Status::Unfinished] {
         let count = runs.iter().filter(|run| run.status == status && !run.failed).count();
         parts.extend((count > 0).then(|| format!("{count} {}", status.into_str())));

@@ -10,6 +10,7 @@ use super::obstacles;
 use super::obstacles::{Circumstances, Obstacle};
 use crate::change::archive;
 use crate::config::PruneLimits;
+use crate::config::families::Families;
 use crate::config::project;
 use crate::context::listing_cost::Sent;
 use crate::context::rows::{ContextCosts, Row};
@@ -20,11 +21,12 @@ use crate::inventory::unreadable::Unreadable;
 use crate::model::invocation::Invocation;
 use crate::model::uses::Use;
 use crate::model::{Actor, Id, Kind};
+use crate::problems::similar::DescribedRuns;
 use crate::prune::Item;
 use crate::sys::clock::Millis;
 use crate::tune::profile::Profile;
 use crate::usage::UsageIndex;
-use crate::{cost, history};
+use crate::{cost, history, problems};
 
 /// The latest runs may have failed before their first request.
 const RUNS_TRIED: usize = 20;
@@ -71,7 +73,26 @@ pub fn agent<'a>(
             startup = history::startup::of(index.store, &run.session_id, &Actor::Agent(id))?;
         }
     }
-    Ok(AgentDetails { name, item, runs, profile, account, startup, obstacles, limits })
+    let (env, definition) = (index.env, item.map(|item| item.definition));
+    let mut problems = Vec::new();
+    for problem in problems::find(runs, definition, &Families::new(env.prices), env.now) {
+        let fix = problems::text::fix(&problem, definition, env);
+        problems.push((problem, fix));
+    }
+    let similar_runs =
+        DescribedRuns::new(index.store.descriptions(problems::since(env.now)..=env.now)?).similar_to(name);
+    Ok(AgentDetails {
+        name,
+        item,
+        runs,
+        profile,
+        account,
+        startup,
+        obstacles,
+        problems,
+        similar_runs,
+        limits,
+    })
 }
 
 pub fn extension<'a>(

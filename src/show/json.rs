@@ -11,11 +11,15 @@ use crate::context::json::ItemJson;
 use crate::cost::json::AgentCost;
 use crate::history::tally::Tally;
 use crate::model::Kind;
+use crate::model::problem::ProblemKind;
 use crate::model::startup::Startup;
 use crate::output::View;
+use crate::problems::AgentProblem;
+use crate::problems::similar::SimilarRuns;
 use crate::prune::json::Judged;
 use crate::prune::text::reasons;
 use crate::summary::json::Used;
+use crate::sys::clock;
 use crate::tune::profile::weekly_calls;
 
 #[derive(Serialize)]
@@ -41,13 +45,35 @@ pub struct Show<'a> {
     #[serde(flatten)]
     tool_calls: ToolCalls,
     startup: Option<&'a Startup>,
+    problems: Vec<ProblemJson<'a>>,
+    similar_runs: &'a [SimilarRuns],
+}
+
+#[derive(Serialize)]
+struct ProblemJson<'a> {
+    kind: ProblemKind,
+    subject: Option<&'a str>,
+    runs: u64,
+    last_seen: String,
+    fix: &'a str,
+    session_id: &'a str,
 }
 
 impl<'a> Show<'a> {
     pub fn new(shown: &'a AgentDetails<'a>, view: View<'_>) -> Self {
         let tally: Tally = shown.runs.iter().collect();
         let agent = shown.item.and_then(|item| item.definition.agent());
+        let problem = |(problem, fix): &'a (AgentProblem, String)| ProblemJson {
+            kind: problem.kind,
+            subject: problem.subject.as_deref(),
+            runs: problem.runs,
+            last_seen: clock::iso(problem.last.ts),
+            fix,
+            session_id: &problem.last.session_id,
+        };
         Self {
+            problems: shown.problems.iter().map(problem).collect(),
+            similar_runs: &shown.similar_runs,
             used: Used::new(shown.name, &tally),
             judged: shown.item.map(|item| Judged::new(item, shown.limits, view)).unwrap_or_default(),
             description: agent.map(|agent| agent.description.as_str()),
@@ -61,7 +87,7 @@ impl<'a> Show<'a> {
             kind: Kind::Agent,
             startup: shown.startup.as_ref(),
             obstacles: obstacle_text::explain_all(&shown.obstacles, view),
-            tool_calls: ToolCalls::of(shown.runs),
+            tool_calls: ToolCalls::new(shown.runs),
             cost: AgentCost::new(&shown.account, view),
         }
     }

@@ -20,7 +20,7 @@ use crate::prune::Review;
 use crate::prune::plan::{Asked, Effect, Plan};
 use crate::tune::overrides::Overrides;
 use crate::usage::UsageIndex;
-use crate::{context, cost, prune, rescue, switches, tune};
+use crate::{context, cost, problems, prune, rescue, switches, tune};
 
 /// What follows from a review of every kind. `status` and the dashboard both read it.
 pub struct Survey<'a> {
@@ -84,7 +84,9 @@ pub fn status<'a, 'e>(
     steps.extend(
         findings.map_or_else(|| cannot_run("tune"), |findings| tune::next_steps::of(&findings, places)),
     );
-    steps.extend(cost::next_steps::of(&account, &window, places));
+    steps.extend(cost::next_steps::limits_hit(&account, &window, places));
+    steps.extend(cost::next_steps::unusual_bill(&account, &window, places));
+    steps.extend(problems::next_steps::worst(index)?);
     Ok(Status::new(account, store.newest_record()?.or(store.reaches_back_to()?), steps))
 }
 

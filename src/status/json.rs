@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Status;
-use crate::cost::spend::Totals;
+use crate::cost::spend::Spend;
 use crate::model::next_step::NextStep;
 
 #[derive(Serialize)]
@@ -22,6 +22,9 @@ struct Week {
     total_usd: Option<f64>,
     subagents_usd: Option<f64>,
     cost_complete: bool,
+    cut_off: u64,
+    tokens: u64,
+    limits_hit: usize,
 }
 
 #[derive(Serialize)]
@@ -29,6 +32,7 @@ struct TopAgent<'a> {
     name: &'a str,
     runs: u64,
     failed: u64,
+    cut_off: u64,
     cost_usd: Option<f64>,
 }
 
@@ -41,12 +45,13 @@ impl<'a> StatusJson<'a> {
                 name,
                 runs: tally.calls,
                 failed: tally.failed,
+                cut_off: tally.cut_off,
                 cost_usd: tally.cost_usd(),
             });
         }
         Self {
-            last_7_days: Week::new(&status.account.spend.totals),
-            previous: status.account.previous.as_ref().map(|spend| Week::new(&spend.totals)),
+            last_7_days: Week::new(&status.account.spend),
+            previous: status.account.previous.as_ref().map(Week::new),
             agents,
             next_steps: status.next_steps(),
         }
@@ -54,13 +59,17 @@ impl<'a> StatusJson<'a> {
 }
 
 impl Week {
-    fn new(totals: &Totals) -> Self {
+    fn new(spend: &Spend<'_>) -> Self {
+        let totals = &spend.totals;
         Self {
             runs: totals.subagents.calls,
             failed: totals.subagents.failed,
             total_usd: totals.total_usd(),
             subagents_usd: totals.subagents_usd(),
             cost_complete: totals.is_complete(),
+            cut_off: totals.subagents.cut_off,
+            tokens: totals.tokens.total(),
+            limits_hit: spend.limits_hit.len(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `agentctl status`: the last week, and the few things worth doing now. The features say what those are.
 
+pub mod daily;
 pub mod gather;
 pub mod json;
 pub mod reminder;
@@ -11,7 +12,7 @@ use crate::model::next_step::{Concern, NextStep};
 use crate::sys::clock::{Millis, Window};
 
 const MOST_STEPS: usize = 5;
-const MOST_AGENTS: usize = 5;
+pub const MOST_AGENTS: usize = 5;
 
 pub struct Status<'a> {
     /// Of [`window`], with the one before.

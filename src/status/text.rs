@@ -1,36 +1,36 @@
 //! The first screen. The dashboard opens with the same words.
 
-use super::Status;
-use crate::cost::spend::Totals;
-use crate::cost::text::total;
-use crate::history::tally::Tally;
+use super::{MOST_AGENTS, Status};
+use crate::cost::spend::{MAIN, Spend, UNCLAIMED};
+use crate::cost::totals::{Amount, Totals, Unit};
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, DIM, View, YELLOW, units};
 use crate::sys::clock;
 use crate::sys::text::{counted, cut, one_line, printable, wrap};
 
 const MOST_LINES: usize = 24;
-const LONGEST_NAME: usize = 24;
+const LONGEST_NAME: usize = 27;
 
 /// `footer` is a last line, if there is room for it.
 pub fn text(status: &Status<'_>, footer: Option<&str>, view: View<'_>) -> String {
-    let mut rows = rows(status, |_| {});
     let mut footer = footer.map(|words| format!("\n{}\n", view.paint(DIM, words)));
     let opening = view.paint(BOLD, view.paragraph(0, &headline(status)).trim_end()) + "\n";
     let steps = next_steps(status, view);
+    let mut most_agents = MOST_AGENTS;
     loop {
         let mut out = opening.clone();
-        if !rows.is_empty() {
-            out += &format!("\n{}", table(view, 2, columns(status), rows.clone()));
+        let spenders = Spenders::new(status, most_agents, |_| {});
+        if !spenders.rows.is_empty() {
+            out += &format!("\n{}", table(view, 2, &spenders.columns, spenders.rows));
         }
         out += &steps;
         out += footer.as_deref().unwrap_or_default();
-        if out.lines().count() <= MOST_LINES || footer.is_none() && rows.len() <= 1 {
+        if out.lines().count() <= MOST_LINES || footer.is_none() && most_agents == 0 {
             return out;
         }
         // The next steps matter most.
-        if rows.len() > 4 || footer.take().is_none() {
-            rows.pop();
+        if most_agents > 3 || footer.take().is_none() {
+            most_agents -= 1;
         }
     }
 }
@@ -46,57 +46,105 @@ pub fn headline(status: &Status<'_>) -> String {
             clock::local_date(last_active)
         );
     }
-    let sum = |totals: &Totals| match totals.total_usd() {
-        Some(usd) if !totals.is_complete() => format!("{} or more", units::money(Some(usd))),
-        _ => total(totals),
+    let unit = spend.totals.unit();
+    let sum = |totals: &Totals, unit: Unit| match (unit, totals.total_usd()) {
+        (Unit::Dollars, Some(usd)) if !totals.is_complete() => format!("{} or more", units::money(Some(usd))),
+        _ => unit.words(totals.amount()),
     };
-    let now = format!("The last 7 days cost {} at list price", sum(&spend.totals));
-    match &status.account.previous {
-        Some(previous) => format!("{now}, and the 7 before {}.", sum(&previous.totals)),
+    let now = match (unit, spend.totals.total_usd()) {
+        (Unit::Dollars, None) => return "No cost was recorded for the last 7 days.".into(),
+        (Unit::Dollars, _) => format!("The last 7 days cost {} at list price", sum(&spend.totals, unit)),
+        (Unit::Tokens, _) => format!("The last 7 days used {}", sum(&spend.totals, unit)),
+    };
+    let before = status.account.previous.as_ref().map(|previous| &previous.totals);
+    match before.filter(|totals| totals.total_usd().is_some() || totals.tokens.total() > 0) {
+        Some(totals) if unit == Unit::Tokens => {
+            format!("{now}, and the 7 before {}.", unit.cell(totals.amount()))
+        }
+        Some(totals) => format!("{now}, and the 7 before {}.", sum(totals, totals.unit())),
         None => format!("{now}."),
     }
 }
 
-pub fn columns(status: &Status<'_>) -> &'static [Column] {
-    const ALL: [Column; 5] = [
-        Column::Left("subagent"),
-        Column::Right("runs"),
-        Column::Right("failed"),
-        Column::Right("cost"),
-        Column::Text("the 7 days before"),
-    ];
-    if status.account.previous.is_some() { &ALL } else { &ALL[..4] }
+/// Who spent the week's total. The rows add up to it. There are none for a week without a session.
+pub struct Spenders {
+    pub columns: Vec<Column>,
+    pub rows: Vec<Vec<String>>,
 }
 
-/// All subagents together, and then the top ones. Nothing for a week without a session.
-/// `rename` may hide a name.
-pub fn rows(status: &Status<'_>, mut rename: impl FnMut(&mut String)) -> Vec<Vec<String>> {
-    let (spend, previous) = (&status.account.spend, status.account.previous.as_ref());
-    let mut row = |name: &str, now: &Tally, before: Option<&Tally>| {
-        let mut name = name.to_owned();
-        rename(&mut name);
-        let name = cut(&one_line(&name), LONGEST_NAME);
-        let mut cells = vec![name, now.calls.to_string(), now.failed.to_string(), units::cost_of(now)];
-        cells.extend(previous.map(|_| in_words(before)));
-        cells
-    };
-    let mut rows = Vec::new();
-    if spend.session_count() > 0 {
-        rows.push(row("(all)", &spend.totals.subagents, previous.map(|spend| &spend.totals.subagents)));
-    }
-    for (name, agent) in status.top_agents() {
-        let before = previous.and_then(|spend| spend.by_agent.get(name));
-        rows.push(row(name, &agent.tally, before.map(|agent| &agent.tally)));
-    }
-    rows
+/// One row's figures for one week.
+#[derive(Default)]
+struct Week {
+    /// `None` for what is not a subagent.
+    runs: Option<u64>,
+    failed: u64,
+    cut_off: u64,
+    amount: Amount,
 }
 
-fn in_words(tally: Option<&Tally>) -> String {
-    let Some(tally) = tally.filter(|tally| tally.calls > 0) else { return "no runs".into() };
-    let mut words = vec![counted(tally.calls, "run")];
-    words.extend((tally.failed > 0).then(|| format!("{} failed", tally.failed)));
-    words.extend(tally.cost_usd().map(|_| units::cost_of(tally)));
-    words.join(", ")
+impl Week {
+    fn of_agents(spend: &Spend<'_>, is_wanted: impl Fn(&str) -> bool) -> Self {
+        let mut week = Self { runs: Some(0), ..Self::default() };
+        for (_, agent) in spend.by_agent.iter().filter(|(name, _)| is_wanted(name)) {
+            week.runs = week.runs.map(|runs| runs + agent.tally.calls);
+            week.failed += agent.tally.own_failures();
+            week.cut_off += agent.tally.cut_off;
+            week.amount.add((&agent.tally).into());
+        }
+        week
+    }
+
+    fn in_words(&self, unit: Unit) -> String {
+        let amount = (!self.amount.is_nothing()).then(|| unit.cell(self.amount));
+        match self.runs {
+            None => amount.unwrap_or(units::UNKNOWN.into()),
+            Some(0) => "no runs".into(),
+            Some(runs) => amount.map_or(String::new(), |amount| amount + ", ") + &counted(runs, "run"),
+        }
+    }
+}
+
+impl Spenders {
+    /// The agents after the first `most_agents` share a row. `rename` may hide a name.
+    pub fn new(status: &Status<'_>, most_agents: usize, mut rename: impl FnMut(&mut String)) -> Self {
+        let (spend, previous) = (&status.account.spend, status.account.previous.as_ref());
+        let unit = spend.totals.unit();
+        let has_runs = spend.totals.subagents.calls > 0;
+        let has_cut_off = spend.totals.subagents.cut_off > 0;
+        let mut columns = vec![Column::Left("who")];
+        columns.extend([Column::Right("runs"), Column::Right("failed")].into_iter().filter(|_| has_runs));
+        columns.extend(has_cut_off.then_some(Column::Right("cut off")));
+        columns.push(Column::Right(unit.title()));
+        columns.extend(previous.map(|_| Column::Text("week before")));
+
+        let mut rows = Vec::new();
+        let mut add_row = |name: String, week_in: &dyn Fn(&Spend<'_>) -> Week| {
+            let now = week_in(spend);
+            if now.runs.unwrap_or(0) == 0 && now.amount.is_nothing() {
+                return;
+            }
+            let count = |count: u64| now.runs.map_or(String::new(), |_| count.to_string());
+            let mut cells = vec![cut(&one_line(&name), LONGEST_NAME)];
+            cells.extend([now.runs.unwrap_or(0), now.failed].map(count).into_iter().filter(|_| has_runs));
+            cells.extend(has_cut_off.then(|| count(now.cut_off)));
+            cells.push(unit.cell(now.amount));
+            cells.extend(previous.map(|previous| week_in(previous).in_words(unit)));
+            rows.push(cells);
+        };
+        add_row(MAIN.into(), &|spend| Week { amount: spend.totals.main, ..Week::default() });
+        let top: Vec<&str> =
+            status.top_agents().into_iter().take(most_agents).map(|(name, _)| name).collect();
+        for agent in &top {
+            let mut name = agent.to_string();
+            rename(&mut name);
+            add_row(name, &|spend| Week::of_agents(spend, |name| name == *agent));
+        }
+        let others =
+            counted(spend.by_agent.len() - top.len(), if top.is_empty() { "agent" } else { "other agent" });
+        add_row(format!("({others})"), &|spend| Week::of_agents(spend, |name| !top.contains(&name)));
+        add_row(UNCLAIMED.into(), &|spend| Week { amount: spend.totals.unclaimed, ..Week::default() });
+        Self { columns, rows }
+    }
 }
 
 /// They are numbered, since people grep the daily summary for lines that start with a dash.

@@ -1,12 +1,11 @@
 //! Works out the summary's numbers from history.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use anyhow::Result;
 
 use super::overview::{Overview, RunTotals, Selection};
-use crate::history::tally::RunStats;
+use crate::history::projects::ProjectNames;
 use crate::inventory::{Definition, Key};
 use crate::sys::clock::{Millis, Window};
 use crate::usage::UsageIndex;
@@ -17,8 +16,8 @@ pub fn overviews<'a>(
     selection: &Selection<'_>,
 ) -> Result<Vec<Overview<'a>>> {
     let now = index.env.now;
-    let project = selection.project.map(|project| index.env.places.shorten(project));
-    let project = project.map(|project| index.env.config.redactor.mask(&project).into_owned());
+    let mut projects = ProjectNames::new(index.env);
+    let project = selection.project.map(|root| projects.of_root(root));
     // A use after an earlier end is outside the window. One that is dated after the clock still counts.
     let end = windows.iter().map(|window| window.end(now)).max().unwrap_or(now);
     let latest = if end < now { end } else { index.env.horizon };
@@ -34,7 +33,7 @@ pub fn overviews<'a>(
         for definition in resolved.definitions {
             keep_latest(&mut last_used, &definition.key, run.ts);
         }
-        let is_selected = project.as_ref().is_none_or(|project| ran_in(run, project))
+        let is_selected = project.as_ref().is_none_or(|project| projects.is_in(run, project))
             && selection.origin.is_none_or(|origin| run.origin == Some(origin));
         for (window, totals) in &mut totals {
             if is_selected && window.range(now).contains(&run.ts) {
@@ -67,11 +66,4 @@ pub fn overviews<'a>(
 fn keep_latest<'a>(last: &mut HashMap<&'a Key, Millis>, key: &'a Key, time: Millis) {
     let known = last.entry(key).or_insert(time);
     *known = time.max(*known);
-}
-
-fn ran_in(run: &RunStats<'_>, project: &str) -> bool {
-    match run.project {
-        Some(ran_in) => ran_in == project,
-        None => run.cwd.is_some_and(|cwd| Path::new(cwd).starts_with(project)),
-    }
 }

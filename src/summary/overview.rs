@@ -16,6 +16,8 @@ pub struct Overview<'a> {
     pub unused: Vec<&'a Definition>,
     /// Where history starts, if that is inside the window.
     pub history_starts: Option<Millis>,
+    /// The title of the column that the agents are in the order of.
+    pub sorted_by: &'static str,
 }
 
 /// Narrows the table. The 0-call list always counts every call, or it would name agents in use.
@@ -63,14 +65,20 @@ impl<'a> Overview<'a> {
         let mut agents: Vec<(String, Tally)> = totals.by_agent.into_iter().collect();
         agents.sort_by_cached_key(|(name, tally)| (Reverse(tally.calls), name.clone()));
         unused.dedup_by(|a, b| a.is_duplicate_of(b));
-        Self { window, total: totals.all, agents, unused, history_starts }
+        Self { window, total: totals.all, agents, unused, history_starts, sorted_by: "calls" }
     }
 
     pub fn sort(&mut self, sort: Sort) {
+        self.sorted_by = match sort {
+            Sort::Duration => "median",
+            Sort::Tokens => "tokens",
+            Sort::Cost => "cost",
+            _ => "calls",
+        };
         let agents = &mut self.agents;
         match sort {
             Sort::Calls => agents.sort_by_key(|(_, tally)| Reverse(tally.calls)),
-            Sort::Errors => agents.sort_by_key(|(_, tally)| Reverse(tally.failed)),
+            Sort::Errors => agents.sort_by_key(|(_, tally)| Reverse((tally.own_failures(), tally.cut_off))),
             Sort::Duration => agents.sort_by_cached_key(|(_, tally)| Reverse(tally.median_ms())),
             Sort::Tokens => agents.sort_by_key(|(_, tally)| Reverse(tally.tokens)),
             Sort::Cost => {

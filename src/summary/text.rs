@@ -4,21 +4,14 @@ use super::json::{Unused, Used};
 use super::overview::Overview;
 use crate::history::tally::Tally;
 use crate::inventory::{Definition, Scope};
-use crate::output::table::{Column, table};
+use crate::output::table::{Column, natural_width, table};
 use crate::output::{BOLD, DIM, View, csv, markdown, units};
 use crate::sys::clock;
 use crate::sys::clock::DAY;
 use crate::sys::text::{counted, one_line, some_of};
 
-const COLUMNS: [Column; 7] = [
-    Column::Name("agent"),
-    Column::Right("calls"),
-    Column::Right("failed"),
-    Column::Right("median"),
-    Column::Right("tokens"),
-    Column::Right("cost"),
-    Column::Right("last use"),
-];
+/// The columns that the text has no room for are left out in this order.
+const OPTIONAL_COLUMNS: [&str; 2] = ["tokens", "median"];
 
 pub fn text(overviews: &[Overview<'_>], top: usize, view: View<'_>) -> String {
     let mut sections = Vec::new();
@@ -32,7 +25,11 @@ pub fn text(overviews: &[Overview<'_>], top: usize, view: View<'_>) -> String {
         if overview.agents.is_empty() {
             out += "  (none)\n";
         } else {
-            out += &table(view, 2, &COLUMNS, rows(overview, top, view));
+            let (columns, rows) = fitted(agent_table(overview, top, view), overview, view);
+            out += &table(view, 2, &columns, rows);
+            out.extend(
+                key(&overview.total).map(|key| view.paint(DIM, view.paragraph(2, &key).trim_end()) + "\n"),
+            );
         }
         out += &format!("\n{}\n", view.paint(BOLD, &unused_heading(overview)));
         for definition in unused_in_order(overview) {
@@ -53,7 +50,8 @@ pub fn markdown(overviews: &[Overview<'_>], top: usize, view: View<'_>) -> Strin
     for overview in overviews {
         blocks.push(format!("## Agent usage ({})\n\n{}\n", overview.window.phrase(), totals(overview)));
         blocks.extend(remarks(overview, view).iter().map(|remark| markdown::escape(remark) + "\n"));
-        blocks.push(format!("Top {top}:\n\n{}", markdown::table(&COLUMNS, rows(overview, top, view))));
+        let (columns, rows) = agent_table(overview, top, view);
+        blocks.push(format!("Top {top}:\n\n{}", markdown::table(&columns, rows)));
         blocks.push(unused_heading(overview) + "\n");
         let mut list = String::new();
         for definition in unused_in_order(overview) {
@@ -83,6 +81,7 @@ pub fn csv(overviews: &[Overview<'_>]) -> std::io::Result<String> {
         "scope",
         "path",
         "failed",
+        "cut_off",
     ];
     let mut rows = Vec::new();
     for overview in overviews {
@@ -95,6 +94,7 @@ pub fn csv(overviews: &[Overview<'_>]) -> std::io::Result<String> {
             row["calls"] = 0.into();
             row["errors"] = 0.into();
             row["failed"] = 0.into();
+            row["cut_off"] = 0.into();
             rows.push(row);
         }
         for row in &mut rows[first..] {
@@ -112,11 +112,11 @@ fn remarks(overview: &Overview<'_>, view: View<'_>) -> Vec<String> {
     let total = &overview.total;
     let mut remarks = Vec::new();
     if total.tokens.is_some() {
-        remarks.push(format!(
-            "cost: {} at list price, for {} tokens",
-            units::cost_of(total),
-            units::count(total.tokens)
-        ));
+        let tokens = units::count(total.tokens);
+        remarks.push(match total.cost_usd() {
+            Some(_) => format!("cost: {} at list price, for {tokens} tokens", units::cost_of(total)),
+            None => format!("tokens: {tokens}"),
+        });
     }
     if total.running > 0 {
         remarks.push(format!("still running: {}", total.running));
@@ -132,34 +132,87 @@ fn remarks(overview: &Overview<'_>, view: View<'_>) -> Vec<String> {
 
 /// What a total leaves out.
 pub fn gaps(total: &Tally) -> Option<String> {
-    let unpriced =
-        format!("on an unpriced model ({}; see `prices` in config.toml)", some_of(&total.unpriced_models, 3));
-    let parts = [
-        (total.without_transcript, "with no transcript"),
-        (total.unpriced, &unpriced),
-        (total.lower_bounds, "only partly counted"),
-    ];
-    let parts: Vec<String> = parts
-        .iter()
-        .filter(|(runs, _)| *runs > 0)
-        .map(|(runs, why)| format!("{} {why}", counted(*runs, "run")))
-        .collect();
-    (!parts.is_empty()).then(|| format!("Costs leave something out (+): {}.", parts.join(", ")))
+    let mut reasons = Vec::new();
+    if total.lower_bounds > 0 {
+        reasons.push(format!(
+            "Claude Code did not record all the output of {}",
+            counted(total.lower_bounds, "run")
+        ));
+    }
+    if total.without_transcript > 0 {
+        reasons.push(format!("{} left no transcript", counted(total.without_transcript, "run")));
+    }
+    if total.unpriced > 0 {
+        let models = some_of(&total.unpriced_models, 3);
+        reasons.push(format!("there is no price for {models} (see `prices` in config.toml)"));
+    }
+    units::what_is_left_out(total.cost_usd(), &reasons)
 }
 
-fn rows(overview: &Overview<'_>, top: usize, view: View<'_>) -> Vec<Vec<String>> {
+type Table = (Vec<Column>, Vec<Vec<String>>);
+
+/// A column for cut-off runs, or for tool errors, is there only where some agent had any.
+fn agent_table(overview: &Overview<'_>, top: usize, view: View<'_>) -> Table {
+    let columns = vec![
+        Column::Name("agent"),
+        Column::Right("calls"),
+        Column::Right("failed"),
+        Column::Right("cut off"),
+        Column::Right("tool err"),
+        Column::Right("median"),
+        Column::Right("tokens"),
+        Column::Right("cost"),
+        Column::Right("last use"),
+    ];
     let row = |(name, tally): &(String, Tally)| {
         vec![
             name.clone(),
             tally.calls.to_string(),
-            tally.failed.to_string(),
+            tally.own_failures().to_string(),
+            tally.cut_off.to_string(),
+            units::bad_tool_calls(tally),
             units::duration(tally.median_ms()),
             units::count(tally.tokens),
             units::cost_of(tally),
             units::ago(tally.last_used, view.now),
         ]
     };
-    overview.agents.iter().take(top).map(row).collect()
+    let mut table = (columns, overview.agents.iter().take(top).map(row).collect());
+    for (title, count) in [("cut off", overview.total.cut_off), ("tool err", overview.total.bad_tool_calls)] {
+        if count == 0 {
+            remove_column(&mut table, title);
+        }
+    }
+    table
+}
+
+/// People grep an agent's row by its name, so a name keeps its figures on its line for as long as that can be.
+fn fitted(mut table: Table, overview: &Overview<'_>, view: View<'_>) -> Table {
+    let has_costs = 2 * overview.total.unpriced <= overview.total.calls;
+    for title in OPTIONAL_COLUMNS {
+        // Without prices, the tokens are the only measure of cost.
+        let title = if title == "tokens" && !has_costs { "cost" } else { title };
+        if overview.sorted_by != title && natural_width(&table.0, &table.1) + 2 > view.width {
+            remove_column(&mut table, title);
+        }
+    }
+    table
+}
+
+fn remove_column((columns, rows): &mut Table, title: &str) {
+    if let Some(at) = columns.iter().position(|column| column.title() == title) {
+        columns.remove(at);
+        for row in rows {
+            row.remove(at);
+        }
+    }
+}
+
+fn key(total: &Tally) -> Option<String> {
+    let mut parts = Vec::new();
+    parts.extend((total.cut_off > 0).then_some("cut off: by a limit, the API or an exit."));
+    parts.extend((total.bad_tool_calls > 0).then_some("tool err: failed or denied."));
+    (!parts.is_empty()).then(|| parts.join(" "))
 }
 
 fn unused_heading(overview: &Overview<'_>) -> String {

@@ -1,6 +1,7 @@
 //! Gets every whole JSON record out of a line, however the line was damaged.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
@@ -56,15 +57,19 @@ impl Skip {
 pub struct Skips {
     pub count: u64,
     pub first: Vec<Skip>,
+    /// Each file's first skip, and how many it has.
+    pub by_file: BTreeMap<PathBuf, (Skip, u64)>,
 }
 
 impl Skips {
     const KEPT: usize = 1000;
 
     pub fn add(&mut self, file: impl Into<PathBuf>, line: u64, cause: impl fmt::Display) {
+        let skip = Skip { file: file.into(), line, cause: cause.to_string() };
         self.count += 1;
+        self.by_file.entry(skip.file.clone()).or_insert_with(|| (skip.clone(), 0)).1 += 1;
         if self.first.len() < Self::KEPT {
-            self.first.push(Skip { file: file.into(), line, cause: cause.to_string() });
+            self.first.push(skip);
         }
     }
 
@@ -74,6 +79,9 @@ impl Skips {
 
     pub fn absorb(&mut self, other: Self) {
         self.count += other.count;
+        for (file, (first, count)) in other.by_file {
+            self.by_file.entry(file).or_insert((first, 0)).1 += count;
+        }
         self.first.extend(other.first.into_iter().take(Self::KEPT - self.first.len()));
     }
 }

@@ -120,7 +120,7 @@ impl Pass<'_, '_> {
                 && !chooses_its_model(run)
                 && self.overrides.is_decided(SUBAGENT_MODEL, run.project.as_deref());
             if let Some(cost) =
-                RunCost::new(run, RunTokens::of(&requests, self.index.env.prices)).filter(|_| !is_decided)
+                RunCost::new(run, RunTokens::new(&requests, self.index.env.prices)).filter(|_| !is_decided)
             {
                 self.adviser.add(run, &cost, source);
             }

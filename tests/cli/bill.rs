@@ -48,7 +48,7 @@ fn cost_and_report_give_the_same_parts_and_cost_outlives_the_transcript() {
     assert_eq!(report["peak_context_tokens"], 200_000);
     assert_mentions(
         &home.read("out/report.html"),
-        &["cache rebuilds: 1", "compactions: 0", "$0.23: expired"],
+        &["cache rebuilds: 1", "compactions: 0", "after a pause, for $0.23"],
     );
     forget_transcripts(&home);
     let cost = home.json(&["cost"]);

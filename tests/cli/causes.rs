@@ -96,10 +96,6 @@ fn a_summary_stored_before_there_were_causes_still_reads() {
     let history = rusqlite::Connection::open(home.path(DATABASE)).unwrap();
     history.execute("UPDATE summaries SET json = ?", [old.to_string()]).unwrap();
     assert_eq!(causes(&home.json(&["sessions"])["sessions"][0], "F07"), ["null"]);
-
-    // Such a session has no stored requests either, and its summary stands in for them.
-    history.execute_batch("DELETE FROM requests; UPDATE sessions SET read_for_uses = 0").unwrap();
-    assert_eq!(home.json(&["cost"])["total_usd"], old["cost_usd"]);
 }
 
 #[test]
@@ -108,7 +104,7 @@ fn the_page_folds_findings_as_the_terminal_does() {
     home.ok(&["report", "s1", "--out", "out"]);
     let page = home.read("out/report.html");
     assert_eq!(page.matches("<article").count(), 5);
-    assert_mentions(&page, &["Also on these calls: F03 Repeated call, T01 Tool failed"]);
+    assert_mentions(&page, &["Also on these calls: repeated call"]);
 }
 
 #[cfg(unix)]

@@ -120,7 +120,7 @@ fn a_lower_bound_says_what_it_leaves_out() {
     with_runs(&home, &[("scout", OPUS, 1), ("scout", "mystery-1", 1)]);
     assert_eq!(totals(&home, "all"), "0.2 0.2 true");
     assert_eq!(rows(&home.json(&["cost"]), "agents", "runs cost_per_run_usd"), ["2 0.2"]);
-    assert_mentions(&home.ok(&["cost"]), &["$0.20+", "1 run with no price", "mystery-1"]);
+    assert_mentions(&home.ok(&["cost"]), &["$0.20+", "no price for mystery-1"]);
 
     let other = Home::new();
     other.ok(&["import", &home.ledger_path().to_string_lossy()]);
@@ -245,6 +245,6 @@ fn an_anonymous_dashboard_hides_the_path_of_a_model_without_a_price() {
     home.ok(&["dashboard", "--anonymous"]);
     let page = home.read(".claude/agentctl/dashboard-anonymous.html");
     assert!(!page.contains("private-folder") && !page.contains("123456789012"));
-    assert_mentions(&page, &["can price local.gguf, abc"]);
+    assert_mentions(&page, &["no price for local.gguf, abc"]);
     assert_mentions(&home.ok(&["cost"]), &["/srv/private-folder/local.gguf"]);
 }

@@ -31,10 +31,13 @@ fn each_view_counts_its_own_window() {
     let home = Home::new();
     [1, 20, 200].into_iter().for_each(|days_ago| call(&home, "shop", "reviewer", days_ago));
     let page = page(&home);
-    assert_mentions(&view(&page, "7d"), &["Calls 1 by 1 agent", "Subagents' cost per day", "~/shop 1 call"]);
+    assert_mentions(
+        &view(&page, "7d"),
+        &["Calls 1 by 1 agent", "Subagents' cost per day", "~/shop $0.01 · 1 call"],
+    );
     assert_mentions(
         &view(&page, "30d"),
-        &["Calls 2 by", "claude-sonnet-4-5 2 calls", "2026-05-16 2026-06-15"],
+        &["Calls 2 by", "claude-sonnet-4-5 $0.02 · 2 calls", "2026-05-16 2026-06-15"],
     );
     assert_mentions(&view(&page, "all"), &["Calls 3 by", "Calls per week", "2025-11-27 2026-06-15"]);
     assert_mentions(&page, &["<div id=\"view-30d\">", "<div id=\"view-all\" hidden>"]);
@@ -74,7 +77,7 @@ fn it_shows_company_and_callers() {
     assert_mentions(
         &words,
         &[
-            "Failed runs 1 33.3%",
+            "Failed runs 1 33% of calls",
             "Used together reviewer + tester 1 session Who calls whom reviewer → tester 1 call",
         ],
     );

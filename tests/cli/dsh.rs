@@ -417,8 +417,10 @@ fn a_request_has_its_own_provider() {
 fn a_terminal_gets_the_quotes() {
     let home = Home::new();
     let mut log = Log::new("d1", 4, "Go.");
-    log.call("bash", json!({"command": "make all"}));
-    log.result("No rule.\n[Command finished with exit code 2]", false);
+    for _ in 0..3 {
+        log.call("bash", json!({"command": "make all"}));
+        log.result("No rule.\n[Command finished with exit code 2]", false);
+    }
     log.save(&home);
     let shown = crate::privacy::at_a_terminal(&home, &["report", "d1"]);
     assert_mentions(&shown, &["exit code 2", "call: make all", "error: No rule."]);

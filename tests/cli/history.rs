@@ -53,14 +53,15 @@ fn an_older_parser_leaves_a_newer_ones_reading_alone() {
 }
 
 #[test]
-fn a_summary_that_cannot_be_decoded_is_made_again_or_passed_over() {
+fn a_summary_that_cannot_be_decoded_is_made_again_or_left_with_its_cost() {
     let home = Home::new();
     session_with(&home, "s1", &["helper"]);
     session_with(&home, "s2", &["helper"]);
     home.ok(&["sessions"]);
     sql(&home, "UPDATE summaries SET json = '{\"findings\": [{\"failure_type\": \"Z99\"}]}'");
     fs::remove_file(home.path(".claude/projects/shop/s2.jsonl")).unwrap();
-    assert_eq!(columns(home.json(&["sessions"])["sessions"].as_array().unwrap(), "session_id"), ["s1"]);
+    let listed = home.json(&["sessions"]);
+    assert_eq!(columns(listed["sessions"].as_array().unwrap(), "session_id step_count"), ["s1 3", "s2 0"]);
     assert!(!home.path(DATA).join("history.db.damaged-1").exists());
 }
 

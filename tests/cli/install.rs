@@ -292,7 +292,7 @@ fn observe_is_answered_by_the_hook() {
     let call = main.call("Bash", json!({"command": "make"}));
     main.error(&call, "Exit code 2");
     home.save(&main);
-    assert_mentions(&reason(), &["T01", "Bash", "agentctl report s --open"]);
+    assert_mentions(&reason(), &["1 call failed", "agentctl report s --open"]);
     assert_eq!(ask("observe-birds"), "");
 }
 

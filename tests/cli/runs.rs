@@ -216,7 +216,7 @@ fn an_agent_whose_parent_is_gone_is_still_in_use() {
     let meta = home.save_agent(&mate, AGENT, "mate", None).with_extension("meta.json");
     std::fs::write(meta, r#"{"agentType":"mate","name":"mate"}"#).unwrap();
     assert_eq!(unused(&home), ["idle"]);
-    assert_eq!(columns(&home.ledger(), "subagent_type status"), ["called ok"]);
+    assert_eq!(columns(&home.ledger(), "subagent_type status"), ["called ok", "general-purpose ok"]);
 }
 
 #[test]

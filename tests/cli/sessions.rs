@@ -40,7 +40,7 @@ fn the_window_limits_the_ranking_and_the_limit_does_not() {
     reported.as_object_mut().unwrap().remove("schema");
     assert_eq!(week["sessions"][0], reported);
     let newest = home.ok(&["sessions", "-n", "1"]);
-    assert!(newest.contains("F04") && !newest.contains("  failing  "), "{newest}");
+    assert!(newest.contains("Tool keeps failing") && !newest.contains("  failing  "), "{newest}");
 }
 
 #[test]

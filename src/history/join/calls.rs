@@ -9,6 +9,25 @@ use crate::model::{Actor, Outcome};
 use crate::sys::clock::Millis;
 use crate::transcripts::claude::facts::{Answer, Call, Facts, Meta, is_internal_helper};
 
+/// Of the sessions that have a copy of one call, the lowest made it. The fields are compared in order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SessionRank {
+    is_not_the_named_origin: bool,
+    began: Millis,
+    lacks_the_agent: bool,
+}
+
+/// The same among one session's transcripts. Forks and side questions repeat their parent's calls, and the parent
+/// began before them.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct TranscriptRank {
+    repeats_its_parent: bool,
+    is_of_an_agent: bool,
+    is_of_a_fork: bool,
+    first_prompt: Option<(Millis, u64)>,
+    call_time: Millis,
+}
+
 /// `parts` come from the oldest session first.
 pub(super) fn starts<'a>(parts: &[Part<'a>]) -> Vec<Start<'a>> {
     let mut copies: BTreeMap<&str, Vec<(&Call, Part)>> = BTreeMap::new();
@@ -40,18 +59,19 @@ fn start<'a>(
         agents.any(|agent| session.transcripts.contains_key(&Actor::Agent(agent)))
             || session.transcripts.values().any(|facts| is_started_by(facts, id))
     };
-    let holder = copies.iter().map(|(_, part)| part.session).min_by_key(|session| {
-        let began = session.span.began.unwrap_or(Millis::MAX);
-        (Some(&*session.id) != named, began, copies.len() > 1 && !has_agent(session))
+    let holder = copies.iter().map(|(_, part)| part.session).min_by_key(|session| SessionRank {
+        is_not_the_named_origin: Some(&*session.id) != named,
+        began: session.span.began.unwrap_or(Millis::MAX),
+        lacks_the_agent: copies.len() > 1 && !has_agent(session),
     })?;
-
-    // Forks and side questions repeat their parent's calls. The parent began before them.
     let held = copies.iter().filter(|(_, part)| part.session.id == holder.id);
-    let (call, part) = held.min_by_key(|(call, part)| {
-        let is_fork = part.facts.meta.as_ref().is_some_and(Meta::is_of_fork);
-        (repeats_its_parent(part, id), *part.actor != Actor::Main, is_fork, part.facts.work.prompt, call.ts)
+    let (call, part) = held.min_by_key(|(call, part)| TranscriptRank {
+        repeats_its_parent: repeats_its_parent(part, id),
+        is_of_an_agent: *part.actor != Actor::Main,
+        is_of_a_fork: part.facts.meta.as_ref().is_some_and(Meta::is_of_fork),
+        first_prompt: part.facts.work.prompt,
+        call_time: call.ts,
     })?;
-
     // A copy made while the agent ran closes the call with a result of its own.
     answers
         .retain(|(answer, from)| from.session.id == holder.id || answer.cause != Some(Cause::SessionEnded));

@@ -17,11 +17,17 @@ pub(super) struct Evidence<'a> {
     pub time: &'a std::ops::Range<Millis>,
 }
 
-/// Fills in `cause`, `failed` and the counts of bad tool calls. The run's status must be known.
+/// Fills in `cause`, `failed` and what went wrong with its tool calls. The run's status must be known.
 pub(super) fn judge(run: &mut Invocation, evidence: &Evidence<'_>) {
     let outcomes = || evidence.calls().filter_map(|(key, _)| evidence.work.bad_results.get(&key));
     run.failed_tool_calls = outcomes().filter(|outcome| **outcome == Outcome::Failure).count() as u64;
     run.denied_tool_calls = outcomes().filter(|outcome| **outcome == Outcome::Denied).count() as u64;
+    for (key, tool) in evidence.calls() {
+        if let Some(mut problem) = evidence.work.problems.get(&key).cloned() {
+            problem.subject.get_or_insert_with(|| tool.into());
+            run.tool_problems.insert(problem);
+        }
+    }
     run.cause = evidence.cause(run);
     run.failed = match run.status {
         // An API error is a failure whatever the caller recorded, and even if it names no cause.
@@ -53,7 +59,11 @@ impl Evidence<'_> {
         let last_stated = stated().next().filter(|(ts, _)| **ts >= last_request).map(|(_, cause)| *cause);
         let told = self.told.filter(|cause| *cause != Cause::NoAnswer);
         match run.status {
+            // An API error that names no cause has still ended it, and is why it gave no answer.
+            Status::Ok if self.last_outcome() == Some(Outcome::Failure) => told.or(last_stated),
             Status::Ok => told.or(last_stated).or_else(|| self.cause_of_no_result(run)),
+            // The caller's words have only the status of a prompt that was too long.
+            Status::Error if last_stated == Some(Cause::ContextFull) => last_stated,
             Status::Error => told.or(last_stated),
             Status::Unfinished => told.or(self.start.holder.has_ended().then_some(Cause::SessionEnded)),
             Status::Cancelled | Status::Denied | Status::Running => told,

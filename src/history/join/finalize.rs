@@ -74,49 +74,69 @@ impl<'a> Index<'a> {
                 }
             }
         }
+        // A notice as it was queued has the true time, so those come before their later deliveries.
         notices.sort_by_key(|&(is_from_copy, notice)| (notice.repeated, is_from_copy, notice.ts, notice));
-
         let by_call: HashMap<&str, &Start> = starts.iter().map(|start| (&*start.call.id, start)).collect();
         let mut first_queued: HashMap<&str, Millis> = HashMap::new();
         for (_, notice) in notices {
-            if notice.idle_since.is_some() {
+            let ended = if notice.idle_since.is_some() {
                 // A teammate goes idle after every piece of work, and the last time counts.
-                let is_about =
-                    |start: &&Start| start.teammate() == Some(&notice.task) && start.call.ts <= notice.ts;
-                if let Some(start) = starts.iter().rfind(is_about) {
-                    self.notices.insert(&start.call.id, notice);
+                starts
+                    .iter()
+                    .rfind(|start| start.teammate() == Some(&notice.task) && start.call.ts <= notice.ts)
+            } else {
+                if !notice.repeated {
+                    first_queued.entry(&notice.task).or_insert(notice.ts);
                 }
-                continue;
-            }
-            let named = notice.call.as_deref().and_then(|call| by_call.get(call)).copied();
-            let named = named.filter(|start| start.agent_id.is_none_or(|id| id == notice.task));
-            // Late news of one run must not end the next.
-            let is_old_news =
-                notice.repeated && first_queued.get(&*notice.task).is_some_and(|ts| *ts <= notice.ts);
-            if !notice.repeated {
-                first_queued.entry(&notice.task).or_insert(notice.ts);
-            }
-            // Some versions name the first call in the notice of every run.
-            let may_go_by_time = !is_old_news && (named.is_none() || !notice.repeated);
-            let by_time = self.run_at(&notice.task, notice.ts).filter(|_| may_go_by_time);
-            let is_open = |start: &&Start| {
-                end_by_answer(start).is_none() && !self.notices.contains_key(&*start.call.id)
+                let was_queued = first_queued.get(&*notice.task).is_some_and(|ts| *ts <= notice.ts);
+                let named = notice.call.as_deref().and_then(|call| by_call.get(call)).copied();
+                self.run_ended_by(notice, named, was_queued)
             };
-            // An agent that waits for a command of its own notifies, wakes, and notifies again.
-            let has_woken = |start: &&Start| {
-                let earlier = self.notices.get(&*start.call.id).map_or(Millis::MAX, |earlier| earlier.ts);
-                let mut requests = start.parts.iter().flat_map(|part| part.facts.work.requests.values());
-                let mut messages = start.parts.iter().flat_map(|part| &part.facts.work.messages);
-                requests.any(|request| request.ts > earlier && request.ts <= notice.ts)
-                    || messages.any(|(ts, outcome)| {
-                        *outcome == Some(Outcome::Failure) && *ts > earlier && *ts <= notice.ts
-                    })
-            };
-            let woken = self.run_at(&notice.task, notice.ts).filter(has_woken);
-            if let Some(start) = named.filter(is_open).or(by_time.filter(is_open)).or(woken) {
+            if let Some(start) = ended {
                 self.notices.insert(&start.call.id, notice);
             }
         }
+    }
+
+    /// Which of an agent's runs a notice ends. `named` is the run whose call the notice names. An agent that was
+    /// continued has several, as here:
+    ///
+    /// ```text
+    /// 10:00  call A starts the agent
+    /// 10:05  queued: completed, call A       ends A
+    /// 10:06  call B continues the agent
+    /// 10:07  delivered: completed, call A    old news, which must not end B
+    /// 10:09  queued: completed, call A       ends B, since some versions name the first call every time
+    /// ```
+    fn run_ended_by(
+        &self,
+        notice: &Notice,
+        named: Option<&'a Start<'a>>,
+        was_queued: bool,
+    ) -> Option<&'a Start<'a>> {
+        let is_open =
+            |start: &Start<'_>| end_by_answer(start).is_none() && !self.notices.contains_key(&*start.call.id);
+        let named = named.filter(|start| start.agent_id.is_none_or(|id| id == notice.task));
+        if named.is_some_and(is_open) {
+            return named;
+        }
+        let latest = self.run_at(&notice.task, notice.ts)?;
+        let is_old_news = notice.repeated && (was_queued || named.is_some());
+        if is_open(latest) && !is_old_news {
+            return Some(latest);
+        }
+        // An agent that waits for a command of its own notifies, wakes, and notifies again.
+        let earlier = self.notices.get(&*latest.call.id)?.ts;
+        let is_between = |ts: Millis| ts > earlier && ts <= notice.ts;
+        let has_woken = latest.parts.iter().any(|part| {
+            let work = &part.facts.work;
+            work.requests.values().any(|request| is_between(request.ts))
+                || work
+                    .messages
+                    .iter()
+                    .any(|(ts, outcome)| *outcome == Some(Outcome::Failure) && is_between(*ts))
+        });
+        has_woken.then_some(latest)
     }
 
     fn run_at(&self, agent: &str, time: Millis) -> Option<&'a Start<'a>> {
@@ -157,6 +177,7 @@ impl<'a> Index<'a> {
                 .and_then(|json| serde_json::from_str(json).ok())
                 .unwrap_or_default(),
             requested_model: call.model.clone(),
+            effort: work.effort.clone().map(|(_, effort)| effort),
             skill: call.skill.clone().or_else(|| forked_skill(start).cloned()),
             via: Some(start.via),
             background: is_in_background(start, meta),
@@ -232,9 +253,22 @@ impl<'a> Index<'a> {
             (Some(outcome), Some((ts, _))) if !was_interrupted => {
                 Some(End { ts: *ts, outcome: *outcome, cause: None })
             }
+            // The last reply often gets no finished line, and with the session's transcript gone, nothing else says
+            // how the run ended.
+            (None, Some((ts, None)))
+                if start.holder.span.began.is_none() && ends_on_its_own_text(work, *ts) =>
+            {
+                Some(End { ts: *ts, outcome: Outcome::Success, cause: None })
+            }
             _ => by_message,
         }
     }
+}
+
+/// Whether the message at `last` is part of a reply that said something and called no tool.
+fn ends_on_its_own_text(work: &Work, last: Millis) -> bool {
+    let reply = work.requests.values().filter(|request| request.ts <= last).max_by_key(|request| request.ts);
+    reply.is_some_and(|reply| !reply.is_silent && reply.tools.is_empty())
 }
 
 fn extent(start: &Start<'_>, runs: &[&Start<'_>], is_fork: bool) -> Extent {

@@ -9,11 +9,12 @@ pub mod failure;
 mod finalize;
 pub mod uncalled;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::copies::{Age, originals_first};
 use crate::config::prices::Prices;
 use crate::model::Actor;
 use crate::model::invocation::{Invocation, Status, Via};
@@ -36,6 +37,8 @@ pub struct Session {
 #[derive(Default)]
 pub struct Joined {
     pub runs: Vec<Run>,
+    /// The runs that only a ledger tells of, and whose agent's file is still here. They have paid for that file.
+    pub carried_in: Vec<Run>,
     pub uncounted: Vec<UncountedUse>,
 }
 
@@ -129,18 +132,8 @@ impl Session {
         }
     }
 
-    /// Whether `other` may have been copied from it.
-    pub fn may_be_origin_of(&self, other: &Self) -> bool {
-        let mut calls = self.transcripts.values().flat_map(|facts| facts.calls.iter());
-        let is_pane = other.main().is_some_and(|main| main.pane.is_some());
-        !is_pane
-            && self.original_first() < other.original_first()
-            && !calls.any(|call| call.copied_from.as_ref() == Some(&other.id))
-    }
-
-    /// Orders a session before its copies. Where a copy keeps the first time, it is the one that goes on.
-    pub fn original_first(&self) -> impl Ord + '_ {
-        (self.span.began.unwrap_or(Millis::MAX), self.span.newest, &self.id)
+    pub fn age(&self) -> Age<'_> {
+        Age { id: &self.id, began: self.span.began, newest: self.span.newest, origins: &self.span.origins }
     }
 }
 
@@ -166,10 +159,11 @@ impl Start<'_> {
     }
 }
 
-/// `sessions` must hold every session that shares a call or an agent with one of them.
-pub fn join(sessions: &[Session], prices: &Prices, now: Millis) -> Joined {
+/// `sessions` must hold every session that shares a call or an agent with one of them. `in_ledgers` are
+/// their runs that only a ledger tells of, in time order.
+pub fn join(sessions: &[Session], in_ledgers: &[Invocation], prices: &Prices, now: Millis) -> Joined {
     let mut sessions: Vec<&Session> = sessions.iter().collect();
-    sessions.sort_by_key(|session| session.original_first());
+    originals_first(&mut sessions, |session| session.age());
     let mut parts = Vec::new();
     for session in &sessions {
         parts.extend(session.transcripts.iter().map(|(actor, facts)| Part { session, actor, facts }));
@@ -178,14 +172,40 @@ pub fn join(sessions: &[Session], prices: &Prices, now: Millis) -> Joined {
     let mut starts = calls::starts(&parts);
     claims::claim_all(&mut starts, &parts);
     let mut uncounted = calls::hidden(&starts, &parts);
-    uncounted.extend(uncalled::add_starts(&mut starts, &parts));
+    uncounted.extend(uncalled::add_starts(&mut starts, &parts, in_ledgers));
     starts.sort_by(|a, b| (a.call.ts, &a.call.id).cmp(&(b.call.ts, &b.call.id)));
 
-    let mut joined = Joined { runs: finalize::all(&starts, &parts, prices, now), uncounted };
+    let runs = finalize::all(&starts, &parts, prices, now);
+    let carried_in = extents_of_ledger_runs(in_ledgers, &runs, &parts);
+    let mut joined = Joined { runs, carried_in, uncounted };
     for session in sessions {
         add_session_agents(session, &mut joined);
     }
     joined
+}
+
+fn extents_of_ledger_runs(in_ledgers: &[Invocation], runs: &[Run], parts: &[Part<'_>]) -> Vec<Run> {
+    let mut found = Vec::new();
+    if in_ledgers.is_empty() {
+        return found;
+    }
+    let claimed: HashSet<&String> = runs.iter().flat_map(|run| &run.extent.agents).collect();
+    for run in in_ledgers.iter().filter(|run| run.total_tokens().is_some()) {
+        let Some(agent) = run.agent_id.as_ref().filter(|agent| !claimed.contains(agent)) else { continue };
+        let Some(part) = parts.iter().find(|part| part.actor.id() == Some(agent)) else { continue };
+        // An agent that was continued has a run for each time, and they share its file.
+        let times = || in_ledgers.iter().filter(|other| other.agent_id == run.agent_id).map(|other| other.ts);
+        let from = if times().any(|ts| ts < run.ts) { run.ts } else { Millis::MIN };
+        let until = times().filter(|ts| *ts > run.ts).min().unwrap_or(Millis::MAX);
+        let extent = Extent { agents: vec![agent.clone()], time: from..until, ..Extent::default() };
+        found.push(Run {
+            invocation: run.clone(),
+            holder: part.session.id.clone(),
+            extent,
+            ..Run::default()
+        });
+    }
+    found
 }
 
 /// `claude --agent NAME` is a run of its own, except in a teammate's pane: the lead's call is that run.

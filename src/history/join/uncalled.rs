@@ -3,11 +3,15 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Part, Start, UncountedUse};
-use crate::model::invocation::{DEFAULT_AGENT, Via};
+use crate::model::invocation::{DEFAULT_AGENT, Invocation, Via};
 use crate::transcripts::claude::facts::Call;
 
-/// Returns the named agents that nothing accounts for.
-pub(super) fn add_starts<'a>(starts: &mut Vec<Start<'a>>, parts: &[Part<'a>]) -> Vec<UncountedUse> {
+/// `in_ledgers` are the runs that only a ledger tells of. Returns the named agents that nothing accounts for.
+pub(super) fn add_starts<'a>(
+    starts: &mut Vec<Start<'a>>,
+    parts: &[Part<'a>],
+    in_ledgers: &[Invocation],
+) -> Vec<UncountedUse> {
     let first_runs = starts.iter().filter(|start| start.via == Via::Tool);
     let mut claimed: HashSet<&str> =
         first_runs.flat_map(|start| &start.parts).filter_map(Part::agent_id).collect();
@@ -51,6 +55,14 @@ pub(super) fn add_starts<'a>(starts: &mut Vec<Start<'a>>, parts: &[Part<'a>]) ->
         {
             Via::Skill
         } else if lost_call.is_some() {
+            Via::Tool
+        } else if in_ledgers.iter().any(|run| run.agent_id.as_deref() == Some(id)) {
+            continue;
+        } else if part.session.span.began.is_none() && meta.agent_type.is_some() && !resumed.contains(id) {
+            // The session's transcript expired first, and with it the call. Claude Code's own helpers have no type.
+            // A teammate's type is only its name, but it may well be named after its definition.
+            uncounted
+                .extend(meta.agent_type.as_deref().filter(|_| meta.definition().is_none()).map(unclaimed));
             Via::Tool
         } else {
             // A teammate may well be named after its definition.

@@ -6,8 +6,6 @@ use anyhow::Result;
 
 use super::{Store, json_column};
 use crate::inventory::FirstSeen;
-use crate::model::traces::{Trace, Traces};
-use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
 
 /// Sessions that began before this time prove no disuse, since others may have expired unread. A key of settings.
@@ -34,26 +32,6 @@ impl Store {
     /// The agents of transcripts that no call accounts for.
     pub fn unclaimed_agents(&self) -> Result<Vec<String>> {
         self.select("SELECT agent FROM sightings WHERE unclaimed", (), |row| row.get(0))
-    }
-
-    /// What version 2 of the database held in place of `traces.jsonl`.
-    pub fn old_traces(&self) -> Result<Traces> {
-        let mut traces = Traces::default();
-        self.each_row("SELECT kind, name, nullif(cwd, ''), ts FROM stray_uses", (), |row| {
-            let (kind, name, cwd, ts): (String, String, _, _) = row.try_into()?;
-            let kind = Kind::ALL.into_iter().find(|known| known.into_str() == kind).unwrap_or(Kind::Agent);
-            traces.add(Trace::Use(Id::new(kind, name)), cwd, ts, None);
-            Ok(())
-        })?;
-        Ok(traces)
-    }
-
-    pub fn take_old_traces(&self) -> Result<Traces> {
-        let traces = self.old_traces()?;
-        if !traces.0.is_empty() {
-            self.execute("DELETE FROM stray_uses", ())?;
-        }
-        Ok(traces)
     }
 
     pub fn newest_record(&self) -> Result<Option<Millis>> {

@@ -1,6 +1,6 @@
 //! Each transcript's facts, and the links between sessions that share some.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
@@ -16,17 +16,17 @@ const SHARED_LINKS: &str = "SELECT key FROM links AS own WHERE session = ?1
                             AND EXISTS (SELECT 1 FROM links WHERE key = own.key AND session != ?1)";
 
 impl Store {
+    /// A session with all its facts, for a join.
     pub fn session(&self, id: &str) -> Result<Option<Session>> {
         let Some(head) = self.session_head(id)? else { return Ok(None) };
         let sql = "SELECT agent, json FROM facts WHERE session = ?";
-        let transcripts = self.select(sql, [id], |row| Ok((row.get(0)?, json_column(row, 1)?)))?;
+        let mut transcripts: BTreeMap<Actor, Facts> =
+            self.select(sql, [id], |row| Ok((row.get(0)?, json_column(row, 1)?)))?;
+        // The session's own agent has no messages in its facts, and the join needs none of its many requests.
+        for (actor, facts) in transcripts.iter_mut().filter(|(_, facts)| !facts.work.messages.is_empty()) {
+            facts.work.requests = self.requests(id, actor)?;
+        }
         Ok(Some(Session { transcripts, ..head }))
-    }
-
-    pub fn facts_as_json(&self, id: &str) -> Result<Vec<(Actor, String)>> {
-        self.select("SELECT agent, json FROM facts WHERE session = ? ORDER BY agent", [id], |row| {
-            row.try_into()
-        })
     }
 
     pub fn facts(&self, id: &str, actor: &Actor) -> Result<Facts> {

@@ -4,6 +4,7 @@ pub mod cursors;
 pub mod evidence;
 pub mod facts;
 pub mod gitignore;
+pub mod interruptions;
 pub mod ledgers;
 pub mod listings;
 pub mod open;
@@ -18,6 +19,7 @@ pub mod sessions;
 pub mod spend;
 pub mod startup;
 pub mod summaries;
+mod upgrade;
 pub mod uses;
 
 use std::fs::File;
@@ -27,6 +29,7 @@ use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, Transaction, TransactionBehavior};
 
 use crate::model::Actor;
+use crate::model::traces::Traces;
 pub use open::{LockWait, damaged_name, is_corruption, set_aside};
 pub use runs::Filter;
 
@@ -36,11 +39,17 @@ pub struct Store {
     lock: Option<File>,
     /// Nothing may be written: the folder refuses it, or a writer is at work and we do not wait.
     pub is_read_only: bool,
+    /// The traces of an older database that cannot be written, and so could not be moved to their file.
+    pub unmoved_traces: Traces,
     /// The file of a scratch copy, which goes when the store does.
     _copy: Option<tempfile::TempPath>,
 }
 
 impl Store {
+    fn new(db: Connection, lock: Option<File>) -> Self {
+        Self { db, is_read_only: lock.is_none(), lock, unmoved_traces: Traces::default(), _copy: None }
+    }
+
     /// Lets hooks and other commands write again.
     pub fn unlock(&mut self) {
         // A new database is filled without WAL, in which a reader would hold up the next writer. If this

@@ -10,6 +10,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::{Store, gitignore, schema};
 use crate::config::places::Places;
+use crate::history::traces;
 use crate::sys::fault::fault_from;
 use crate::sys::files::{Access, Stamp};
 use crate::sys::{files, platform, program};
@@ -66,7 +67,7 @@ impl Store {
             files::open_to_append(&path)?;
         }
         let has_old_journal = Stamp::of(&journal).is_some_and(|stamp| stamp.size > 0);
-        let mut db = Connection::open(&path)?;
+        let db = Connection::open(&path)?;
         if db.is_readonly(rusqlite::MAIN_DB)? && is_command {
             return Self::open_read_only(places);
         }
@@ -83,8 +84,8 @@ impl Store {
         // A new database holds nothing that the transcripts and ledgers do not, so its first sync need not
         // wait for the disk. In WAL mode it would also be written twice; `unlock` switches to that.
         db.execute_batch(if is_new && is_command { "PRAGMA synchronous = OFF" } else { USE_WAL })?;
-        schema::migrate(&mut db, &path)?;
-        let store = Self { db, lock: Some(lock), is_read_only: false, _copy: None };
+        let store = Self::new(db, Some(lock));
+        store.migrate(&path, |found| traces::append_as_they_are(found, places))?;
 
         // A journal that was left behind may belong to another database than the one now in its place.
         // The hook has no time to check, and leaves that to the next command.
@@ -122,7 +123,7 @@ impl Store {
         let is_current = schema::is_current(schema::check_version(&db, path)?);
         // Damage that showed later could not be set aside here.
         verify(&db, "quick_check")?;
-        let store = Self { db, lock: None, is_read_only: true, _copy: None };
+        let store = Self::new(db, None);
         if is_current { Ok(store) } else { store.scratch_copy() }
     }
 
@@ -130,16 +131,22 @@ impl Store {
     pub fn scratch_copy(&self) -> Result<Self> {
         let copy = tempfile::NamedTempFile::new()?.into_temp_path();
         self.db.execute("VACUUM INTO ?", [copy.to_string_lossy()])?;
-        let mut db = Connection::open(&copy)?;
-        schema::migrate(&mut db, &copy)?;
-        Ok(Self { db, lock: None, is_read_only: true, _copy: Some(copy) })
+        let mut store = Self::new(Connection::open(&copy)?, None);
+        let mut unmoved = self.unmoved_traces.clone();
+        store.migrate(&copy, |found| {
+            unmoved.add_all(found);
+            Ok(())
+        })?;
+        store.unmoved_traces = unmoved;
+        store._copy = Some(copy);
+        Ok(store)
     }
 
     /// An empty store that is never saved.
     pub fn in_memory() -> Result<Self> {
-        let mut db = Connection::open_in_memory()?;
-        schema::migrate(&mut db, Path::new(":memory:"))?;
-        Ok(Self { db, lock: None, is_read_only: true, _copy: None })
+        let store = Self::new(Connection::open_in_memory()?, None);
+        store.migrate(Path::new(":memory:"), |_| Ok(()))?;
+        Ok(store)
     }
 
     /// For saving a cache. It does nothing where another agentctl is writing.

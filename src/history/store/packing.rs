@@ -1,7 +1,5 @@
-//! How a transcript's requests are stored: packed with postcard, since every bill reads them all. Version 2 of
-//! the database wrote JSON, and such rows stay as they are.
+//! How a transcript's requests are stored: packed with postcard, since every bill reads them all.
 
-use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
@@ -11,10 +9,11 @@ use crate::sys::clock::Millis;
 
 /// The requests that one read of a transcript found. Decoding is apart from reading, so that another thread
 /// can do it.
-pub enum Encoded {
-    Packed(Vec<u8>),
-    Json(Vec<u8>),
-}
+pub struct Encoded(pub Vec<u8>);
+
+/// The bits of [`PackedRequest::flags`].
+const IS_COUNTED: u8 = 1;
+const IS_SILENT: u8 = 2;
 
 /// A row is a list of the names of its models and tools, and then a list of these. postcard names no field, so
 /// this can never gain one. What is new goes in `whole`.
@@ -27,23 +26,11 @@ struct PackedRequest {
     /// An index of the names, as each tool is.
     model: usize,
     tokens: Tokens,
-    counted: bool,
+    flags: u8,
     tools: SmallVec<[(u64, usize); 1]>,
     /// All of an unusual request, as JSON.
     whole: Option<String>,
 }
-
-/// Key, time, model, tokens, whether its output is counted, the whole of an unusual one, and its tools.
-#[derive(Deserialize)]
-struct JsonRequest(
-    u64,
-    Millis,
-    SmolStr,
-    Tokens,
-    bool,
-    Option<Box<Request>>,
-    #[serde(default)] Vec<(u64, SmolStr)>,
-);
 
 pub fn pack<'a>(requests: impl IntoIterator<Item = (&'a u64, &'a Request)>) -> anyhow::Result<Vec<u8>> {
     let mut in_order: Vec<_> = requests.into_iter().collect();
@@ -69,7 +56,8 @@ pub fn pack<'a>(requests: impl IntoIterator<Item = (&'a u64, &'a Request)>) -> a
             pause: request.ts.wrapping_sub(before),
             model: index_of(&request.model),
             tokens: request.tokens,
-            counted: request.counted,
+            flags: if request.counted { IS_COUNTED } else { 0 }
+                | if request.is_silent { IS_SILENT } else { 0 },
             tools: request.tools.iter().map(|(call, tool)| (call, index_of(tool))).collect(),
             whole: (!is_plain).then(|| serde_json::to_string(request)).transpose()?,
         });
@@ -82,62 +70,32 @@ impl Encoded {
     /// Has `make` turn each request, with the key of its response, into what the caller needs. `None` if the row
     /// is damaged.
     pub fn decode<T>(&self, mut make: impl FnMut(u64, Request) -> T) -> Option<Vec<T>> {
-        match self {
-            Self::Packed(bytes) => unpack(bytes, make),
-            Self::Json(bytes) => {
-                let stored: Vec<JsonRequest> = serde_json::from_slice(bytes).ok()?;
-                Some(
-                    stored
-                        .into_iter()
-                        .map(JsonRequest::into_request)
-                        .map(|(key, request)| make(key, request))
-                        .collect(),
-                )
+        let bytes = &self.0;
+        let mut input = postcard::Deserializer::from_bytes(bytes);
+        let (names, count) = <(Vec<SmolStr>, usize)>::deserialize(&mut input).ok()?;
+        let mut all = Vec::with_capacity(count.min(bytes.len()));
+        let mut ts: Millis = 0;
+        for _ in 0..count {
+            let PackedRequest { key, pause, model, tokens, flags, tools, whole } =
+                Deserialize::deserialize(&mut input).ok()?;
+            ts = ts.wrapping_add(pause);
+            let mut request = Request {
+                ts,
+                model: names.get(model)?.clone(),
+                tokens,
+                counted: flags & IS_COUNTED != 0,
+                is_silent: flags & IS_SILENT != 0,
+                ..Request::default()
+            };
+            for (call, tool) in tools {
+                request.tools.insert(call, names.get(tool)?.clone());
             }
+            if let Some(json) = whole {
+                request = serde_json::from_str(&json).ok()?;
+            }
+            all.push(make(key, request));
         }
-    }
-}
-
-fn unpack<T>(bytes: &[u8], mut make: impl FnMut(u64, Request) -> T) -> Option<Vec<T>> {
-    let mut input = postcard::Deserializer::from_bytes(bytes);
-    let (names, count) = <(Vec<SmolStr>, usize)>::deserialize(&mut input).ok()?;
-    let mut all = Vec::with_capacity(count.min(bytes.len()));
-    let mut ts: Millis = 0;
-    for _ in 0..count {
-        let PackedRequest { key, pause, model, tokens, counted, tools, whole } =
-            Deserialize::deserialize(&mut input).ok()?;
-        ts = ts.wrapping_add(pause);
-        let mut request =
-            Request { ts, model: names.get(model)?.clone(), tokens, counted, ..Request::default() };
-        for (call, tool) in tools {
-            request.tools.insert(call, names.get(tool)?.clone());
-        }
-        if let Some(json) = whole {
-            request = serde_json::from_str(&json).ok()?;
-        }
-        all.push(make(key, request));
-    }
-    Some(all)
-}
-
-impl JsonRequest {
-    fn into_request(self) -> (u64, Request) {
-        let Self(key, ts, model, tokens, counted, whole, tools) = self;
-        let tools = tools.into_iter().collect();
-        (
-            key,
-            whole.map_or(Request { ts, model, tokens, counted, tools, ..Request::default() }, |whole| *whole),
-        )
-    }
-}
-
-impl FromSql for Encoded {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        match value {
-            ValueRef::Blob(bytes) => Ok(Self::Packed(bytes.into())),
-            ValueRef::Text(bytes) => Ok(Self::Json(bytes.into())),
-            _ => Err(FromSqlError::InvalidType),
-        }
+        Some(all)
     }
 }
 
@@ -162,18 +120,15 @@ mod tests {
         let requests = sample();
         let bytes = pack(requests.iter().rev().map(|(key, request)| (key, request))).unwrap();
         for cut in 0..bytes.len() {
-            assert!(Encoded::Packed(bytes[..cut].into()).decode(|_, _| ()).is_none());
+            assert!(Encoded(bytes[..cut].into()).decode(|_, _| ()).is_none());
         }
-        assert_eq!(Encoded::Packed(bytes).decode(|key, request| (key, request)), Some(requests));
+        assert_eq!(Encoded(bytes).decode(|key, request| (key, request)), Some(requests));
     }
 
     #[test]
-    fn both_stored_forms_stay_readable() {
+    fn the_stored_form_stays_readable() {
         let packed =
             b"\x02\x01m\x04Read\x01\x07\0\0\0\0\0\0\0\xd0\x0f\0\x01\x02\xac\x02\x04\0\x01\x01\x09\x01\0";
-        let json = br#"[[7,1000,"m",[1,2,300,4,0],true,null,[[9,"Read"]]]]"#;
-        for encoded in [Encoded::Packed(packed.into()), Encoded::Json(json.into())] {
-            assert_eq!(encoded.decode(|key, request| (key, request)).unwrap(), sample()[..1]);
-        }
+        assert_eq!(Encoded(packed.into()).decode(|key, request| (key, request)).unwrap(), sample()[..1]);
     }
 }

@@ -57,7 +57,7 @@ impl Store {
 
     pub fn requests(&self, session: &str, actor: &Actor) -> Result<Requests> {
         let sql = "SELECT json FROM requests WHERE session = ? AND agent = ?";
-        let reads: Vec<Encoded> = self.select(sql, (session, actor), |row| row.get(0))?;
+        let reads: Vec<Encoded> = self.select(sql, (session, actor), |row| row.get(0).map(Encoded))?;
         Ok(decode(&reads, |key, request| (key, request)).into_iter().collect())
     }
 
@@ -65,7 +65,7 @@ impl Store {
     pub fn requests_by_actor(&self, session: &str) -> Result<BTreeMap<Actor, Vec<Encoded>>> {
         let mut all: BTreeMap<Actor, Vec<Encoded>> = BTreeMap::new();
         self.each_row("SELECT agent, json FROM requests WHERE session = ?", [session], |row| {
-            let read = row.get(1)?;
+            let read = Encoded(row.get(1)?);
             all.entry(row.get(0)?).or_default().push(read);
             Ok(())
         })?;

@@ -47,7 +47,7 @@ impl Store {
     pub fn rewrite_requests(&self, rewrite: impl Fn(&mut Request)) -> Result<usize> {
         let mut changed: Vec<(i64, Vec<u8>)> = Vec::new();
         self.each_row("SELECT rowid, json FROM requests", (), |row| {
-            let before = row.get::<_, Encoded>(1)?.decode(|key, request| (key, request)).unwrap_or_default();
+            let before = Encoded(row.get(1)?).decode(|key, request| (key, request)).unwrap_or_default();
             let mut after = before.clone();
             for (_, request) in &mut after {
                 rewrite(request);

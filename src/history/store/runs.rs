@@ -14,7 +14,8 @@ use crate::model::is_unique_call_id;
 use crate::sys::clock::Millis;
 
 pub(super) const STATS_COLUMNS: &str =
-    "ts, agent, cwd, project, origin, imported, status, duration_ms, tokens, cost_usd, gap, failed";
+    "ts, agent, cwd, project, origin, imported, status, duration_ms, tokens, cost_usd, gap, failed,
+     cut_off, tool_calls, bad_tool_calls";
 
 #[derive(Clone, PartialEq)]
 pub struct RunRow {
@@ -40,6 +41,7 @@ pub struct Filter<'a> {
     pub time: RangeInclusive<Millis>,
     pub agents: &'a [String],
     pub statuses: &'a [Status],
+    pub only_failed: bool,
     /// A session id, or the start of one.
     pub session: Option<&'a str>,
     pub origin: Option<&'a str>,
@@ -49,7 +51,15 @@ pub struct Filter<'a> {
 
 impl Filter<'_> {
     pub fn during(time: RangeInclusive<Millis>) -> Self {
-        Self { time, agents: &[], statuses: &[], session: None, origin: None, by_cost: false }
+        Self {
+            time,
+            agents: &[],
+            statuses: &[],
+            only_failed: false,
+            session: None,
+            origin: None,
+            by_cost: false,
+        }
     }
 }
 
@@ -70,6 +80,12 @@ impl Store {
 
     pub fn runs_held_by(&self, session: &str) -> Result<Vec<RunRow>> {
         self.select("SELECT line, holder, written FROM invocations WHERE holder = ?", [session], RunRow::read)
+    }
+
+    /// The runs of a session that only a ledger tells of.
+    pub fn runs_carried_in(&self, session: &str) -> Result<Vec<Invocation>> {
+        let sql = "SELECT line FROM invocations WHERE holder IS NULL AND session_id = ? ORDER BY ts";
+        self.select(sql, [session], |row| json_column(row, 0))
     }
 
     /// Stores `row` in place of `before`, and says whether its line changed.
@@ -107,9 +123,12 @@ impl Store {
             gap,
             row.invocation.line(),
             run.failed,
+            run.is_cut_off,
+            run.tool_calls,
+            run.bad_tool_calls,
         ];
         self.execute(
-            "REPLACE INTO invocations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO invocations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             values,
         )?;
         Ok(has_changed)
@@ -143,12 +162,20 @@ impl Store {
              AND (?3 = '[]' OR agent IN (SELECT value FROM json_each(?3)))
              AND (?4 = '[]' OR status IN (SELECT value FROM json_each(?4)))
              AND (?5 IS NULL OR substr(session_id, 1, length(?5)) = ?5) AND (?6 IS NULL OR origin = ?6)
+             AND (failed OR NOT ?7)
              ORDER BY {cost}ts, session_id, tool_use_id"
         );
         let agents = serde_json::to_string(filter.agents)?;
         let statuses = serde_json::to_string(filter.statuses)?;
-        let values =
-            (filter.time.start(), filter.time.end(), agents, statuses, filter.session, filter.origin);
+        let values = (
+            filter.time.start(),
+            filter.time.end(),
+            agents,
+            statuses,
+            filter.session,
+            filter.origin,
+            filter.only_failed,
+        );
         self.each_row(&sql, values, |row| visit(json_column(row, 0)?))
     }
 
@@ -159,6 +186,13 @@ impl Store {
             Ok(())
         })?;
         Ok(all)
+    }
+
+    /// The agent and the description of each run.
+    pub fn descriptions(&self, time: RangeInclusive<Millis>) -> Result<Vec<(String, String)>> {
+        let sql = "SELECT agent, coalesce(line ->> 'description', '') FROM invocations
+                   WHERE ts BETWEEN ? AND ? AND json_valid(line)";
+        self.select(sql, time.into_inner(), |row| row.try_into())
     }
 
     pub fn agent_names(&self) -> Result<BTreeSet<String>> {
@@ -199,6 +233,9 @@ pub(super) fn read_stats<'a>(row: &'a rusqlite::Row<'_>) -> rusqlite::Result<Run
         tokens: row.get(8)?,
         cost_usd: row.get(9)?,
         failed: row.get(11)?,
+        is_cut_off: row.get(12)?,
+        tool_calls: row.get(13)?,
+        bad_tool_calls: row.get(14)?,
         gap: match row.get_ref(10)? {
             ValueRef::Null => Gap::None,
             ValueRef::Integer(1) => Gap::NoTranscript,

@@ -5,6 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 use rusqlite::Connection;
 
+use super::Store;
+use crate::model::traces::Traces;
 use crate::sys::fault::fault;
 
 const MIGRATIONS: &[&str] = &[
@@ -14,15 +16,26 @@ const MIGRATIONS: &[&str] = &[
     include_str!("schema/4.sql"),
 ];
 
-pub fn migrate(db: &mut Connection, path: &Path) -> Result<()> {
-    let version = check_version(db, path)?;
-    for (at, migration) in MIGRATIONS.iter().enumerate().skip(version) {
-        let step = db.transaction()?;
-        step.execute_batch(migration)?;
-        step.pragma_update(None, "user_version", at + 1)?;
-        step.commit()?;
+impl Store {
+    /// Brings the database to today's format. Older ones held some traces, which `keep_traces` is given before
+    /// they are dropped.
+    pub(super) fn migrate(
+        &self,
+        path: &Path,
+        mut keep_traces: impl FnMut(Traces) -> Result<()>,
+    ) -> Result<()> {
+        let version = check_version(&self.db, path)?;
+        for (at, migration) in MIGRATIONS.iter().enumerate().skip(version) {
+            let step = self.db.unchecked_transaction()?;
+            step.execute_batch(migration)?;
+            if at + 1 == 4 {
+                keep_traces(self.upgrade_to_version_4()?)?;
+            }
+            step.pragma_update(None, "user_version", at + 1)?;
+            step.commit()?;
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 pub fn check_version(db: &Connection, path: &Path) -> Result<usize> {

@@ -11,8 +11,7 @@ use crate::sys::clock::Millis;
 use crate::sys::stable_hash;
 use crate::transcripts::claude::facts::Span;
 
-pub(super) const HEAD_COLUMNS: &str =
-    "id, began, newest, cwd, checkout, answered, version, title, title_is_chosen, ended_at, counted_tokens";
+pub(super) const HEAD_COLUMNS: &str = "id, began, newest, cwd, checkout, answered, version, title, title_is_chosen, ended_at, counted_tokens, origins";
 
 pub struct SessionRow {
     pub id: String,
@@ -35,7 +34,7 @@ impl Store {
     pub fn sessions(&self, prefix: &str, time: RangeInclusive<Millis>) -> Result<Vec<SessionRow>> {
         let sql = "SELECT id, project, answered,
                        EXISTS (SELECT 1 FROM cursors WHERE session = id AND substr(path, -length(id) - 6) = id || '.jsonl')
-                   FROM sessions WHERE substr(id, 1, length(?1)) = ?1 AND newest >= ?2 AND began <= ?3 ORDER BY newest, id";
+                   FROM sessions WHERE substr(id, 1, length(?1)) = ?1 AND newest >= ?2 AND coalesce(began, newest) <= ?3 ORDER BY newest, id";
         self.select(sql, (prefix, time.start(), time.end()), |row| {
             let (id, project, is_answered, has_transcript) = row.try_into()?;
             Ok(SessionRow { id, project, is_answered, has_transcript })
@@ -49,10 +48,10 @@ impl Store {
 
     /// A session in which any new record may change an invocation is marked as changed.
     pub fn save_span(&self, id: &str, span: &Span, is_read_whole: bool) -> Result<()> {
-        let sql = "INSERT INTO sessions (id, began, newest, answered, cwd, checkout, version, title, title_is_chosen, read_for_uses, counted_tokens, placed, revision)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 1, random()) ON CONFLICT DO UPDATE
+        let sql = "INSERT INTO sessions (id, began, newest, answered, cwd, checkout, version, title, title_is_chosen, read_for_uses, counted_tokens, origins, placed, revision)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, 1, random()) ON CONFLICT DO UPDATE
                    SET began = ?2, newest = ?3, answered = ?4, cwd = ?5, checkout = ?6, version = ?7, title = ?8,
-                       title_is_chosen = ?9, read_for_uses = read_for_uses OR ?10, counted_tokens = ?11,
+                       title_is_chosen = ?9, read_for_uses = read_for_uses OR ?10, counted_tokens = ?11, origins = ?12,
                        changed = changed OR watched OR deadline IS NOT NULL, revision = random()";
         let Span { began, newest, answered, cwd, checkout, version, title, title_is_chosen, .. } = span;
         let values = (
@@ -67,6 +66,7 @@ impl Store {
             title_is_chosen,
             is_read_whole,
             span.counted_tokens.min(i64::MAX as u64),
+            serde_json::to_string(&span.origins)?,
         );
         self.execute(sql, values)?;
         Ok(())
@@ -162,31 +162,18 @@ impl Store {
 
 /// Reads [`HEAD_COLUMNS`].
 pub(super) fn read_head(row: &rusqlite::Row<'_>) -> rusqlite::Result<Session> {
-    let (
-        id,
-        began,
-        newest,
-        cwd,
-        checkout,
-        answered,
-        version,
-        title,
-        title_is_chosen,
-        ended_at,
-        counted_tokens,
-    ) = row.try_into()?;
-    let roots = BTreeSet::new();
     let span = Span {
-        began,
-        newest,
-        cwd,
-        checkout,
-        answered,
-        version,
-        title,
-        title_is_chosen,
-        roots,
-        counted_tokens,
+        began: row.get(1)?,
+        newest: row.get(2)?,
+        cwd: row.get(3)?,
+        checkout: row.get(4)?,
+        answered: row.get(5)?,
+        version: row.get(6)?,
+        title: row.get(7)?,
+        title_is_chosen: row.get(8)?,
+        counted_tokens: row.get(10)?,
+        origins: json_column(row, 11)?,
+        roots: BTreeSet::new(),
     };
-    Ok(Session { id, span, ended_at, transcripts: BTreeMap::new() })
+    Ok(Session { id: row.get(0)?, span, ended_at: row.get(9)?, transcripts: BTreeMap::new() })
 }

@@ -1,6 +1,6 @@
 //! What the account of whole sessions asks of history.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
@@ -8,9 +8,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Store, json_column, repair};
+use crate::history::copies::Age;
 use crate::history::join::{Extent, Run};
 use crate::model::invocation::Invocation;
 use crate::sys::clock::Millis;
+
+const BILLED_SESSIONS: &str = "SELECT id, project, coalesce(began, 0), coalesce(newest, 0), answered AND NOT read_for_uses,
+    summarised_usd, summary_is_complete, origins, counted_tokens, answered, CAST(revision AS INTEGER) FROM sessions";
 
 #[derive(Clone, Default)]
 pub struct BilledSession {
@@ -21,6 +25,11 @@ pub struct BilledSession {
     pub newest: Millis,
     /// The model answered in it, but the transcript was gone before a session's own requests were recorded.
     pub lacks_requests: bool,
+    /// For such a session, what its summary said that its main conversation cost, and whether that was all.
+    pub summarised_usd: Option<f64>,
+    pub summary_is_complete: bool,
+    /// The sessions that it says it was copied from.
+    pub origins: BTreeSet<String>,
     /// Claude Code's own count.
     pub counted_tokens: u64,
     pub is_answered: bool,
@@ -32,9 +41,31 @@ pub struct BilledSession {
 pub struct StoredRun {
     pub tool_use_id: String,
     pub extent: Extent,
-    pub has_tokens: bool,
     /// `None` where the ledger has it under the name of a session that is gone.
     line: Option<String>,
+}
+
+impl BilledSession {
+    pub fn age(&self) -> Age<'_> {
+        let began = Some(self.began).filter(|began| *began != 0);
+        Age { id: &self.id, began, newest: Some(self.newest), origins: &self.origins }
+    }
+}
+
+fn read_billed_session(row: &rusqlite::Row<'_>) -> rusqlite::Result<BilledSession> {
+    Ok(BilledSession {
+        id: row.get(0)?,
+        project: row.get(1)?,
+        began: row.get(2)?,
+        newest: row.get(3)?,
+        lacks_requests: row.get(4)?,
+        summarised_usd: row.get(5)?,
+        summary_is_complete: row.get(6)?,
+        origins: json_column(row, 7)?,
+        counted_tokens: row.get(8)?,
+        is_answered: row.get(9)?,
+        revision: row.get(10)?,
+    })
 }
 
 impl StoredRun {
@@ -44,24 +75,17 @@ impl StoredRun {
 }
 
 impl Store {
-    pub fn billed_sessions(&self) -> Result<Vec<BilledSession>> {
-        let sql =
-            "SELECT id, project, coalesce(began, 0), coalesce(newest, 0), answered AND NOT read_for_uses, counted_tokens,
-                       answered, CAST(revision AS INTEGER) FROM sessions";
-        self.select(sql, (), |row| {
-            let (id, project, began, newest, lacks_requests, counted_tokens, is_answered, revision) =
-                row.try_into()?;
-            Ok(BilledSession {
-                id,
-                project,
-                began,
-                newest,
-                lacks_requests,
-                counted_tokens,
-                is_answered,
-                revision,
-            })
-        })
+    /// The sessions that were active from `start` on.
+    pub fn billed_sessions(&self, start: Millis) -> Result<Vec<BilledSession>> {
+        self.select(
+            &format!("{BILLED_SESSIONS} WHERE coalesce(newest, 0) >= ?"),
+            [start],
+            read_billed_session,
+        )
+    }
+
+    pub fn billed_session(&self, id: &str) -> Result<Option<BilledSession>> {
+        self.select_one(&format!("{BILLED_SESSIONS} WHERE id = ?"), [id], read_billed_session)
     }
 
     /// The stored sums of the families that were active from `start` on. One that cannot be decoded is left out.
@@ -116,15 +140,10 @@ impl Store {
     }
 
     pub fn extents(&self, holder: &str) -> Result<Vec<StoredRun>> {
-        let sql = "SELECT json, tool_use_id, coalesce(tokens, 0) > 0, line
+        let sql = "SELECT json, tool_use_id, line
                    FROM extents LEFT JOIN invocations USING (tool_use_id, session_id) WHERE extents.holder = ?";
         self.select(sql, [holder], |row| {
-            Ok(StoredRun {
-                extent: json_column(row, 0)?,
-                tool_use_id: row.get(1)?,
-                has_tokens: row.get(2)?,
-                line: row.get(3)?,
-            })
+            Ok(StoredRun { extent: json_column(row, 0)?, tool_use_id: row.get(1)?, line: row.get(2)? })
         })
     }
 

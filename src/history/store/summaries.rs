@@ -42,9 +42,4 @@ impl Store {
         let sql = "SELECT session, json FROM summaries WHERE source = ? AND coalesce(newest, 0) >= ?";
         self.select(sql, (harness, from), |row| Ok((row.get(0)?, json_column(row, 1).ok())))
     }
-
-    pub fn summary<T: DeserializeOwned>(&self, harness: &str, session: &str) -> Result<Option<T>> {
-        let sql = "SELECT json FROM summaries WHERE source = ? AND session = ?";
-        Ok(self.select_one(sql, (harness, session), |row| Ok(json_column(row, 0).ok()))?.flatten())
-    }
 }

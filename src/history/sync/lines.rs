@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde_json::Value;
 
 use super::masking::Mask;
 use super::{Ingest, origin};
@@ -25,11 +26,16 @@ pub enum Line {
 }
 
 impl Line {
+    /// A file from another machine may be either ledger, or both in one. Every use has `kind`, `name` and `how`,
+    /// and no run has. Either may have fields that the user added, such as a `tool_use_id` on a use.
     fn parse(text: &str) -> serde_json::Result<Self> {
-        if text.contains("\"how\"") && !text.contains("\"tool_use_id\"") {
-            Ok(Self::Use(Use::from_outside(text)?.into()))
+        let fields: serde_json::Map<String, Value> = serde_json::from_str(text)?;
+        let has = |key: &str| fields.contains_key(key);
+        let is_a_run = has("tool_use_id") && has("subagent_type");
+        if has("how") && (has("kind") && has("name") || !has("tool_use_id")) && !is_a_run {
+            Ok(Self::Use(Use::from_outside(fields)?.into()))
         } else {
-            Ok(Self::Run(Invocation::from_outside(text)?.into()))
+            Ok(Self::Run(Invocation::from_outside(fields)?.into()))
         }
     }
 
@@ -101,6 +107,10 @@ impl Ingest<'_> {
             }
         }
         if self.store.put_run(&row, before.as_ref())? {
+            // Its agent's file may be here without the call, and only a join gives that file to this run.
+            if row.invocation.agent_id.is_some() {
+                self.store.mark_changed(&row.invocation.session_id)?;
+            }
             self.synced.runs.count(before.is_none());
         }
         Ok(())

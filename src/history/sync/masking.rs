@@ -16,6 +16,7 @@ use super::Ingest;
 use crate::model::Request;
 use crate::model::invocation::Invocation;
 use crate::model::listing::Listing;
+use crate::model::problem::{Problem, Refuser};
 use crate::model::uses::Use;
 use crate::sys::redact::Redactor;
 use crate::sys::secrets::mask_secrets;
@@ -86,6 +87,10 @@ impl Mask for Invocation {
         mask_model(&mut self.model);
         mask_model(&mut self.requested_model);
         mask_each(self.extra.values_mut().chain([&mut self.caller]), redactor);
+        for mut problem in std::mem::take(&mut self.tool_problems) {
+            problem.mask(redactor);
+            self.tool_problems.insert(problem);
+        }
         if let Some(tools) = &mut self.tools_used {
             for (tool, calls) in std::mem::take(tools) {
                 let sum = tools.entry(redactor.mask(&tool).into()).or_default();
@@ -167,6 +172,16 @@ impl Mask for Facts {
 impl Mask for Work {
     fn mask(&mut self, redactor: &Redactor) {
         mask_requests(self.requests.values_mut(), redactor);
+        mask_each(self.problems.values_mut(), redactor);
+    }
+}
+
+impl Mask for Problem {
+    fn mask(&mut self, redactor: &Redactor) {
+        self.subject.mask(redactor);
+        if let Some(Refuser::Hook(command)) = &mut self.refused_by {
+            *command = redactor.mask_command(command).chars().take(LONGEST_TEXT).collect();
+        }
     }
 }
 

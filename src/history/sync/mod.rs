@@ -12,7 +12,6 @@ pub mod old_traces;
 pub mod runs;
 pub mod search;
 pub mod stray_uses;
-pub mod traces;
 pub mod transcripts;
 pub mod uses;
 
@@ -23,9 +22,11 @@ use anyhow::Result;
 
 use super::store::Store;
 use super::store::ledgers::Ledger;
+use super::traces;
 use crate::config::project::FolderAccess;
 use crate::config::{Env, project};
 use crate::sys::clock::Millis;
+use crate::sys::files::Stamp;
 use crate::sys::jsonl::Skips;
 use crate::sys::stable_hash;
 use crate::transcripts::claude::discover;
@@ -34,6 +35,9 @@ use crate::transcripts::claude::facts::Span;
 use crate::transcripts::claude::scan::PARSER_VERSION;
 
 const JOINED_WITH: &str = "joined_with";
+/// The size of `traces.jsonl` when its repeats were last taken out.
+const COMPACTED_TRACES: &str = "traces_compacted_size";
+const SMALLEST_TO_COMPACT: u64 = 32 << 10;
 
 pub type EventsByFile = HashMap<PathBuf, Events>;
 
@@ -168,8 +172,7 @@ impl<'a> Ingest<'a> {
             let has_masked = ingest.mask_history()?;
             let value = work(&mut ingest)?;
             ingest.join(store.changed_sessions()?)?;
-            traces::append(store.take_old_traces()?, env)?;
-            traces::compact(store, ingest.has_new_patterns, env)?;
+            ingest.compact_traces()?;
             Ok((value, has_masked))
         })?;
         if has_masked {
@@ -181,6 +184,16 @@ impl<'a> Ingest<'a> {
         }
         synced.skips.first.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
         Ok((value, synced))
+    }
+
+    /// Takes the repeats out of the traces once their file has doubled, or when it has to be masked again.
+    fn compact_traces(&self) -> Result<()> {
+        let Some(stamp) = Stamp::of(&self.env.places.traces()) else { return Ok(()) };
+        let compacted_size: u64 = self.store.remembered(COMPACTED_TRACES)?.unwrap_or(0);
+        if self.has_new_patterns || stamp.size > SMALLEST_TO_COMPACT.max(2 * compacted_size) {
+            self.store.remember(COMPACTED_TRACES, traces::compact(self.env)?)?;
+        }
+        Ok(())
     }
 
     /// Marks the sessions whose invocations change with the clock, or with a look at their process or folder.

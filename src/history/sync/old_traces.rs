@@ -8,9 +8,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::traces;
 use crate::config::Env;
 use crate::config::project::FolderAccess;
+use crate::history::traces;
 use crate::model::Id;
 use crate::model::name_finder::{Counts, NameFinder};
 use crate::model::traces::{Place, Trace, Traces};

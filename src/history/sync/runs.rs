@@ -5,11 +5,12 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 
 use super::masking::Mask;
-use super::{Ingest, origin, traces};
+use super::{Ingest, origin};
 use crate::history::join;
 use crate::history::join::{Joined, Run, Session};
 use crate::history::store::runs::RunRow;
 use crate::history::store::sessions::Waiting;
+use crate::history::traces;
 use crate::model::invocation::{Invocation, SCHEMA, Source, Status};
 use crate::model::traces::{Trace, Traces};
 use crate::model::{Id, Kind};
@@ -36,10 +37,12 @@ impl Ingest<'_> {
 
     fn join_group(&mut self, group: &BTreeSet<String>) -> Result<()> {
         let mut sessions = Vec::new();
+        let mut in_ledgers = Vec::new();
         for id in group {
             sessions.extend(self.store.session(id)?);
+            in_ledgers.extend(self.store.runs_carried_in(id)?);
         }
-        let mut joined = join::join(&sessions, self.env.prices, self.env.now);
+        let mut joined = join::join(&sessions, &in_ledgers, self.env.prices, self.env.now);
         self.mark_joined(&sessions, &joined)?;
         for run in &mut joined.runs {
             self.merge_forked_skill(run)?;
@@ -57,8 +60,8 @@ impl Ingest<'_> {
                 is_watched: sessions.len() > 1
                     || session.main().is_some_and(|main| !main.session_agents.is_empty()),
             };
-            self.store
-                .save_extents(&session.id, joined.runs.iter().filter(|run| run.holder == session.id))?;
+            let runs = joined.runs.iter().chain(&joined.carried_in);
+            self.store.save_extents(&session.id, runs.filter(|run| run.holder == session.id))?;
             self.store.mark_joined(&session.id, &waiting, &joined.uncounted)?;
         }
         let mut traces = Traces::default();

@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::{old_traces, traces};
+use super::old_traces;
 use crate::config::Env;
 use crate::history::store::Store;
+use crate::history::traces;
 use crate::model::name_finder::{NameFinder, SoughtItem};
 use crate::model::traces::Traces;
 use crate::sys::{files, stable_hash};

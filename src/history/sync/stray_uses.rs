@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Ingest, traces};
+use super::Ingest;
+use crate::history::traces;
 use crate::model::Id;
 use crate::model::traces::{Trace, Traces};
 use crate::sys::clock::Millis;

@@ -8,10 +8,11 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::masking::Mask;
-use super::{Ingest, Progress, traces};
+use super::{Ingest, Progress};
 use crate::history::join;
 use crate::history::store::cursors::LastRead;
 use crate::history::store::requests::Requests;
+use crate::history::traces;
 use crate::model::Actor;
 use crate::model::listing::{Channel, Listing};
 use crate::model::startup::{Opening, StartupPart};
@@ -184,6 +185,12 @@ impl Ingest<'_> {
             self.merge_listings(&id, actor, &found.listings, &corrected_times)?;
             self.merge_uses(&id, actor, found.uses, &corrected_times)?;
             self.merge_opening(&id, actor, found.opening, is_from_beginning)?;
+            for ts in found.compactions {
+                self.store.add_compaction(&id, ts)?;
+            }
+            for (ts, limit) in found.limits {
+                self.store.add_limit_refusal(&id, actor, ts, limit)?;
+            }
             for run in &found.hook_runs {
                 self.store.add_hook_run(&id, run)?;
             }
@@ -196,23 +203,34 @@ impl Ingest<'_> {
         let mut span = before.clone();
         span.merge(found);
         self.store.save_span(id, &span, is_read_whole)?;
-        self.store.add_links(id, span.roots.iter().map(|root| format!("root {root}")))?;
+        let roots = span.roots.iter().map(|root| format!("root {root}"));
+        let sessions =
+            span.origins.iter().map(String::as_str).chain([id]).map(|one| format!("session {one}"));
+        self.store.add_links(id, roots.chain(sessions))?;
         let has_moved = span.cwd != before.cwd || span.checkout != before.checkout;
         if has_moved {
             self.place(id, &span)?;
             self.move_uses(id)?;
         }
-        if has_moved || span.began != before.began {
+        if has_moved || span.began != before.began || span.origins != before.origins {
             self.store.mark_changed(id)?;
         }
         Ok(())
     }
 
-    fn merge_facts(&self, id: &str, actor: &Actor, found: Facts, corrected: &HashSet<Millis>) -> Result<()> {
+    fn merge_facts(
+        &self,
+        id: &str,
+        actor: &Actor,
+        mut found: Facts,
+        corrected: &HashSet<Millis>,
+    ) -> Result<()> {
         if found == Facts::default() && corrected.is_empty() {
             return Ok(());
         }
         self.store.add_links(id, join::link_keys(id, actor, &found))?;
+        // The table of requests gets these.
+        let has_new_requests = !std::mem::take(&mut found.work.requests).is_empty();
         let mut facts = self.store.facts(id, actor)?;
         facts.delete_at(corrected);
         // These have no time. An earlier read may have stored them masked.
@@ -220,7 +238,7 @@ impl Ingest<'_> {
             facts.session_agents.clear();
         }
         facts.merge(found);
-        if self.store.save_facts(id, actor, &facts)? {
+        if self.store.save_facts(id, actor, &facts)? || has_new_requests {
             self.store.mark_changed(id)?;
         }
         Ok(())

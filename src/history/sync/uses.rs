@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::masking::Mask;
 use super::{Ingest, origin};
-use crate::history::join::{Run, SESSION_TIMEOUT};
+use crate::history::copies::originals_first;
+use crate::history::join::{Run, SESSION_TIMEOUT, Session};
 use crate::history::store::uses::UseRow;
 use crate::model::Actor;
 use crate::model::invocation::{SCHEMA, Source, Status, Via};
@@ -74,7 +75,7 @@ impl Ingest<'_> {
         row.line.mask(&self.env.config.redactor);
         let before = self.store.use_row(&row.line.id)?;
         if let Some(before) = before.as_ref().filter(|before| before.line.source == Source::Transcript) {
-            if !self.is_better(&row, before)? {
+            if !self.should_replace(&row, before)? {
                 return Ok(());
             }
             // Only the session's own transcript says where it ran, and that may be gone.
@@ -98,25 +99,37 @@ impl Ingest<'_> {
     }
 
     /// Branches and forks hold copies of a use. It counts once, for the transcript that made it.
-    fn is_better(&self, found: &UseRow, known: &UseRow) -> Result<bool> {
-        let is_settled = found.line.status.has_outcome();
-        if is_settled != known.line.status.has_outcome() {
-            return Ok(is_settled);
+    fn should_replace(&self, found: &UseRow, known: &UseRow) -> Result<bool> {
+        // The result may exist only in a copy, so whichever has one wins.
+        let has_outcome = found.line.status.has_outcome();
+        if has_outcome != known.line.status.has_outcome() {
+            return Ok(has_outcome);
         }
+
+        // A line from the ledger gives way only to the finished use of the same session.
+        let name_the_same_session = found.line.session_id == known.line.session_id;
         let (Some((session, actor)), Some((known_session, known_actor))) = (&found.holder, &known.holder)
         else {
-            return Ok(is_settled && found.line.session_id == known.line.session_id);
+            return Ok(has_outcome && name_the_same_session);
         };
+
+        // Within one session, a forked agent's file repeats the main transcript, which sorts first. A use that was
+        // given up on does not go back to running.
         if session == known_session {
-            return Ok(actor <= known_actor && (is_settled || known.line.status == Status::Running));
+            let is_news = has_outcome || known.line.status == Status::Running;
+            return Ok(actor <= known_actor && is_news);
         }
-        let head = self.store.session_head(session)?.unwrap_or_default();
-        let other = self.store.session_head(known_session)?.unwrap_or_default();
-        let is_its_maker =
-            found.line.session_id == known.line.session_id && found.line.session_id == *session;
-        Ok(is_its_maker
-            || found.line.session_id != known.line.session_id
-                && head.original_first() < other.original_first())
+
+        // A copy with a mark gives its uses the original's id.
+        if name_the_same_session {
+            return Ok(found.line.session_id == *session);
+        }
+        let mut both = Vec::new();
+        for id in [session, known_session] {
+            both.extend(self.store.session_head(id)?);
+        }
+        originals_first(&mut both, Session::age);
+        Ok(both.first().is_some_and(|original| original.id == *session))
     }
 
     /// A typed skill that forks appears only as a subagent run. One that was called is recorded by its call.

@@ -9,8 +9,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::evidence::{Availability, Dependent, Evidence, InProject};
+use super::notes::Note;
 use super::verdict::{Reason, Verdict};
 use super::{IdlePlugin, Item, Review, notes, verdict};
+use crate::config::families::Families;
 use crate::config::keep::{KeepList, KeepTarget};
 use crate::config::profiles;
 use crate::config::project::FolderAccess;
@@ -20,12 +22,13 @@ use crate::inventory::sought::sought_items;
 use crate::inventory::unreadable::{Affects, Unreadable};
 use crate::inventory::{Definition, Key, Scope};
 use crate::model::Kind;
-use crate::prune;
+use crate::problems::similar::DescribedRuns;
 use crate::switches::reach::Readers;
 use crate::sys::clock::{DAY, Millis};
 use crate::sys::files::Resolve;
 use crate::tune::profile::Profile;
 use crate::usage::UsageIndex;
+use crate::{problems, prune};
 pub use files::{Search, remember, search};
 
 /// Judges everything. Keeps the `named` definitions if there are any, and else those of these kinds.
@@ -246,13 +249,24 @@ fn add_details<'a>(index: &'a UsageIndex<'_>, items: &mut [Item<'a>], are_named:
     } else {
         HashSet::new()
     };
-    let since = index.env.now - i64::from(index.env.config.prune.hold_days) * DAY;
+    let (now, families) = (index.env.now, Families::new(index.env.prices));
+    let since = now - i64::from(index.env.config.prune.hold_days) * DAY;
+    let described = DescribedRuns::new(index.store.descriptions(problems::since(now)..=now)?);
     for item in items.iter_mut().filter(|item| !item.definition.is_broken()) {
         for mention in &mut item.evidence.mentions {
             mention.text = index.env.config.redactor.mask_command(&mention.text);
         }
         if let Reason::MostCalled(profile) = &mut item.reason {
-            *profile = Profile::of(item.definition.agent(), &index.runs_of(item.definition, since)?);
+            let runs = index.runs_of(item.definition, since)?;
+            *profile = Profile::of(item.definition.agent(), &runs);
+            item.problems = problems::find(&runs, Some(item.definition), &families, now);
+        }
+        if item.definition.agent().is_some()
+            && item.evidence.recent.calls == 0
+            && !item.definition.is_disabled()
+        {
+            let similar = described.similar_to(item.definition.name());
+            item.notes.extend((!similar.is_empty()).then_some(Note::SimilarRuns(similar)));
         }
         if may_go(item) {
             let is_tracked = tracked.contains(item.definition.path());

@@ -59,9 +59,7 @@ pub fn text(plan: &Plan<'_>, is_whole: bool, view: View<'_>) -> String {
                 view.paint(YELLOW, "optional"),
                 "idle too; --apply removes them only if you tick them".into(),
             ),
-            Some(Fate::Left) => {
-                (view.paint(YELLOW, "idle"), "unused too, but this --apply leaves them".into())
-            }
+            Some(Fate::Left) => (view.paint(YELLOW, "idle"), why_left(group).into()),
             _ => (painted_verdict(verdict, view), advice(verdict, plan.review.limits)),
         };
         let heading = format!("{word} ({count}): {advice}\n");
@@ -109,6 +107,18 @@ pub fn text(plan: &Plan<'_>, is_whole: bool, view: View<'_>) -> String {
     sections.join("\n")
 }
 
+/// Why this `--apply` does not take some items that are unused too.
+fn why_left(items: &[&Item<'_>]) -> &'static str {
+    let are_all = |scope: Scope| items.iter().all(|item| item.definition.source.scope == scope);
+    if are_all(Scope::Plugin) {
+        "unused too, but part of a plugin"
+    } else if are_all(Scope::Project) {
+        "unused too, but in a project, where others may use them"
+    } else {
+        "unused too, but each stays for the reason given"
+    }
+}
+
 fn most_rows(verdict: Verdict) -> usize {
     match verdict {
         Verdict::Remove => 10,
@@ -122,7 +132,7 @@ fn advice(verdict: Verdict, limits: PruneLimits) -> String {
     match verdict {
         Verdict::Broken => "Claude Code skips these files; fix or archive them".into(),
         Verdict::Remove => "listed long enough, and nothing uses or names them".into(),
-        Verdict::Refine => "the most called; `agentctl tune` has proposals".into(),
+        Verdict::Refine => "the most called; `agentctl show NAME` says how each does".into(),
         Verdict::Hold => {
             format!("used or named in the last {}d; may be seasonal", limits.hold_days)
         }

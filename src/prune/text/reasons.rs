@@ -5,6 +5,7 @@ use crate::inventory::unreadable::Unreadable;
 use crate::model::traces::Place;
 use crate::model::{Id, Kind};
 use crate::output::{View, units};
+use crate::problems;
 use crate::prune::Item;
 use crate::prune::notes::{Note, Shared};
 use crate::prune::verdict::Reason;
@@ -14,6 +15,7 @@ use crate::tune::profile::Profile;
 use crate::usage::uses::Sign;
 
 const MOST_UNREADABLE: usize = 5;
+const MOST_PROBLEMS: usize = 3;
 const QUOTE_WIDTH: usize = 60;
 
 pub fn reason(item: &Item<'_>, limits: PruneLimits, view: View<'_>) -> String {
@@ -117,8 +119,8 @@ pub fn idleness(item: &Item<'_>, view: View<'_>) -> String {
 fn what_to_tune(item: &Item<'_>, profile: &Profile) -> String {
     let recent = &item.evidence.recent;
     let mut out = String::new();
-    if recent.failed > 0 {
-        out += &format!("; {} failed", recent.failed);
+    if recent.own_failures() > 0 {
+        out += &format!("; {} failed", recent.own_failures());
     }
     if recent.cost_usd().is_some() {
         out += &format!("; {}", units::cost_of(recent));
@@ -126,12 +128,11 @@ fn what_to_tune(item: &Item<'_>, profile: &Profile) -> String {
             out += &format!(" on {}", model.trim_start_matches("claude-"));
         }
     }
-    if !profile.tools_never_used.is_empty() {
-        out += &format!("; unused tools: {}", some_of(&profile.tools_never_used, 5));
+    for problem in item.problems.iter().take(MOST_PROBLEMS) {
+        out += &format!("; {}", problems::text::summary(problem));
     }
-    if item.definition.agent().is_some_and(|agent| agent.tools.is_none()) && !profile.tools_used.is_empty() {
-        out +=
-            &format!("; has all tools, used {}", some_of(profile.tools_used.iter().map(|(tool, _)| tool), 5));
+    if item.problems.is_empty() && !profile.tools_never_used.is_empty() {
+        out += &format!("; unused tools: {}", some_of(&profile.tools_never_used, 5));
     }
     out
 }
@@ -192,7 +193,15 @@ pub fn note(note: &Note, view: View<'_>) -> String {
         Note::MovesWith(path) => format!("{} has the same name and moves with it", view.path(path)),
         Note::Uncovers(path) => format!("removing it activates {}", view.path(path)),
         Note::UncoversBuiltIn => "removing it activates the built-in agent".into(),
-        Note::CalledByIdle(name) => format!("{name} may call it, but is idle too"),
+        Note::CalledByIdle(names) => match Vec::from_iter(names)[..] {
+            [only] => format!("{only} may call it, but is idle too"),
+            _ => format!("{} may call it, but are idle too", counted(names.len(), "other item")),
+        },
+        Note::SimilarRuns(similar) => {
+            let runs = counted(similar.iter().map(|other| other.runs).sum::<usize>(), "run");
+            let agents = some_of(similar.iter().map(|other| &other.agent), 2);
+            format!("{runs} of {agents} look like its job, so it may only need a better description")
+        }
         Note::SwitchReaches(path) => format!("a switch would also reach {}, which stays", view.path(path)),
         Note::SettingsSharedWith(claude) => {
             format!("{} reads the same settings and is not in `other_claude_dirs`", view.path(claude))

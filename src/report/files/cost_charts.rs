@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
-use crate::history::parts::{self, Parts};
+use crate::history::parts::Parts;
 use crate::output::html::day_and_minute;
 use crate::output::parts::{about_part, about_rebuild};
 use crate::output::units;
@@ -31,34 +31,34 @@ pub fn parts(parts: &Parts) -> Markup {
 
 /// The main conversation's requests, evenly spaced, with its compactions and cache rebuilds.
 pub fn context_size(trace: &SessionTrace) -> Markup {
-    let mut requests = bill::requests(&trace.agents[0]);
-    requests.retain(|priced| priced.request.tokens.prompt() > 0);
-    let Some(peak) = requests.iter().map(|priced| priced.request.tokens.prompt()).max() else {
+    let requests = bill::context_steps(trace);
+    let Some(peak) = requests.iter().map(|request| request.tokens).max() else {
         return html! { p.empty { "The log has no token counts." } };
     };
     // By x, so that a long session draws no more than can be seen.
     let mut heights: BTreeMap<usize, u64> = BTreeMap::new();
     let mut marks: BTreeMap<(usize, &str), String> = BTreeMap::new();
-    let (mut at, mut compactions, mut rebuilds) = (0, 0, 0);
-    parts::each_request(&requests, |priced, paid| {
-        let (x, size) = (at * WIDTH / requests.len(), priced.request.tokens.prompt());
-        heights.insert(x, (size as f64 / peak as f64 * HEIGHT as f64) as u64);
-        if at > 0 && parts::is_compaction(&requests[at - 1].request, &priced.request) {
+    let (mut compactions, mut rebuilds) = (0, 0);
+    for (at, request) in requests.iter().enumerate() {
+        let x = at * WIDTH / requests.len();
+        heights.insert(x, (request.tokens as f64 / peak as f64 * HEIGHT as f64) as u64);
+        if request.follows_a_compaction {
             compactions += 1;
-            marks.insert((x, "compaction"), format!("Compacted to {} tokens", units::count(Some(size))));
-        }
-        if let Some(cause) = paid.rebuild {
-            rebuilds += 1;
-            let usd = units::money(Some(paid.parts[parts::Part::CacheRebuilds]));
             marks.insert(
-                (x, "rebuild"),
-                format!("Cache rebuild, {usd}: {}. {}", cause.into_str(), about_rebuild(cause)),
+                (x, "compaction"),
+                format!("Compacted to {} tokens", units::count(Some(request.tokens))),
             );
         }
-        at += 1;
-    });
+        if let Some((cause, usd)) = request.rebuild {
+            rebuilds += 1;
+            marks.insert(
+                (x, "rebuild"),
+                format!("Cached anew {}, for {}", about_rebuild(cause), units::money(Some(usd))),
+            );
+        }
+    }
     let steps: String = heights.iter().map(|(x, height)| format!("H{x}V{}", HEIGHT - height)).collect();
-    let time = |at: usize| day_and_minute(requests[at].request.ts);
+    let time = |at: usize| day_and_minute(requests[at].ts);
     let highest = format!("{} tokens", units::count(Some(peak)));
     html! {
         .axis { (highest) }

@@ -10,7 +10,7 @@ const MOST_CAUSES: usize = 3;
 
 /// A finding's message, with its cause.
 pub fn sentence(finding: &FindingRow) -> String {
-    match finding.cause.and_then(|cause| phrase(cause, finding.failure_type)) {
+    match reason(finding) {
         Some(phrase) => format!("{}: {phrase}", finding.message),
         None => finding.message.clone(),
     }
@@ -30,15 +30,19 @@ pub fn headline(group: &FindingGroup<'_>) -> String {
     } else {
         format!("{} (and {} more like it)", first.message, count - 1)
     };
+    let mut reasons: Vec<(String, usize)> = Vec::new();
+    for words in group.findings.iter().filter_map(|finding| reason(finding)) {
+        match reasons.iter_mut().find(|(known, _)| *known == words) {
+            Some((_, times)) => *times += 1,
+            None => reasons.push((words, 1)),
+        }
+    }
+    reasons.sort_by_key(|(_, times)| std::cmp::Reverse(*times));
     let mut causes = Vec::new();
     let mut rest = count;
-    for (cause, times) in group.causes() {
-        if let Some(phrase) = phrase(cause, first.failure_type)
-            && causes.len() < MOST_CAUSES
-        {
-            causes.push(if times == count { phrase } else { format!("{phrase} ({times})") });
-            rest -= times;
-        }
+    for (words, times) in reasons.into_iter().take(MOST_CAUSES) {
+        causes.push(if times == count { words } else { format!("{words} ({times})") });
+        rest -= times;
     }
     if causes.is_empty() {
         return what;
@@ -50,7 +54,15 @@ pub fn headline(group: &FindingGroup<'_>) -> String {
     format!("{what}: {}", causes.join(", "))
 }
 
-/// `None` where the rule's message has said it.
+/// `None` where there is none, or the rule's message has said it.
+fn reason(finding: &FindingRow) -> Option<String> {
+    match finding.limit {
+        Some(_) if finding.failure_type == Rule::F07 => None,
+        Some(kind) => Some(format!("the {}", kind.noun())),
+        None => phrase(finding.cause?, finding.failure_type),
+    }
+}
+
 fn phrase(cause: Cause, rule: Rule) -> Option<String> {
     let words = match cause {
         Cause::TurnLimit | Cause::NoAnswer | Cause::Budget if rule == Rule::S01 => return None,
@@ -67,6 +79,8 @@ fn phrase(cause: Cause, rule: Rule) -> Option<String> {
         Cause::Budget => "over budget",
         Cause::AllDenied => "every call was denied",
         Cause::SessionEnded => "Claude Code exited",
+        Cause::Connection => "the connection was lost",
+        Cause::ContextFull => "its context was full",
         Cause::Unavailable => "auto mode was unavailable",
         Cause::Timeout => "timed out",
         Cause::TokenLimit => "token limit reached",
@@ -81,13 +95,29 @@ fn phrase(cause: Cause, rule: Rule) -> Option<String> {
     Some(words.into())
 }
 
-/// "1 error, 2 warnings, 5 info".
-pub fn tally(summary: &Summary, entries: usize) -> String {
-    let counts = counts_by_severity(summary);
-    if entries < summary.findings.len() { format!("{counts}, folded into {entries}") } else { counts }
+/// The findings of severity `info` in a few words, such as "23 calls failed or were slow".
+pub fn minor<'a>(findings: impl IntoIterator<Item = &'a FindingRow>) -> Option<String> {
+    let (mut failed, mut slow, mut is_unsteady) = (0, 0, false);
+    for finding in findings.into_iter().filter(|finding| finding.severity == Severity::Info) {
+        match finding.failure_type {
+            Rule::T01 => failed += 1,
+            Rule::F08 => slow += 1,
+            _ => is_unsteady = true,
+        }
+    }
+    let were = if failed + slow == 1 { "was" } else { "were" };
+    let mut parts = Vec::from_iter(match (failed, slow) {
+        (0, 0) => None,
+        (_, 0) => Some(format!("{} failed", counted(failed, "call"))),
+        (0, _) => Some(format!("{} {were} slow", counted(slow, "call"))),
+        _ => Some(format!("{} failed or were slow", counted(failed + slow, "call"))),
+    });
+    parts.extend(is_unsteady.then(|| "the model or the tools changed often".into()));
+    (!parts.is_empty()).then(|| parts.join(", and "))
 }
 
-fn counts_by_severity(summary: &Summary) -> String {
+/// "1 error, 2 warnings, 5 info".
+pub fn counts_by_severity(summary: &Summary) -> String {
     let mut parts = Vec::new();
     for severity in [Severity::Error, Severity::Warning, Severity::Info] {
         match summary.count_of(severity) {

@@ -4,6 +4,7 @@ mod cost_charts;
 pub mod data;
 pub mod findings;
 pub mod page;
+mod story;
 pub mod text;
 pub mod timeline;
 pub mod tree;
@@ -14,8 +15,8 @@ use anyhow::Result;
 
 use super::summary::{AgentRow, Summary};
 use super::trace::SessionTrace;
-use crate::output;
-use crate::output::{View, units};
+use crate::cost::totals::Unit;
+use crate::output::{self, View};
 use crate::sys::text::{counted, some_of};
 pub use findings::sentence;
 
@@ -44,10 +45,7 @@ fn tree_name(run: &AgentRow) -> String {
 
 /// A session's cost, with `+` where it leaves something out.
 pub fn cost(summary: &Summary) -> String {
-    match summary.cost_usd {
-        None => "unpriced".into(),
-        Some(usd) => units::cost(usd, !summary.tokens_complete),
-    }
+    if summary.amount().usd.is_none() { "unpriced".into() } else { Unit::Dollars.cell(summary.amount()) }
 }
 
 /// What the logs lack or repeat, in words.
@@ -55,11 +53,15 @@ fn integrity_notes(summary: &Summary) -> Vec<String> {
     let integrity = &summary.integrity;
     let counts = [
         (integrity.skipped_lines, "damaged line", "skipped"),
-        (integrity.agents_without_transcript as u64, "subagent", "with no transcript, so not in the totals"),
+        (
+            integrity.agents_without_transcript as u64,
+            "subagent",
+            "with no transcript, whose calls are not counted",
+        ),
         (
             integrity.agents_in_own_sessions as u64,
             "teammate",
-            "in a pane, and so in the totals of its own session",
+            "in a pane, whose calls are in its own session's report",
         ),
         (integrity.results_without_call, "result", "with no call"),
         (integrity.repeated_records, "record", "written twice and counted once"),
@@ -70,6 +72,9 @@ fn integrity_notes(summary: &Summary) -> Vec<String> {
         if count > 0 {
             notes.push(format!("{} {what}", counted(count, noun)));
         }
+    }
+    if integrity.is_paid_by_its_lead {
+        notes.push("this is a teammate's pane, whose cost is in the session that started it".into());
     }
     if !summary.unpriced_models.is_empty() {
         notes.push(format!("no price for {}", some_of(&summary.unpriced_models, 3)));

@@ -1,4 +1,4 @@
-//! `report.html`: findings first, then the timeline, the tables and the events.
+//! `report.html`: the context and the cost first, then the findings, the timeline, the tables and the events.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -6,16 +6,17 @@ use maud::{Markup, html};
 
 use super::cost_charts;
 use super::data::{EventRow, window};
-use super::findings::{headline, tally};
+use super::findings::{counts_by_severity, headline};
+use super::story::story;
 use super::timeline::timeline;
 use super::{Report, cost, integrity_notes, tree_name};
 use crate::model::Severity;
 use crate::output::html::{badge, cell, number, sortable, stat, text, time_of_day};
 use crate::output::{View, html, units};
+use crate::report::fold;
 use crate::report::fold::FindingGroup;
-use crate::report::summary::{Summary, cost_of, tokens_of};
+use crate::report::summary::Summary;
 use crate::report::trace::At;
-use crate::report::{fold, rules};
 use crate::sys;
 use crate::sys::clock;
 use crate::sys::text::{counted, last_part, short_id};
@@ -42,7 +43,7 @@ pub fn page(report: &Report<'_>, view: View<'_>) -> String {
     };
     let short_id = short_id(&summary.session_id);
     let header = html! {
-        h1 { "Session " (text(&short_id)) " " (badge(&summary.completion_status)) }
+        h1 { "Session " (text(&short_id)) " " (badge(summary.status_word())) }
         p.note {
             @if let Some(project) = &summary.project { (text(project)) " · " }
             @if let Some(began) = &summary.started_at { (began[..16].replace('T', " ")) " UTC · " }
@@ -56,15 +57,19 @@ pub fn page(report: &Report<'_>, view: View<'_>) -> String {
             (stat("Tool calls", &summary.tool_call_count.to_string(), &format!("{} failed, {} denied", summary.tool_failure_count, summary.tool_denied_count)))
             (stat("Cost", &cost(summary), &format!("{} tokens", units::count(Some(summary.total_tokens)))))
         }
+        .pair {
+            section {
+                h2 { "Size of the context" }
+                @if let Some(story) = story(report, |time| html::day_and_minute(time) + " UTC") { p { (story) } }
+                (cost_charts::context_size(trace))
+            }
+            section { h2 { "What the cost was for" } (cost_charts::parts(&summary.parts)) }
+        }
         section #findings {
-            h2 { "Findings " span.note { (tally(summary, groups.len())) } }
+            h2 { "Findings " span.note { (counts_by_severity(summary)) } }
             @if groups.is_empty() { p.empty { "No rule fired in this session." } }
             @for group in groups.iter().take(MOST_GROUPS) { (finding(group)) }
             @if groups.len() > MOST_GROUPS { p.note { "summary.json has the rest." } }
-        }
-        .pair {
-            section { h2 { "What the cost was for" } (cost_charts::parts(&summary.parts)) }
-            section { h2 { "Size of the context" } (cost_charts::context_size(trace)) }
         }
         section { h2 { "Timeline" } (timeline(trace, &|at| listed.contains(&at))) }
         .pair { section { h2 { "Tools" } (tools(summary)) } section { h2 { "Agents" } (agents(report)) } }
@@ -87,19 +92,15 @@ pub fn page(report: &Report<'_>, view: View<'_>) -> String {
 fn finding(group: &FindingGroup<'_>) -> Markup {
     let first = group.first();
     let cited = group.seqs().count();
-    let also: Vec<String> =
-        group.also.iter().map(|rule| format!("{} {}", rule.into_str(), rules::title(*rule))).collect();
     html! {
         article class={ "finding " (first.severity.into_str()) } {
-            div { (badge(first.severity.into_str())) " " b { (first.failure_type.into_str()) " " (rules::title(first.failure_type)) } }
+            div { (badge(first.severity.into_str())) " " b { (first.title()) } " " span.note { (first.failure_type.into_str()) } }
             div { (text(&headline(group))) }
             @if let Some(quote) = &first.quote {
                 @for words in [&quote.command, &quote.error].into_iter().flatten() { .detail { code { (text(words)) } } }
             }
-            @for (cause, _) in group.causes().into_iter().take(3) {
-                .detail { code { (cause.to_string()) } " " (rules::advice(cause)) }
-            }
-            @if !also.is_empty() { .detail { span.note { "Also on these calls: " (also.join(", ")) } } }
+            @for advice in group.advice().into_iter().take(3) { .detail { "→ " (text(&advice.replace('`', ""))) } }
+            @if let Some(also) = group.also_in_words() { .detail { span.note { "Also on these calls: " (also) } } }
             .links {
                 span.note { (if cited == 1 { "Event " } else { "Events " }) }
                 @for seq in group.seqs().take(MOST_LINKS) { a href={ "#e" (seq) } { "#" (seq) } " " }
@@ -132,9 +133,9 @@ fn agents(report: &Report<'_>) -> Markup {
         let count = |count: Option<u64>| number(count.map(|count| count as f64), &units::count(count));
         html! { tr { (cell(name)) td { (badge(status)) } (number(took.map(|ms| ms as f64), &units::duration(took))) (count(calls)) (count(tokens)) (number(cost, &units::money(cost))) } }
     };
-    let tokens = tokens_of(main.responses());
+    let spent = report.trace.bill.totals.main;
     let rows = html! {
-        (row("main", &summary.completion_status, Some(summary.session_duration_ms), Some(main.calls.len() as u64), Some(tokens.total()), cost_of(main.responses())))
+        (row("main", &summary.completion_status, Some(summary.session_duration_ms), Some(main.calls.len() as u64), Some(spent.tokens), spent.usd))
         @for run in &summary.agents {
             (row(&tree_name(run), run.status.word(run.failed), run.duration_ms, run.tool_calls, run.total_tokens, run.cost_usd))
         }
@@ -148,11 +149,7 @@ fn events(report: &Report<'_>, listed: &BTreeSet<At>) -> Markup {
     let mut cited: HashMap<usize, (Severity, BTreeSet<&str>)> = HashMap::new();
     for finding in &report.summary.findings {
         for seq in &finding.evidence_event_seqs {
-            cited
-                .entry(*seq)
-                .or_insert((finding.severity, BTreeSet::new()))
-                .1
-                .insert(finding.failure_type.into_str());
+            cited.entry(*seq).or_insert((finding.severity, BTreeSet::new())).1.insert(finding.title());
         }
     }
     let rows = html! {
@@ -169,13 +166,13 @@ fn events(report: &Report<'_>, listed: &BTreeSet<At>) -> Markup {
                     span.note { (row.measure().unwrap_or_default()) }
                     @if let Some(content) = row.content { details { summary { "content" } pre { (sys::text::printable(content)) } } }
                 }
-                td { @if let Some((_, rules)) = finding { a href="#findings" { (rules.iter().copied().collect::<Vec<_>>().join(" ")) } } }
+                td { @if let Some((_, rules)) = finding { a href="#findings" { (rules.iter().copied().collect::<Vec<_>>().join(", ")) } } }
                 td.note { (text(last_part(&row.file))) ":" (row.line) }
             }
         }
     };
     html! {
         @if listed.len() < trace.timeline.len() { p.note { (listed.len()) " of " (trace.timeline.len()) " events, those around the findings. trace.jsonl has them all." } }
-        .events { (html::filterable("Filter events", &[">#", "Time", "Agent", "Event", "Rules", "Source"], rows)) }
+        .events { (html::filterable("Filter events", &[">#", "Time", "Agent", "Event", "Findings", "Source"], rows)) }
     }
 }

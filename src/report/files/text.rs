@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::findings::{headline, sentence, tally};
+use super::findings::{self, counts_by_severity, headline, sentence};
+use super::story::story;
 use super::{Report, cost, integrity_notes, tree_name};
 use crate::model::Severity;
 use crate::model::invocation::Status;
 use crate::output::parts;
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, DIM, GREEN, RED, View, YELLOW, units};
+use crate::report::fold;
 use crate::report::fold::FindingGroup;
 use crate::report::summary::{AgentRow, FindingRow, Summary};
-use crate::report::{fold, rules};
 use crate::sys::text::{counted, cut, one_line, some_of};
 use crate::sys::{clock, text};
 
@@ -21,40 +22,57 @@ const BRIEF_FINDINGS: usize = 7;
 const BRIEF_AGENTS: usize = 8;
 const MARGIN: usize = 15;
 
-/// Fits one screen for an ordinary session.
+/// Fits one screen for an ordinary session. The findings of severity `info` are one line.
 pub fn brief(report: &Report<'_>, view: View<'_>) -> String {
     let summary = report.summary;
-    let groups = fold::by_calls(&summary.findings, report.trace);
-    let mut out = heading(summary, groups.len(), view, clock::local_minute);
+    let (serious, minor): (Vec<_>, Vec<_>) = fold::by_calls(&summary.findings, report.trace)
+        .into_iter()
+        .partition(|group| group.first().severity > Severity::Info);
+    let minor = findings::minor(minor.iter().flat_map(|group| group.findings.iter().copied()));
+    let mut out = heading(report, view, clock::local_minute) + "\n";
+    if serious.is_empty() {
+        out += &match minor {
+            Some(minor) => view.paragraph(
+                0,
+                &format!("Nothing serious. {}; the full report has the details.", text::capitalised(&minor)),
+            ),
+            None => "Nothing went wrong.\n".into(),
+        };
+        return out + &agents(&summary.agents, BRIEF_AGENTS, view) + &integrity(summary, view);
+    }
+
+    out += &(view.paint(BOLD, "What went wrong") + "\n");
     let mut advised = BTreeSet::new();
-    for group in groups.iter().take(BRIEF_FINDINGS) {
-        out += &entry(group.first(), &folded_line(group), view);
+    for group in serious.iter().take(BRIEF_FINDINGS) {
+        out += &entry(group.first(), &folded_line(group, report), view);
         for line in quote(group.first()) {
             let two_lines = cut(&line, 2 * (view.width - MARGIN) - WRAPPING_SLACK);
             out += &(view.paint(DIM, view.paragraph(MARGIN, &two_lines).trim_end()) + "\n");
         }
-        let advice = group.causes().first().map(|(cause, _)| rules::advice(*cause));
-        if let Some(advice) = advice.filter(|advice| advised.insert(*advice)) {
+        if let Some(advice) = group.advice().first().filter(|advice| advised.insert(**advice)) {
             out += &view.paragraph(MARGIN, &format!("→ {advice}"));
         }
     }
-    if let Some(more @ 1..) = groups.len().checked_sub(BRIEF_FINDINGS) {
+    if let Some(more @ 1..) = serious.len().checked_sub(BRIEF_FINDINGS) {
         out += &format!("  and {more} more in the full report\n");
     }
+    out.extend(
+        minor.map(|minor| view.paragraph(2, &format!("Besides, {minor}; the full report has the details."))),
+    );
     out + &agents(&summary.agents, BRIEF_AGENTS, view) + &integrity(summary, view)
 }
 
-fn folded_line(group: &FindingGroup<'_>) -> String {
+/// The terminal has no list of events to number, so it gives the time of the first.
+fn folded_line(group: &FindingGroup<'_>, report: &Report<'_>) -> String {
     let mut line = headline(group);
-    if !group.also.is_empty() {
-        let rules: Vec<&str> = group.also.iter().map(|rule| rule.into_str()).collect();
-        line += &format!("; also {}", rules.join(", "));
+    if let Some(also) = group.also_in_words() {
+        line += &format!("; also: {also}");
     }
-    let seqs: BTreeSet<usize> = group.seqs().collect();
-    let cited: Vec<String> = seqs.iter().take(3).map(|seq| format!("#{seq}")).collect();
-    let more = if seqs.len() > cited.len() { "…" } else { "" };
-    // With no space in it, the list is never wrapped in two.
-    format!("{line} [{}{more}]", cited.join(","))
+    let first = group.seqs().min().map(|seq| report.trace.timeline[seq - 1].event.ts).filter(|ts| *ts > 0);
+    let time = first
+        .map(clock::local_minute)
+        .and_then(|minute| Some(format!(" (at {})", minute.split_once(' ')?.1)));
+    line + &time.unwrap_or_default()
 }
 
 fn quote(finding: &FindingRow) -> Vec<String> {
@@ -68,16 +86,16 @@ fn quote(finding: &FindingRow) -> Vec<String> {
 
 pub fn full(report: &Report<'_>, view: View<'_>) -> String {
     let summary = report.summary;
-    let mut out = heading(summary, summary.findings.len(), view, |time| {
-        clock::iso(time)[..16].replace('T', " ") + " UTC"
-    });
+    let mut out = heading(report, view, |time| clock::iso(time)[..16].replace('T', " ") + " UTC");
+    out += &format!("\n{}\n", view.paint(BOLD, &format!("Findings: {}", counts_by_severity(summary))));
     for finding in &summary.findings {
         out += &entry(finding, &sentence(finding), view);
         for line in quote(finding) {
             out += &view.paragraph(MARGIN, &line);
         }
-        if let Some(cause) = finding.cause {
-            out += &view.paragraph(MARGIN, &format!("→ {cause}: {}", rules::advice(cause)));
+        if let Some(advice) = &finding.advice {
+            let cause = finding.cause.map_or(String::new(), |cause| format!("{cause}: "));
+            out += &view.paragraph(MARGIN, &format!("→ {cause}{advice}"));
         }
         let mut by_file: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         for place in &finding.evidence {
@@ -98,13 +116,8 @@ pub fn full(report: &Report<'_>, view: View<'_>) -> String {
     out
 }
 
-/// `entries` is how many the findings are folded into.
-fn heading(
-    summary: &Summary,
-    entries: usize,
-    view: View<'_>,
-    format_time: fn(clock::Millis) -> String,
-) -> String {
+fn heading(report: &Report<'_>, view: View<'_>, format_time: fn(clock::Millis) -> String) -> String {
+    let summary = report.summary;
     let style = match &*summary.completion_status {
         "completed" => GREEN,
         "failed" => RED,
@@ -113,11 +126,17 @@ fn heading(
     let mut out = format!(
         "{}: {}\n",
         view.paint(BOLD, &format!("Session {}", one_line(&summary.session_id))),
-        view.paint(style, &summary.completion_status)
+        view.paint(
+            style,
+            &summary
+                .stopped_by_limit
+                .map_or(summary.completion_status.clone(), |kind| format!("stopped by the {}", kind.noun()))
+        )
     );
     let began = summary.began().map(format_time);
     let place = [summary.project.clone(), began, Some(units::duration(Some(summary.session_duration_ms)))];
     out += &view.paragraph(0, &place.into_iter().flatten().collect::<Vec<_>>().join(", "));
+    out.extend(story(report, format_time).map(|story| view.paragraph(0, &story)));
     let outcomes = [
         (summary.tool_failure_count, "failed"),
         (summary.tool_denied_count, "denied"),
@@ -141,13 +160,9 @@ fn heading(
         ),
     );
     if summary.parts.total() > 0.0 {
-        let peak = units::count(Some(summary.peak_context_tokens));
-        out += &view.paragraph(
-            0,
-            &format!("Spent on {}. Largest context: {peak}.", parts::shares(&summary.parts, 3)),
-        );
+        out += &view.paragraph(0, &format!("Spent on {}.", parts::shares(&summary.parts, 3)));
     }
-    out + &format!("\n{}\n", view.paint(BOLD, &format!("Findings: {}", tally(summary, entries))))
+    out
 }
 
 fn entry(finding: &FindingRow, words: &str, view: View<'_>) -> String {

@@ -143,7 +143,7 @@ fn step_row<'a>(trace: &'a SessionTrace, step: &'a ModelStep, calls: Vec<CallRow
         output_tokens: request.tokens.output,
         cache_read_tokens: request.tokens.cache_read,
         cache_write_tokens: request.tokens.cache_write,
-        cost_usd: step.cost_usd.map(prices::round),
+        cost_usd: step.cost_usd().map(prices::round),
         text: content(trace, step.at),
         calls,
     }

@@ -174,14 +174,24 @@ fn agent_work<'a>(trace: &SessionTrace, agent: &'a TracedAgent) -> Operation<'a>
         .text_if_known("gen_ai.agent.id", run.and_then(|run| run.agent_id.as_ref()))
         .text_if_known("agentctl.status", run.map(|run| run.status.into_str()))
         .text_if_known("agentctl.via", run.and_then(|run| run.via).map(|via| via.into_str()))
-        .text_if_known("agentctl.project", trace.project.as_ref());
+        .text_if_known("agentctl.project", trace.project.as_ref())
+        .double("agentctl.session.cost_usd", trace.bill.totals.total_usd().filter(|_| run.is_none()));
+    let time = if run.is_some() { trace.time_span_of(agent) } else { time_of_all_spans(trace) };
     Operation {
         operation: "invoke_agent",
         name,
-        time: trace.time_span_of(agent),
+        time,
         attributes,
         error: agent_error(agent).map(String::from),
     }
+}
+
+/// A response ends after the event that stands for it, and a background agent may outlast the main conversation.
+fn time_of_all_spans(trace: &SessionTrace) -> (Millis, Millis) {
+    let agents = trace.agents.iter().map(|agent| trace.time_span_of(agent));
+    let steps = trace.responses().map(|step| (step.began, step.ended));
+    let times = agents.chain(steps).chain(trace.time_span()).filter(|(began, _)| *began > 0);
+    times.reduce(|(first, last), (began, ended)| (first.min(began), last.max(ended))).unwrap_or_default()
 }
 
 fn agent_error(agent: &TracedAgent) -> Option<&'static str> {
@@ -207,7 +217,7 @@ fn step_work(step: &ModelStep) -> Operation<'_> {
         // Consumers know this count by one name or the other.
         .integer("gen_ai.usage.cache_creation.input_tokens", count(request.tokens.cache_write))
         .integer("gen_ai.usage.cache_write.input_tokens", count(request.tokens.cache_write))
-        .double("agentctl.cost_usd", step.cost_usd.map(prices::round));
+        .double("agentctl.cost_usd", step.cost_usd().map(prices::round));
     Operation {
         operation: "chat",
         name: &request.model,

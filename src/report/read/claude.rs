@@ -7,11 +7,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Context, Result};
 
 use super::{Options, empty_trace};
+use crate::cost::sessions::SessionBill;
 use crate::history::join;
 use crate::history::join::{Run, Session};
 use crate::model::event::{Event, EventKind};
 use crate::model::invocation::Via;
 use crate::model::{Actor, call_key};
+use crate::report::bill;
 use crate::report::trace::build::{Lane, build};
 use crate::report::trace::{Harness, SessionTrace};
 use crate::sys::files;
@@ -25,6 +27,8 @@ pub struct SessionFiles {
     pub id: String,
     pub project: Option<String>,
     pub family: Arc<FamilyFiles>,
+    /// `None` for a transcript that history does not know.
+    pub bill: Option<SessionBill>,
 }
 
 /// A session and its relatives. What they have in common is worked out once for them all.
@@ -33,8 +37,6 @@ pub struct FamilyFiles {
     pub sessions: Vec<Session>,
     pub files: Vec<SourceFile>,
     runs: OnceLock<Vec<Run>>,
-    /// The sessions whose main transcripts have each uuid, as indexes of `sessions`, each before its copies.
-    sessions_by_uuid: OnceLock<HashMap<u64, Vec<usize>>>,
 }
 
 pub struct SourceFile {
@@ -72,7 +74,12 @@ impl SessionFiles {
             }
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(Self { id, project: session.span.cwd.clone(), family: FamilyFiles::new(vec![session], files) })
+        Ok(Self {
+            id,
+            project: session.span.cwd.clone(),
+            family: FamilyFiles::new(vec![session], files),
+            bill: None,
+        })
     }
 }
 
@@ -82,40 +89,11 @@ impl FamilyFiles {
     }
 
     pub fn runs(&self, options: Options<'_>) -> &[Run] {
-        self.runs.get_or_init(|| join::join(&self.sessions, options.prices, options.now).runs)
+        self.runs.get_or_init(|| join::join(&self.sessions, &[], options.prices, options.now).runs)
     }
 
     fn mains_of<'a>(&'a self, session: &'a str) -> impl Iterator<Item = &'a SourceFile> {
         self.files.iter().filter(move |file| file.session == session && file.actor == Actor::Main)
-    }
-
-    /// Whether a record is also in a session that this one may have been copied from.
-    fn is_inherited(&self, uuid: u64, session: &Session) -> bool {
-        if self.sessions.len() == 1 {
-            return false;
-        }
-        let sessions_by_uuid = self.sessions_by_uuid.get_or_init(|| {
-            let mut order: Vec<usize> = (0..self.sessions.len()).collect();
-            order.sort_by_key(|at| self.sessions[*at].original_first());
-            let mut all: HashMap<u64, Vec<usize>> = HashMap::new();
-            // The last is nobody's origin.
-            for &at in &order[..order.len() - 1] {
-                let mut uuids = HashSet::new();
-                for file in self.mains_of(&self.sessions[at].id) {
-                    // One that cannot be read leaves its records to be counted in its copies.
-                    drop(events::uuids(&file.path, &mut uuids));
-                }
-                for uuid in uuids {
-                    all.entry(uuid).or_default().push(at);
-                }
-            }
-            all
-        });
-        sessions_by_uuid
-            .get(&uuid)
-            .into_iter()
-            .flatten()
-            .any(|at| self.sessions[*at].may_be_origin_of(session))
     }
 }
 
@@ -131,7 +109,7 @@ pub fn read(sources: &SessionFiles, options: Options<'_>) -> Result<SessionTrace
     let runs: Vec<Run> = family.runs(options).iter().filter(is_own).cloned().collect();
 
     let mut main = events_of(family.mains_of(&session.id), &mut trace, options)?;
-    let inherited = take_inherited(&mut main, |uuid| family.is_inherited(uuid, session));
+    let inherited = take_inherited(&mut main, sources.bill.as_ref());
     note_inherited(&mut trace, Actor::Main, inherited);
     // The session's own lane comes first, then one for each run.
     let mut lanes: Vec<Lane> = std::iter::repeat_with(Lane::default).take(runs.len() + 1).collect();
@@ -145,19 +123,26 @@ pub fn read(sources: &SessionFiles, options: Options<'_>) -> Result<SessionTrace
     for lane in &mut lanes {
         lane.events = with_model_changes(std::mem::take(&mut lane.events));
     }
-    Ok(build(trace, lanes, options.prices))
+    let mut trace = build(trace, lanes, options.prices);
+    trace.bill = sources.bill.clone().unwrap_or_else(|| bill::of_unknown_log(&trace));
+    Ok(trace)
 }
 
-fn take_inherited(main: &mut Vec<(Origin, Event)>, is_inherited: impl Fn(u64) -> bool) -> Vec<Event> {
-    let mut taken = Vec::new();
-    // A copy starts with all that it took over, and only the responses in it are marked.
-    if let Some(last) = main.iter().rposition(|(origin, _)| origin.is_copy) {
-        let results =
-            main[last + 1..].iter().take_while(|(_, event)| matches!(event.kind, EventKind::Result { .. }));
-        taken.extend(main.drain(..=last + results.count()));
-    }
-    taken.extend(main.extract_if(.., |(origin, _)| is_inherited(origin.uuid)));
-    taken.into_iter().map(|(_, event)| event).collect()
+/// A copy starts with all that it took over. History's bill says where that ends, even after the original has
+/// expired. Of a transcript on its own, only the records' marks can tell.
+fn take_inherited(main: &mut Vec<(Origin, Event)>, bill: Option<&SessionBill>) -> Vec<Event> {
+    let is_inherited = |(origin, event): &(Origin, Event)| match (bill, &event.kind) {
+        (Some(bill), EventKind::Response(response)) => bill.last_inherited == Some(response.key),
+        (Some(_), _) => false,
+        (None, _) => origin.is_copy,
+    };
+    let Some(last) = main.iter().rposition(is_inherited) else { return Vec::new() };
+    // That response's calls and their results were taken over with it. The copy's own part starts with a prompt.
+    let is_own = |(_, event): &&(Origin, Event)| {
+        matches!(event.kind, EventKind::Prompt { .. } | EventKind::Response(_))
+    };
+    let after_it = main[last + 1..].iter().take_while(|entry| !is_own(entry)).count();
+    main.drain(..=last + after_it).map(|(_, event)| event).collect()
 }
 
 /// They count for nothing, but their requests say what the context already held.

@@ -7,6 +7,7 @@ use crate::history::join::SESSION_TIMEOUT;
 use crate::model::event::{Ending, EventKind};
 use crate::model::invocation::{Invocation, Status, Via};
 use crate::model::{ANSWERING_TOOLS, Cause};
+use crate::report::bill;
 use crate::report::trace::build::{Lane, build};
 use crate::report::trace::{Harness, SessionTrace};
 use crate::sys::fault::fault;
@@ -56,7 +57,9 @@ pub fn read(family: &[&Log], options: Options<'_>) -> Result<SessionTrace> {
         events: session.events,
         ..Lane::default()
     });
-    Ok(build(trace, lanes.collect(), options.prices))
+    let mut trace = build(trace, lanes.collect(), options.prices);
+    trace.bill = bill::of_unknown_log(&trace);
+    Ok(trace)
 }
 
 /// The call that was waiting when the subagent was announced. The prompt decides between several such

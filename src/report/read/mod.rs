@@ -27,5 +27,6 @@ pub fn empty_trace(session_id: &str, harness: Harness) -> SessionTrace {
         is_over: false,
         inherited_requests: Default::default(),
         integrity: Integrity::default(),
+        bill: Default::default(),
     }
 }

@@ -4,9 +4,11 @@ use super::Finding;
 use crate::config::rule_limits::Rule;
 use crate::model::Cause;
 use crate::model::event::{Ending, EventKind};
+use crate::model::limit::LimitKind;
 use crate::report::trace::{At, SessionTrace};
+use crate::sys::clock::Millis;
 
-pub fn of(finding: &Finding, trace: &SessionTrace) -> Option<Cause> {
+pub fn shared_by_events(finding: &Finding, trace: &SessionTrace) -> Option<Cause> {
     let causes: Vec<Option<Cause>> = finding.evidence.iter().filter_map(|at| stated_at(*at, trace)).collect();
     let shared =
         causes.first().copied().flatten().filter(|first| causes.iter().all(|cause| *cause == Some(*first)));
@@ -39,8 +41,29 @@ pub fn stated_at(at: At, trace: &SessionTrace) -> Option<Option<Cause>> {
     }
 }
 
-/// One line on what to do.
-pub fn advice(cause: Cause) -> &'static str {
+pub fn limit_behind(finding: &Finding, trace: &SessionTrace) -> Option<LimitKind> {
+    let limit = finding.evidence.iter().find_map(|at| trace.timeline[*at].event.limit)?;
+    matches!(finding.rule, Rule::F05 | Rule::F07 | Rule::S01).then_some(limit.kind)
+}
+
+/// One line on what to do, where the finding has a cause.
+pub fn advice(finding: &Finding, trace: &SessionTrace) -> Option<&'static str> {
+    if finding.limit.is_some() {
+        return Some("`agentctl cost --by limit` shows what used it up.");
+    }
+    let cause = finding.cause?;
+    if cause == Cause::Http(429) && agents_at_work(trace, trace.timeline[finding.evidence[0]].event.ts) > 1 {
+        return Some("The API asked to slow down. Run fewer agents at once.");
+    }
+    Some(advice_for(cause))
+}
+
+fn agents_at_work(trace: &SessionTrace, time: Millis) -> usize {
+    let times = trace.agents[1..].iter().map(|agent| trace.time_span_of(agent));
+    times.filter(|(began, ended)| (*began..=*ended).contains(&time)).count()
+}
+
+fn advice_for(cause: Cause) -> &'static str {
     match cause {
         Cause::UnknownAgent => "Check the name; `agentctl lint` finds files that do not load.",
         Cause::UnknownSkill => "Check the skill's name, and that it is installed here.",
@@ -51,6 +74,8 @@ pub fn advice(cause: Cause) -> &'static str {
         Cause::Budget => "Give it a smaller task, or raise `[budget]` in config.toml.",
         Cause::AllDenied => "Allow the tools that it needs, or give the task to another agent.",
         Cause::SessionEnded => "`agentctl rescue` has the command that continues it.",
+        Cause::Connection => "The connection was lost. Check the network, and try again.",
+        Cause::ContextFull => "Its context was full. Give it a smaller task, or less to read.",
         Cause::Unavailable => "Auto mode's own model did not answer. Try again later.",
         Cause::Http(400) => "The API refused the request. Try /rewind, or a new session.",
         Cause::Http(401) => "Log in again with /login, or check the API key.",
@@ -58,7 +83,7 @@ pub fn advice(cause: Cause) -> &'static str {
         Cause::Http(403) => "Check that the account may use this model.",
         Cause::Http(404) => "Check the model's name, and the gateway's address.",
         Cause::Http(413) => "Attach less, or /compact.",
-        Cause::Http(429) => "A rate limit. Wait, or run fewer agents at once.",
+        Cause::Http(429) => "The API asked to slow down. Try again later.",
         Cause::Http(500..) => "The service had trouble. Try again later.",
         Cause::Http(_) => "The API, or a gateway before it, refused the request.",
         Cause::Timeout => "Allow more time, or do less in one go.",

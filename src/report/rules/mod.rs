@@ -8,11 +8,12 @@ pub mod turns;
 
 use super::trace::{At, Call, SessionTrace, TracedAgent};
 use crate::config::rule_limits::{Rule, RuleLimits};
+use crate::model::limit::LimitKind;
 use crate::model::{Cause, Severity};
 pub use causes::advice;
 
 /// Raise this when a rule or a count changes, and cached summaries are made again.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
 
 #[derive(Debug)]
 pub struct Finding {
@@ -23,6 +24,8 @@ pub struct Finding {
     /// Made of metadata only.
     pub message: String,
     pub cause: Option<Cause>,
+    /// The usage limit that refused a request among its events.
+    pub limit: Option<LimitKind>,
     pub evidence: Vec<At>,
 }
 
@@ -68,7 +71,8 @@ pub fn run(trace: &SessionTrace, limits: &RuleLimits) -> Vec<Finding> {
     }
     findings.retain(|finding| !limits.off.contains(&finding.rule) && !finding.evidence.is_empty());
     for finding in &mut findings {
-        finding.cause = causes::of(finding, trace);
+        finding.cause = causes::shared_by_events(finding, trace);
+        finding.limit = causes::limit_behind(finding, trace);
     }
     findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.evidence[0], finding.rule));
     findings
@@ -84,7 +88,7 @@ fn finding(
     let mut evidence: Vec<At> = evidence.into_iter().collect();
     evidence.sort_unstable();
     evidence.dedup();
-    Finding { rule, severity, subject: subject.into(), message, cause: None, evidence }
+    Finding { rule, severity, subject: subject.into(), message, cause: None, limit: None, evidence }
 }
 
 /// " in code-reviewer", or nothing for the session's own agent.

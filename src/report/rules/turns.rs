@@ -20,7 +20,7 @@ pub(super) fn retried(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     agent.retried.iter().filter_map(report).collect()
 }
 
-pub(super) fn ended_badly(_: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
+pub(super) fn ended_badly(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     // S01 already reports a subagent that failed.
     let is_told = agent.run.as_ref().is_some_and(|run| run.failed);
     let report = |number: usize| {
@@ -31,6 +31,10 @@ pub(super) fn ended_badly(_: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
             Ending::Crash => (Severity::Error, "a crash"),
             Ending::TokenLimit => (Severity::Warning, "the token limit"),
             Ending::Refusal => (Severity::Warning, "a refusal"),
+        };
+        let cause = match case.trace.timeline[at].event.limit {
+            Some(limit) => format!("the {}", limit.kind.noun()),
+            None => cause.into(),
         };
         let is_certain = !agent.has_gap(at..agent.turns.get(number + 1).map_or(At::MAX, |next| next.start));
         is_certain.then(|| {

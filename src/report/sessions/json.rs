@@ -21,8 +21,8 @@ impl<'a> Sessions<'a> {
             sessions,
             rules: ranking::rules_by_sessions(sessions),
             tools: ranking::tools_by_failures(sessions),
-            total_usd: ranking::total_usd(sessions),
-            is_lower_bound: ranking::is_lower_bound(sessions),
+            total_usd: ranking::total(sessions).usd,
+            is_lower_bound: ranking::total(sessions).is_lower_bound,
         }
     }
 }

@@ -2,10 +2,11 @@
 
 pub mod json;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::summary::Summary;
-use super::{files, ranking, rules};
+use super::ranking;
+use super::summary::{FindingRow, Summary};
+use crate::cost::totals::Unit;
 use crate::model::Severity;
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, DIM, View, units};
@@ -33,22 +34,15 @@ pub fn text(list: &List<'_>, view: View<'_>) -> String {
     if list.all.is_empty() {
         return out;
     }
-    out += &sessions(list, view);
-    if let Some(usd) = ranking::total_usd(list.all) {
-        out += &format!(
-            "  Total of {}: {}\n",
-            counted(list.all.len(), "session"),
-            units::cost(usd, ranking::is_lower_bound(list.all))
-        );
-    }
-
-    let mut rows = Vec::new();
-    for count in ranking::rules_by_sessions(list.all) {
-        let name = format!("{} {}", count.rule.into_str(), rules::title(count.rule));
-        rows.push(vec![name, count.sessions.to_string(), count.findings.to_string()]);
-    }
-    out += &ranked("Rules that fire most:", ["rule", "sessions", "findings"], rows, view);
-
+    let unit = ranking::unit(list.all);
+    out += &sessions(list, unit, view);
+    out += &format!(
+        "  Total of {}: {}\n",
+        counted(list.all.len(), "session"),
+        unit.words(ranking::total(list.all))
+    );
+    out +=
+        &ranked("What goes wrong most:", ["finding", "sessions", "times"], serious_findings(list.all), view);
     let mut rows = Vec::new();
     for count in ranking::tools_by_failures(list.all) {
         rows.push(vec![count.name.into(), count.failures.to_string(), count.calls.to_string()]);
@@ -57,16 +51,36 @@ pub fn text(list: &List<'_>, view: View<'_>) -> String {
     out + "\n`agentctl report SESSION` has the evidence.\n"
 }
 
-fn sessions(list: &List<'_>, view: View<'_>) -> String {
+/// The warnings and errors by title, those in the most sessions first. Failed calls have a table of their own.
+fn serious_findings(all: &[Summary]) -> Vec<Vec<String>> {
+    let mut counts: BTreeMap<&str, (usize, usize)> = BTreeMap::new();
+    for session in all {
+        for first in session.serious_findings() {
+            let is_alike =
+                |other: &&FindingRow| other.severity > Severity::Info && other.title() == first.title();
+            let (sessions, times) = counts.entry(first.title()).or_default();
+            *sessions += 1;
+            *times += session.findings.iter().filter(is_alike).count();
+        }
+    }
+    let mut ranked: Vec<_> = counts.into_iter().collect();
+    ranked.sort_by_key(|(_, counts)| std::cmp::Reverse(*counts));
+    ranked
+        .into_iter()
+        .map(|(title, (sessions, times))| vec![title.into(), sessions.to_string(), times.to_string()])
+        .collect()
+}
+
+fn sessions(list: &List<'_>, unit: Unit, view: View<'_>) -> String {
     let columns = [
         Column::Left("session"),
         Column::Left("last active"),
         Column::Text("project"),
         Column::Left("status"),
-        Column::Right("cost"),
+        Column::Right(unit.title()),
         Column::Text("findings"),
     ];
-    let table = table(view, 2, &columns, list.shown.iter().map(|session| row(session, view)));
+    let table = table(view, 2, &columns, list.shown.iter().map(|session| row(session, unit, view)));
     // A title goes under its row, since 80 columns leave no room beside it.
     let lines: Vec<&str> = table.lines().collect();
     let (header, rows) = lines.split_at(lines.len() - list.shown.len());
@@ -93,19 +107,20 @@ fn ranked(heading: &str, titles: [&'static str; 3], rows: Vec<Vec<String>>, view
     )
 }
 
-fn row(session: &Summary, view: View<'_>) -> Vec<String> {
-    let serious: Vec<&str> =
-        session.serious_findings().map(|finding| finding.failure_type.into_str()).collect();
-    let findings = match session.count_of(Severity::Info) {
-        info @ 1.. if serious.is_empty() => format!("({info} info)"),
-        _ => serious.join(" "),
+fn row(session: &Summary, unit: Unit, view: View<'_>) -> Vec<String> {
+    let serious: Vec<String> =
+        session.serious_findings().map(|finding| finding.title().to_lowercase()).collect();
+    let findings = if session.integrity.expired_unsummarised {
+        "(transcript expired)".into()
+    } else {
+        serious.join(", ")
     };
     vec![
         short_id(&session.session_id),
         session.ended().map_or(units::UNKNOWN.into(), |time| units::moment(time, view.now)),
         session.project.as_deref().map_or(units::UNKNOWN, last_part).into(),
-        session.completion_status.clone(),
-        files::cost(session),
+        session.status_word().into(),
+        unit.cell(session.amount()),
         findings,
     ]
 }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{At, Call, ModelStep, Retried, SessionTrace, TimelineEntry, TracedAgent, Turn};
 use crate::config::prices::Prices;
+use crate::history::requests::PricedRequest;
 use crate::model::Outcome;
 use crate::model::event::{Ending, Event, EventKind, Response, bounded};
 use crate::model::invocation::Invocation;
@@ -214,17 +215,14 @@ impl Walk<'_> {
 
     fn priced(&self, at: At, turn: usize, ended: Millis, response: Response, prices: &Prices) -> ModelStep {
         let ts = self.timeline[at].event.ts;
-        let rates = prices.rates(&response.request);
-        let cost = prices.cost_at(rates.as_ref(), &response.request).map_err(String::from);
+        let priced = PricedRequest::new(response.key, response.request.clone(), prices);
         ModelStep {
             at,
             turn,
             began: self.clock.map_or(ts, |clock| clock.min(ts)),
             ended,
             response,
-            rates,
-            cost_usd: cost.clone().ok(),
-            unpriced_model: cost.err(),
+            priced,
             has_calls: false,
         }
     }

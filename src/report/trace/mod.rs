@@ -8,7 +8,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use crate::config::prices::Rates;
+use crate::cost::sessions::SessionBill;
+use crate::history::requests::PricedRequest;
 use crate::model::Outcome;
 use crate::model::event::{Ending, Event, EventKind, Response};
 use crate::model::invocation::Invocation;
@@ -37,6 +38,7 @@ pub struct SessionTrace {
     /// Whether nothing more is expected of the session.
     pub is_over: bool,
     pub integrity: Integrity,
+    pub bill: SessionBill,
     /// What a fork or branch took over, by the key of each response.
     pub inherited_requests: BTreeMap<Actor, BTreeMap<u64, Request>>,
 }
@@ -67,7 +69,7 @@ pub type At = usize;
 pub struct TracedAgent {
     /// As the ledger has it. `None` for the session's own agent.
     pub run: Option<Invocation>,
-    /// A teammate in a pane. Its events, and its cost, are in the report of that session.
+    /// A teammate in a pane. Its events are in the report of that session.
     pub has_own_session: bool,
     pub parent: Option<usize>,
     /// An index into the parent's calls.
@@ -96,10 +98,7 @@ pub struct ModelStep {
     pub began: Millis,
     pub ended: Millis,
     pub response: Response,
-    pub rates: Option<Rates>,
-    pub cost_usd: Option<f64>,
-    /// What keeps its cost unknown: its own model, or an advisor's.
-    pub unpriced_model: Option<String>,
+    pub priced: PricedRequest,
     pub has_calls: bool,
 }
 
@@ -125,6 +124,12 @@ pub struct Call {
 pub struct Retried {
     pub retries: Vec<At>,
     pub last_attempt: Option<At>,
+}
+
+impl ModelStep {
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.priced.usd.as_ref().ok().copied()
+    }
 }
 
 impl SessionTrace {
@@ -174,6 +179,10 @@ impl SessionTrace {
 }
 
 impl TracedAgent {
+    pub fn lacks_its_transcript(&self) -> bool {
+        !self.has_own_session && self.events.is_empty() && self.run.as_ref().is_some_and(|run| run.did_work())
+    }
+
     pub fn name(&self) -> &str {
         self.run.as_ref().map_or("main", |run| &run.subagent_type)
     }

@@ -14,6 +14,7 @@ use super::uses::{FoundUse, Target, Tracker};
 use crate::model::call_key;
 use crate::model::event::{Ending, Response};
 use crate::model::invocation::Status;
+use crate::model::limit::Limit;
 use crate::model::listing::Listing;
 use crate::model::startup::{HookRun, Opening};
 use crate::model::traces::{Trace, Traces};
@@ -21,6 +22,8 @@ use crate::model::uses::How;
 use crate::model::{Cause, Outcome, Request, is_unique_call_id};
 use crate::sys::clock::Millis;
 use crate::sys::stable_hash;
+
+const LONGEST_EFFORT: usize = 20;
 
 /// What one read of one file found.
 #[derive(Default)]
@@ -36,6 +39,8 @@ pub struct Collected {
     pub opening: Opening,
     pub hook_runs: Vec<HookRun>,
     pub traces: Traces,
+    pub compactions: Vec<Millis>,
+    pub limits: Vec<(Millis, Limit)>,
 }
 
 /// What the next read of a file must know of the part before.
@@ -161,16 +166,19 @@ impl Collector {
                     && let Some(work) = self.work_of(record)
                 {
                     work.bad_results.insert(call_key(&result.call), result.outcome);
+                    work.problems.extend(result.problem.map(|problem| (call_key(&result.call), problem)));
                     work.causes.extend(
                         result.cause.filter(|cause| *cause == Cause::Budget).map(|cause| (ts, cause)),
                     );
                 }
             }
-            Meaning::ApiError(_, Some(cause)) => {
+            Meaning::ApiError { cause, limit, .. } => {
+                self.found.limits.extend(limit.map(|limit| (ts, limit)));
                 if let Some(work) = self.work_of(record) {
-                    work.causes.insert(ts, cause);
+                    work.causes.extend(cause.map(|cause| (ts, cause)));
                 }
             }
+            Meaning::Compaction { .. } => self.found.compactions.push(ts),
             Meaning::SkillLaunch { agent_id, skill } => {
                 drop(self.found.facts.launched_skills.insert(agent_id, skill))
             }
@@ -201,6 +209,13 @@ impl Collector {
         }
         if let Some(work) = self.work_of(record) {
             response.request.clone().merge_into(&mut work.requests, response.key);
+            // It is a word, or a number of tokens.
+            let effort = record.effort.string().or_else(|| Some(record.effort.count()?.to_string()));
+            work.add_effort(
+                effort
+                    .filter(|effort| effort.len() <= LONGEST_EFFORT)
+                    .map(|effort| (response.request.ts, effort)),
+            );
             match response.ending {
                 Some(Ending::TokenLimit) => work.causes.extend([(response.request.ts, Cause::TokenLimit)]),
                 Some(Ending::Refusal) => work.causes.extend([(response.request.ts, Cause::Refusal)]),
@@ -268,6 +283,7 @@ impl Collector {
         {
             span.version = record.version.string();
         }
+        span.origins.extend(record.copied_from().filter(|origin| !record.session_id.is(origin)));
         let is_opening = !self.memory.past_opening;
         let opens_conversation = is_opening && record.kind.is("user") && !record.is_sidechain.is_true();
         if opens_conversation || record.subtype.is("compact_boundary") {
@@ -290,7 +306,7 @@ impl Collector {
 /// How an agent's run ended, if nothing follows.
 fn outcome_if_last(meaning: &Meaning<'_>) -> Option<Outcome> {
     match meaning {
-        Meaning::ApiError(..) => Some(Outcome::Failure),
+        Meaning::ApiError { .. } => Some(Outcome::Failure),
         Meaning::Interrupt => Some(Outcome::Cancelled),
         Meaning::Response(response) if response.ending == Some(Ending::Completed) => Some(Outcome::Success),
         Meaning::Result(result) if result.ends_turn => Some(result.outcome),

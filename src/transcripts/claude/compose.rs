@@ -242,6 +242,16 @@ impl Script {
         self.record("assistant", json!({"message": message, "isApiErrorMessage": true}));
     }
 
+    /// A request that the subscription's five-hour limit refuses.
+    pub fn usage_limit(&mut self, resets_at: Millis) {
+        let message = json!({"id": self.fresh_uuid(), "model": "<synthetic>", "stop_reason": "stop_sequence",
+            "content": [{"type": "text", "text": "You've hit your session limit"}]});
+        let quota = json!({"status": "rejected", "rateLimitType": "five_hour", "resetsAt": resets_at / 1000});
+        let fields = json!({"message": message, "isApiErrorMessage": true, "error": "rate_limit",
+            "apiErrorStatus": 429, "quotaLimits": quota});
+        self.record("assistant", fields);
+    }
+
     pub fn interrupt(&mut self) {
         self.prompt("[Request interrupted by user]");
     }

@@ -82,15 +82,6 @@ pub fn read_lines(
     Ok(reader.found)
 }
 
-/// The uuid hashes of a transcript's records, to tell what a copy of it inherited.
-pub fn uuids(path: &Path, into: &mut HashSet<u64>) -> io::Result<()> {
-    let mut lines = Lines::new(File::open(path)?);
-    while let Some(line) = lines.next()? {
-        record::each(&line, |record| into.extend(record.uuid.text().map(|uuid| stable_hash(&*uuid))));
-    }
-    Ok(())
-}
-
 /// Whether one of a file's first records is Claude Code's.
 pub fn is_transcript(path: &Path) -> io::Result<bool> {
     let mut lines = Lines::new(File::open(path)?);
@@ -115,7 +106,7 @@ impl<'a> Reader<'a> {
     }
 
     fn add(&mut self, kind: EventKind, cause: Option<Cause>, content: Option<String>) {
-        let event = Event { ts: self.ts, file: 0, line: self.line, kind, cause, content };
+        let event = Event { ts: self.ts, file: 0, line: self.line, kind, cause, limit: None, content };
         self.found.events.push((self.origin, event));
     }
 
@@ -150,7 +141,12 @@ impl<'a> Reader<'a> {
         match meaning {
             Meaning::Prompt { may_be_local } => self.add(EventKind::Prompt { may_be_local }, None, said()),
             Meaning::Interrupt => self.add(EventKind::TurnEnd(Ending::Cancelled), None, None),
-            Meaning::ApiError(ending, cause) => self.add(EventKind::TurnEnd(ending), cause, said()),
+            Meaning::ApiError { ending, cause, limit } => {
+                self.add(EventKind::TurnEnd(ending), cause, said());
+                if let Some((_, event)) = self.found.events.last_mut() {
+                    event.limit = limit;
+                }
+            }
             Meaning::Retry(cause) => self.add(EventKind::Retry, cause, None),
             Meaning::Response(response) => {
                 self.has_answered = true;

@@ -8,9 +8,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::problem::Problem;
 use crate::model::{Cause, Outcome, Request};
 use crate::sys::clock::Millis;
 use crate::sys::keyed::{Key, Keyed};
+
+/// How the id of an agent file starts in which some versions of Claude Code write a compaction's summary.
+pub const COMPACTION_HELPER: &str = "acompact-";
 
 /// The facts of one transcript: a session's main one, or one agent's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -150,14 +154,23 @@ pub struct Work {
     /// When it was first spoken to, and a hash of what was said.
     pub prompt: Option<(Millis, u64)>,
     pub cwd: Option<String>,
+    /// History keeps a transcript's requests in a table of their own, and puts them here for a join.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub requests: BTreeMap<u64, Request>,
     /// Each message's time, with the outcome that it means if it is the last.
+    #[serde(rename = "message_times", with = "message_times")]
     pub messages: BTreeSet<(Millis, Option<Outcome>)>,
     /// What stopped it, by the time of the message that says so.
     pub causes: BTreeMap<Millis, Cause>,
     /// How each call ended that did not succeed, by [`crate::model::call_key`].
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub bad_results: BTreeMap<u64, Outcome>,
+    /// Of those calls, the ones that met a problem.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub problems: BTreeMap<u64, Problem>,
+    /// The effort of its latest response, with that one's time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<(Millis, String)>,
     /// When Claude Code itself interrupted it, as for a stall.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub system_interrupts: BTreeSet<Millis>,
@@ -196,6 +209,8 @@ pub struct Span {
     pub title_is_chosen: bool,
     /// Uuids that open a stretch of conversation. A copy of the session repeats one of them.
     pub roots: BTreeSet<String>,
+    /// The sessions that its records say they were copied from.
+    pub origins: BTreeSet<String>,
 }
 
 impl Facts {
@@ -238,7 +253,6 @@ impl Facts {
             self.skill = None;
             self.skill_folder = None;
         }
-        work.requests.retain(|_, request| !times.contains(&request.ts));
         work.messages.retain(|(ts, _)| !times.contains(ts));
         work.causes.retain(|ts, _| !times.contains(ts));
         // The new read finds any damage again. Keep the mark only if older records remain that it did not cover.
@@ -261,6 +275,8 @@ impl Work {
         self.messages.extend(&other.messages);
         self.causes.extend(&other.causes);
         self.bad_results.extend(&other.bad_results);
+        self.problems.extend(other.problems.clone());
+        self.add_effort(other.effort.clone());
         self.system_interrupts.extend(&other.system_interrupts);
         for (key, request) in &other.requests {
             request.clone().merge_into(&mut self.requests, *key);
@@ -269,6 +285,10 @@ impl Work {
 
     pub(super) fn add_prompt(&mut self, prompt: (Millis, u64)) {
         self.prompt = Some(self.prompt.map_or(prompt, |earlier| earlier.min(prompt)));
+    }
+
+    pub(super) fn add_effort(&mut self, effort: Option<(Millis, String)>) {
+        self.effort = self.effort.take().max(effort);
     }
 
     pub(super) fn add_message(&mut self, ts: Millis, outcome: Option<Outcome>) {
@@ -301,6 +321,7 @@ impl Span {
         self.answered |= other.answered;
         self.counted_tokens = self.counted_tokens.max(other.counted_tokens);
         self.roots.extend(other.roots);
+        self.origins.extend(other.origins);
         self.version = other.version.or(self.version.take());
         if let Some(title) = other.title {
             self.add_title(title, other.title_is_chosen);
@@ -315,6 +336,39 @@ impl Span {
     }
 }
 
+/// How [`Work::messages`] is stored. A whole time for each message would take more room than all other facts, so
+/// each is the pause since the one before, and only the few with an outcome are listed again.
+pub mod message_times {
+    use serde::{Deserializer, Serializer};
+
+    use super::{BTreeMap, BTreeSet, Deserialize, Millis, Outcome, Serialize};
+
+    type Messages = BTreeSet<(Millis, Option<Outcome>)>;
+
+    pub fn serialize<S: Serializer>(messages: &Messages, out: S) -> Result<S::Ok, S::Error> {
+        let mut pauses = Vec::new();
+        let mut outcomes = BTreeMap::new();
+        let mut before = 0;
+        for (at, (ts, outcome)) in messages.iter().enumerate() {
+            pauses.push(ts.wrapping_sub(before));
+            outcomes.extend(outcome.map(|outcome| (at, outcome)));
+            before = *ts;
+        }
+        (pauses, outcomes).serialize(out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Messages, D::Error> {
+        let (pauses, outcomes) = <(Vec<Millis>, BTreeMap<usize, Outcome>)>::deserialize(input)?;
+        let mut messages = Vec::new();
+        let mut ts: Millis = 0;
+        for (at, pause) in pauses.into_iter().enumerate() {
+            ts = ts.wrapping_add(pause);
+            messages.push((ts, outcomes.get(&at).copied()));
+        }
+        Ok(messages.into_iter().collect())
+    }
+}
+
 /// Claude Code 2.0's agent ids, which are short enough to recur in an unrelated session.
 pub fn is_short_id(agent_id: &str) -> bool {
     agent_id.len() < 12
@@ -322,5 +376,7 @@ pub fn is_short_id(agent_id: &str) -> bool {
 
 /// Compaction, side questions and suggestions run in agent files named `a<purpose>-<hex>`.
 pub fn is_internal_helper(agent_id: &str) -> bool {
-    ["acompact-", "aside_question", "aprompt_suggestion"].iter().any(|prefix| agent_id.starts_with(prefix))
+    [COMPACTION_HELPER, "aside_question", "aprompt_suggestion"]
+        .iter()
+        .any(|prefix| agent_id.starts_with(prefix))
 }

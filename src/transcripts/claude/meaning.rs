@@ -6,8 +6,9 @@ use super::facts::{Call, Notice};
 use super::record::{Block, Record, text_of};
 use super::results::ToolResult;
 use super::uses::Target;
-use super::{listings, notices, results, uses};
+use super::{api_errors, listings, notices, results, uses};
 use crate::model::event::{Ending, Provider, Response};
+use crate::model::limit::Limit;
 use crate::model::listing::Listing;
 use crate::model::uses::How;
 use crate::model::{CacheMiss, call_key};
@@ -30,7 +31,11 @@ pub enum Meaning<'a> {
     Interrupt,
     Response(Response),
     /// A request that failed for good.
-    ApiError(Ending, Option<Cause>),
+    ApiError {
+        ending: Ending,
+        cause: Option<Cause>,
+        limit: Option<Limit>,
+    },
     Retry(Option<Cause>),
     Call(ToolCall<'a>),
     Result(ToolResult<'a>),
@@ -150,11 +155,10 @@ fn read_assistant<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(M
         let cause = match ending {
             Some(Ending::TokenLimit) => Some(Cause::TokenLimit),
             Some(Ending::Refusal) => Some(Cause::Refusal),
-            // A subscription's usage limit has no status of its own.
-            _ if record.error.is("rate_limit") => Some(Cause::Http(429)),
-            _ => http_status(record.api_error_status).or_else(|| results::api_cause(&record.first_text())),
+            _ => api_errors::cause_of_record(record),
         };
-        return take(Meaning::ApiError(ending.unwrap_or(Ending::Error), cause));
+        let limit = api_errors::limit_of_record(record, ts);
+        return take(Meaning::ApiError { ending: ending.unwrap_or(Ending::Error), cause, limit });
     }
     // Claude Code signs its own notices so. They are no request.
     if message.model.is("<synthetic>") {
@@ -389,8 +393,4 @@ fn counted_tokens(usage_by_model: Raw<'_>) -> u64 {
         .filter(|(key, _)| kinds.contains(key))
         .filter_map(|(_, count)| count.count())
         .fold(0, u64::saturating_add)
-}
-
-fn http_status(status: Raw<'_>) -> Option<Cause> {
-    status.parse().map(Cause::Http)
 }

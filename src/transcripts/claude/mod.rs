@@ -3,6 +3,7 @@
 //! `meaning` decides what a record means. `collect` folds meanings into the facts that history
 //! keeps, and `events` folds the same meanings into the events of a report.
 
+mod api_errors;
 pub mod collect;
 pub mod compose;
 pub mod discover;

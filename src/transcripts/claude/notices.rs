@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::api_errors;
 use super::facts::Notice;
-use super::results;
 use crate::model::{Cause, Outcome};
 use crate::sys::clock;
 use crate::sys::clock::Millis;
@@ -36,7 +36,7 @@ fn of_task(text: &str, ts: Millis) -> Option<Notice> {
     } else if outcome != Outcome::Success && news.contains(" stalled") {
         Some(Cause::Timeout)
     } else if outcome != Outcome::Success {
-        results::api_cause(news)
+        api_errors::cause_in_words(news)
     } else {
         (head.len() == body.len()).then_some(Cause::NoAnswer)
     };
@@ -64,7 +64,7 @@ fn of_teammate(text: &str, delivered: Millis) -> Option<Notice> {
     };
     let name = message["from"].as_str()?;
     Some(Notice {
-        cause: message["failureReason"].as_str().and_then(results::api_cause),
+        cause: message["failureReason"].as_str().and_then(api_errors::cause_in_words),
         idle_since: Some(message["timestamp"].as_str().and_then(clock::parse).unwrap_or(delivered)),
         ..Notice::new(name.into(), delivered, outcome)
     })

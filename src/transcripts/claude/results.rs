@@ -1,8 +1,9 @@
 //! What a tool's result means: how the call ended, why, and what it says of an agent.
 
 use super::facts::{Answer, Notice};
-use super::notices;
 use super::record::{Block, Record, text_of};
+use super::{api_errors, notices};
+use crate::model::problem::{Problem, ProblemKind, Refuser};
 use crate::model::{BUDGET_REFUSAL, Cause, Outcome};
 use crate::sys::clock::Millis;
 use crate::sys::raw::Raw;
@@ -26,6 +27,12 @@ const DENIED_OPENINGS: [&str; 6] = [
     "This Bash command contains multiple operations",
 ];
 
+const HOOK_OPENINGS: [&str; 2] = ["PreToolUse:", "Hook PreToolUse:"];
+/// What a refusal says when the call would have needed somebody's approval.
+const NOBODY_TO_ASK: [&str; 5] =
+    ["requested permissions", "approval", "multiple operations", "don't ask mode", "prompts unavailable"];
+/// A program's name is stored, and a shell takes the first word of any line for one.
+const LONGEST_PROGRAM: usize = 40;
 /// What the first line of an error holds, and the cause that this states.
 const CAUSES: [(&str, Cause); 17] = [
     ("temporarily unavailable", Cause::Unavailable),
@@ -51,6 +58,8 @@ pub struct ToolResult<'a> {
     pub call: String,
     pub outcome: Outcome,
     pub cause: Option<Cause>,
+    /// Set where the failure is no ordinary one. Its subject is left to the caller, unless that is a program.
+    pub problem: Option<Problem>,
     pub content: Raw<'a>,
     /// How an agent with a schema answers.
     pub ends_turn: bool,
@@ -97,6 +106,7 @@ impl<'a> ToolResult<'a> {
             call: block.tool_use_id.string()?,
             outcome: Outcome::Success,
             cause: None,
+            problem: None,
             content: block.content,
             ends_turn: record.tool_ends_turn.is_true(),
             details: if is_alone { record.tool_use_result } else { Raw::default() },
@@ -108,6 +118,7 @@ impl<'a> ToolResult<'a> {
             let opening = text.lines().next().unwrap_or_default();
             result.outcome = outcome_of_error(record, opening);
             result.cause = cause_of_error(opening, text);
+            result.problem = result.problem_of_error(record, text);
         }
         // A later resume closes a call so, if Claude Code died under it.
         if record.tool_call_ended.is("end_unknown") {
@@ -115,6 +126,20 @@ impl<'a> ToolResult<'a> {
             result.cause = Some(Cause::SessionEnded);
         }
         Some(result)
+    }
+
+    fn problem_of_error(&self, record: &Record<'_>, text: &str) -> Option<Problem> {
+        match (self.outcome, self.cause) {
+            // The guard's refusal ends the whole run, and auto mode's own outage is nothing that a user can mend.
+            (Outcome::Cancelled, _) | (_, Some(Cause::Budget | Cause::Unavailable)) => None,
+            (Outcome::Denied, _) => Some(denial(record, text)),
+            (_, Some(Cause::UnknownTool)) => Some(Problem::new(ProblemKind::UnknownTool)),
+            (_, Some(Cause::Timeout)) => Some(Problem::new(ProblemKind::Timeout)),
+            _ => {
+                let program = missing_program(text, self.cause)?;
+                Some(Problem { subject: Some(program.into()), ..Problem::new(ProblemKind::MissingProgram) })
+            }
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -145,7 +170,7 @@ impl<'a> ToolResult<'a> {
         {
             Some(Cause::TurnLimit)
         } else if text.trim_start().starts_with("Agent terminated early due to an API error") {
-            api_cause(&text)
+            api_errors::cause_in_words(&text)
         } else if details.content.json() == "[]" {
             Some(Cause::NoAnswer)
         } else {
@@ -185,24 +210,72 @@ impl<'a> ToolResult<'a> {
     }
 }
 
-fn outcome_of_error(record: &Record<'_>, opening: &str) -> Outcome {
-    json_fields! {
-        struct Decision {
-            decision = "decision",
-            source = "source",
-        }
+json_fields! {
+    /// `permissionDecision`.
+    struct Decision {
+        decision = "decision",
+        source = "source",
+        reason_code = "reasonCode",
     }
+}
 
+/// What refused a call. Older clients have no `permissionDecision`, and only their words tell.
+fn denial(record: &Record<'_>, text: &str) -> Problem {
+    let decision: Decision = record.permission_decision.split();
+    let code = decision.reason_code.text().unwrap_or_default();
+    let opening = text.lines().next().unwrap_or_default();
+    let says = |any: &[&str]| any.iter().any(|words| opening.contains(words));
+    if decision.source.is("hook") || HOOK_OPENINGS.iter().any(|start| opening.starts_with(start)) {
+        // After exit code 2 it is `PreToolUse:Bash hook error: [COMMAND]: what the hook said`.
+        let command = opening.split_once("hook error: [").and_then(|(_, rest)| rest.split_once("]: "));
+        let refused_by = command.map(|(command, _)| Refuser::Hook(command.into()));
+        return Problem { refused_by, ..Problem::new(ProblemKind::BlockedByHook) };
+    }
+    let refused_by = if code.starts_with("rule:") || says(&["by permission rule"]) {
+        Some(Refuser::Rule)
+    } else if record.tool_denial_kind.is("user-rejected") || code == "mode:dontAsk" || says(&NOBODY_TO_ASK) {
+        Some(Refuser::NobodyToAsk)
+    } else if says(&["auto mode"]) {
+        Some(Refuser::AutoMode)
+    } else {
+        None
+    };
+    Problem { refused_by, ..Problem::new(ProblemKind::Denied) }
+}
+
+/// The program that a shell or one of Claude Code's own tools could not find.
+fn missing_program(text: &str, cause: Option<Cause>) -> Option<&str> {
+    let before = |words: &str| Some(text.split_once(words)?.0.rsplit([' ', '\n']).next()?.trim_matches('\''));
+    let after = |words: &str| text.split_once(words)?.1.split_whitespace().next();
+    // A test's output may hold such words too, so they count only with the shell's own exit code for them.
+    let name = if cause == Some(Cause::Exit(127)) {
+        after("command not found: ")
+            .or_else(|| before(": command not found"))
+            .or_else(|| before(": not found"))
+    } else {
+        let of_a_tool = before(" is not installed").filter(|name| text.starts_with(name));
+        of_a_tool.or_else(|| before(" is not recognized as "))
+    };
+    let may_be_a_program = |name: &&str| {
+        (1..=LONGEST_PROGRAM).contains(&name.len())
+            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c))
+    };
+    name.filter(may_be_a_program)
+}
+
+fn outcome_of_error(record: &Record<'_>, opening: &str) -> Outcome {
     let opens_with = |openings: &[&str]| openings.iter().any(|start| opening.starts_with(start));
     if record.tool_denial_by_person.is_true() || opens_with(&CANCELLED_OPENINGS) {
         return Outcome::Cancelled;
     }
     // With nobody at the terminal, a refusal by the settings is also filed as "user-rejected".
-    let Decision { decision, source } = record.permission_decision.split();
+    let Decision { decision, source, .. } = record.permission_decision.split();
     let is_by_user = source.text().is_some_and(|source| source.starts_with("user"));
     if decision.is("reject") && !is_by_user
         || opens_with(&DENIED_OPENINGS)
-        || opens_with(&["PreToolUse:", "Hook PreToolUse:", BUDGET_REFUSAL])
+        || opens_with(&HOOK_OPENINGS)
+        || opening.starts_with(BUDGET_REFUSAL)
         || opening.contains("has been denied by permission rule")
     {
         return Outcome::Denied;
@@ -223,28 +296,7 @@ fn cause_of_error(opening: &str, text: &str) -> Option<Cause> {
         return Some(Cause::UnknownAgent);
     }
     let stated = CAUSES.iter().find(|(words, _)| opening.contains(words));
-    stated.map(|(_, cause)| *cause).or_else(|| api_cause(opening))
-}
-
-/// The cause that Claude Code's own words about a failed request state.
-pub fn api_cause(text: &str) -> Option<Cause> {
-    for marker in ["API Error: ", "status code "] {
-        for (at, _) in text.match_indices(marker) {
-            let status = word_after(&text[at..], marker).and_then(|word| word.parse().ok());
-            if let Some(status @ 100..600) = status {
-                return Some(Cause::Http(status));
-            }
-        }
-    }
-    if text.starts_with("Prompt is too long") {
-        Some(Cause::TokenLimit)
-    } else if text.contains("API Error") && text.contains("timed out")
-        || text.starts_with("Request timed out")
-    {
-        Some(Cause::Timeout)
-    } else {
-        None
-    }
+    stated.map(|(_, cause)| *cause).or_else(|| api_errors::cause_in_words(opening))
 }
 
 fn word_after(text: &str, marker: &str) -> Option<String> {
@@ -279,6 +331,24 @@ mod tests {
         ] {
             assert_eq!(outcome(text, json!({})), want, "{text}");
         }
+    }
+
+    #[test]
+    fn a_missing_program_is_named_in_each_shells_words() {
+        for text in [
+            "bash: line 1: pdftoppm: command not found",
+            "(eval):1: command not found: pdftoppm",
+            "sh: 1: pdftoppm: not found",
+        ] {
+            assert_eq!(
+                missing_program(&format!("Exit code 127\n{text}"), Some(Cause::Exit(127))),
+                Some("pdftoppm")
+            );
+            assert_eq!(missing_program(&format!("Exit code 1\n{text}"), Some(Cause::Exit(1))), None);
+        }
+        let powershell = "The term 'pdftoppm' is not recognized as a name of a cmdlet";
+        assert_eq!(missing_program(powershell, None), Some("pdftoppm"));
+        assert_eq!(missing_program("bash: ~/my/secret=1: command not found", Some(Cause::Exit(127))), None);
     }
 
     #[test]

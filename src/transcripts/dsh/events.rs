@@ -119,7 +119,7 @@ pub fn read(log: &Log, file: usize, capture: Capture<'_>, skips: &mut Skips) -> 
 
 impl LogReader<'_> {
     fn event(&self, kind: EventKind, content: Option<String>) -> Event {
-        Event { ts: self.ts, file: self.file, line: self.line, kind, cause: None, content }
+        Event { ts: self.ts, file: self.file, line: self.line, kind, cause: None, limit: None, content }
     }
 
     fn add(&mut self, kind: EventKind, content: Option<String>) {

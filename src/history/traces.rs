@@ -8,16 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Env;
 use crate::config::places::Places;
-use crate::history::store::Store;
 use crate::model::traces::{Place, Trace, Traces};
 use crate::sys::clock::Millis;
-use crate::sys::files::{Access, Stamp};
+use crate::sys::files::Access;
 use crate::sys::{clock, files};
 
 const SCHEMA: u32 = 2;
-/// The size of the file when its repeats were last taken out. A key of history's settings.
-const COMPACTED_SIZE: &str = "traces_compacted_size";
-const SMALLEST_TO_COMPACT: u64 = 32 << 10;
 
 #[derive(Serialize, Deserialize)]
 struct TraceLine {
@@ -70,15 +66,20 @@ fn read_with(places: &Places, mut other_line: impl FnMut(&str, &mut Traces)) -> 
 }
 
 pub fn append(traces: Traces, env: Env<'_>) -> Result<()> {
+    append_as_they_are(masked(traces, env), env.places)
+}
+
+/// For traces that are masked already.
+pub fn append_as_they_are(traces: Traces, places: &Places) -> Result<()> {
     if traces.0.is_empty() {
         return Ok(());
     }
-    let path = env.places.traces();
+    let path = places.traces();
     let write = || -> Result<()> {
-        let _lock = lock(env.places)?;
+        let _lock = lock(places)?;
         let mut file = files::open_to_append(&path)?;
         let start = if files::ends_with_newline(&mut file)? { "" } else { "\n" };
-        Ok(file.write_all(format!("{start}{}", masked_lines(traces, env)).as_bytes())?)
+        Ok(file.write_all(format!("{start}{}", lines(traces)).as_bytes())?)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
@@ -97,21 +98,15 @@ pub fn rewrite(
             text.push('\n');
         }
     })?;
-    text += &masked_lines(traces, env);
+    text += &lines(masked(traces, env));
     files::replace(&env.places.traces(), Access::Private, &text)?;
     Ok(text.len())
 }
 
-/// Takes the repeats out once the file has doubled, or when it has to be masked again.
-pub fn compact(store: &Store, must_mask: bool, env: Env<'_>) -> Result<()> {
-    let Some(stamp) = Stamp::of(&env.places.traces()) else { return Ok(()) };
-    let limit = SMALLEST_TO_COMPACT.max(2 * store.remembered::<u64>(COMPACTED_SIZE)?.unwrap_or(0));
-    if must_mask || stamp.size > limit {
-        // A whole line that is no trace is an earlier release's, and stays until it has been converted.
-        let size = rewrite(env, |line, _| is_whole(line).then(|| line.into()))?;
-        store.remember(COMPACTED_SIZE, size)?;
-    }
-    Ok(())
+/// Takes the repeats out, and masks the rest again. Returns the new size.
+pub fn compact(env: Env<'_>) -> Result<usize> {
+    // A whole line that is no trace is an earlier release's, and stays until it has been converted.
+    rewrite(env, |line, _| is_whole(line).then(|| line.into()))
 }
 
 /// Held only while the file is written.
@@ -122,13 +117,13 @@ fn lock(places: &Places) -> Result<File> {
     Ok(file)
 }
 
-fn masked_lines(traces: Traces, env: Env<'_>) -> String {
+fn masked(traces: Traces, env: Env<'_>) -> Traces {
     let mask = |text: &mut String| *text = env.config.redactor.mask(text).into_owned();
     let shorten_and_mask = |path: &mut String| {
         *path = env.places.shorten(&*path);
         mask(path);
     };
-    let mut text = String::new();
+    let mut masked = Traces::default();
     for ((mut trace, mut cwd), mut seen) in traces.0 {
         cwd.iter_mut().for_each(shorten_and_mask);
         match &mut trace {
@@ -142,6 +137,14 @@ fn masked_lines(traces: Traces, env: Env<'_>) -> String {
         if let Some(Place::Record(Some(kind))) = &mut seen.place {
             mask(kind);
         }
+        masked.add(trace, cwd, seen.ts, seen.place);
+    }
+    masked
+}
+
+fn lines(traces: Traces) -> String {
+    let mut text = String::new();
+    for ((trace, cwd), seen) in traces.0 {
         let line = TraceLine { schema: SCHEMA, ts: seen.ts, trace, cwd, place: seen.place };
         text += &serde_json::to_string(&line).expect("string keys");
         text.push('\n');

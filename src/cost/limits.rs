@@ -1,0 +1,205 @@
+//! The times at which a subscription's usage limit stopped the user, and what had used it up.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+
+use anyhow::Result;
+
+use super::spend::{MAIN, UNCLAIMED};
+use super::totals::{Amount, Unit};
+use crate::config::Env;
+use crate::history::requests::{self, Family, Payer};
+use crate::history::store::Store;
+use crate::model::limit::{LimitKind, LimitRefusal};
+use crate::sys::clock::Millis;
+
+/// One time that a limit stopped the user, however many sessions and agents met it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LimitHit {
+    pub kind: LimitKind,
+    /// The first refusal.
+    pub at: Millis,
+    pub resets_at: Option<Millis>,
+    last_refusal: Millis,
+    /// The ids of the agents that were refused.
+    agents: BTreeSet<String>,
+}
+
+/// What was spent in a limit's window, each request by its own time.
+pub struct LimitUse<'a> {
+    pub hit: &'a LimitHit,
+    pub total: Amount,
+    pub subagents: Amount,
+    unpriced_tokens: u64,
+    by_session: BTreeMap<String, Amount>,
+    /// By the name of each agent, with the main conversation as one more.
+    by_spender: BTreeMap<String, Amount>,
+    pub runs_cut_off: u64,
+}
+
+/// All that history knows, the earliest first. A window of time cannot be applied before the refusals are grouped,
+/// since a later refusal of one stop would then pass for a stop of its own.
+pub fn hits(store: &Store) -> Result<Vec<LimitHit>> {
+    Ok(group(store.limit_refusals()?))
+}
+
+/// `refusals` are in time order.
+fn group(refusals: Vec<LimitRefusal>) -> Vec<LimitHit> {
+    let mut hits: Vec<LimitHit> = Vec::new();
+    for LimitRefusal { ts, actor, limit } in refusals {
+        let agents = actor.id().map(String::from);
+        match hits.iter_mut().rfind(|hit| hit.kind == limit.kind).filter(|hit| ts < hit.ends_at()) {
+            Some(hit) => {
+                hit.resets_at = hit.resets_at.or(limit.resets_at);
+                hit.last_refusal = ts;
+                hit.agents.extend(agents);
+            }
+            None => hits.push(LimitHit {
+                kind: limit.kind,
+                at: ts,
+                resets_at: limit.resets_at,
+                last_refusal: ts,
+                agents: agents.into_iter().collect(),
+            }),
+        }
+    }
+    hits
+}
+
+impl LimitHit {
+    /// Where the reset is not known, this is the latest that it can be.
+    fn ends_at(&self) -> Millis {
+        self.resets_at.unwrap_or(self.at.saturating_add(self.kind.length()))
+    }
+
+    /// From when use counted towards the limit, until the first refusal.
+    pub fn window(&self) -> RangeInclusive<Millis> {
+        let length = self.kind.length();
+        // A monthly limit resets weeks later, and a window that ended then would start after the refusal.
+        let start = self.resets_at.map(|reset| reset - length).filter(|start| *start <= self.at);
+        start.unwrap_or(self.at - length)..=self.at
+    }
+
+    /// Whether it refused a run of this agent that began at `began`, and not only an earlier one.
+    pub fn has_refused(&self, agent_id: &str, began: Millis) -> bool {
+        self.agents.contains(agent_id) && began <= self.last_refusal
+    }
+}
+
+/// Reads the requests of each hit's window.
+pub fn uses<'a>(hits: &'a [LimitHit], store: &Store, env: Env<'_>) -> Result<Vec<LimitUse<'a>>> {
+    let mut uses: Vec<LimitUse> = hits.iter().map(LimitUse::new).collect();
+    let Some(start) = hits.iter().map(|hit| *hit.window().start()).min() else { return Ok(uses) };
+    let mut sessions = store.billed_sessions(start)?;
+    sessions.retain(|session| {
+        hits.iter().any(|hit| session.newest >= *hit.window().start() && session.began <= hit.last_refusal)
+    });
+    requests::each_of(store, env.prices, requests::families(store, sessions)?, |family| {
+        for usage in &mut uses {
+            usage.add(family);
+        }
+    })?;
+    Ok(uses)
+}
+
+impl<'a> LimitUse<'a> {
+    fn new(hit: &'a LimitHit) -> Self {
+        let (total, subagents) = Default::default();
+        let (by_session, by_spender) = Default::default();
+        Self { hit, total, subagents, unpriced_tokens: 0, by_session, by_spender, runs_cut_off: 0 }
+    }
+
+    fn add(&mut self, family: &Family) {
+        let window = self.hit.window();
+        for conversation in &family.conversations {
+            let first = conversation.requests.partition_point(|priced| priced.request.ts < *window.start());
+            for priced in
+                conversation.requests[first..].iter().take_while(|priced| priced.request.ts <= *window.end())
+            {
+                let own_session = &family.sessions[conversation.session].id;
+                let (session, spender) = match priced.payer {
+                    Payer::Copy => continue,
+                    Payer::Main => (own_session, MAIN),
+                    Payer::Unclaimed => (own_session, UNCLAIMED),
+                    Payer::Run(at) => (&family.runs[at].session_id, family.runs[at].subagent_type.as_str()),
+                };
+                let tokens = priced.request.tokens.total();
+                let amount =
+                    Amount { usd: priced.usd.clone().ok(), tokens, is_lower_bound: !priced.is_exact() };
+                self.total.add(amount);
+                self.by_session.entry(session.clone()).or_default().add(amount);
+                self.by_spender.entry(spender.into()).or_default().add(amount);
+                if matches!(priced.payer, Payer::Run(_)) {
+                    self.subagents.add(amount);
+                }
+                if amount.usd.is_none() {
+                    self.unpriced_tokens = self.unpriced_tokens.saturating_add(tokens);
+                }
+            }
+        }
+        // An agent that was continued has several runs, of which this limit ended the last that had begun.
+        for agent in &self.hit.agents {
+            let own = family.runs.iter().filter(|run| run.agent_id.as_ref() == Some(agent));
+            let refused = own.filter(|run| run.ts <= self.hit.last_refusal).max_by_key(|run| run.ts);
+            self.runs_cut_off += u64::from(refused.is_some_and(|run| run.is_cut_off()));
+        }
+    }
+
+    pub fn unit(&self) -> Unit {
+        Unit::fitting(self.unpriced_tokens, self.total.tokens)
+    }
+
+    /// By id, the one that spent most first.
+    pub fn sessions(&self) -> Vec<(&str, Amount)> {
+        self.largest_first(&self.by_session)
+    }
+
+    /// The agents and the main conversation, the one that spent most first.
+    pub fn spenders(&self) -> Vec<(&str, Amount)> {
+        self.largest_first(&self.by_spender)
+    }
+
+    fn largest_first<'m>(&self, amounts: &'m BTreeMap<String, Amount>) -> Vec<(&'m str, Amount)> {
+        let mut all: Vec<_> = amounts.iter().map(|(name, amount)| (name.as_str(), *amount)).collect();
+        all.sort_by_key(|(_, amount)| Reverse((self.unit().size(*amount) * 1e6) as u64));
+        all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Actor;
+    use crate::model::limit::Limit;
+    use crate::sys::clock::HOUR;
+
+    fn windows(refusals: &[(i64, LimitKind, Option<i64>)]) -> Vec<(i64, i64)> {
+        let refusal = |&(hour, kind, reset): &(i64, LimitKind, Option<i64>)| LimitRefusal {
+            ts: hour * HOUR,
+            actor: Actor::Main,
+            limit: Limit { kind, resets_at: reset.map(|hour| hour * HOUR) },
+        };
+        let hits = group(refusals.iter().map(refusal).collect());
+        hits.iter().map(|hit| (hit.window().start() / HOUR, hit.window().end() / HOUR)).collect()
+    }
+
+    #[test]
+    fn refusals_are_one_stop_until_the_reset() {
+        use LimitKind::*;
+        assert_eq!(
+            windows(&[(13, FiveHour, Some(15)), (14, FiveHour, Some(15)), (16, FiveHour, Some(20))]),
+            [(10, 13), (15, 16)]
+        );
+        assert_eq!(windows(&[(8, Other, None), (12, Other, None), (13, Other, None)]), [(3, 8), (8, 13)]);
+        assert_eq!(
+            windows(&[(200, FiveHour, None), (201, Weekly, Some(250)), (202, FiveHour, Some(203))]),
+            [(198, 200), (82, 201)]
+        );
+    }
+
+    #[test]
+    fn a_distant_reset_gives_no_negative_window() {
+        assert_eq!(windows(&[(10, LimitKind::Other, Some(500))]), [(5, 10)]);
+    }
+}

@@ -1,0 +1,160 @@
+//! Other agents' runs that look like one agent's job, by their descriptions. It is a hint of why that agent is not
+//! picked, and no evidence for a verdict.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+/// Fewer runs than this may be alike by chance.
+const FEWEST_RUNS: usize = 3;
+const MOST_EXAMPLES: usize = 3;
+const SHORTEST_WORD: usize = 3;
+/// Words of a name that say who an agent is, and not what its job is.
+const INSIGNIFICANT: [&str; 26] = [
+    "agent",
+    "agents",
+    "and",
+    "assistant",
+    "bot",
+    "code",
+    "coder",
+    "coding",
+    "custom",
+    "dev",
+    "developer",
+    "engineer",
+    "expert",
+    "for",
+    "general",
+    "guru",
+    "helper",
+    "master",
+    "new",
+    "pro",
+    "purpose",
+    "senior",
+    "specialist",
+    "subagent",
+    "the",
+    "worker",
+];
+/// Taking one of these off joins `reviewer`, `reviews` and `reviewing`, or `optimizer` and `optimization`.
+const ENDINGS: [&str; 14] =
+    ["ations", "ation", "ators", "ator", "ating", "ate", "ing", "ure", "ers", "er", "or", "ed", "es", "e"];
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SimilarRuns {
+    pub agent: String,
+    pub runs: usize,
+    /// The most frequent descriptions.
+    pub examples: Vec<String>,
+}
+
+/// The descriptions of some runs, indexed by their words.
+pub struct DescribedRuns {
+    /// Each one's agent and description.
+    runs: Vec<(String, String)>,
+    by_stem: HashMap<String, BTreeSet<usize>>,
+}
+
+impl DescribedRuns {
+    pub fn new(runs: Vec<(String, String)>) -> Self {
+        let mut by_stem: HashMap<String, BTreeSet<usize>> = HashMap::default();
+        for (at, (_, description)) in runs.iter().enumerate() {
+            for word in words(description) {
+                by_stem.entry(stem(&word)).or_default().insert(at);
+            }
+        }
+        Self { runs, by_stem }
+    }
+
+    /// The runs of other agents whose description has every significant word of `name`, by agent, the most first.
+    pub fn similar_to(&self, name: &str) -> Vec<SimilarRuns> {
+        let mut matching: Option<BTreeSet<usize>> = None;
+        for stem in significant_stems(name) {
+            let Some(with_word) = self.by_stem.get(&stem) else { return Vec::new() };
+            matching = Some(matching.map_or_else(|| with_word.clone(), |so_far| &so_far & with_word));
+        }
+        let mut others: Vec<&(String, String)> =
+            matching.into_iter().flatten().map(|at| &self.runs[at]).collect();
+        others.retain(|(agent, _)| agent != name);
+        if others.len() < FEWEST_RUNS {
+            return Vec::new();
+        }
+
+        let mut by_agent: BTreeMap<&str, BTreeMap<&str, usize>> = BTreeMap::new();
+        for (agent, description) in others {
+            *by_agent.entry(agent).or_default().entry(description).or_default() += 1;
+        }
+        let mut all = Vec::new();
+        for (agent, counts) in by_agent {
+            let mut examples: Vec<&str> = counts.keys().copied().collect();
+            examples.sort_by_key(|description| Reverse(counts[description]));
+            let examples = examples.into_iter().take(MOST_EXAMPLES).map(String::from).collect();
+            all.push(SimilarRuns { agent: agent.into(), runs: counts.values().sum(), examples });
+        }
+        all.sort_by_key(|similar| Reverse(similar.runs));
+        all
+    }
+}
+
+fn significant_stems(name: &str) -> Vec<String> {
+    let without_plugin = name.rsplit(':').next().unwrap_or_default();
+    let is_significant =
+        |word: &String| word.chars().count() >= SHORTEST_WORD && !INSIGNIFICANT.contains(&word.as_str());
+    words(without_plugin).filter(is_significant).map(|word| stem(&word)).collect()
+}
+
+fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
+}
+
+fn stem(word: &str) -> String {
+    let shorter = ENDINGS.iter().chain(&["s"]).filter_map(|ending| word.strip_suffix(ending));
+    let mut stem: Vec<char> =
+        shorter.into_iter().find(|rest| rest.len() >= SHORTEST_WORD).unwrap_or(word).chars().collect();
+    // `debugger` and `planning` double their last letter.
+    if matches!(stem[..], [_, _, .., before, last] if before == last) {
+        stem.pop();
+    }
+    stem.into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn matches(name: &str, description: &str) -> bool {
+        !DescribedRuns::new(vec![("general-purpose".into(), description.into()); 3])
+            .similar_to(name)
+            .is_empty()
+    }
+
+    #[test]
+    fn a_name_matches_its_job_in_any_form() {
+        for (name, description) in [
+            ("code-reviewer", "Review code changes for bugs"),
+            ("kit:debugger", "Debugging the flaky login"),
+            ("test-writer", "Write unit tests for the cart"),
+            ("query-optimizer", "Optimization of the slow query"),
+            ("python-pro", "Port the script to Python"),
+        ] {
+            assert!(matches(name, description), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_part_of_a_name_or_of_a_word_is_no_match() {
+        for (name, description) in [
+            ("django-reviewer", "Review the checkout changes"),
+            ("code-reviewer", "Preview the page"),
+            ("performance-engineer", "Perform the audit"),
+            ("c-pro", "Fix task C like a pro"),
+            ("general-purpose", "A general purpose"),
+        ] {
+            assert!(!matches(name, description), "{name}");
+        }
+    }
+}

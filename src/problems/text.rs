@@ -1,0 +1,234 @@
+//! Each problem in words, with a fix that is particular to this user's settings.
+
+use serde_json::Value;
+
+use super::AgentProblem;
+use crate::config::Env;
+use crate::config::project::FolderAccess;
+use crate::config::settings::{Settings, SettingsFile};
+use crate::inventory::Definition;
+use crate::inventory::lint::tool_name;
+use crate::model::invocation::Via;
+use crate::model::problem::{ProblemKind, Refuser};
+use crate::sys::text::{counted, cut, short_id, some_of};
+
+const LONGEST_COMMAND: usize = 100;
+/// The verbs that PowerShell's commands start with, as in `Get-ChildItem`.
+const POWERSHELL_VERBS: [&str; 20] = [
+    "Add",
+    "Convert",
+    "ConvertFrom",
+    "ConvertTo",
+    "Copy",
+    "ForEach",
+    "Format",
+    "Get",
+    "Invoke",
+    "Measure",
+    "Move",
+    "New",
+    "Out",
+    "Remove",
+    "Select",
+    "Set",
+    "Sort",
+    "Test",
+    "Where",
+    "Write",
+];
+
+/// Such as "Bash was denied in 27 runs", with no full stop.
+pub fn summary(problem: &AgentProblem) -> String {
+    let subject = problem.subject.as_deref().unwrap_or_default();
+    let what = match problem.kind {
+        ProblemKind::Denied => format!("{subject} was denied"),
+        ProblemKind::BlockedByHook => format!("a hook blocked {subject}"),
+        ProblemKind::MissingProgram => format!("the program {subject} was not found"),
+        ProblemKind::UnknownTool => format!("it called {subject}, which it does not have,"),
+        ProblemKind::Timeout => format!("{subject} timed out"),
+        ProblemKind::OtherModel => format!("it ran on {subject}, not on its file's model,"),
+        ProblemKind::TurnLimit => "it reached its turn limit".into(),
+        ProblemKind::TokenLimit => "a reply reached the token limit".into(),
+        ProblemKind::NoAnswer => "it gave no answer".into(),
+        ProblemKind::ContextFull => "its context was full".into(),
+        ProblemKind::Budget => "the budget guard stopped it".into(),
+    };
+    format!("{what} in {}", counted(problem.runs, "run"))
+}
+
+/// What to do about it. `definition` is the agent's file, where it has one.
+pub fn fix(problem: &AgentProblem, definition: Option<&Definition>, env: Env<'_>) -> String {
+    let subject = problem.subject.as_deref().unwrap_or_default();
+    // An agent without a file of the user's can be told only through CLAUDE.md.
+    let own_file = definition.filter(|definition| definition.source.plugin.is_none());
+    let instructions = own_file.map_or("CLAUDE.md".into(), |file| env.places.shorten(file.path()));
+    let report = env.places.command(&format!("report {}", short_id(&problem.last.session_id)));
+    match problem.kind {
+        ProblemKind::Denied => denial(problem, &instructions, &report, env),
+        ProblemKind::BlockedByHook => {
+            let hook = match &problem.refused_by {
+                Some(Refuser::Hook(command)) => format!("The hook `{}`", cut(command, LONGEST_COMMAND)),
+                _ => format!("A PreToolUse hook for {subject}, which the transcript does not name,"),
+            };
+            format!("{hook} refuses the call. Change that hook, or say in {instructions} what it demands.")
+        }
+        ProblemKind::MissingProgram if is_powershell(subject) => format!(
+            "{subject} is a PowerShell command, and the shell that ran it is not PowerShell. Say in CLAUDE.md that \
+             the Bash tool takes POSIX commands."
+        ),
+        ProblemKind::MissingProgram => {
+            format!("Install {subject}, or say in CLAUDE.md what to use in its place.")
+        }
+        ProblemKind::UnknownTool => unknown_tool(subject, own_file, &instructions, env),
+        ProblemKind::Timeout if subject == "Bash" => format!(
+            "Say in {instructions} to run long commands in the background, or raise BASH_DEFAULT_TIMEOUT_MS under \
+             `env` in your settings."
+        ),
+        ProblemKind::Timeout => format!("Say in {instructions} to ask less of {subject} in one call."),
+        ProblemKind::OtherModel => other_model(problem, env),
+        ProblemKind::TurnLimit => match own_file {
+            Some(_) => format!("Raise `maxTurns` in {instructions}, or give it smaller tasks."),
+            None => "Give it smaller tasks.".into(),
+        },
+        ProblemKind::TokenLimit => {
+            format!("Say in {instructions} to write long results to a file, in parts.")
+        }
+        ProblemKind::NoAnswer => {
+            format!("Say in {instructions} that it must end with a report of what it found.")
+        }
+        ProblemKind::ContextFull => {
+            format!("Give it smaller tasks, and say in {instructions} to read large files in parts.")
+        }
+        ProblemKind::Budget => {
+            format!(
+                "Give it smaller tasks, or raise `[budget]` in {}.",
+                env.places.shorten(env.places.config())
+            )
+        }
+    }
+}
+
+fn denial(problem: &AgentProblem, instructions: &str, report: &str, env: Env<'_>) -> String {
+    let tool = problem.subject.as_deref().unwrap_or_default();
+    let allow = format!("add {} to `permissions.allow` in your settings", allow_rule(tool));
+    match problem.refused_by {
+        Some(Refuser::Rule) => {
+            let rules = deny_rules(tool, &settings_of_last_run(problem, env), env);
+            let rule = if rules.is_empty() {
+                "A deny rule".into()
+            } else {
+                format!("The deny rule {}", some_of(rules, 3))
+            };
+            format!("{rule} refused it. Narrow that rule, or say in {instructions} not to try.")
+        }
+        Some(Refuser::NobodyToAsk) => {
+            format!("No rule allows it, and nobody could be asked. If it should be allowed, {allow}.")
+        }
+        Some(Refuser::AutoMode) => format!("Auto mode refused it. If it is safe, {allow}."),
+        _ => format!(
+            "The transcript does not say what refused it; `{report}` shows the calls. To allow them, {allow}."
+        ),
+    }
+}
+
+/// The narrow form of a rule for this tool, with a word in capitals for the user to fill in.
+fn allow_rule(tool: &str) -> String {
+    match tool {
+        "Bash" | "PowerShell" => format!("a rule such as `{tool}(COMMAND:*)` for each command"),
+        "Edit" | "Write" | "MultiEdit" | "NotebookEdit" => "a rule such as `Edit(FOLDER/**)`".into(),
+        "Read" | "Grep" | "Glob" => "a rule such as `Read(FOLDER/**)`".into(),
+        "WebFetch" => "a rule such as `WebFetch(domain:HOST)`".into(),
+        _ => format!("`{tool}`"),
+    }
+}
+
+fn settings_of_last_run(problem: &AgentProblem, env: Env<'_>) -> Settings {
+    let global = Settings::global(env.places);
+    let folder = problem.last.session_cwd.as_ref().or(problem.last.cwd.as_ref());
+    match folder.filter(|_| env.reach == FolderAccess::Projects) {
+        Some(folder) => global.in_folder(env.places, &env.places.expand(folder)),
+        None => global,
+    }
+}
+
+/// The rules that may be meant, each with its place. No call's arguments are stored, so it may be any of them.
+fn deny_rules(tool: &str, settings: &Settings, env: Env<'_>) -> Vec<String> {
+    let applies = |rule: &&str| {
+        let named = tool_name(rule);
+        let is_its_server = named.starts_with("mcp__") && tool.starts_with(named.trim_end_matches('*'));
+        named == tool || is_its_server || named == "Edit" && tool == "Write"
+    };
+    let mut found = Vec::new();
+    for (rules, file) in settings.all(&["permissions", "deny"]) {
+        for rule in rules.as_array().into_iter().flatten().filter_map(Value::as_str).filter(applies) {
+            found.push(format!("`{}` ({})", env.config.redactor.mask_command(rule), place(rule, file, env)));
+        }
+    }
+    found
+}
+
+fn place(key: &str, file: &SettingsFile, env: Env<'_>) -> String {
+    format!("{}:{}", env.places.shorten(&file.path), file.line_of(key))
+}
+
+fn is_powershell(program: &str) -> bool {
+    program
+        .split_once('-')
+        .is_some_and(|(verb, noun)| POWERSHELL_VERBS.contains(&verb) && noun.starts_with(char::is_uppercase))
+}
+
+fn unknown_tool(tool: &str, own_file: Option<&Definition>, instructions: &str, env: Env<'_>) -> String {
+    let agent = own_file.and_then(Definition::agent);
+    match (own_file, agent.and_then(|agent| agent.tools.as_ref())) {
+        (Some(file), Some(tools)) if !tools.iter().any(|entry| tool_name(entry) == tool) => {
+            let line = agent.map_or(1, |agent| agent.line_of("tools"));
+            format!(
+                "Add {tool} to `tools` in {}:{line}, or stop asking for it.",
+                env.places.shorten(file.path())
+            )
+        }
+        _ if tool.starts_with("mcp__") => {
+            format!(
+                "Check with `claude mcp list` that its server starts, or stop asking for {tool} in {instructions}."
+            )
+        }
+        _ => format!(
+            "Claude Code does not give this agent {tool}. Stop asking for it in {instructions} and in its tasks."
+        ),
+    }
+}
+
+fn other_model(problem: &AgentProblem, env: Env<'_>) -> String {
+    let run = &problem.last;
+    match (&run.requested_model, &run.skill) {
+        (Some(model), Some(skill)) => format!(
+            "The call passed `model: {model}`, which beats the file, while the skill {skill} was in effect. Take the \
+             model out of that skill."
+        ),
+        (Some(model), None) => format!(
+            "The call passed `model: {model}`, which beats the file. Say in CLAUDE.md to call {} without a model.",
+            run.subagent_type
+        ),
+        (None, Some(skill)) if run.via == Some(Via::Skill) => {
+            format!(
+                "The skill {skill} ran it, and a skill's `model` beats the file. Take it out of that skill."
+            )
+        }
+        (None, _) => {
+            let settings = settings_of_last_run(problem, env);
+            let variables = settings.merged("env");
+            let is_about_it =
+                |name: &&&str| name.contains("SUBAGENT_MODEL") || name.starts_with("ANTHROPIC_DEFAULT_");
+            let set: Vec<String> = variables
+                .keys()
+                .filter(is_about_it)
+                .map(|name| format!("{name} ({})", place(name, variables[name].1, env)))
+                .collect();
+            if set.is_empty() {
+                "No call chose that model, so a variable did. Look for CLAUDE_CODE_SUBAGENT_MODEL in your shell.".into()
+            } else {
+                format!("No call chose that model, so a variable did. Check {}.", some_of(set, 3))
+            }
+        }
+    }
+}
