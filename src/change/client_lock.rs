@@ -20,8 +20,20 @@ const PAUSE: Duration = Duration::from_millis(25);
 pub struct ClientLock(PathBuf);
 
 impl ClientLock {
+    fn folder_for(settings: &Path) -> PathBuf {
+        settings.with_added_extension("lock")
+    }
+
+    /// Removes the lock that a killed change may have left. Claude Code's own looks the same, so this waits
+    /// until the lock is given up or stale.
+    pub fn clear(settings: &Path) {
+        if files::is_there(&Self::folder_for(settings)) {
+            drop(Self::take(settings));
+        }
+    }
+
     pub fn take(settings: &Path) -> Result<Self> {
-        let folder = settings.with_added_extension("lock");
+        let folder = Self::folder_for(settings);
         let began = Instant::now();
         loop {
             match fs::create_dir(&folder) {
@@ -53,7 +65,8 @@ impl Drop for ClientLock {
     }
 }
 
-/// A shell empties a file before it starts the program whose output is to fill it.
+/// Waits while the file is empty only because it is being written. With `render > settings.json`, the shell
+/// empties the file before it starts the program whose output is to fill it.
 pub fn wait_until_written(settings: &Path) -> Result<()> {
     let began = Instant::now();
     while files::may_be_half_written(settings) {

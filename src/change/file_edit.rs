@@ -75,15 +75,7 @@ impl FileEdit {
     pub fn check(&self) -> Result<()> {
         let path = self.path.display();
         let target = files::link_target(&self.path);
-        let Ok(meta) = fs::metadata(&target) else {
-            let is_behind_a_link = target != self.path && !target.parent().is_some_and(Path::is_dir);
-            let is_dangling = |above: &&Path| above.is_symlink() && !above.exists();
-            let link =
-                if is_behind_a_link { Some(&*self.path) } else { target.ancestors().find(is_dangling) };
-            let Some(link) = link else { return Ok(()) };
-            let cause = format!("{} is a link that leads nowhere", link.display());
-            return Err(fault(cause, "bring back what it leads to, or remove it; nothing was changed"));
-        };
+        let Ok(meta) = fs::metadata(&target) else { return self.check_links_to_new_file(&target) };
         if self.kind == FileRole::Record {
             return Ok(());
         }
@@ -98,8 +90,21 @@ impl FileEdit {
         Ok(())
     }
 
+    /// A link whose folder is missing may lead to a disk that is not mounted, so no folder is made behind it.
+    /// A link to a missing file in a folder that exists is fine.
+    fn check_links_to_new_file(&self, target: &Path) -> Result<()> {
+        let link = if target != self.path && !target.parent().is_some_and(Path::is_dir) {
+            Some(self.path.as_path())
+        } else {
+            target.ancestors().find(|above| above.is_symlink() && !above.exists())
+        };
+        let Some(link) = link else { return Ok(()) };
+        let cause = format!("{} is a link that leads nowhere", link.display());
+        Err(fault(cause, "bring back what it leads to, or remove it; nothing was changed"))
+    }
+
     /// `staging` is a private folder in which the new text waits, so that a kill leaves no copy of the
-    /// file in a dotfile repository.
+    /// file in a project or a dotfile repository.
     pub fn apply(&self, staging: &Path) -> Result<()> {
         if self.kind == FileRole::Settings {
             client_lock::wait_until_written(&self.path)?;
@@ -111,10 +116,11 @@ impl FileEdit {
         };
         let target = files::link_target(&self.path);
         let own_folder = target.parent().unwrap_or(Path::new("."));
-        // A new file takes its group from its folder. A rename cannot cross to another disk, and that disk
-        // may have no extended attributes.
-        let first_choice = if self.old.is_some() { staging } else { own_folder };
-        match self.replace(&target, new, first_choice) {
+        // A replacement copies its owner, group and ACL from the old file. A new file gets them from the
+        // folder that it is made in, so it can wait elsewhere only if that makes no difference.
+        let can_wait_elsewhere = self.old.is_some() || platform::give_same_access(staging, own_folder);
+        match self.replace(&target, new, if can_wait_elsewhere { staging } else { own_folder }) {
+            // A rename cannot cross to another disk, and the staging disk may have no extended attributes.
             Err(error)
                 if matches!(io_kind(&error), Some(ErrorKind::CrossesDevices | ErrorKind::Unsupported)) =>
             {

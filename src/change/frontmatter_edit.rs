@@ -17,43 +17,75 @@ pub struct Edited {
 /// other key as it was.
 pub fn set(text: &str, key: &str, value: &Value) -> Option<Edited> {
     let span = lines_of(text, key)?;
-    let line_end = if text[..span.start].ends_with("\r\n") { "\r\n" } else { "\n" };
+    let line_end = line_end_before(text, &span);
     let items = value.as_array().map_or(vec![value], |items| items.iter().collect());
     let words = items.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", ");
     let old: Vec<&str> = text[span.clone()].lines().collect();
-    let below = |lines: &[&str]| -> String {
-        lines
-            .iter()
-            .filter_map(|line| comment(line))
-            .map(|comment| format!("  {}{line_end}", comment.trim_start()))
-            .collect()
+    let comments_below = |lines: &[&str]| -> String {
+        let comments = lines.iter().filter_map(|line| comment(line));
+        comments.map(|comment| format!("  {}{line_end}", comment.trim_start())).collect()
     };
     let beside = old.first().and_then(|line| comment(line)).unwrap_or_default();
-    // Claude Code's second attempt at odd YAML takes a comment beside a value for a part of it.
+    // The first spelling that reads back right is taken. Where the frontmatter is not valid YAML, Claude Code
+    // quotes each odd value and tries again, and a comment beside a value then becomes part of that value. So
+    // the second spelling moves the comment below, and the third also quotes the value.
     let spellings = [
-        format!("{key}: {words}{beside}{line_end}{}", below(old.get(1..).unwrap_or_default())),
-        format!("{key}: {words}{line_end}{}", below(&old)),
-        format!("{key}: {}{line_end}{}", json!(words), below(&old)),
+        format!("{key}: {words}{beside}{line_end}{}", comments_below(old.get(1..).unwrap_or_default())),
+        format!("{key}: {words}{line_end}{}", comments_below(&old)),
+        format!("{key}: {}{line_end}{}", json!(words), comments_below(&old)),
     ];
-    let mut edits = spellings.iter().map(|lines| [&text[..span.start], lines, &text[span.end..]].concat());
-    let edited = edits
-        .find(|edited| value_of(edited, key).as_ref() == Some(value) && differ_only_in(text, edited, key))?;
-    Some(Edited { text: edited, replaced: text[span].into() })
+    for lines in spellings {
+        let edited = spliced(text, &span, &lines);
+        if value_of(&edited, key).as_ref() == Some(value) && differ_only_in(text, &edited, key) {
+            return Some(Edited { text: edited, replaced: text[span].into() });
+        }
+    }
+    None
 }
 
-/// Puts back what [`set`] replaced. `None` where the rest of the frontmatter would then read otherwise.
+/// Puts back what [`set`] replaced, and keeps the comments that the user has added to the key's lines since.
+/// `None` where the rest of the frontmatter would then read otherwise.
 pub fn put_back(text: &str, key: &str, replaced: &str) -> Option<String> {
     let span = lines_of(text, key)?;
-    let restored = [&text[..span.start], replaced, &text[span.end..]].concat();
-    differ_only_in(text, &restored, key).then_some(restored)
+    let line_end = line_end_before(text, &span);
+    let added = added_comments(replaced, &text[span.clone()]);
+
+    // A single comment stays beside the key, if the key had a line before and that has no comment of its own.
+    let mut spellings = Vec::new();
+    if let ([only], Some(first)) = (&added[..], replaced.lines().next())
+        && comment(first).is_none()
+    {
+        spellings.push(format!("{}{only}{}", first.trim_end(), &replaced[first.len()..]));
+    }
+    let on_own_lines: String =
+        added.iter().map(|comment| format!("{}{line_end}", comment.trim_start())).collect();
+    spellings.push(on_own_lines + replaced);
+
+    let old_value = value_of(&spliced(text, &span, replaced), key);
+    let mut candidates = spellings.iter().map(|lines| spliced(text, &span, lines));
+    candidates.find(|restored| value_of(restored, key) == old_value && differ_only_in(text, restored, key))
+}
+
+/// The comments in `now` that `before` lacks. [`set`] carries the old ones over, so these are the user's.
+fn added_comments<'a>(before: &str, now: &'a str) -> Vec<&'a str> {
+    let old: Vec<&str> = before.lines().filter_map(comment).map(str::trim).collect();
+    now.lines().filter_map(comment).filter(|comment| !old.contains(&comment.trim())).collect()
+}
+
+fn spliced(text: &str, span: &Range<usize>, lines: &str) -> String {
+    [&text[..span.start], lines, &text[span.end..]].concat()
+}
+
+fn line_end_before(text: &str, span: &Range<usize>) -> &'static str {
+    if text[..span.start].ends_with("\r\n") { "\r\n" } else { "\n" }
 }
 
 /// The file without a key's lines.
 pub fn without(text: &str, key: &str) -> String {
-    lines_of(text, key).map_or(text.into(), |span| [&text[..span.start], &text[span.end..]].concat())
+    lines_of(text, key).map_or(text.into(), |span| spliced(text, &span, ""))
 }
 
-/// Of `model` or `tools`, as Claude Code reads it. `None` if the agent does not load.
+/// The value of `model` or `tools`, as Claude Code reads it. `None` if the agent does not load.
 pub fn value_of(text: &str, key: &str) -> Option<Value> {
     let Reading::Loads(agent) = agent_file::read(without_mark(text), "") else { return None };
     Some(if key == "tools" { json!(agent.tools) } else { json!(agent.model) })
@@ -72,7 +104,7 @@ fn without_mark(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }
 
-/// With the spaces before it.
+/// A line's comment, with the spaces before it. A `#` starts one only after a space or at the line's start.
 fn comment(line: &str) -> Option<&str> {
     let starts = |at: &usize| *at == 0 || line[..*at].ends_with([' ', '\t']);
     let at = line.match_indices('#').map(|(at, _)| at).find(starts)?;
@@ -87,6 +119,7 @@ fn lines_of(text: &str, key: &str) -> Option<Range<usize>> {
     let mut found: Option<Range<usize>> = None;
     let mut is_inside = false;
     for line in lines {
+        // Claude Code ends the frontmatter at the first `---`, even in the middle of a line.
         if line.contains("---") {
             return (line.trim_end() == "---").then(|| found.unwrap_or(at..at));
         }
@@ -97,6 +130,7 @@ fn lines_of(text: &str, key: &str) -> Option<Range<usize>> {
             }
             is_inside = true;
         } else if !line.trim().is_empty() && !line.starts_with('#') {
+            // A value goes on in indented lines, in a list's items, and in the bracket that closes a list.
             is_inside &= line.starts_with([' ', '\t', '-', ']']);
             if let Some(span) = found.as_mut().filter(|_| is_inside) {
                 span.end = end;
@@ -140,6 +174,23 @@ mod tests {
         {
             let text = format!("---\nname: a\ndescription: Works.\n{rest}");
             assert!(set(&text, "model", &json!("sonnet")).is_none(), "{rest}");
+        }
+    }
+
+    #[test]
+    fn an_undo_keeps_a_comment_that_was_added_to_the_line() {
+        for (old, now, want) in [
+            ("", "model: sonnet # cheap\n", "# cheap\n"),
+            ("model: inherit\n", "model: sonnet  # cheap\n", "model: inherit  # cheap\n"),
+            ("model: inherit # why\n", "model: sonnet # why\n", "model: inherit # why\n"),
+            ("model: inherit # why\n", "model: sonnet # cheap\n", "# cheap\nmodel: inherit # why\n"),
+        ] {
+            for line_end in ["\n", "\r\n"] {
+                let file = |lines: &str| {
+                    format!("---\nname: a\n{lines}description: Works.\n---\n").replace('\n', line_end)
+                };
+                assert_eq!(put_back(&file(now), "model", &old.replace('\n', line_end)), Some(file(want)));
+            }
         }
     }
 

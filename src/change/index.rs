@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::file_edit::{FileEdit, FileRole};
+use crate::config::places::Places;
 use crate::sys::fault::fault;
-use crate::sys::files;
+use crate::sys::files::{self, Access};
 
 pub const MARKDOWN: &str = "INDEX.md";
 pub const JSON: &str = ".index.json";
@@ -38,6 +40,19 @@ pub fn stale(wanted: Vec<(PathBuf, &str)>) -> Result<Vec<(PathBuf, &str)>> {
     Ok(stale)
 }
 
+/// Saves one of the index's files. The text waits in the data folder, so that a kill leaves nothing
+/// half-written in a project. `index` also runs with no data folder, as in CI, and then writes beside the file.
+pub fn save(path: &Path, text: &str, places: &Places) -> Result<()> {
+    let edit = FileEdit::to(path.into(), Some(text.into()), FileRole::Users(Access::Shared));
+    if let Ok(Some(edit)) = edit
+        && edit.apply(&places.data).is_ok()
+    {
+        return Ok(());
+    }
+    files::replace(path, Access::Shared, text)
+}
+
+/// The lines that say something, with the date left out of the title.
 fn undated(text: &str) -> impl Iterator<Item = &str> {
     let lines = text.lines().map(str::trim_end).filter(|line| !line.is_empty());
     lines.map(|line| if line.starts_with(TITLE) { line.split('·').next().unwrap_or(line) } else { line })

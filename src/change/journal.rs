@@ -13,7 +13,6 @@ use super::key_edit::KeyEdit;
 use super::step::Step;
 use crate::config::keep::{KeepList, Kept};
 use crate::config::places::Places;
-use crate::config::project::FolderAccess;
 use crate::config::switched::{SwitchKey, SwitchList, Switched};
 use crate::config::{FormatVersion, read_toml};
 use crate::model::Kind;
@@ -58,13 +57,13 @@ pub struct KeepKey {
 
 impl KeepKey {
     /// `None` for a keep with an end date. The checklist never creates one, so an undo never removes one.
-    pub fn of(kept: &Kept) -> Option<Self> {
+    pub fn new(kept: &Kept) -> Option<Self> {
         let key = Self { kind: kept.kind, name: kept.name.clone(), folder: kept.folder.clone() };
         kept.until.is_none().then_some(key)
     }
 
     pub fn all_in(list: &KeepList) -> HashSet<Self> {
-        list.keep.iter().filter_map(Self::of).collect()
+        list.keep.iter().filter_map(Self::new).collect()
     }
 }
 
@@ -80,21 +79,24 @@ impl JournalEntry {
         }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    fn is_empty(&self) -> bool {
         self.archived.is_empty() && self.switched.is_empty() && self.kept.is_empty() && self.edited.is_empty()
     }
 }
 
 impl Journal {
-    /// Drops what has been undone since, by any means, so that a later change to the same item is not
-    /// mistaken for the earlier one.
+    /// The entries as they were written, some of which may no longer be in effect.
+    pub(super) fn read(places: &Places) -> Result<Self> {
+        Ok(read_toml(&places.journal())?.unwrap_or_default())
+    }
+
+    /// Reads it and drops what has been undone since, by any means, so that a later change to the same item
+    /// is not mistaken for the earlier one.
     pub fn load(places: &Places) -> Result<Self> {
-        let mut journal: Self = read_toml(&places.journal())?.unwrap_or_default();
+        let mut journal = Self::read(places)?;
         let mut switches = HashSet::new();
         if journal.entries.iter().any(|entry| !entry.switched.is_empty()) {
-            let mut list = SwitchList::load(places)?;
-            list.drop_those_taken_out(places, FolderAccess::Projects);
-            switches.extend(list.switches.iter().map(Switched::key));
+            switches.extend(SwitchList::load_current(places)?.switches.iter().map(Switched::key));
         }
         let has_keeps = journal.entries.iter().any(|entry| !entry.kept.is_empty());
         let keeps = if has_keeps { KeepKey::all_in(&KeepList::load(places)?) } else { HashSet::new() };
@@ -118,7 +120,8 @@ impl Journal {
         if entry.is_empty() {
             return;
         }
-        // A switch whose file was deleted is still listed, and may now be set again.
+        // A switch whose file was deleted is still listed. If it is now set again, it belongs to the new
+        // change alone.
         let switches: HashSet<&SwitchKey> = entry.switched.iter().collect();
         for earlier in &mut self.entries {
             earlier.switched.retain(|switch| !switches.contains(switch));
@@ -126,7 +129,8 @@ impl Journal {
         self.entries.push(entry);
     }
 
-    pub fn save(&self, places: &Places) -> Result<Option<Step>> {
-        Step::record(places.journal(), toml::to_string(self)?, self.entries.is_empty())
+    pub fn save(mut self, places: &Places) -> Result<Option<Step>> {
+        self.entries.retain(|entry| !entry.is_empty());
+        Step::record(places.journal(), toml::to_string(&self)?, self.entries.is_empty())
     }
 }

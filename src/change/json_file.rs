@@ -153,6 +153,7 @@ impl JsonFile {
         let ValueSpan { whole, parts } = self.span(keys).context("there is nothing to add to")?;
         let layout = self.layout();
         let outer = self.indent_at(whole.start);
+        // A new child gets the same space before it as the last one has. The first gets a line of its own.
         let (space, indent) = match parts.last() {
             Some(last) => {
                 let before = &self.text[..last.whole.start];
@@ -182,6 +183,7 @@ impl JsonFile {
     pub fn replace_all(&mut self, keys: &[&str], texts: &HashMap<String, String>) -> Result<()> {
         let mut splices = Vec::new();
         let mut edits = Vec::new();
+        // Of two properties with one name the last counts, so the search goes backwards and takes the first.
         let mut seen = HashSet::new();
         for part in self.span(keys).map_or(Vec::new(), |span| span.parts).into_iter().rev() {
             if let Some(text) = texts.get(&part.key).filter(|_| seen.insert(part.key.clone())) {
@@ -205,6 +207,8 @@ impl JsonFile {
         let first_kept = parts.iter().position(|part| !removed.contains(&part.key));
         for (at, part) in parts.iter().enumerate().filter(|(_, part)| removed.contains(&part.key)) {
             edits.push(edit_line('-', keys, is_object.then_some(&part.key), &self.text[part.value.clone()]));
+            // A child goes with the comma before it, which is how it was added. One that no remaining child
+            // precedes goes with the comma after it.
             match first_kept {
                 Some(kept) if at > kept => {
                     splices.push((parts[at - 1].whole.end..part.whole.end, String::new()))
@@ -214,7 +218,8 @@ impl JsonFile {
             }
         }
         if let (None, Some(first), Some(last)) = (first_kept, parts.first(), parts.last()) {
-            // What is before the first child's own line was there when the list or object was empty.
+            // No child remains. The first was added on a line of its own, so any space before that line was
+            // there when the list or object was empty, and stays.
             let space = &self.text[whole.start + 1..first.whole.start];
             let ends_in_lf = self.text[last.whole.end..].starts_with('\n');
             let kept = if ends_in_lf { space.rfind('\n') } else { space.rfind(self.layout().line_end) };
@@ -316,6 +321,11 @@ fn edit_line(sign: char, parent: &[&str], key: Option<&str>, json: &str) -> Stri
 
 fn indent_of(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+}
+
+/// Whether these contents mean no settings at all: there is no file, or it holds nothing but spaces.
+pub fn is_blank(contents: Option<&[u8]>) -> bool {
+    contents.is_none_or(|bytes| files::decode(bytes).trim().is_empty())
 }
 
 /// `cause` follows the path directly.

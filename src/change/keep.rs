@@ -3,7 +3,7 @@
 use anyhow::Result;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, RawString, Table, value};
 
-use super::Draft;
+use super::draft::Draft;
 use super::file_edit::{FileEdit, FileRole};
 use super::journal::KeepKey;
 use super::step::Step;
@@ -23,7 +23,7 @@ impl Draft<'_> {
         let is_same = |old: &Kept| {
             old.is_for(kept.kind.unwrap_or(Kind::Agent), &kept.name) && old.folder == kept.folder
         };
-        self.renewed_keep = KeepKey::of(kept);
+        self.renewed_keep = KeepKey::new(kept);
         self.edit_keeps(|tables, entries| {
             let mut table = table_of(kept);
             let first = entries.iter().position(is_same);
@@ -33,6 +33,7 @@ impl Draft<'_> {
             } else {
                 tables.push(table);
             }
+            // A file that was edited by hand may have further entries for the item.
             remove(tables, |at| Some(at) != first && entries.get(at).is_some_and(is_same))
         })
     }
@@ -44,7 +45,7 @@ impl Draft<'_> {
         }
         // The undo could not tell a second entry for an item from the one that the user had.
         let earlier = KeepKey::all_in(&KeepList::load(self.places)?);
-        self.entry.kept.extend(all.iter().filter_map(KeepKey::of).filter(|key| !earlier.contains(key)));
+        self.entry.kept.extend(all.iter().filter_map(KeepKey::new).filter(|key| !earlier.contains(key)));
         self.edit_keeps(|tables, _| {
             tables.extend(all.iter().map(table_of));
             String::new()

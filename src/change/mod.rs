@@ -2,7 +2,9 @@
 //! plan or none of it. Nothing here prints, so a closed pipe cannot stop it half-way.
 
 pub mod archive;
-pub mod client_lock;
+mod archiving;
+mod client_lock;
+mod draft;
 pub mod file_edit;
 pub mod frontmatter_edit;
 pub mod index;
@@ -10,10 +12,11 @@ pub mod journal;
 pub mod json_file;
 pub mod keep;
 pub mod key_edit;
-pub mod leftovers;
+mod leftovers;
 pub mod settings_file;
 pub mod step;
-pub mod switches;
+mod switches;
+mod tuning;
 pub mod undo;
 
 use std::cell::OnceCell;
@@ -26,9 +29,11 @@ use crate::sys::clock::Millis;
 use crate::sys::fault::fault_from;
 use crate::sys::files::Access;
 use crate::sys::{fault, files};
+use draft::Draft;
 use file_edit::ChangedMeanwhile;
-use journal::{Journal, JournalEntry, KeepKey};
-use step::Step;
+use journal::JournalEntry;
+use leftovers::Underway;
+use step::{FileDiff, Step};
 
 /// How many times to plan again when another program saves one of the files first.
 const ATTEMPTS: usize = 3;
@@ -43,23 +48,15 @@ pub struct Change<'a> {
     lock: OnceCell<File>,
 }
 
-/// A change while it is being planned. Each kind of edit adds its methods in its own file.
-pub struct Draft<'a> {
-    places: &'a Places,
-    steps: Vec<Step>,
-    /// What `restore --last` would have to undo.
-    entry: JournalEntry,
-    /// A keep that the user writes again, so that it no longer belongs to an earlier change.
-    renewed_keep: Option<KeepKey>,
-    /// Whether the plan touches anything that the journal can refer to.
-    affects_journal: bool,
-}
-
 pub struct Made<T> {
     /// What the planning returned.
     pub value: T,
     /// A line for each step that was taken, or in a dry run for each that would be.
     pub report: Vec<String>,
+    /// What changed, or would change, in each of the user's files that is written.
+    pub diffs: Vec<FileDiff>,
+    /// The change before this one was killed part-way, and what it left has been cleared up.
+    pub follows_a_kill: bool,
 }
 
 impl<'a> Change<'a> {
@@ -67,15 +64,16 @@ impl<'a> Change<'a> {
         Self { places, command, now, is_dry_run, lock: OnceCell::new() }
     }
 
-    /// [`Self::make`] does this too. Call it first where what to change is decided from other files.
-    pub fn lock(&self) -> Result<()> {
-        if self.lock.get().is_some() {
-            return Ok(());
+    /// Waits for other changes, and keeps them out until this one is dropped. [`Self::make`] does that too, so
+    /// call this only where what to change is decided from files that another change might edit.
+    pub fn lock(&self) -> Result<&File> {
+        if let Some(file) = self.lock.get() {
+            return Ok(file);
         }
-        // Separate from history's lock, which a long sync may hold.
+        // This is not history's lock, since a long sync may hold that.
         let take = || -> std::io::Result<File> {
             files::create_folder(&self.places.data, Access::Private)?;
-            let file = files::open_to_append(&self.places.data.join(LOCK))?;
+            let file = files::open_to_rewrite(&self.places.data.join(LOCK))?;
             file.lock()?;
             Ok(file)
         };
@@ -87,8 +85,7 @@ impl<'a> Change<'a> {
                 "if it is read-only, make it writable or choose another with --data-dir; nothing was changed",
             )
         })?;
-        self.lock.get_or_init(|| file);
-        Ok(())
+        Ok(self.lock.get_or_init(|| file))
     }
 
     /// Calls `plan`, perhaps more than once, and applies the steps that it drafts.
@@ -98,56 +95,49 @@ impl<'a> Change<'a> {
             let (value, steps) = self.draft(&plan)?;
             if self.is_dry_run || steps.is_empty() {
                 let report = steps.iter().filter_map(|step| step.preview(self.places)).collect();
-                return Ok(Made { value, report });
+                return Ok(Made { value, report, diffs: self.diffs(&steps), follows_a_kill: false });
             }
         }
-        self.lock()?;
+        let lock = self.lock()?;
+        let follows_a_kill = self.clear_up_after_a_kill(lock)?;
         let mut attempt = 1;
         loop {
             leftovers::clear(self.places);
             let (value, steps) = self.draft(&plan)?;
             leftovers::clear_beside(steps.iter().filter_map(Step::destination));
+            Underway::new(&steps, self.places).write_to(lock);
             let done = apply_steps(&steps, self.places);
             leftovers::clear(self.places);
+            Underway::erase(lock);
             match done {
+                Ok(report) => return Ok(Made { value, report, diffs: self.diffs(&steps), follows_a_kill }),
                 Err(error) if error.is::<ChangedMeanwhile>() && attempt < ATTEMPTS => attempt += 1,
-                done => return done.map(|report| Made { value, report }),
+                Err(error) => return Err(error),
             }
         }
     }
 
     fn draft<T>(&self, plan: impl Fn(&mut Draft<'a>) -> Result<T>) -> Result<(T, Vec<Step>)> {
-        let entry = JournalEntry::new(self.command, self.now);
-        let mut draft = Draft {
-            places: self.places,
-            steps: Vec::new(),
-            entry,
-            renewed_keep: None,
-            affects_journal: false,
-        };
+        let mut draft = Draft::new(self.places, JournalEntry::new(self.command, self.now));
         let value = plan(&mut draft)?;
-        let Draft { mut steps, entry, renewed_keep, affects_journal, .. } = draft;
-        steps.sort_by_key(|step| matches!(step, Step::DropCopy { .. }));
-        // The journal is written first, so that an interrupted change can be undone.
-        if affects_journal {
-            let mut journal = Journal::load(self.places)?;
-            for earlier in &mut journal.entries {
-                earlier.kept.retain(|key| Some(key) != renewed_keep.as_ref());
-            }
-            journal.add(entry);
-            steps.splice(0..0, journal.save(self.places)?);
-        }
-        for step in &steps {
-            step.check()?;
-        }
-        Ok((value, steps))
+        Ok((value, draft.into_steps()?))
     }
-}
 
-impl Draft<'_> {
-    /// For steps that have an undo of their own, as `install` has `uninstall`.
-    pub fn add(&mut self, steps: impl IntoIterator<Item = Step>) {
-        self.steps.extend(steps);
+    fn diffs(&self, steps: &[Step]) -> Vec<FileDiff> {
+        steps.iter().filter_map(|step| step.diff(self.places)).collect()
+    }
+
+    /// Returns whether the change before this one was killed.
+    fn clear_up_after_a_kill(&self, lock: &File) -> Result<bool> {
+        let Some(killed) = Underway::read_from(lock) else { return Ok(false) };
+        killed.clear(self.places);
+        let missing = killed.settings_left_blank(self.places);
+        if !missing.is_empty() {
+            let ((), steps) = self.draft(|draft| draft.forget_changes_in(&missing))?;
+            apply_steps(&steps, self.places)?;
+        }
+        Underway::erase(lock);
+        Ok(true)
     }
 }
 
@@ -158,7 +148,7 @@ fn apply_steps(steps: &[Step], places: &Places) -> Result<Vec<String>> {
     for step in steps {
         match step.apply(places, &mut inverses) {
             Ok(line) => report.extend(line),
-            // The files are right even though the scheduler refused them.
+            // Programs run after the files are written. Those are right even if the scheduler refuses them.
             Err(error) if matches!(step, Step::Run { .. }) => return Err(error),
             Err(error) => return Err(roll_back(&inverses, error, places)),
         }

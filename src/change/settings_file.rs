@@ -7,23 +7,45 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::file_edit::FileEdit;
-use super::json_file::JsonFile;
+use super::journal::Journal;
+use super::json_file::{JsonFile, is_blank};
 use super::step::Step;
-use super::switches::SwitchedOff;
 use crate::config::invalid_settings::invalid_value;
-use crate::config::switched::{Created, Setting, Switched};
+use crate::config::places::Places;
+use crate::config::switched::{Created, Setting, SwitchList, Switched};
 use crate::sys::fault::fault;
 use crate::sys::files;
 
 pub struct SettingsEdit {
-    pub path: PathBuf,
-    pub json: JsonFile,
+    path: PathBuf,
+    json: JsonFile,
     pub created: Created,
+}
+
+#[derive(Default)]
+pub struct SwitchedOff {
+    pub changed: Vec<Switched>,
+    /// The items that their settings file already switches off, with the line.
+    pub already_off: Vec<(Switched, usize)>,
 }
 
 impl SettingsEdit {
     pub fn load(path: &Path, created: Created) -> Result<Self> {
         Ok(Self { path: path.into(), json: JsonFile::load(path)?, created })
+    }
+
+    /// Takes over what earlier changes know of how the file came to be. Changes can be undone in any order, and
+    /// whichever is undone last has to remove the file: say `disable` creates it, `tune` adds a key, `enable`
+    /// takes the switch out, and then `restore --last` takes the key out.
+    pub fn inherit(&mut self, earlier: &[Created], places: &Places) {
+        let real = files::real_path(&self.path);
+        for other in earlier.iter().filter(|other| files::real_path(&places.expand(&other.path)) == real) {
+            self.created.created_file |= other.created_file;
+            self.created.created_folder |= other.created_folder;
+            if self.created.blank_text.is_none() {
+                self.created.blank_text = other.blank_text.clone();
+            }
+        }
     }
 
     /// Adds each to `done`, with the text of the value that it replaces.
@@ -35,9 +57,8 @@ impl SettingsEdit {
             let mut added = Vec::new();
             let mut replaced = HashMap::new();
             for switch in switches.into_iter().filter(|switch| seen.insert(switch.id().in_namespace())) {
-                if let Some(child) =
-                    present.get(&switch.id().in_namespace()).and_then(|key| children.get(key))
-                {
+                let existing = present.get(&switch.id().in_namespace()).and_then(|key| children.get(key));
+                if let Some(child) = existing {
                     done.already_off.push((switch.clone(), child.line));
                     continue;
                 }
@@ -73,6 +94,7 @@ impl SettingsEdit {
         Ok(replaced)
     }
 
+    /// Takes back [`Self::set`], given the text that it returned.
     pub fn unset(&mut self, keys: &[&str], replaced: Option<&str>) -> Result<()> {
         let Some((key, parent)) = keys.split_last() else { return Ok(()) };
         match replaced {
@@ -82,6 +104,7 @@ impl SettingsEdit {
         self.remove_created_keys(parent)
     }
 
+    /// Records what an addition under `parent` is about to create, so that its undo can remove just that.
     fn note_what_is_missing(&mut self, parent: &[&str]) {
         match self.json.on_disk().map(String::from_utf8_lossy) {
             None => {
@@ -103,7 +126,7 @@ impl SettingsEdit {
     }
 
     pub fn remove(&mut self, switches: &[&Switched]) -> Result<()> {
-        if self.json.on_disk().is_none_or(|bytes| bytes.trim_ascii().is_empty()) {
+        if is_blank(self.json.on_disk()) {
             let cause = format!("{} is empty or not there", self.path.display());
             return Err(fault(cause, "try again when it is back; nothing was changed"));
         }
@@ -112,9 +135,11 @@ impl SettingsEdit {
             let mut removed = HashSet::new();
             let mut replaced = HashMap::new();
             for switch in switches {
-                match (present.get(&switch.id().in_namespace()).cloned(), switch.replaced.clone()) {
-                    (Some(key), Some(text)) => drop(replaced.insert(key, text)),
-                    (key, _) => removed.extend(key),
+                let Some(key) = present.get(&switch.id().in_namespace()) else { continue };
+                if let Some(text) = &switch.replaced {
+                    replaced.insert(key.clone(), text.clone());
+                } else {
+                    removed.insert(key.clone());
                 }
             }
             self.json.replace_all(&parent, &replaced)?;
@@ -136,6 +161,8 @@ impl SettingsEdit {
         Ok(())
     }
 
+    /// The steps that save the edits. A file that we created goes again once it is empty.
+    ///
     /// No backup is made: in a project it would be a copy of private settings that git does not ignore.
     pub fn steps(&self) -> Vec<Step> {
         let Some(mut edit) = FileEdit::of_settings(&self.json) else { return Vec::new() };
@@ -153,6 +180,19 @@ impl SettingsEdit {
             .chain(folder.map(|folder| Step::RemoveIfEmpty(folder.into())))
             .collect()
     }
+}
+
+/// What the switches and the edits of `tune` that are still in effect had to create, each with its file.
+pub fn created_by_changes_in_effect(places: &Places) -> Result<Vec<Created>> {
+    let mut all = SwitchList::load_current(places)?.files;
+    for edit in Journal::load(places)?.entries.into_iter().flat_map(|entry| entry.edited) {
+        if let Some(created) = edit.created {
+            all.push(Created { path: edit.file, ..created });
+        }
+    }
+    // Only the origin of the file itself is handed on, and most files were there before.
+    all.retain(|created| created.created_file || created.blank_text.is_some());
+    Ok(all)
 }
 
 /// By the list or object that holds them, since each of those is edited in one pass.

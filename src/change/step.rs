@@ -39,8 +39,7 @@ pub enum Step {
         before: Attributes,
         after: Attributes,
     },
-    /// Removes an archived file that already has a copy in its original place. It has no inverse, so it comes
-    /// last.
+    /// Removes an archived file that already has a copy in its original place.
     DropCopy {
         copy: PathBuf,
         in_place: PathBuf,
@@ -49,6 +48,20 @@ pub enum Step {
         words: Vec<String>,
         on_failure: OnFailure,
     },
+}
+
+/// The lines that a step changes in one of the user's files, with secrets masked.
+pub struct FileDiff {
+    /// With the home folder as `~`.
+    pub file: String,
+    pub lines: String,
+}
+
+impl FileDiff {
+    /// `verb` is such as "wrote" or "would write".
+    pub fn describe(&self, verb: &str) -> String {
+        format!("{verb} {}\n{}", self.file, self.lines)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -73,7 +86,8 @@ impl Step {
         backup.into_iter().chain([Self::Edit(edit)]).collect()
     }
 
-    /// Saves one of agentctl's own records, or removes it if there is no text. A link stays.
+    /// Saves one of agentctl's own records, or removes its file if it has no entries. A link is the user's
+    /// doing, so it stays, and the file behind it gets the empty record.
     pub(super) fn record(path: PathBuf, text: String, is_empty: bool) -> Result<Option<Self>> {
         let text = Some(text).filter(|_| !is_empty || path.is_symlink());
         Ok(FileEdit::to(path, text, FileRole::Record)?.map(Self::Edit))
@@ -97,6 +111,16 @@ impl Step {
         if let Self::Edit(edit) = self { edit.check() } else { Ok(()) }
     }
 
+    /// `None` unless it writes one of the user's files.
+    pub(super) fn diff(&self, places: &Places) -> Option<FileDiff> {
+        let Self::Edit(edit) = self else { return None };
+        if edit.kind == FileRole::Record || edit.new.is_none() {
+            return None;
+        }
+        let lines = redact::current().mask_text(edit.preview().trim_end()).to_string();
+        Some(FileDiff { file: places.shorten(&edit.path), lines })
+    }
+
     /// What a dry run shows.
     pub(super) fn preview(&self, places: &Places) -> Option<String> {
         Some(match self {
@@ -104,14 +128,7 @@ impl Step {
             Self::Edit(FileEdit { path, new: None, .. }) | Self::Remove(path) => {
                 format!("would remove {}", places.shorten(path))
             }
-            Self::Edit(edit) => {
-                let lines = edit.preview();
-                format!(
-                    "would write {}\n{}",
-                    places.shorten(&edit.path),
-                    redact::current().mask_text(lines.trim_end())
-                )
-            }
+            Self::Edit(_) => self.diff(places)?.describe("would write"),
             Self::CopyProgram { to, .. } => format!("would copy this program to {}", places.shorten(to)),
             Self::Retire(path) => format!("would rename {} to a backup", places.shorten(path)),
             Self::Move { from, to, .. } => {
@@ -170,7 +187,8 @@ impl Step {
                 did("retired", &backup)
             }
             Self::Remove(path) => {
-                // The copy of the program is too large to hold, and `install` makes it again.
+                // The contents are kept for a rollback, unless the file is large. Only the copy of the program
+                // is, and `install` makes that again.
                 let bytes = files::read_bounded(path, 1 << 20).ok();
                 fs::remove_file(path).with_context(|| cannot("remove", path))?;
                 let kind = FileRole::Users(Access::Shared);

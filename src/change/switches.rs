@@ -7,20 +7,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Draft;
-use super::settings_file::SettingsEdit;
+use super::draft::Draft;
+use super::settings_file::{SettingsEdit, SwitchedOff, created_by_changes_in_effect};
 use super::step::Step;
 use crate::config::places::Places;
-use crate::config::project::FolderAccess;
 use crate::config::switched::{Created, SwitchKey, SwitchList, Switched};
 use crate::sys::files::real_path;
-
-#[derive(Default)]
-pub struct SwitchedOff {
-    pub changed: Vec<Switched>,
-    /// The items that their settings file already switches off, with the line.
-    pub already_off: Vec<(Switched, usize)>,
-}
 
 impl Draft<'_> {
     pub fn switch_off(&mut self, wanted: &[Switched]) -> Result<SwitchedOff> {
@@ -28,10 +20,12 @@ impl Draft<'_> {
         if wanted.is_empty() {
             return Ok(done);
         }
-        let mut list = load(self.places)?;
+        let mut list = SwitchList::load_current(self.places)?;
+        let created_earlier = created_by_changes_in_effect(self.places)?;
         let mut edits = Vec::new();
         for (path, switches) in by_file(wanted, self.places) {
             let mut file = open(&path, switches[0], &mut list, self.places)?;
+            file.inherit(&created_earlier, self.places);
             file.add(&switches, &mut done)?;
             edits.extend(file.steps());
             list.files.push(file.created);
@@ -51,8 +45,18 @@ impl Draft<'_> {
     /// from the list. Switches that the user removed by hand are always dropped, so that one they add later
     /// is not mistaken for ours.
     pub fn switch_on(&mut self, wanted: &[Switched]) -> Result<Vec<Switched>> {
+        self.switch_on_and_forget(wanted, &[])
+    }
+
+    /// The same, but the `forgotten` switches also leave the list, without a look at their files.
+    pub(super) fn switch_on_and_forget(
+        &mut self,
+        wanted: &[Switched],
+        forgotten: &[Switched],
+    ) -> Result<Vec<Switched>> {
         let places = self.places;
-        let mut list = load(places)?;
+        let mut list = SwitchList::load_current(places)?;
+        list.switches.retain(|known| forgotten.iter().all(|switch| switch.key() != known.key()));
         let keys: HashSet<SwitchKey> = wanted.iter().map(Switched::key).collect();
         let found: Vec<Switched> =
             list.switches.extract_if(.., |known| keys.contains(&known.key())).collect();
@@ -71,13 +75,6 @@ impl Draft<'_> {
     }
 }
 
-fn load(places: &Places) -> Result<SwitchList> {
-    let mut list = SwitchList::load(places)?;
-    list.drop_those_taken_out(places, FolderAccess::Projects);
-    forget_unused_files(&mut list, places);
-    Ok(list)
-}
-
 /// By real path, since projects can share one file through a link.
 fn by_file<'a>(switches: &'a [Switched], places: &Places) -> BTreeMap<PathBuf, Vec<&'a Switched>> {
     let mut real: HashMap<&str, PathBuf> = HashMap::new();
@@ -89,7 +86,8 @@ fn by_file<'a>(switches: &'a [Switched], places: &Places) -> BTreeMap<PathBuf, V
     groups
 }
 
-/// Removes from the list the record of what was created for this file.
+/// Opens a settings file for editing. The record of what was created in it moves from the list to the edit,
+/// which keeps it up to date, and the caller puts it back.
 fn open(real: &Path, switch: &Switched, list: &mut SwitchList, places: &Places) -> Result<SettingsEdit> {
     let created = match list.files.iter().position(|file| real_path(&places.expand(&file.path)) == real) {
         Some(at) => list.files.remove(at),
@@ -98,12 +96,7 @@ fn open(real: &Path, switch: &Switched, list: &mut SwitchList, places: &Places) 
     SettingsEdit::load(&places.expand(&switch.file), created)
 }
 
-fn forget_unused_files(list: &mut SwitchList, places: &Places) {
-    let in_use = by_file(&list.switches, places);
-    list.files.retain(|file| in_use.contains_key(&real_path(&places.expand(&file.path))));
-}
-
 fn save(mut list: SwitchList, places: &Places) -> Result<Option<Step>> {
-    forget_unused_files(&mut list, places);
+    list.forget_unused_files(places);
     Step::record(places.switch_list(), toml::to_string(&list)?, list.switches.is_empty())
 }

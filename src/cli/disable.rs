@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::{Context, Exit, console, project};
-use crate::change::switches::SwitchedOff;
+use crate::change::settings_file::SwitchedOff;
 use crate::config::project::{FolderAccess, would_track};
 use crate::config::switched::Switched;
 use crate::history::requests;

@@ -53,8 +53,7 @@ impl Args {
         let places = &context.places;
         let view = context.view();
         let project = self.project.as_ref().map(|wanted| project::resolve(wanted, context)).transpose()?;
-        let mut list = SwitchList::load(places)?;
-        list.drop_those_taken_out(places, FolderAccess::Projects);
+        let mut list = SwitchList::load_current(places)?;
         list.switches.retain(|switch| self.kind.is_none_or(|kind| switch.kind == kind));
         let mut wanted = self.named_switches(project.as_deref(), &list.switches, context)?;
         if self.all {
@@ -188,7 +187,7 @@ impl Args {
     }
 }
 
-pub fn warn_out_of_reach(switch: &Switched, context: &Context) {
+fn warn_out_of_reach(switch: &Switched, context: &Context) {
     let name = &switch.name;
     console::warning(&if switch.is_out_of_reach(&context.places) {
         format!("the project of `{name}` has gone; to forget it: {}", switch.enable_command(&context.places))

@@ -13,9 +13,8 @@ use crate::index::page::AgentIndex;
 use crate::inventory::{folder, lint};
 use crate::output;
 use crate::sys::fault::fault;
-use crate::sys::files::Access;
 use crate::sys::text::printable;
-use crate::sys::{clock, files, shell};
+use crate::sys::{clock, shell};
 
 /// Write INDEX.md, a table of a folder's agents
 #[derive(Default, clap::Args)]
@@ -92,7 +91,7 @@ impl Args {
         let stale = index::stale(wanted)?;
         if !self.check {
             for (path, text) in &stale {
-                files::replace(path, Access::Shared, text)?;
+                index::save(path, text, &context.places)?;
             }
         }
         Ok(Indexed { was_stale: !stale.is_empty(), counts: index.counts(), json })

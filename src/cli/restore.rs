@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
-use super::enable::{common_project, warn_out_of_reach};
+use super::enable::common_project;
 use super::{Context, Exit, console, index, verdicts};
+use crate::change::archive;
 use crate::change::archive::Archived;
-use crate::change::{archive, undo};
+use crate::change::undo::Undone;
 use crate::config::switched::Switched;
 use crate::model::{Id, Kind};
 use crate::prune::json::lists::{ArchivedAgent, Restore, UndoneJson};
@@ -33,6 +34,9 @@ pub struct Args {
     /// Undo the latest change that is still in effect; run it again for the one before
     #[arg(long, conflicts_with_all = ["names", "all"])]
     last: bool,
+    /// With --last, give up the parts whose file is gone or cannot be read, and undo the rest
+    #[arg(long, requires = "last")]
+    forget: bool,
     /// Show the changes, and make none
     #[arg(long)]
     dry_run: bool,
@@ -51,7 +55,7 @@ impl Args {
         }
         let change = context.change("restore", self.dry_run);
         let made = if self.last {
-            change.make(|draft| draft.undo_last())?
+            change.make(|draft| draft.undo_last(self.forget))?
         } else {
             let chosen = if !self.names.is_empty() {
                 archive::find(&self.names, &entries, &context.cwd, places)?
@@ -63,12 +67,18 @@ impl Args {
             let restored: Vec<Archived> = chosen.into_iter().cloned().collect();
             change.make(|draft| {
                 draft.restore(&restored)?;
-                Ok(undo::Undone { restored: restored.clone(), ..Default::default() })
+                Ok(Undone { restored: restored.clone(), ..Undone::default() })
             })?
         };
         let done = made.value;
-        for switch in &done.out_of_reach {
-            warn_out_of_reach(switch, context);
+        if self.last && made.follows_a_kill {
+            console::warning("the last change was interrupted, and only what is in effect can be undone");
+        }
+        for part in &done.passed_over {
+            console::warning(&format!("passing over {}, which is no longer in {}", part.what, part.file));
+        }
+        for part in &done.in_doubt {
+            console::warning(&format!("giving up {} in {}", part.what, part.file));
         }
         if !self.dry_run {
             let folders = done.restored.iter().map(|entry| places.expand(&entry.manifest.folder));
@@ -102,7 +112,7 @@ impl Args {
         for edit in &done.reverted {
             text += &view.paragraph(0, &format!("put back `{}` in {}", edit.key, edit.file));
         }
-        if self.last && text.is_empty() {
+        if self.last && done.is_empty() {
             text += "Nothing is archived or switched off.\n";
         }
         console::print(&text)?;

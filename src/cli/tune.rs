@@ -79,9 +79,10 @@ impl Args {
                 );
             }
         }
-        let diff = context.change("tune", true).make(|draft| draft.set_keys(&chosen))?.report;
-        if !self.dry_run && !chosen.is_empty() {
-            context.change("tune", false).make(|draft| draft.set_keys(&chosen))?;
+        let made = context
+            .change("tune", self.dry_run || chosen.is_empty())
+            .make(|draft| draft.set_keys(&chosen))?;
+        if !self.dry_run {
             index::refresh_all(chosen.iter().filter_map(|edit| edit.agents_folder(&context.places)), context);
         }
         let view = context.view();
@@ -103,12 +104,11 @@ impl Args {
         if chosen.is_empty() {
             return console::print("No edit was made.\n");
         }
+        let verb = if self.dry_run { "would write" } else { "wrote" };
+        console::print_steps(&made.diffs.iter().map(|diff| diff.describe(verb)).collect::<Vec<_>>())?;
         if self.dry_run {
-            return console::print_steps(&diff);
+            return Ok(Exit::Success);
         }
-        console::print_steps(
-            &diff.iter().map(|step| step.replacen("would write", "wrote", 1)).collect::<Vec<_>>(),
-        )?;
         console::print(
             &(view
                 .paragraph(0, "New sessions get this. After a few runs, `agentctl tune` shows what it did.")

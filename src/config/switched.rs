@@ -3,13 +3,12 @@
 //! An entry is written before its setting and removed after it. It is dropped if its setting is not in the
 //! file, after an interruption or the user's own edit. It is kept if the whole file is missing.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
-use std::collections::HashMap;
 
 use super::places::Places;
 use super::project::FolderAccess;
@@ -52,7 +51,7 @@ pub struct Switched {
     pub parts: Vec<Id>,
 }
 
-/// What had to be created to hold the switches of one settings file. Each is removed once it is empty.
+/// What had to be created to hold our values in one settings file. Each is removed once it is empty.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Created {
@@ -151,17 +150,30 @@ impl SwitchList {
         Ok(read_toml(&places.switch_list())?.unwrap_or_default())
     }
 
+    /// The list without the switches that have been taken out of their files, as by the user's own hand.
+    pub fn load_current(places: &Places) -> Result<Self> {
+        let mut list = Self::load(places)?;
+        let mut all = list.with_presence(places, FolderAccess::Projects);
+        all.retain(|(_, presence)| *presence != Presence::TakenOut);
+        list.switches = all.into_iter().map(|(switch, _)| switch).collect();
+        list.forget_unused_files(places);
+        Ok(list)
+    }
+
+    /// Drops the record of what was created for each file that no listed switch is in. Paths are compared
+    /// with their links resolved, since projects can share one file.
+    pub fn forget_unused_files(&mut self, places: &Places) {
+        let real_path = |file: &String| files::real_path(&places.expand(file));
+        let named: HashSet<&String> = self.switches.iter().map(|switch| &switch.file).collect();
+        let in_use: HashSet<PathBuf> = named.into_iter().map(real_path).collect();
+        self.files.retain(|file| in_use.contains(&real_path(&file.path)));
+    }
+
     /// The switches that are, or may be, in effect, oldest first.
     pub fn in_effect(places: &Places, reach: FolderAccess) -> Result<Vec<Switched>> {
         let mut all = Self::load(places)?.with_presence(places, reach);
         all.retain(|(_, presence)| !matches!(presence, Presence::TakenOut | Presence::FileAway));
         Ok(all.into_iter().map(|(switch, _)| switch).collect())
-    }
-
-    pub fn drop_those_taken_out(&mut self, places: &Places, reach: FolderAccess) {
-        let mut all = self.with_presence(places, reach);
-        all.retain(|(_, presence)| *presence != Presence::TakenOut);
-        self.switches = all.into_iter().map(|(switch, _)| switch).collect();
     }
 
     pub fn with_presence(&self, places: &Places, reach: FolderAccess) -> Vec<(Switched, Presence)> {

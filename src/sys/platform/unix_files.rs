@@ -14,6 +14,7 @@ use tempfile::NamedTempFile;
 /// Linux allows no longer value, and no longer list of names.
 const LONGEST: usize = 1 << 16;
 const ACL: &str = "system.posix_acl_access";
+const DEFAULT_ACL: &str = "system.posix_acl_default";
 
 /// Gives a new file the extended attributes of the one that it replaces. On Linux, those hold its ACL.
 pub fn copy_extended_attributes(from: &Path, to: &File) -> io::Result<()> {
@@ -81,6 +82,13 @@ pub fn copy_owner(from: &Metadata, to: &File) -> io::Result<()> {
         return Ok(());
     }
     fchown(to, Some(from.uid()), Some(from.gid()))
+}
+
+/// Whether a new file gets the same owner, group and ACL in one of these folders as in the other.
+pub fn give_same_access(a: &Path, b: &Path) -> bool {
+    let owner = |folder: &Path| folder.metadata().ok().map(|meta| (meta.uid(), meta.gid()));
+    let hands_down_an_acl = |folder: &Path| getxattr(folder, DEFAULT_ACL, &mut [0u8; 0][..]).is_ok();
+    owner(a) == owner(b) && !hands_down_an_acl(a) && !hands_down_an_acl(b)
 }
 
 /// What is made under sudo in a user's folder must still belong to that user.

@@ -146,6 +146,11 @@ pub fn copy_owner(_from: &Metadata, _to: &File) -> io::Result<()> {
     Ok(())
 }
 
+/// A new file inherits its folder's ACL, which is not read here.
+pub fn give_same_access(_a: &Path, _b: &Path) -> bool {
+    false
+}
+
 pub fn give_to_folders_owner(_path: &Path) {}
 
 /// The standard library cannot tell.
