@@ -71,7 +71,7 @@ impl Args {
         }
         let everything =
             Asked { kinds: Some(self.kind.as_ref().map_or(&Kind::ALL, std::slice::from_ref)), project: None };
-        let plan = Plan::new(&review, everything, &switches::gather::setup(index, &Kind::ALL)?);
+        let plan = Plan::new(&review, everything, &switches::setup::Setup::gather(index, &Kind::ALL)?);
         let shown =
             ShownRows { costs: &costs, startup: &startup, plan: &plan, kind: self.kind, all: self.all };
         console::print(&context::text::text(&shown, view))

@@ -118,7 +118,7 @@ pub fn page(
     let mut agents: Vec<_> = survey.agents.review.items.iter().collect();
     agents.retain(|item| index.inventory.is_listed_agent(item.definition));
     let places = &context.places;
-    let proofs = switches::gather::proofs(index)?;
+    let proofs = switches::proof::proofs(index)?;
     let mut archived = Vec::new();
     for entry in archive::list(places).0 {
         let tokens = index.inventory.scale.correct(entry.context_tokens());

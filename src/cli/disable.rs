@@ -67,9 +67,9 @@ impl Args {
             if context.places.switch_list().exists() && !loaded.store.is_read_only {
                 context.change("disable", false).make(|draft| draft.switch_on(&[]))?;
             }
-            return self.list(switches::gather::proofs(index)?, project, context);
+            return self.list(proof::proofs(index)?, project, context);
         }
-        let setup = switches::gather::setup(index, &Kind::ALL)?;
+        let setup = Setup::gather(index, &Kind::ALL)?;
         if self.kind == Some(Kind::Tool) {
             return self.switch_off(&self.tool_orders(project.as_deref(), &setup, index)?, &setup, context);
         }

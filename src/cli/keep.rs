@@ -108,7 +108,7 @@ fn definition_to_keep<'a>(
     index: &'a UsageIndex<'_>,
     context: &'a Context,
 ) -> Result<&'a Definition> {
-    let names = switches::gather::setup(index, &Kind::ALL)?.names(&[wanted.into()], &context.cwd);
+    let names = switches::setup::Setup::gather(index, &Kind::ALL)?.names(&[wanted.into()], &context.cwd);
     let no_file =
         || fault(format!("`{wanted}` has no file"), "`prune` never removes it, so it needs no keeping");
     if names.find(wanted, kind)?.iter().all(|item| item.definition.is_none()) {

@@ -10,12 +10,12 @@ use crate::config::project::FolderAccess;
 use crate::inventory::names::NameIndex;
 use crate::inventory::{Definition, names};
 use crate::model::Kind;
+use crate::prune;
 use crate::prune::plan::{Action, Asked, Plan};
 use crate::prune::text::applied;
 use crate::switches::setup::Setup;
 use crate::sys::fault::fault;
 use crate::sys::shell;
-use crate::{prune, switches};
 
 /// Review what can go, and archive it or switch it off
 ///
@@ -131,7 +131,7 @@ impl Args {
         let store = if self.apply { context.synced_store(env)? } else { context.store(env)? };
         let loaded = context.load_with(store, env, asked.project)?;
         let index = &loaded.index()?;
-        let setup = switches::gather::setup(index, asked.kinds.unwrap_or(&[Kind::Agent]))?;
+        let setup = Setup::gather(index, asked.kinds.unwrap_or(&[Kind::Agent]))?;
         let names = setup.names(&self.names, &context.cwd);
         let mut named = Vec::new();
         for name in &self.names {

@@ -34,7 +34,7 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(index: &'a UsageIndex<'_>, review: &'a Review<'a>, cwd: &Path) -> Result<Self> {
-        let setup = switches::gather::setup(index, &Kind::ALL)?;
+        let setup = switches::setup::Setup::gather(index, &Kind::ALL)?;
         let everything = (index.env.reach == FolderAccess::Projects)
             .then(|| Plan::new(review, Asked { kinds: Some(&Kind::ALL), project: None }, &setup))
             .filter(|plan| Effect::of(&plan.taken_by_yes()).switched > 0);

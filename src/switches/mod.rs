@@ -1,12 +1,10 @@
 //! `agentctl disable` and `enable`: what a switch reaches and saves, and whether it worked. `change` writes it.
 
 pub mod cautions;
-pub mod gather;
 pub mod json;
 pub mod proof;
 pub mod reach;
 pub mod savings;
 pub mod setup;
-pub mod side_effects;
 pub mod text;
 pub mod tools;

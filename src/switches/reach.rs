@@ -30,22 +30,24 @@ impl Readers {
         if env.reach != FolderAccess::Projects {
             return readers;
         }
-        let mut add = |file: PathBuf, change: &dyn Fn(&mut Reached)| {
-            change(readers.by_file.entry(real_path(&file)).or_default())
-        };
-        add(env.places.settings(), &|reached| reached.is_everywhere = true);
+        readers.entry(&env.places.settings()).is_everywhere = true;
         for claude in profiles::unread(env.places, env.config) {
-            add(claude.join("settings.json"), &|reached| reached.unread_profile = Some(claude.clone()));
+            let file = claude.join("settings.json");
+            readers.entry(&file).unread_profile = Some(claude);
         }
         for folder in &inventory.project_folders {
             for name in [".claude/settings.local.json", ".claude/settings.json"] {
-                add(folder.join(name), &|reached| reached.projects.extend([folder.clone()]));
+                readers.entry(&folder.join(name)).projects.insert(folder.clone());
             }
         }
         readers
     }
 
-    /// `None` is a switch in the user's own settings.
+    fn entry(&mut self, file: &Path) -> &mut Reached {
+        self.by_file.entry(real_path(file)).or_default()
+    }
+
+    /// What a switch for this project reaches. With no project, the switch is in the user's own settings.
     pub fn of_switch_in(&self, project: Option<&Path>) -> Reached {
         let file = project
             .map_or(self.user_settings.clone(), |root| root.join(".claude").join("settings.local.json"));

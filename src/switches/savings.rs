@@ -1,9 +1,12 @@
 //! What removing an item saves, from the sizes that sessions really listed.
 
 use crate::inventory::{Definition, Inventory};
-use crate::model::listing::{Channel, TokenScale};
+use crate::model::listing::TokenScale;
 use crate::model::{Id, Kind};
 use crate::usage::listed::ListedItems;
+
+/// How far back to search for a session that lists a kind of item.
+pub const MOST_SESSIONS: usize = 20;
 
 /// The listings of the latest sessions, the newest first.
 #[derive(Default)]
@@ -49,6 +52,7 @@ impl Latest {
             .map_or(definition.context_tokens, |bytes| inventory.scale.tokens(bytes))
     }
 
+    /// The saving by the size that a session listed. `None` where none of these sessions had the item.
     pub fn saving_as_sent(&self, id: &Id, scale: TokenScale) -> Option<u64> {
         if id.kind.namespace() == Kind::Skill && self.is_over_budget() {
             return Some(0);
@@ -57,8 +61,9 @@ impl Latest {
     }
 }
 
-/// When the skill listing is over its budget, another skill's description fills the freed space. The actual
-/// reduction is shared among all removed skills.
+/// What the `items` took of a session before their switch, less what has taken their place in one after it.
+/// When the skill listing is over its budget, another skill's description fills the freed space. So the
+/// amount by which the listing really shrank is shared among all the skills that left it.
 pub fn bytes_saved(items: &[Id], before: &ListedItems, after: &ListedItems) -> usize {
     let mut skills = 0;
     let mut others = 0;
@@ -79,23 +84,8 @@ pub fn bytes_saved(items: &[Id], before: &ListedItems, after: &ListedItems) -> u
     skills + others
 }
 
-/// Older clients list some kinds and not others. With no server left, nothing lists servers at all.
-pub fn can_tell(listed: &ListedItems, items: &[Id]) -> bool {
-    let is_listed = |item: &Id| match item.kind {
-        Kind::Agent => listed.channels.contains(&Channel::Agents),
-        Kind::Skill | Kind::Command => listed.channels.contains(&Channel::Skills),
-        Kind::Mcp | Kind::Plugin => listed.channels.iter().any(|channel| *channel != Channel::Agents),
-        Kind::Tool => false,
-    };
-    items.iter().any(is_listed)
-}
-
-pub fn has_any(listed: &ListedItems, items: &[Id]) -> bool {
-    items.iter().any(|item| size_of(listed, item).is_some())
-}
-
 /// A server that failed has no text, but it was started, so it is not off.
-fn size_of(listed: &ListedItems, item: &Id) -> Option<usize> {
+pub fn size_of(listed: &ListedItems, item: &Id) -> Option<usize> {
     let has_failed = item.kind == Kind::Mcp && listed.failing.contains(&item.name);
     listed.size_of(item).or(has_failed.then_some(0))
 }
@@ -108,7 +98,7 @@ fn skill_bytes(listed: &ListedItems, counts: impl Fn(&Id) -> bool) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::listing::{Listed, Listing};
+    use crate::model::listing::{Channel, Listed, Listing};
     use crate::usage::listed::Servers;
 
     /// A size under 10 means a name without its description.

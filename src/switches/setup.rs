@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::reach::Readers;
-use super::savings::Latest;
+use super::savings::{Latest, MOST_SESSIONS};
 use crate::config::client::Client;
 use crate::config::places::Places;
 use crate::config::project;
@@ -20,6 +20,7 @@ use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
 use crate::sys::fault::fault;
 use crate::sys::shell;
+use crate::usage::UsageIndex;
 
 /// All that deciding on a switch needs.
 pub struct Setup<'a> {
@@ -39,6 +40,26 @@ pub struct Order<'a> {
 }
 
 impl<'s> Setup<'s> {
+    /// For switches of these kinds. An agent's size is known from its file, so for agents alone no session
+    /// is read.
+    pub fn gather(index: &'s UsageIndex<'_>, kinds: &[Kind]) -> Result<Self> {
+        let mut latest = Latest::default();
+        if kinds != [Kind::Agent] {
+            let sessions = index.sessions()?;
+            for session in sessions.newest_with_listings().take(MOST_SESSIONS) {
+                latest.0.push(sessions.listed_in(session));
+            }
+        }
+        Ok(Self {
+            inventory: index.inventory,
+            places: index.env.places,
+            readers: Readers::new(index.inventory, index.env),
+            latest,
+            client: Client(index.store.last_client()?),
+            now: index.env.now,
+        })
+    }
+
     pub fn order<'a>(
         &self,
         id: &Id,
@@ -62,7 +83,8 @@ impl<'s> Setup<'s> {
             found.push(Id::new(Kind::Agent, name));
         }
         for id in [Id::new(Kind::Skill, name), Id::new(Kind::Mcp, name)] {
-            // A prefix is a plugin's. And tools spell a server's name with `_` for what a switch must have exactly.
+            // A name with a prefix belongs to a plugin, whose files would be known. A server's name is known only
+            // from its tools, where `_` stands for any odd character, and a switch needs the exact name.
             let may_be_misspelt = name.contains(':') || (id.kind == Kind::Mcp && name.contains('_'));
             if !may_be_misspelt && self.latest.has(&id) {
                 found.push(id);
@@ -119,21 +141,17 @@ impl<'s> Setup<'s> {
         let mut loaded_in = Vec::new();
         if !definitions.iter().any(|definition| definition.is_everywhere()) {
             for definition in &definitions {
-                loaded_in.extend(
-                    definition
-                        .source
-                        .project
-                        .iter()
-                        .chain(&definition.only_in)
-                        .map(|folder| self.places.shorten(folder)),
-                );
+                let folders = definition.source.project.iter().chain(&definition.only_in);
+                loaded_in.extend(folders.map(|folder| self.places.shorten(folder)));
             }
         }
         let mut parts = self.inventory.parts_of(&id.name);
         parts.retain(|part| id.kind == Kind::Plugin && !part.is_broken());
         let by_file =
             definitions.iter().map(|definition| self.latest.saving(definition, self.inventory)).max();
-        // A project's own value for a skill or a plugin beats the user's.
+        let saving = by_file.or_else(|| self.latest.saving_as_sent(id, self.inventory.scale)).unwrap_or(0);
+        // A project's own value for a skill or a plugin beats the user's. So where only projects' settings
+        // switch the item on, a switch in the user's settings changes nothing.
         let is_overridden = project.is_none()
             && matches!(Setting::of(id), Setting::Property { .. })
             && !definitions.is_empty()
@@ -145,10 +163,7 @@ impl<'s> Setup<'s> {
             project: project.map(|root| self.places.shorten(root)),
             file: self.places.shorten(settings_file(self.places, project)),
             since: self.now,
-            tokens: by_file
-                .or_else(|| self.latest.saving_as_sent(id, self.inventory.scale))
-                .filter(|_| has_effect)
-                .unwrap_or(0),
+            tokens: if has_effect { saving } else { 0 },
             replaced: None,
             loaded_in,
             parts: parts.iter().map(|part| part.key.id.clone()).collect(),
@@ -167,8 +182,9 @@ pub fn set_by_hand(name: &str, kind: Option<Kind>, folder: &Path, inventory: &In
                 return Some(switch.clone());
             }
         }
-        if let Some(switch) = here.switch_of(&id).filter(|_| kind != Kind::Agent || BUILT_IN.contains(&name))
-        {
+        // Some items have no file: a bundled skill, an account's server, or a built-in agent.
+        let may_lack_a_file = kind != Kind::Agent || BUILT_IN.contains(&name);
+        if may_lack_a_file && let Some(switch) = here.switch_of(&id) {
             return Some(switch.clone());
         }
     }

@@ -24,7 +24,7 @@ const LATELY: Millis = 14 * DAY;
 /// A warning for each switch that had no effect, or else one line for all of them.
 pub fn check_disabled_items(index: &UsageIndex<'_>, target: &Target<'_>) -> Result<Vec<CheckResult>> {
     let places = target.places;
-    let proofs = switches::gather::proofs(index)?;
+    let proofs = switches::proof::proofs(index)?;
     let mut files: Vec<&String> = proofs.iter().map(|proof| &proof.switch.file).collect();
     files.sort();
     files.dedup();
@@ -61,7 +61,7 @@ pub fn missed(store: &Store, target: &Target<'_>, now: Millis) -> Result<Vec<Che
     if switches.is_empty() && archived.is_empty() {
         return Ok(Vec::new());
     }
-    let misses = switches::gather::misses(store, now - LATELY, now)?;
+    let misses = switches::proof::misses(store, now - LATELY, now)?;
     let mut outcomes = Vec::new();
     let mut report = |name: &str, state: &str, command: String, is_due: &dyn Fn(&Miss) -> bool| {
         let times: Vec<Millis> = misses.iter().filter(|miss| is_due(miss)).map(|miss| miss.ts).collect();
