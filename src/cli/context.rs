@@ -148,7 +148,16 @@ impl Context {
             self.use_config(Config::load(&self.places.config())?)?;
         }
         let (config, prices) = self.settings.get().expect("just set");
-        Ok(Env { places: &self.places, config, prices, now: self.now, horizon: self.horizon, reach })
+        let variables = if self.is_demo { &[] } else { environment::client_variables() };
+        Ok(Env {
+            places: &self.places,
+            config,
+            prices,
+            now: self.now,
+            horizon: self.horizon,
+            reach,
+            variables,
+        })
     }
 
     pub fn use_config(&self, config: Config) -> Result<()> {

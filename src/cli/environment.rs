@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::Result;
 
@@ -17,8 +18,22 @@ fn variable(name: &str) -> Option<std::ffi::OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
-pub fn is_set(name: &str) -> bool {
-    variable(name).is_some()
+/// The variables that may steer Claude Code, which is likely to be started from the same shell.
+pub fn client_variables() -> &'static [(String, String)] {
+    const PREFIXES: [&str; 5] = ["CLAUDE", "ANTHROPIC", "DISABLE", "ENABLE", "FORCE"];
+    static FOUND: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
+        let mut found = Vec::new();
+        for (name, value) in std::env::vars_os() {
+            // Windows ignores the case of a variable's name.
+            let name = name.to_string_lossy().to_ascii_uppercase();
+            if !value.is_empty() && PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
+                found.push((name, value.to_string_lossy().into()));
+            }
+        }
+        found.sort();
+        found
+    });
+    &FOUND
 }
 
 pub fn home() -> Result<PathBuf> {

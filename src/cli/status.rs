@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Context, Exit, console, environment, verdicts};
+use super::{Context, Exit, console, verdicts};
 use crate::config::project::FolderAccess;
 use crate::install;
 use crate::install::Target;
@@ -11,7 +11,6 @@ use crate::status::gather::{Survey, unless_a_file_is_bad};
 use crate::status::json::StatusJson;
 use crate::status::reminder::News;
 use crate::status::{self, Status};
-use crate::tune::overrides::Overrides;
 use crate::usage::UsageIndex;
 
 /// The last week, and what to do next (the default)
@@ -69,8 +68,7 @@ pub fn work_out<'a>(
             is_daily,
         );
     }
-    let overrides = Overrides::new(index.env, environment::is_set);
-    let status = status::gather::status(index, survey, recording, overrides, context.view())?;
+    let status = status::gather::status(index, survey, recording, context.view())?;
     if !index.store.is_read_only
         && let Err(error) = News::of(&status, context.now).save(&context.places)
     {

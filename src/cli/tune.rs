@@ -6,16 +6,20 @@ use super::checklist::{ChecklistRow, Choice};
 use super::window::WindowArgs;
 use super::{Context, Exit, checklist, console, environment, index, window};
 use crate::change::key_edit::{KeyEdit, Tuning};
+use crate::change::step::FileDiff;
 use crate::config::project::FolderAccess;
 use crate::inventory::Definition;
 use crate::inventory::names::NameIndex;
-use crate::model::Kind;
+use crate::model::{Id, Kind};
 use crate::output::units;
-use crate::show;
+use crate::sys::clock::Window;
 use crate::sys::fault::fault;
+use crate::sys::files::real_path;
 use crate::sys::text::printable;
-use crate::tune::overrides::Overrides;
-use crate::tune::{self, Findings, Proposal, default_window, text};
+use crate::tune::findings::{Dismissal, Findings, Proposal};
+use crate::tune::{self, default_window, text};
+use crate::usage::UsageIndex;
+use crate::{cost, show};
 
 /// Make the agents in use cheaper, and check that it worked
 ///
@@ -24,7 +28,7 @@ use crate::tune::{self, Findings, Proposal, default_window, text};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  agentctl tune
+  agentctl tune 7d
   agentctl tune code-reviewer --dry-run
   agentctl tune --apply
   agentctl tune --apply --yes --only cache-ttl,model")]
@@ -54,6 +58,13 @@ pub struct Args {
     json: bool,
 }
 
+/// What `tune` found, narrowed to what was asked for.
+struct Answer {
+    findings: Findings,
+    /// Whether the bill leaves something out, as `cost` would say of the same window.
+    is_lower_bound: bool,
+}
+
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let asks = self.apply && !self.yes && !self.dry_run;
@@ -63,15 +74,15 @@ impl Args {
                 "add --yes and --only KIND to edit without being asked",
             ));
         }
-        let mut findings = self.findings(context)?;
-        let mut chosen = if self.apply || self.dry_run { edits(&findings) } else { Vec::new() };
+        let mut answer = self.answer(context)?;
+        let mut chosen = if self.apply || self.dry_run { edits(&answer.findings) } else { Vec::new() };
         if asks && !chosen.is_empty() {
-            let ticked = ask(&findings, context)?;
+            let ticked = ask(&answer.findings, context)?;
             if !ticked.is_empty() {
                 // A run may have called another tool while the list was open.
-                findings = self.findings(context)?;
+                answer = self.answer(context)?;
             }
-            chosen = edits(&findings);
+            chosen = edits(&answer.findings);
             chosen.retain(|edit| ticked.contains(edit));
             if chosen.len() < ticked.len() {
                 console::note(
@@ -79,75 +90,121 @@ impl Args {
                 );
             }
         }
-        let made = context
-            .change("tune", self.dry_run || chosen.is_empty())
-            .make(|draft| draft.set_keys(&chosen))?;
-        if !self.dry_run {
-            index::refresh_all(chosen.iter().filter_map(|edit| edit.agents_folder(&context.places)), context);
-        }
-        let view = context.view();
+        let diffs = self.make(&chosen, context)?;
+
+        let Answer { findings, is_lower_bound } = &answer;
         if self.json {
+            let edited = if self.dry_run { &[] } else { &chosen[..] };
             return console::print_json(tune::json::Tune::new(
-                &findings,
-                if self.dry_run { &[] } else { &chosen },
+                findings,
+                *is_lower_bound,
+                edited,
                 &context.places,
             ));
         }
         if !self.apply && !self.dry_run {
-            return console::print(&text::text(&findings, self.all, view));
+            return console::print(&text::text(findings, *is_lower_bound, self.all, context.view()));
         }
         for proposal in &findings.proposals {
-            if let Some(advice) = proposal.by_hand.as_ref().filter(|_| !asks) {
+            // After a checklist, these would bury the edits that were chosen.
+            if let Some(advice) =
+                proposal.by_hand.as_ref().filter(|_| !asks || editable(findings).count() == 0)
+            {
                 console::note(&format!("No edit for \"{}\". {advice}", text::title(&proposal.edit)));
             }
         }
+        self.print_edits(&diffs, context)
+    }
+
+    fn make(&self, chosen: &[KeyEdit], context: &Context) -> Result<Vec<FileDiff>> {
         if chosen.is_empty() {
+            return Ok(Vec::new());
+        }
+        let made = context.change("tune", self.dry_run).make(|draft| draft.set_keys(chosen))?;
+        if !self.dry_run {
+            index::refresh_all(chosen.iter().filter_map(|edit| edit.agents_folder(&context.places)), context);
+        }
+        Ok(made.diffs)
+    }
+
+    fn print_edits(&self, diffs: &[FileDiff], context: &Context) -> Result<Exit> {
+        if diffs.is_empty() {
             return console::print("No edit was made.\n");
         }
         let verb = if self.dry_run { "would write" } else { "wrote" };
-        console::print_steps(&made.diffs.iter().map(|diff| diff.describe(verb)).collect::<Vec<_>>())?;
-        if self.dry_run {
-            return Ok(Exit::Success);
+        console::print_steps(&diffs.iter().map(|diff| diff.describe(verb)).collect::<Vec<_>>())?;
+        if !self.dry_run {
+            let view = context.view();
+            let news = "New sessions get this. After a few runs, `agentctl tune` shows what it did.";
+            console::print(&(view.paragraph(0, news) + &view.how_to_undo()))?;
+            context.note_change_to_demo();
         }
-        console::print(
-            &(view
-                .paragraph(0, "New sessions get this. After a few runs, `agentctl tune` shows what it did.")
-                + &view.how_to_undo()),
-        )?;
-        context.note_change_to_demo();
         Ok(Exit::Success)
     }
 
-    fn findings(&self, context: &Context) -> Result<Findings> {
-        let window = self.window.one(default_window(), context.now)?;
+    fn answer(&self, context: &Context) -> Result<Answer> {
         let env = context.env(FolderAccess::Projects)?;
         // Stored history may lack a call from a minute ago, and a tool in use would then be taken away.
         let store = if self.apply { context.synced_store(env)? } else { context.store(env)? };
         let loaded = context.load_with(store, env, None)?;
         let index = &loaded.index()?;
-        let mut findings =
-            tune::gather::findings(index, &window, Overrides::new(env, environment::is_set), context.view())?;
-        if let Some(wanted) = &self.agent {
-            let names = NameIndex::new(
-                index.inventory,
-                show::gather::agents_without_file(index)?,
-                &context.cwd,
-                &context.places,
-            );
-            let found = names.find(wanted, Some(Kind::Agent))?;
-            let is_meant = |edit: &KeyEdit| {
-                let is_its_file = |file: &Definition| file.path() == context.places.expand(&edit.file);
-                found.iter().any(|item| {
-                    edit.agent.as_ref() == Some(&item.id.name) && item.definition.is_none_or(is_its_file)
-                })
-            };
-            findings.proposals.retain(|proposal| is_meant(&proposal.edit));
-            findings.applied.retain(|check| is_meant(&check.edit));
-            findings.waiting.retain(|(name, _)| found.iter().any(|item| item.id.name == *name));
+        let (agent, window) = self.agent_and_window(index)?;
+        let mut findings = tune::gather::findings(index, &window, context.view())?;
+        if let Some(agent) = agent {
+            narrow_to_agent(&mut findings, agent, index, context)?;
         }
-        findings.proposals.retain(|proposal| self.only.is_empty() || self.only.contains(&proposal.edit.kind));
-        Ok(findings)
+        if !self.only.is_empty() {
+            findings.proposals.retain(|proposal| self.only.contains(&proposal.edit.kind));
+            findings.dismissals.retain(|dismissal| self.only.contains(&dismissal.kind));
+            findings.waiting.retain(|_| self.only.contains(&Tuning::Tools));
+        }
+        let spends = cost::gather::spends_in(index, &[window])?;
+        Ok(Answer { findings, is_lower_bound: spends.iter().any(|spend| !spend.totals.is_complete()) })
     }
+
+    /// A single argument that reads as a window is one, as in `tune 7d`, unless an agent has that very name.
+    fn agent_and_window(&self, index: &UsageIndex<'_>) -> Result<(Option<&str>, Window)> {
+        let now = index.env.now;
+        if let Some(word) = &self.agent
+            && let Some(arguments) = self.window.with_window(word)
+            && index.inventory.named(&Id::new(Kind::Agent, word)).next().is_none()
+        {
+            return Ok((None, arguments.one(default_window(), now)?));
+        }
+        Ok((self.agent.as_deref(), self.window.one(default_window(), now)?))
+    }
+}
+
+fn narrow_to_agent(
+    findings: &mut Findings,
+    wanted: &str,
+    index: &UsageIndex<'_>,
+    context: &Context,
+) -> Result<()> {
+    let without_file = show::gather::agents_without_file(index)?;
+    let names = NameIndex::new(index.inventory, without_file, &context.cwd, &context.places);
+    let found = names.find(wanted, Some(Kind::Agent))?;
+    let has_its_name = |name: &String| found.iter().any(|item| item.id.name == *name);
+    // Projects can each have an agent of this name, or each have a link to one file.
+    let is_meant = |edit: &KeyEdit| {
+        let edited = real_path(&context.places.expand(&edit.file));
+        let is_edited = |file: &Definition| real_path(file.path()) == edited;
+        found
+            .iter()
+            .any(|item| edit.agent.as_ref() == Some(&item.id.name) && item.definition.is_none_or(is_edited))
+    };
+    findings.proposals.retain(|proposal| is_meant(&proposal.edit));
+    findings.applied.retain(|check| is_meant(&check.edit));
+    findings.waiting.retain(|(name, _)| has_its_name(name));
+    findings.dismissals.retain(|dismissal| dismissal.agent.as_ref().is_some_and(has_its_name));
+
+    // Every agent that ran has a proposal or a dismissal for its model.
+    if findings.proposals.is_empty() && findings.dismissals.is_empty() {
+        for kind in [Tuning::Model, Tuning::Tools] {
+            findings.dismissals.push(Dismissal::for_agent(kind, wanted, "did not run in that time"));
+        }
+    }
+    Ok(())
 }
 
 fn editable(findings: &Findings) -> impl Iterator<Item = &Proposal> {
@@ -163,17 +220,15 @@ fn ask(findings: &Findings, context: &Context) -> Result<Vec<KeyEdit>> {
     let mut rows = Vec::new();
     for proposal in editable(findings) {
         let edit = &proposal.edit;
-        let diff = context
-            .change("tune", true)
-            .make(|draft| draft.set_keys(std::slice::from_ref(edit)))?
-            .report
-            .join("\n");
-        let changed_lines = diff
-            .lines()
+        let made = context.change("tune", true).make(|draft| draft.set_keys(std::slice::from_ref(edit)))?;
+        let changed_lines = made
+            .diffs
+            .iter()
+            .flat_map(|diff| diff.lines.lines())
             .filter(|line| line.starts_with(['+', '-']))
             .map(|line| format!("  {}\n", printable(line)));
         rows.push(ChecklistRow {
-            name: format!("saves {}", units::money(Some(proposal.saving_usd))),
+            name: format!("saves {}", units::cost(proposal.saving_usd, proposal.is_lower_bound)),
             summary: text::title(edit),
             details: text::details(proposal, context.view().plain()) + &changed_lines.collect::<String>(),
             files: vec![context.places.expand(&edit.file)],

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use clap::{Arg, ArgAction};
 
-use crate::sys::clock::{Millis, Window, WindowEnd};
+use crate::sys::clock::{Millis, Window, WindowEnd, local_date};
 use crate::sys::fault::fault;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct WindowArgs {
     /// The same as --since
     #[arg(value_name = "WINDOW", action = ArgAction::Set, num_args = 1, conflicts_with = "since")]
@@ -30,6 +30,13 @@ pub fn several(arg: Arg) -> Arg {
 }
 
 impl WindowArgs {
+    /// These arguments with `word` as their window. `None` if it is no window, or if they have one already.
+    pub fn with_window(&self, word: &str) -> Option<Self> {
+        let has_one = !self.window.is_empty() || self.since.is_some();
+        let window = word.parse().ok().filter(|_| !has_one)?;
+        Some(Self { window: vec![window], ..self.clone() })
+    }
+
     pub fn one(&self, default: Window, now: Millis) -> Result<Window> {
         Ok(self.all(default, now)?.swap_remove(0))
     }
@@ -37,6 +44,10 @@ impl WindowArgs {
     /// At least one window. With only `--until`, the default length counts back from that end.
     pub fn all(&self, default: Window, now: Millis) -> Result<Vec<Window>> {
         let mut windows: Vec<Window> = self.window.iter().chain(&self.since).cloned().collect();
+        if let Some(window) = windows.iter().find(|window| window.start(now) > now) {
+            let cause = format!("the first day, {}, is in the future", local_date(window.start(now)));
+            return Err(fault(cause, format!("give a day up to today, which is {}", local_date(now))));
+        }
         let Some(end) = &self.until else {
             return Ok(if windows.is_empty() { vec![default] } else { windows });
         };

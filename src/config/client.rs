@@ -13,14 +13,20 @@ const TAKES_ANY_HOOK: [u32; 3] = [2, 1, 101];
 const KNOWS_HOOK_ARGS: [u32; 3] = [2, 1, 139];
 /// Before it, the tool that runs an agent was `Task`.
 const KNOWS_AGENT_RULES: [u32; 3] = [2, 1, 63];
-/// The first that reads `subagentPromptCacheTtl`.
-const KNOWS_SUBAGENT_CACHE: [u32; 3] = [2, 1, 242];
+/// The first that reads `promptCacheTtl` and `subagentPromptCacheTtl`.
+pub const KNOWS_CACHE_LIFETIMES: &str = "2.1.242";
+/// Before it, `CLAUDE_CODE_SUBAGENT_MODEL` also beats the `model` of an agent's file and of a call.
+pub const FILE_BEATS_SUBAGENT_MODEL: &str = "2.1.251";
 
-/// The version that ran the newest session, if history has one.
+/// The version of Claude Code that the user runs, if history tells.
 #[derive(Clone, Debug)]
 pub struct Client(pub Option<String>);
 
 impl Client {
+    pub fn newest_among(versions: Vec<String>) -> Self {
+        Self(versions.into_iter().max_by_key(|version| text::version_numbers(version)))
+    }
+
     pub fn version(&self) -> &str {
         self.0.as_deref().unwrap_or_default()
     }
@@ -46,8 +52,9 @@ impl Client {
         self.numbers().is_some_and(|version| version < KNOWS_HOOK_ARGS)
     }
 
-    pub fn ignores_subagent_cache_lifetime(&self) -> bool {
-        self.numbers().is_some_and(|version| version < KNOWS_SUBAGENT_CACHE)
+    /// False where its version is not known.
+    pub fn is_before(&self, version: &str) -> bool {
+        self.numbers().is_some_and(|own| Some(own) < text::version_numbers(version))
     }
 
     pub fn ignores_switch_of(&self, kind: Kind) -> bool {

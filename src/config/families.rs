@@ -56,6 +56,18 @@ impl Family {
     }
 }
 
+/// A model's id as it is shown, such as `sonnet-4-5`.
+pub fn short_model(model: &str) -> String {
+    plain_id(model).trim_start_matches("claude-").into()
+}
+
+/// The tokens that Claude Code lets a conversation on this model hold, unless it is told otherwise. A model
+/// that is not known to get the larger window is given the smaller.
+pub fn context_window(model: &str) -> u64 {
+    const FIRST_WITH_LARGER_WINDOW: [u32; 2] = [5, 6];
+    if version(&plain_id(model))[..] >= FIRST_WITH_LARGER_WINDOW[..] { 400_000 } else { 200_000 }
+}
+
 fn family_name(model: &str) -> Option<String> {
     let id = plain_id(model);
     let name = id.strip_prefix("claude-")?.split('-').find(|part| part.parse::<u32>().is_err())?;

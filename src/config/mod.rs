@@ -41,6 +41,8 @@ pub struct Env<'a> {
     /// in the future comes from a machine whose clock runs fast, and still counts.
     pub horizon: Millis,
     pub reach: FolderAccess,
+    /// The names and values of agentctl's own environment variables that may steer Claude Code.
+    pub variables: &'a [(String, String)],
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -48,10 +48,10 @@ pub fn account<'a>(
             times.push(start..=time.start() - 1);
         }
     }
-    let mut adviser = Adviser::new(index.env.prices);
+    let mut adviser = Adviser::new(index);
     let mut spends = spends(index, &times, selection, |run, cost| {
         if time.contains(&run.ts) {
-            adviser.add_run(index, run, cost);
+            adviser.add_run(run, cost);
         }
     })?;
     let spend = spends.remove(0);
@@ -63,14 +63,14 @@ pub fn account<'a>(
 pub fn account_of<'a>(index: &'a UsageIndex<'_>, runs: &[Invocation]) -> Result<Account<'a>> {
     let (store, env) = (index.store, index.env);
     let mut spend = Spend::new(env.prices);
-    let mut adviser = Adviser::new(env.prices);
+    let mut adviser = Adviser::new(index);
     if let Some(first) = runs.iter().map(|run| run.ts).min() {
         let found = store.in_snapshot(|| cache::find(store, env, store.billed_sessions(first)?, &[]))?;
         found.save(store, env);
         let charges = found.run_charges();
         for run in runs {
             if let Some(cost) = billing::add_run(&mut spend, run, None, charges.get(&run.key()).copied()) {
-                adviser.add_run(index, run, &cost);
+                adviser.add_run(run, &cost);
             }
         }
     }

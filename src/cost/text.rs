@@ -5,13 +5,14 @@ use super::limits::LimitUse;
 use super::spend::{AgentSpend, Outlier, Spend};
 use super::totals::{Amount, Totals, Unit};
 use super::{limit_text, overview};
+use crate::config::families::short_model;
 use crate::output::html::stat;
 use crate::output::parts;
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, View, units};
 use crate::sys::clock::Window;
 use crate::sys::text::{counted, short_id, some_of};
-use crate::tune::model_text::{finding, remedy, short_model};
+use crate::tune::model_text::{finding, remedy};
 
 const MOST_OUTLIERS: usize = 5;
 const QUALITY: &str = "Savings are for the same tokens, and say nothing of the answers' quality.";

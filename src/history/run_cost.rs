@@ -20,6 +20,7 @@ pub struct Split {
 }
 
 /// A priced run, with the tokens behind its cost.
+#[derive(Clone)]
 pub struct RunCost {
     pub usd: f64,
     tokens: RunTokens,

@@ -18,7 +18,6 @@ use crate::model::next_step::{Concern, NextStep};
 use crate::output::View;
 use crate::prune::Review;
 use crate::prune::plan::{Asked, Effect, Plan};
-use crate::tune::overrides::Overrides;
 use crate::usage::UsageIndex;
 use crate::{context, cost, problems, prune, rescue, switches, tune};
 
@@ -60,11 +59,10 @@ impl<'a> Survey<'a> {
 }
 
 /// `survey` is `None` where the review failed. `recording` is what `install` has to say.
-pub fn status<'a, 'e>(
-    index: &'a UsageIndex<'e>,
+pub fn status<'a>(
+    index: &'a UsageIndex<'_>,
     survey: Option<&Survey<'_>>,
     recording: Option<NextStep>,
-    overrides: Overrides<'e>,
     view: View<'_>,
 ) -> Result<Status<'a>> {
     let (store, env, places) = (index.store, index.env, view.places);
@@ -79,8 +77,7 @@ pub fn status<'a, 'e>(
     steps.extend(rescue::next_steps::of(&cut_off, places));
     steps.extend(context::next_steps::failing_hooks(&store.hook_totals(window.range(env.now))?, places));
     steps.extend(survey.map_or_else(|| cannot_run("prune"), |survey| survey.next_steps(view)));
-    let findings =
-        unless_a_file_is_bad(tune::gather::findings(index, &tune::default_window(), overrides, view))?;
+    let findings = unless_a_file_is_bad(tune::gather::findings(index, &tune::default_window(), view))?;
     steps.extend(
         findings.map_or_else(|| cannot_run("tune"), |findings| tune::next_steps::of(&findings, places)),
     );

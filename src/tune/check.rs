@@ -1,16 +1,17 @@
 //! What a change did, by the runs before and after it.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::models::chooses_its_model;
-use super::overrides::SUBAGENT_CACHE;
+use super::models::{ModelSource, chooses_its_model};
 use super::profile::grants;
-use super::rank_test::{self, Trend};
 use super::replay::{COMPACT_WINDOW, COMPACTS_AT};
+use super::settings::{SUBAGENT_CACHE, SUBAGENT_MODEL};
+use super::significance::{self, FailureCount, Trend};
 use crate::change::frontmatter_edit;
 use crate::change::key_edit::{KeyEdit, Tuning};
 use crate::config::families::Families;
@@ -18,9 +19,12 @@ use crate::config::prices;
 use crate::history::parts;
 use crate::history::requests::{Family, Payer, PricedRequest};
 use crate::history::store::Store;
+use crate::history::tally::RunStats;
 use crate::model::invocation::{Invocation, Status};
 use crate::model::{ANSWERING_TOOLS, Actor};
 use crate::sys::clock::{DAY, Millis};
+use crate::sys::files::real_path;
+use crate::usage::UsageIndex;
 
 /// Runs from longer before a change are not compared with it.
 pub const LOOK_BACK: Millis = 30 * DAY;
@@ -28,6 +32,8 @@ pub const LOOK_BACK: Millis = 30 * DAY;
 pub struct Check {
     pub edit: KeyEdit,
     pub at: Millis,
+    /// The paths by which agents load from the edited file. Links can make that several.
+    agent_paths: Vec<PathBuf>,
     /// How many changes `restore --last` would undo before this one.
     pub later_changes: usize,
     /// When the latest run that shows it began, and whether the change was at work in it.
@@ -36,15 +42,16 @@ pub struct Check {
     pub after: Sample,
     /// Tools that the agent has called since, and no longer has.
     pub missing_tools: BTreeSet<String>,
-    /// The session and agent of the latest run after the change.
+    /// The time, the session and the agent's id of the latest run after the change.
     latest: Option<(Millis, String, String)>,
 }
 
 #[derive(Default)]
 pub struct Sample {
+    /// Of the runs that have a price.
     costs: Vec<f64>,
-    /// 1 for each run that failed, else 0.
-    failures: Vec<f64>,
+    runs: usize,
+    failed: usize,
 }
 
 #[derive(Serialize)]
@@ -57,22 +64,45 @@ pub struct Figures {
 impl Sample {
     fn add(&mut self, usd: Option<f64>, has_failed: bool) {
         self.costs.extend(usd);
-        self.failures.push(f64::from(u8::from(has_failed)));
+        self.runs += 1;
+        self.failed += usize::from(has_failed);
+    }
+
+    fn failures(&self) -> FailureCount {
+        FailureCount { failed: self.failed, runs: self.runs }
     }
 
     pub fn figures(&self) -> Figures {
-        let failed = self.failures.iter().filter(|failure| **failure > 0.0).count();
-        Figures { runs: self.failures.len(), failed, median_cost_usd: prices::median(&self.costs) }
+        Figures { runs: self.runs, failed: self.failed, median_cost_usd: prices::median(&self.costs) }
     }
 }
 
 impl Check {
-    pub fn new(edit: KeyEdit, at: Millis, later_changes: usize) -> Self {
+    pub fn new(edit: KeyEdit, at: Millis, later_changes: usize, index: &UsageIndex<'_>) -> Self {
+        let edited = real_path(&index.env.places.expand(&edit.file));
+        let mut agent_paths = Vec::new();
+        // The agent may have been renamed since, so its file is looked for by path.
+        if edit.is_of_frontmatter() {
+            let paths = index.inventory.agents().map(|file| file.path());
+            agent_paths.extend(paths.filter(|path| real_path(path) == edited).map(PathBuf::from));
+        }
         let (before, after, missing_tools) = Default::default();
-        Self { edit, at, later_changes, shown: None, before, after, missing_tools, latest: None }
+        Self { edit, at, agent_paths, later_changes, shown: None, before, after, missing_tools, latest: None }
     }
 
-    /// For the main conversation, a run is a session.
+    /// Whether the edit applies to this run, whose model is chosen in `source`.
+    pub fn is_about(&self, run: &Invocation, source: Option<ModelSource<'_>>) -> bool {
+        if self.edit.key == SUBAGENT_CACHE.key {
+            !RunStats::from(run).is_imported
+        } else if self.edit.key == SUBAGENT_MODEL.key {
+            source.is_some_and(ModelSource::follows_the_variable)
+        } else {
+            let file = source.and_then(ModelSource::definition);
+            file.is_some_and(|file| self.agent_paths.iter().any(|path| path == file.path()))
+        }
+    }
+
+    /// Whether it compares whole sessions, as it does for a setting of the main conversation.
     pub fn is_of_sessions(&self) -> bool {
         self.edit.agent.is_none() && self.edit.key != SUBAGENT_CACHE.key
     }
@@ -83,25 +113,25 @@ impl Check {
     }
 
     pub fn cost(&self) -> Trend {
-        rank_test::compare(&self.before.costs, &self.after.costs)
+        significance::compare_costs(&self.before.costs, &self.after.costs)
     }
 
     pub fn failures(&self) -> Trend {
-        rank_test::compare(&self.before.failures, &self.after.failures)
+        significance::compare_failures(self.before.failures(), self.after.failures())
     }
 
     pub fn has_done_harm(&self) -> bool {
         self.failures() == Trend::Higher || self.cost() == Trend::Higher || !self.missing_tools.is_empty()
     }
 
-    /// `began` is that of the run's session.
     pub fn add_run(
         &mut self,
         run: &Invocation,
-        began: Millis,
+        session_began: Millis,
         requests: &[&PricedRequest],
         families: &Families,
     ) {
+        // A `model` in the call beats the edit, so such a run says nothing about it.
         let is_beside_the_point = self.edit.kind == Tuning::Model && chooses_its_model(run);
         if run.status == Status::Running || run.ts < self.at - LOOK_BACK || is_beside_the_point {
             return;
@@ -109,23 +139,23 @@ impl Check {
         if run.ts < self.at {
             return self.before.add(run.cost_usd, run.failed);
         }
-        let shows = match self.edit.kind {
-            Tuning::Model => run
-                .model
-                .as_deref()
-                .map(|model| families.of(model).is_some_and(|family| self.edit.value == *family.name)),
-            _ => self.shown_by(requests),
+        let shows = if self.edit.kind == Tuning::Model {
+            let is_wanted =
+                |model: &str| families.of(model).is_some_and(|family| self.edit.value == *family.name);
+            run.model.as_deref().map(is_wanted)
+        } else {
+            self.shown_by(requests)
         };
         if let Some(entries) = self.edit.value.as_array() {
-            let called = run.tools_used.iter().flat_map(|tools| tools.keys());
-            self.missing_tools.extend(
-                called
-                    .filter(|tool| !is_among(entries, tool) && !ANSWERING_TOOLS.contains(&tool.as_str()))
-                    .cloned(),
-            );
+            for tool in run.tools_used.iter().flat_map(|tools| tools.keys()) {
+                if !is_among(entries, tool) && !ANSWERING_TOOLS.contains(&tool.as_str()) {
+                    self.missing_tools.insert(tool.clone());
+                }
+            }
         }
-        // A session that was open at the change may have gone on as it began.
-        if began >= self.at || shows == Some(true) {
+        // A session that was open at the change may have kept the old value. So its runs count only where they
+        // show the new one.
+        if session_began >= self.at || shows == Some(true) {
             self.shown = self.shown.max(shows.map(|shows| (run.ts, shows)));
             self.after.add(run.cost_usd, run.failed);
             let this = run.agent_id.clone().map(|id| (run.ts, run.session_id.clone(), id));
@@ -155,7 +185,7 @@ impl Check {
         }
     }
 
-    /// Whether these requests show the setting at work.
+    /// Whether these requests show the setting at work. `None` where they would look the same either way.
     fn shown_by(&self, requests: &[&PricedRequest]) -> Option<bool> {
         let tokens = || requests.iter().map(|priced| priced.request.tokens);
         match self.edit.kind {
@@ -164,6 +194,7 @@ impl Check {
                 .map(|tokens| tokens.is_kept_for_an_hour() == (self.edit.value == "1h")),
             Tuning::CompactEarlier if tokens().any(|tokens| tokens.prompt() > COMPACT_WINDOW) => Some(false),
             Tuning::CompactEarlier => {
+                // A compaction well below the window is one that the user asked for.
                 let compacts = |pair: &[&PricedRequest]| {
                     pair[0].request.tokens.prompt() > COMPACTS_AT * 4 / 5
                         && parts::is_compaction(&pair[0].request, &pair[1].request)
@@ -184,7 +215,8 @@ impl Check {
             let mut sent = opening.tools.keys().filter(|tool| !ANSWERING_TOOLS.contains(&tool.as_str()));
             self.shown = Some((*ts, sent.all(|tool| is_among(entries, tool))));
         }
-        // One that its old list lacked too is not the change's doing.
+        // A tool that its old list lacked too is not missing because of the change. The journal has that list
+        // as lines of frontmatter, so they are put into a file to be read.
         let old_file = format!(
             "---\nname: old\ndescription: Old.\n{}---\n",
             self.edit.replaced.as_deref().unwrap_or_default()

@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::check::{Check, Figures};
-use super::rank_test::Trend;
-use super::{Findings, Proposal};
+use super::findings::{Findings, Proposal};
+use super::significance::Trend;
 use crate::change::key_edit::{KeyEdit, Tuning};
 use crate::config::places::Places;
 use crate::sys::clock;
@@ -16,6 +16,7 @@ use crate::sys::clock;
 pub struct Tune<'a> {
     window: &'a str,
     total_usd: f64,
+    is_lower_bound: bool,
     proposals: Vec<ProposalJson<'a>>,
     applied: Vec<CheckJson<'a>>,
     waiting: Vec<WaitingJson<'a>>,
@@ -38,6 +39,7 @@ struct ProposalJson<'a> {
     edit: EditJson,
     saving_usd: f64,
     saving_share: Option<f64>,
+    is_lower_bound: bool,
     tokens_saved: Option<u64>,
     also_affects: &'a [String],
     assumes: &'a str,
@@ -78,15 +80,18 @@ impl EditJson {
 }
 
 impl<'a> Tune<'a> {
-    pub fn new(findings: &'a Findings, edited: &[KeyEdit], places: &Places) -> Self {
+    pub fn new(findings: &'a Findings, is_lower_bound: bool, edited: &[KeyEdit], places: &Places) -> Self {
         let proposal = |proposal: &'a Proposal| {
             let mut edit = EditJson::new(&proposal.edit, places);
-            edit.path.take_if(|_| proposal.by_hand.is_some());
+            if proposal.by_hand.is_some() {
+                edit.path = None;
+            }
             ProposalJson {
                 edit,
                 saving_usd: proposal.saving_usd,
                 saving_share: (findings.bill_usd > 0.0)
                     .then(|| (proposal.saving_usd / findings.bill_usd * 1e4).round() / 1e4),
+                is_lower_bound: proposal.is_lower_bound,
                 tokens_saved: proposal.tokens_saved,
                 also_affects: &proposal.also_affects,
                 assumes: &proposal.assumes,
@@ -107,6 +112,7 @@ impl<'a> Tune<'a> {
         Self {
             window: &findings.window.label,
             total_usd: findings.bill_usd,
+            is_lower_bound,
             proposals: findings.proposals.iter().map(proposal).collect(),
             applied: findings.applied.iter().map(check).collect(),
             waiting: findings

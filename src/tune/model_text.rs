@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::models::{Advice, AdviceKind, ModelSource};
-use crate::config::prices;
+use crate::config::families::short_model;
 use crate::inventory::Scope;
 use crate::output::{View, units};
 use crate::sys::text::{counted, some_of};
@@ -91,8 +91,4 @@ fn edit(advice: &Advice<'_>, view: View<'_>) -> String {
         words += " An update of the plugin undoes that.";
     }
     words
-}
-
-pub fn short_model(model: &str) -> String {
-    prices::plain_id(model).trim_start_matches("claude-").into()
 }

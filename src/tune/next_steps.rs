@@ -1,13 +1,16 @@
 //! What `status` says of earlier changes and of the best proposals.
 
-use super::{Findings, text};
+use super::findings::Findings;
+use super::text;
 use crate::config::places::Places;
 use crate::model::next_step::{Concern, NextStep};
 use crate::output::units;
+use crate::sys::clock::{DAY, Millis};
+use crate::sys::text::counted;
 
 const MOST_PROPOSALS: usize = 2;
 /// A smaller share of the bill is not worth a line.
-const NOTABLE_SHARE: f64 = 0.01;
+const NOTABLE_SHARE: f64 = 0.02;
 
 pub fn of(findings: &Findings, places: &Places) -> Vec<NextStep> {
     let mut steps = Vec::new();
@@ -17,20 +20,30 @@ pub fn of(findings: &Findings, places: &Places) -> Vec<NextStep> {
     }
     let mut kinds = Vec::new();
     for proposal in &findings.proposals {
-        // The step's command shows the others of its kind.
-        let is_notable = proposal.saving_usd > NOTABLE_SHARE * findings.bill_usd;
+        let is_notable =
+            proposal.saving_usd > 0.0 && proposal.saving_usd >= NOTABLE_SHARE * findings.bill_usd;
+        // One step for each kind is enough, since its command shows the others of that kind.
         if !is_notable || kinds.contains(&proposal.edit.kind) || kinds.len() == MOST_PROPOSALS {
             continue;
         }
         kinds.push(proposal.edit.kind);
         let message = format!(
-            "{} to save about {} a month ({}).",
+            "{} to save about {} {} ({}).",
             text::title(&proposal.edit),
-            units::money(Some(proposal.saving_usd)),
+            units::cost(proposal.saving_usd, proposal.is_lower_bound),
+            period(findings.time_covered),
             units::share(proposal.saving_usd, findings.bill_usd)
         );
         let command = places.command(&format!("tune --only {}", proposal.edit.kind.into_str()));
         steps.push(NextStep::new(Concern::Money, message, command).saving(proposal.saving_usd));
     }
     steps
+}
+
+/// The time in which the saving came about. A few days of history are not scaled up to a month.
+fn period(covered: Millis) -> String {
+    match (covered + DAY - 1) / DAY {
+        30 => "a month".into(),
+        days => format!("in {}", counted(days.max(1), "day")),
+    }
 }

@@ -1,16 +1,20 @@
 //! What one conversation would have saved with another cache lifetime, or with earlier compaction.
 
+use crate::config::prices::Rates;
 use crate::history::parts::{self, RebuildCause};
 use crate::history::requests::PricedRequest;
 use crate::model::Request;
 use crate::sys::clock::{HOUR, MINUTE};
 
 pub const COMPACT_WINDOW: u64 = 200_000;
-/// Claude Code compacts this far below its window.
-pub const COMPACTS_AT: u64 = COMPACT_WINDOW - 33_000;
-/// A context that is mostly start-up has too little to compact.
-const LEAST_GROWTH: u64 = 60_000;
+/// Claude Code compacts this many tokens below its window.
+pub const COMPACTS_BELOW_WINDOW: u64 = 33_000;
+pub const COMPACTS_AT: u64 = COMPACT_WINDOW - COMPACTS_BELOW_WINDOW;
+/// The room that a conversation needs above its start-up, which no compaction can drop.
+pub const LEAST_GROWTH: u64 = 60_000;
+/// What a compaction leaves above the start-up: the summary, and the files that are attached again.
 const SUMMARY_TOKENS: u64 = 20_000;
+/// The output that writing the summary takes.
 const SUMMARY_OUTPUT: f64 = 8_000.0;
 
 /// USD. Each is negative where the change would have cost more.
@@ -21,11 +25,23 @@ pub struct Savings {
     pub by_compacting: f64,
 }
 
-/// Only the requests that `count` are priced. The others are their context.
+impl std::ops::AddAssign for Savings {
+    fn add_assign(&mut self, other: Self) {
+        self.with_an_hour += other.with_an_hour;
+        self.with_five_minutes += other.with_five_minutes;
+        self.by_compacting += other.by_compacting;
+    }
+}
+
+/// Only the requests that `counts` are priced. The others are their context.
 pub fn savings(requests: &[PricedRequest], counts: impl Fn(&PricedRequest) -> bool) -> Savings {
     let mut savings = Savings::default();
     let mut before: Option<&Request> = None;
-    let (mut start_up, mut compacted_away, mut is_hourly) = (0, 0, false);
+    let mut start_up = 0;
+    // The tokens that the imagined compactions have taken out of the real context.
+    let mut compacted_away = 0;
+    // Whether the latest write to the cache was for an hour.
+    let mut is_hourly = false;
     parts::each_request(requests, |priced, paid| {
         let (request, tokens) = (&priced.request, priced.request.tokens);
         let size = tokens.prompt();
@@ -34,31 +50,33 @@ pub fn savings(requests: &[PricedRequest], counts: impl Fn(&PricedRequest) -> bo
         }
         match before {
             None => start_up = size,
+            // After a real compaction, the imagined context is the real one again.
             Some(before) if parts::is_compaction(before, request) => compacted_away = 0,
             Some(_) => {}
         }
-        let held = size.saturating_sub(compacted_away);
-        let compacts = held > COMPACTS_AT.max(start_up.saturating_add(LEAST_GROWTH));
+        let imagined_size = size.saturating_sub(compacted_away);
+        let compacts = imagined_size > COMPACTS_AT.max(start_up.saturating_add(LEAST_GROWTH));
         if compacts {
             compacted_away = size - start_up - SUMMARY_TOKENS;
         }
         if let Some(rates) = priced.rates.filter(|_| counts(priced)) {
             savings.by_compacting += compacted_away.min(size) as f64 * rates.cache_read;
             if compacts {
-                savings.by_compacting -= held as f64 * rates.cache_read
-                    + SUMMARY_OUTPUT * rates.output
-                    + SUMMARY_TOKENS as f64 * 2.0 * rates.input;
+                savings.by_compacting -= cost_of_compacting(imagined_size, rates);
             }
 
+            // Every write would pay the other lifetime's price.
             let premium = rates.cache_write_1h - rates.cache_write_5m;
             savings.with_an_hour -= tokens.cache_write.saturating_sub(tokens.cache_write_1h) as f64 * premium;
             savings.with_five_minutes += tokens.cache_write_1h as f64 * premium;
             if let Some(before) = before {
                 let pause = request.ts.saturating_sub(before.ts);
+                // With an hour, what was written again after a shorter pause would have been read.
                 if paid.rebuild == Some(RebuildCause::Expired) && pause < HOUR {
-                    savings.with_an_hour += parts::rewritten_tokens(before, request) as f64
-                        * (rates.cache_write_1h - rates.cache_read);
+                    let rewritten = parts::rewritten_tokens(before, request) as f64;
+                    savings.with_an_hour += rewritten * (rates.cache_write_1h - rates.cache_read);
                 }
+                // With five minutes, what was read after a longer pause would have been written again.
                 if is_hourly && pause > 5 * MINUTE {
                     savings.with_five_minutes -=
                         tokens.cache_read as f64 * (rates.cache_write_5m - rates.cache_read);
@@ -73,7 +91,14 @@ pub fn savings(requests: &[PricedRequest], counts: impl Fn(&PricedRequest) -> bo
     savings
 }
 
-/// What one more token at the start would have cost over these requests.
+/// A compaction reads the context once and writes a summary. What is left is then cached anew, at twice the
+/// input price, which is the higher of the two prices of a write.
+fn cost_of_compacting(size: u64, rates: Rates) -> f64 {
+    size as f64 * rates.cache_read + SUMMARY_OUTPUT * rates.output + SUMMARY_TOKENS as f64 * 2.0 * rates.input
+}
+
+/// What one more token at the start would have cost over these requests. The start is the first thing to be
+/// cached, so it is read wherever anything is, and otherwise paid for like the rest of its request.
 pub fn usd_per_start_token(requests: &[&PricedRequest]) -> f64 {
     let mut sum = 0.0;
     for priced in requests {

@@ -1,12 +1,12 @@
 //! `tune` in words: what earlier changes did, and then the proposals.
 
-use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::check::Check;
-use super::overrides::MAIN_CACHE;
-use super::rank_test::{FEWEST_A_SIDE, Trend};
+use super::findings::{Findings, Proposal};
+use super::settings::MAIN_CACHE;
+use super::significance::{FEWEST_A_SIDE, Trend};
 use super::tools::FEWEST_RUNS;
-use super::{Findings, Proposal, WORTH_READING_USD};
 use crate::change::key_edit::{KeyEdit, Tuning};
 use crate::output::{BOLD, View, YELLOW, units};
 use crate::sys::clock;
@@ -14,55 +14,100 @@ use crate::sys::text::{counted, one_line, some_of};
 
 const MOST_PROPOSALS: usize = 5;
 
-pub fn text(findings: &Findings, all: bool, view: View<'_>) -> String {
-    let mut out = String::new();
-    if !findings.applied.is_empty() {
-        out += &format!("{}\n", view.paint(BOLD, "What earlier changes did"));
-        for check in &findings.applied {
-            out += &result(check, view);
-        }
-        if findings.applied.iter().any(|check| check.after.figures().runs > 0) {
-            out += "  The tasks differed too, so this is evidence and not proof.\n";
-        }
-        out += "\n";
-    }
+/// `is_lower_bound` is about the bill. `all` lists every proposal, and not only the largest.
+pub fn text(findings: &Findings, is_lower_bound: bool, all: bool, view: View<'_>) -> String {
+    let mut out = earlier_changes(&findings.applied, view);
     let count = findings.proposals.len();
-    let about = format!("a bill of {} ({})", units::money(Some(findings.bill_usd)), findings.window.phrase());
+    let bill = units::cost(findings.bill_usd, is_lower_bound);
+    let about = format!("a bill of {bill} ({})", findings.window.phrase());
     let heading = if count == 0 {
         format!("There is nothing to propose for {about}.")
     } else {
         format!("{} for {about}", counted(count, "proposal"))
     };
     out += &view.paint(BOLD, &view.paragraph(0, &heading));
+    if count == 0 {
+        out += &why_there_is_none(findings, view);
+    }
     let shown = if all { count } else { count.min(MOST_PROPOSALS) };
     for proposal in &findings.proposals[..shown] {
-        out += &format!(
-            "\n{}",
-            view.paint(
-                BOLD,
-                &view.paragraph(0, &format!("{}: {}", title(&proposal.edit), saving(proposal, findings)))
-            )
-        );
-        out += &details(proposal, view);
+        let heading = format!("{}: {}", title(&proposal.edit), saving(proposal, findings));
+        out += &format!("\n{}{}", view.paint(BOLD, &view.paragraph(0, &heading)), details(proposal, view));
     }
+
     let mut notes = Vec::new();
-    notes.extend((shown < count).then(|| format!("--all lists the other {}.", count - shown)));
-    notes.extend((count > 1).then(|| "The savings overlap, so do not add them up.".to_owned()));
-    if !findings.waiting.is_empty() {
-        let each = findings.waiting.iter().map(|(agent, more)| format!("{agent} needs {more} more"));
-        notes.push(format!(
-            "An agent's tools are judged after {FEWEST_RUNS} runs: {}.",
-            each.take(3).collect::<Vec<_>>().join(", ")
-        ));
+    if shown < count {
+        notes.push(format!("--all lists the other {}.", count - shown));
     }
-    if count == 0 && findings.waiting.is_empty() {
-        notes.push(format!("A proposal needs runs on which it would have saved {}, and one of fewer tools needs {FEWEST_RUNS} runs of the agent.", units::money(Some(WORTH_READING_USD))));
+    if count > 1 {
+        notes.push("The savings overlap, so do not add them up.".into());
+    }
+    if !findings.waiting.is_empty() {
+        let each = findings.waiting.iter().take(3).map(|(agent, more)| format!("{agent} needs {more} more"));
+        let agents = each.collect::<Vec<_>>().join(", ");
+        notes.push(format!("An agent's tools are judged after {FEWEST_RUNS} runs: {agents}."));
+    }
+    if is_lower_bound {
+        notes.push("+ means at least: some requests were not fully recorded, or have no price.".into());
     }
     if !notes.is_empty() {
         out += &format!("\n{}", view.paragraph(0, &notes.join(" ")));
     }
     if findings.proposals.iter().any(|proposal| proposal.by_hand.is_none()) {
         out += &format!("To choose among them: {}\n", view.places.command("tune --apply"));
+    }
+    out
+}
+
+fn earlier_changes(checks: &[Check], view: View<'_>) -> String {
+    if checks.is_empty() {
+        return String::new();
+    }
+    let mut out = format!("{}\n", view.paint(BOLD, "What earlier changes did"));
+    for check in checks {
+        out += &result(check, view);
+    }
+    if checks.iter().any(|check| check.after.figures().runs > 0) {
+        out += "  The tasks differed too, so this is evidence and not proof.\n";
+    }
+    out + "\n"
+}
+
+/// A paragraph for each kind of proposal, in which agents with the same reason share a sentence.
+fn why_there_is_none(findings: &Findings, view: View<'_>) -> String {
+    if !findings.has_activity {
+        return view.paragraph(2, "No session ran in that time.");
+    }
+    if findings.bill_usd == 0.0 && !findings.unpriced_models.is_empty() {
+        let models = some_of(&findings.unpriced_models, 3);
+        let words = format!(
+            "No saving can be worked out without a price for {models}. [prices] in config.toml gives one."
+        );
+        return view.paragraph(2, &words);
+    }
+    let labels = [
+        (Tuning::Model, "A cheaper model"),
+        (Tuning::Tools, "Fewer tools"),
+        (Tuning::CacheTtl, "The cache"),
+        (Tuning::CompactEarlier, "Earlier compaction"),
+    ];
+    let mut out = String::new();
+    for (kind, label) in labels {
+        let mut sentences = Vec::new();
+        let mut agents_by_reason: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+        for dismissal in findings.dismissals.iter().filter(|dismissal| dismissal.kind == kind) {
+            if let Some(agent) = &dismissal.agent {
+                agents_by_reason.entry(&dismissal.reason).or_default().insert(agent);
+            } else {
+                sentences.push(dismissal.reason.clone());
+            }
+        }
+        for (reason, agents) in agents_by_reason {
+            sentences.push(format!("{} {reason}.", some_of(agents, 3)));
+        }
+        if !sentences.is_empty() {
+            out += &view.paragraph(2, &format!("{label}: {}", sentences.join(" ")));
+        }
     }
     out
 }
@@ -81,7 +126,8 @@ pub fn title(edit: &KeyEdit) -> String {
 fn saving(proposal: &Proposal, findings: &Findings) -> String {
     let words = match proposal.saving_usd {
         usd if usd > 0.0 => {
-            format!("saves {}, {} of the bill", units::money(Some(usd)), units::share(usd, findings.bill_usd))
+            let share = units::share(usd, findings.bill_usd);
+            format!("saves {}, {share} of the bill", units::cost(usd, proposal.is_lower_bound))
         }
         _ => "the saving is not known".into(),
     };
@@ -89,24 +135,15 @@ fn saving(proposal: &Proposal, findings: &Findings) -> String {
 }
 
 pub fn details(proposal: &Proposal, view: View<'_>) -> String {
-    let edit = proposal.by_hand.clone().unwrap_or_else(|| format!("Sets {}.", assignment(&proposal.edit)));
+    let edit = proposal.by_hand.clone().unwrap_or_else(|| format!("Sets {}.", proposal.assignment()));
     let mut more = format!("{} {}", proposal.assumes, proposal.risk);
     if !proposal.also_affects.is_empty() {
-        more += &format!(" It also moves {}.", some_of(&proposal.also_affects, 3));
+        more += &format!(" That affects {}.", some_of(&proposal.also_affects, 3));
     }
     view.paragraph(2, &edit) + &view.paragraph(2, &more)
 }
 
-/// Such as "`model: sonnet` in ~/.claude/agents/scout.md".
-pub fn assignment(edit: &KeyEdit) -> String {
-    let value = match &edit.value {
-        Value::Array(items) => items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", "),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    };
-    format!("`{}: {value}` in {}", edit.key, edit.file)
-}
-
+/// What one earlier edit did, and how to take it back if that was harm.
 fn result(check: &Check, view: View<'_>) -> String {
     let noun = if check.is_of_sessions() { "session" } else { "run" };
     let effect = match check.took_effect() {
@@ -135,10 +172,8 @@ fn result(check: &Check, view: View<'_>) -> String {
     if before.runs < FEWEST_A_SIDE {
         out += &view.paragraph(4, &format!("There were too few {noun}s before it for a verdict."));
     } else if after.runs < FEWEST_A_SIDE {
-        out += &view.paragraph(
-            4,
-            &format!("A verdict needs {}.", counted(FEWEST_A_SIDE - after.runs, &format!("more {noun}"))),
-        );
+        let more = counted(FEWEST_A_SIDE - after.runs, &format!("more {noun}"));
+        out += &view.paragraph(4, &format!("A verdict needs {more}."));
     }
     if check.has_done_harm() {
         out += &way_back(check, view);

@@ -10,7 +10,7 @@ use crate::model::listing::tool_prefix;
 use crate::model::startup::{Opening, StartupPart};
 use crate::model::{Id, Kind};
 
-/// Since its file last changed.
+/// The runs that an agent must have had since its file last changed, before a tool counts as spare.
 pub const FEWEST_RUNS: usize = 20;
 /// Only an agent that lists them has them. Others search with Bash.
 const SEARCH_TOOLS: [&str; 2] = ["Grep", "Glob"];
@@ -21,7 +21,7 @@ pub struct Evidence<'a> {
     pub prompt: &'a str,
     /// What any run called or tried.
     pub called: &'a BTreeSet<String>,
-    /// Of its latest run that recorded its tools.
+    /// The first request of its latest run that recorded its tools.
     pub opening: Option<&'a Opening>,
     /// Every agent, skill and server that the prompt might name.
     pub others: &'a [&'a Id],
@@ -29,7 +29,7 @@ pub struct Evidence<'a> {
 
 /// The entries for `tools`. `None` where nothing can go, or too little is known.
 pub fn to_keep(evidence: &Evidence<'_>) -> Option<Vec<String>> {
-    let words = Words::of(evidence.prompt);
+    let words = Words::new(evidence.prompt);
     let needed = needed(evidence, &words);
     let had = match &evidence.agent.tools {
         Some(entries) => entries.clone(),
@@ -43,12 +43,12 @@ pub fn to_keep(evidence: &Evidence<'_>) -> Option<Vec<String>> {
     };
     let kept: Vec<&String> = had.iter().filter(|entry| is_needed(entry)).collect();
 
-    // Whatever brings a needed tool within reach stays with it.
+    // Some tools are of no use without another, which then stays too. A deferred tool is loaded with
+    // ToolSearch, a file must be read before it is edited, and without Grep or Glob an agent searches with Bash.
     let is_deferred = |tool: &String| {
-        evidence
-            .opening
-            .and_then(|opening| opening.tools.get(tool))
-            .is_some_and(|bytes| *bytes <= tool.len() + 1)
+        // Such a tool is sent as a line with its name alone.
+        let bytes = evidence.opening.and_then(|opening| opening.tools.get(tool));
+        bytes.is_some_and(|bytes| *bytes <= tool.len() + 1)
     };
     let must_load = kept.iter().any(|tool| tool.starts_with("mcp__") || is_deferred(tool));
     let must_read = kept.iter().any(|entry| ["Edit", "Write", "NotebookEdit"].contains(&tool_name(entry)));
@@ -74,7 +74,7 @@ struct Words<'a> {
 }
 
 impl<'a> Words<'a> {
-    fn of(prompt: &'a str) -> Self {
+    fn new(prompt: &'a str) -> Self {
         let mut as_written = HashSet::new();
         for word in prompt.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-') {
             as_written.insert(word.trim_matches(['_', '-']));
@@ -101,7 +101,7 @@ impl<'a> Words<'a> {
         }
         match tool {
             "Agent" | "Task" => self.as_written.contains("Agent") || self.as_written.contains("Task"),
-            // These are ordinary words too.
+            // These are ordinary words too, so they count only with their capital.
             "Read" | "Write" | "Edit" | "Workflow" | "Monitor" => self.as_written.contains(tool),
             _ => self.have(tool),
         }
@@ -120,7 +120,7 @@ fn needed(evidence: &Evidence<'_>, words: &Words<'_>) -> BTreeSet<String> {
     {
         needed.insert("Agent".into());
     }
-    // Such as /security-review, which comes with Claude Code.
+    // A slash command needs the Skill tool even if no file has its name, since some come with Claude Code.
     let is_command = |word: &str| {
         let name = word.trim_matches(['`', '"', '\'', '(', ')', '.', ',', '*']).strip_prefix('/');
         name.is_some_and(|name| !name.is_empty() && !name.contains(['/', '.']))
@@ -128,11 +128,13 @@ fn needed(evidence: &Evidence<'_>, words: &Words<'_>) -> BTreeSet<String> {
     if says(&["skill", "skills"]) || evidence.prompt.split_whitespace().any(is_command) {
         needed.insert("Skill".into());
     }
+    // An agent with a memory keeps it in files.
     if evidence.agent.keys.iter().any(|(key, _)| key == "memory") {
         needed.extend(["Read", "Write", "Edit"].map(String::from));
     }
     for id in evidence.others.iter().filter(|id| id.kind != Kind::Agent || id.name != evidence.agent.name) {
         let name = id.name.rsplit(':').next().unwrap_or_default();
+        // The words hold only ASCII, so any other name is looked for in the text itself.
         if words.have(name) || !name.is_ascii() && evidence.prompt.contains(name) {
             needed.insert(match id.kind {
                 Kind::Agent => "Agent".into(),
@@ -146,7 +148,7 @@ fn needed(evidence: &Evidence<'_>, words: &Words<'_>) -> BTreeSet<String> {
 
 /// For an agent with no list: what it was sent, and whatever else it has reached.
 fn all_granted(evidence: &Evidence<'_>, needed: &BTreeSet<String>) -> Option<Vec<String>> {
-    // The servers that its own file defines are known to nothing else here.
+    // The tools of a server that the agent's own file defines are not known, so a list might leave them out.
     if evidence.agent.keys.iter().any(|(key, _)| key == "mcpServers") {
         return None;
     }

@@ -41,8 +41,23 @@ fn in_place(home: &Home) -> usize {
 /// The names of the agents' files, wherever they are in the home.
 #[cfg(unix)]
 fn anywhere(home: &Home) -> BTreeSet<String> {
-    let paths = shell(home, "find . -name '?.md'", "").stdout;
+    let paths = shell(home, "find . -name '*.md'", "").stdout;
     paths.lines().map(|path| path.rsplit('/').next().unwrap().to_owned()).collect()
+}
+
+/// Kills a command as soon as `has_begun`. Returns whether it was still running then.
+#[cfg(unix)]
+fn kill_when(home: &Home, args: &[&str], has_begun: impl Fn() -> bool) -> bool {
+    use std::os::unix::process::ExitStatusExt;
+    let mut child = start(home, args);
+    while !has_begun() {
+        if let Some(status) = child.try_wait().unwrap() {
+            assert!(has_begun(), "{args:?} ended with {status} before the moment to kill it");
+            return false;
+        }
+    }
+    child.kill().unwrap();
+    child.wait().unwrap().signal().is_some()
 }
 
 #[test]
@@ -70,25 +85,62 @@ fn keeps_at_once_are_all_kept() {
 #[cfg(unix)]
 #[test]
 fn a_kill_loses_no_file_and_the_next_change_clears_up() {
-    let home = home_with_agents();
-    for entry in ["a-1", "b-1/manifest.toml", "d-1/d.md"] {
-        let mut child = start(&home, &ARCHIVE);
-        loop {
-            let ended = child.try_wait().unwrap();
-            assert!(ended.is_none_or(|status| status.success()));
-            if home.path(&format!("{DATA}/archive/{entry}")).exists() {
-                break;
-            }
-            assert!(ended.is_none(), "{entry} was never written");
+    let home = Home::new();
+    let names: Vec<String> = (10..70).map(|number| format!("n{number}")).collect();
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    user_agents(&home, &names);
+    let archive_all = [&ARCHIVE[..3], &names].concat();
+    let archive = home.path(&format!("{DATA}/archive"));
+    for entry in ["n10-1", "n12-1/manifest.toml", "n20-1/n20.md"] {
+        // On a busy machine the command can finish first. That proves nothing, so it is tried again.
+        let was_killed_part_way = (0..20).any(|attempt| {
+            let was_running = kill_when(&home, &archive_all, || archive.join(entry).exists());
+            let had_files_left = in_place(&home) > 0;
+            assert_eq!(anywhere(&home).len(), names.len());
+            home.write(".claude/agents/.agentctl-partial-x", "half");
+            home.ok(&RESTORE);
+            home.ok(&["keep", "n10", "--reason", &format!("{entry} {attempt}")]);
+            assert_eq!(in_place(&home), names.len());
+            assert_eq!(fs::read_dir(&archive).map_or(0, Iterator::count), 0);
+            was_running && had_files_left
+        });
+        assert!(was_killed_part_way, "no kill at {entry} came in time");
+    }
+}
+
+/// Claude Code's lock holds the command at the moment when the new text is written and not yet in place.
+#[cfg(unix)]
+#[test]
+fn a_kill_leaves_no_half_written_file_in_a_project() {
+    const LOCAL: &str = "blog/.claude/settings.local.json";
+    let partials_in = |home: &Home, folder: &str| {
+        let paths = fs::read_dir(home.path(folder)).unwrap().flatten();
+        paths.filter(|entry| entry.file_name().to_string_lossy().starts_with(".agentctl-partial-")).count()
+    };
+    for (settings, is_of_another_group) in [(None, false), (Some("{}\n"), false), (None, true)] {
+        let home = home_with_agents();
+        fs::create_dir_all(home.path("blog/.claude")).unwrap();
+        if let Some(text) = settings {
+            home.write(LOCAL, text);
         }
-        child.kill().unwrap();
-        child.wait().unwrap();
-        assert_eq!(anywhere(&home).len(), NAMES.len());
-        home.write(".claude/agents/.agentctl-partial-x", "half");
-        home.ok(&RESTORE);
-        home.ok(&["keep", "a", "--reason", entry]);
-        assert_eq!(in_place(&home), NAMES.len());
-        assert_eq!(fs::read_dir(home.path(&format!("{DATA}/archive"))).unwrap().count(), 0);
+        // A new file has to be made in such a folder itself. Only root may give a folder to any group.
+        let must_wait_in_project = is_of_another_group
+            && std::os::unix::fs::chown(home.path("blog/.claude"), None, Some(65534)).is_ok();
+        let before = crate::switches::tree(&home);
+        let lock = home.path(&format!("{LOCAL}.lock"));
+        fs::create_dir(&lock).unwrap();
+
+        let is_held = || {
+            let is_on_record = home.path(&format!("{DATA}/switches.toml")).exists();
+            is_on_record && partials_in(&home, DATA) + partials_in(&home, "blog/.claude") > 0
+        };
+        assert!(kill_when(&home, &["disable", "a", "--project", "blog"], is_held));
+        assert_eq!(partials_in(&home, "blog/.claude"), usize::from(must_wait_in_project));
+
+        fs::remove_dir(&lock).unwrap();
+        assert_mentions(&home.run(&["restore", "--last"]).exits(0).stderr, &["interrupted"]);
+        assert_eq!(crate::switches::tree(&home), before);
+        assert_eq!(partials_in(&home, DATA), 0);
     }
 }
 

@@ -74,6 +74,8 @@ mod summary;
 mod switches;
 mod traces;
 mod tune;
+mod tune_obstacles;
+mod undo;
 mod uses;
 #[cfg(windows)]
 mod windows;

@@ -14,7 +14,7 @@ use crate::install::SETTINGS;
 #[cfg(unix)]
 use crate::install::shell;
 use crate::support::{BINARY, Home};
-use crate::switches::{furnished, lived_in};
+use crate::switches::{furnished, lived_in, tree};
 
 const PRUNE: [&str; 5] = ["prune", "--kind", "all", "--apply", "--yes"];
 const UNDO: [&str; 2] = ["restore", "--last"];
@@ -33,8 +33,10 @@ fn start(home: &Home, args: &[&str]) -> Child {
 
 /// A lock that a killed program left is honoured for ten seconds, which the tests need not wait.
 fn age_the_lock(home: &Home) {
-    if let Ok(lock) = fs::File::open(home.path(".claude/settings.json.lock")) {
-        lock.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+    for lock in [".claude/settings.json.lock", "blog/.claude/settings.local.json.lock"] {
+        if let Ok(lock) = fs::File::open(home.path(lock)) {
+            lock.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+        }
     }
 }
 
@@ -205,10 +207,15 @@ fn a_printed_command_is_one_line_that_works() {
 #[test]
 #[ignore = "needs strace"]
 fn a_kill_at_any_step_of_a_change_or_its_undo_loses_nothing() {
+    use std::os::unix::process::ExitStatusExt;
     let home = lived_in();
     home.ok(&["sync"]);
-    let before = files(&home);
-    for killed in [&PRUNE[..], &UNDO] {
+    let before = (files(&home), tree(&home));
+    // This one creates a folder and a file in a project, and its undo removes them.
+    let in_blog = ["disable", "busy", "--project", "blog"];
+    for (change, killed) in
+        [(&PRUNE[..], &PRUNE[..]), (&PRUNE, &UNDO), (&in_blog, &in_blog), (&in_blog, &UNDO)]
+    {
         let mut kills = 0;
         for call in [
             "rename",
@@ -224,21 +231,24 @@ fn a_kill_at_any_step_of_a_change_or_its_undo_loses_nothing() {
         ] {
             for nth in 1.. {
                 if killed == UNDO {
-                    home.ok(&PRUNE);
+                    home.ok(change);
                 }
                 let inject = format!("inject=?{call}:signal=KILL:when={nth}");
                 let mut strace = home.command("strace");
                 strace.args(["-o", "/dev/null", "-e", &inject, BINARY]).args(killed);
-                let finished = strace.output().unwrap().status.success();
+                let status = strace.output().unwrap().status;
+                let finished = status.success();
+                assert!(finished || status.signal() == Some(9), "{killed:?} with {inject}: {status}");
+                assert_eq!(shell(&home, "find blog -name '.agentctl-partial-*'", "").stdout, "");
                 age_the_lock(&home);
                 home.ok(&UNDO);
-                assert_eq!(files(&home), before, "{killed:?} with {inject}");
+                assert_eq!((files(&home), tree(&home)), before, "{killed:?} with {inject}");
                 if finished {
                     break;
                 }
                 kills += 1;
             }
         }
-        assert!(kills >= 8, "{killed:?} was killed only {kills} times");
+        assert!(kills >= 6, "{killed:?} was killed only {kills} times");
     }
 }

@@ -96,7 +96,7 @@ fn with_client(home: &Home, version: &str) {
 }
 
 /// Every file and folder of the person's, with each file's bytes.
-fn tree(home: &Home) -> BTreeMap<PathBuf, Option<String>> {
+pub fn tree(home: &Home) -> BTreeMap<PathBuf, Option<String>> {
     fn walk(folder: &Path, all: &mut BTreeMap<PathBuf, Option<String>>) {
         for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
             if path.ends_with("agentctl") || path.ends_with("projects") {
@@ -448,64 +448,6 @@ fn a_plugins_size_leaves_out_a_part_that_is_off() {
     assert!(part > 0);
     home.ok(&["disable", "kit:extra"]);
     assert_eq!(size("extensions", "kit@market"), whole - part);
-}
-
-#[test]
-fn any_order_of_changes_undone_gives_back_the_same_files() {
-    let layouts = [
-        None,
-        Some(" \n"),
-        Some("{}"),
-        Some(
-            "\u{feff}{\r\n\t\"permissions\": {\"deny\": [ ]},\r\n\t\"skillOverrides\": {\"rare\": \"\\u006fn\"}\r\n}",
-        ),
-        Some(
-            "{\"permissions\":{\"allow\":[\"Read\"]},\"enabledPlugins\":{\"kit@market\":[ \"1.0\" ],\"idle@market\":true}}\n",
-        ),
-    ];
-    let names = ["spare", "busy", "kit:extra", "rare", "git:old", "notes", "kit@market", "idle@market"];
-    for seed in 0..10u64 {
-        let mut state = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1;
-        let mut pick = |count: usize| {
-            state ^= state << 13;
-            state ^= state >> 7;
-            state ^= state << 17;
-            (state >> 8) as usize % count
-        };
-        let mut home = furnished();
-        fs::remove_file(home.path(SETTINGS)).unwrap();
-        for (path, at) in [(SETTINGS, seed as usize), (LOCAL, seed as usize / 2)] {
-            if let Some(text) = layouts[at % layouts.len()] {
-                home.write(path, text);
-            }
-        }
-        let before = tree(&home);
-        let mut done = Vec::new();
-        for _ in 0..14 {
-            home.now += 1000;
-            let name = names[pick(names.len())];
-            let agent = names[pick(2)];
-            let mut args = match pick(9) {
-                0..=3 => vec!["disable", name],
-                4 => vec!["enable", name],
-                5 => vec!["enable", "--all", "--kind", ["agent", "skill", "mcp", "plugin"][pick(4)]],
-                6 => vec!["prune", agent, "--apply", "--yes"],
-                7 => vec!["restore", agent],
-                _ => vec!["restore", "--last"],
-            };
-            if args[0].ends_with("able") && pick(2) == 0 {
-                args.extend(["--project", "blog"]);
-            }
-            done.push((home.run(&args).status, args));
-        }
-        assert!(
-            done.iter().any(|(status, args)| *status == 0 && args[0] == "disable"),
-            "seed {seed}: {done:?}"
-        );
-        home.ok(&["restore", "--all"]);
-        home.ok(&["enable", "--all"]);
-        assert_eq!(tree(&home), before, "seed {seed}: {done:?}");
-    }
 }
 
 pub fn would_go_in(home: &Home, project: &str) -> Vec<String> {

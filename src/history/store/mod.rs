@@ -20,6 +20,7 @@ pub mod spend;
 pub mod startup;
 pub mod summaries;
 mod upgrade;
+mod tuning;
 pub mod uses;
 
 use std::fs::File;
