@@ -17,6 +17,8 @@ const KNOWS_AGENT_RULES: [u32; 3] = [2, 1, 63];
 pub const KNOWS_CACHE_LIFETIMES: &str = "2.1.242";
 /// Before it, `CLAUDE_CODE_SUBAGENT_MODEL` also beats the `model` of an agent's file and of a call.
 pub const FILE_BEATS_SUBAGENT_MODEL: &str = "2.1.251";
+/// The oldest seen to mean the newest models by aliases such as `sonnet`.
+pub const KNOWS_NEWEST_MODELS: &str = "2.1.358";
 
 /// The version of Claude Code that the user runs, if history tells.
 #[derive(Clone, Debug)]

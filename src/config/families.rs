@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use super::prices::{Prices, plain_id};
 use crate::model::Request;
 
+/// The context window of all but the newest models, in tokens.
+pub const SMALLER_WINDOW: u64 = 200_000;
+
 /// The newest priced model of a family.
 #[derive(Clone, Debug)]
 pub struct Family {
@@ -65,7 +68,7 @@ pub fn short_model(model: &str) -> String {
 /// that is not known to get the larger window is given the smaller.
 pub fn context_window(model: &str) -> u64 {
     const FIRST_WITH_LARGER_WINDOW: [u32; 2] = [5, 6];
-    if version(&plain_id(model))[..] >= FIRST_WITH_LARGER_WINDOW[..] { 400_000 } else { 200_000 }
+    if version(&plain_id(model))[..] >= FIRST_WITH_LARGER_WINDOW[..] { 400_000 } else { SMALLER_WINDOW }
 }
 
 fn family_name(model: &str) -> Option<String> {

@@ -4,7 +4,7 @@
 //! in its subject, the provider supports it, and the work fits. Each that is not known gives an obstacle, which
 //! is a sentence that says what to check.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use super::models::THRIFTY_FAMILY;
 use super::observed::{Observed, Route, Shown, Traffic};
@@ -12,7 +12,7 @@ use super::provider::Provider;
 use super::replay::{COMPACT_WINDOW, COMPACTS_AT, COMPACTS_BELOW_WINDOW, LEAST_GROWTH};
 use super::settings::{FolderSettings, SUBAGENT_MODEL, Subject, TunedSetting};
 use crate::config::client::{self, Client};
-use crate::config::families::{context_window, short_model};
+use crate::config::families::{SMALLER_WINDOW, context_window, short_model};
 use crate::config::prices::plain_id;
 use crate::inventory::Definition;
 use crate::output::units;
@@ -221,18 +221,26 @@ impl Obstacles<'_, '_, '_> {
 
     /// A run that reaches the point of compaction loses detail, and does not cost what was worked out.
     fn runs_too_large(&self, traffic: &Traffic) -> Option<String> {
-        let models: HashSet<String> = traffic.routes.iter().map(|route| self.thrifty_model(route)).collect();
-        let smallest = models.iter().min_by_key(|model| (context_window(model), *model))?;
-        let room = context_window(smallest) - COMPACTS_BELOW_WINDOW;
+        let windows = traffic.routes.iter().map(|route| self.window_to_count_on(&self.thrifty_model(route)));
+        let room = windows.min()? - COMPACTS_BELOW_WINDOW;
         (traffic.largest_request > room).then(|| {
             format!(
-                "A run that would move reached {} tokens, and {} has room in its window for {}: check that such \
-                 tasks can be split.",
+                "A run that would move reached {} tokens, and the window of your `{THRIFTY_FAMILY}` is known to \
+                 hold only {}: check that such tasks fit.",
                 units::count(Some(traffic.largest_request)),
-                short_model(smallest),
                 units::count(Some(room))
             )
         })
+    }
+
+    /// An older client may mean an older model by the alias than the one that we expect, unless that has run.
+    fn window_to_count_on(&self, model: &str) -> u64 {
+        let has_run = self.observed.shown.keys().any(|route| plain_id(&route.model) == model);
+        if self.client.is_before(client::KNOWS_NEWEST_MODELS) && !has_run {
+            SMALLER_WINDOW
+        } else {
+            context_window(model)
+        }
     }
 
     /// Under `--agent` or the `agent` setting, an agent's file governs the whole session.

@@ -57,7 +57,7 @@ pub fn for_models(obstacles: &Obstacles<'_, '_, '_>, view: View<'_>) -> Vec<Resu
         all.push(Err(Dismissal::for_agent(
             Tuning::Model,
             agent,
-            "ran from no single file that is in use here",
+            "ran from no file here that could be edited",
         )));
     }
     if all.is_empty() {
@@ -68,7 +68,7 @@ pub fn for_models(obstacles: &Obstacles<'_, '_, '_>, view: View<'_>) -> Vec<Resu
 
 fn reason_for(no_advice: NoAdvice) -> String {
     match no_advice {
-        NoAdvice::NothingToCompare => "had no subagent run on a Claude model with a price".into(),
+        NoAdvice::NothingToCompare => "had no subagent run whose cost on a Claude model is known".into(),
         NoAdvice::RanOnTheRightModel(AdviceKind::InheritsModel) => "ran on Sonnet or a cheaper model".into(),
         NoAdvice::RanOnTheRightModel(AdviceKind::ModelDiffers) => "ran on the model that you chose".into(),
         NoAdvice::VariableIsSet => "already got a cheaper model through CLAUDE_CODE_SUBAGENT_MODEL".into(),

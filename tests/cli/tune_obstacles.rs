@@ -225,7 +225,10 @@ fn runs_must_fit_the_new_models_window() {
     large_run(&home, "general-purpose", 250_000);
     assert_holds_back(&home, &[], "");
     home.write(SETTINGS, r#"{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}"#);
-    assert_says(proposal(&home, VARIABLE)["by_hand"].as_str().unwrap(), &["250k tokens, and sonnet-4-5"]);
+    assert_says(proposal(&home, VARIABLE)["by_hand"].as_str().unwrap(), &["250k tokens", "only 167k"]);
+    home.write(SETTINGS, "{}");
+    session_of_client(&home, "2.1.260", DAY);
+    assert_holds_back(&home, &[VARIABLE], "only 167k");
 
     // The variable would move this agent too.
     let home = busy_on(OPUS);
