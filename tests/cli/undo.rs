@@ -154,9 +154,8 @@ fn random_change(dice: &mut Dice) -> Vec<&'static str> {
     }
 }
 
-/// Mostly takes back one of the `earlier` commands, whatever has come after it.
-fn random_undo(dice: &mut Dice, earlier: &[Vec<&'static str>]) -> Vec<&'static str> {
-    let Some(change) = earlier.get(dice.roll(earlier.len() + 1)) else { return vec!["enable", "--all"] };
+/// The command that takes a change back, whatever has come after it. That of `tune` has none of its own.
+fn undo_of(change: &[&'static str]) -> Vec<&'static str> {
     match change[0] {
         "disable" => [&["enable"], &change[1..]].concat(),
         "prune" => vec!["restore", change[1]],
@@ -167,7 +166,7 @@ fn random_undo(dice: &mut Dice, earlier: &[Vec<&'static str>]) -> Vec<&'static s
 #[test]
 fn any_changes_undone_in_any_order_give_back_the_same_files_and_folders() {
     let mut had_an_effect = BTreeSet::new();
-    for seed in 0..18 {
+    for seed in 0..60 {
         let mut dice = Dice(seed as u64);
         let mut home = tunable();
         agent_at(&home, "shop/.claude/agents/local.md", "local", "");
@@ -179,11 +178,19 @@ fn any_changes_undone_in_any_order_give_back_the_same_files_and_folders() {
         }
         let before = tree(&home);
 
-        let (mut changes, mut log) = (Vec::new(), Vec::new());
-        for step in 0..14 {
-            // Changes come mostly at first, and undoing mostly at the end. The clock often stands still.
-            let is_change = dice.roll(12) >= step;
-            let args = if is_change { random_change(&mut dice) } else { random_undo(&mut dice, &changes) };
+        let (mut to_undo, mut log) = (Vec::new(), Vec::new());
+        let mut changes_left = 3 + dice.roll(4);
+        while changes_left > 0 || !to_undo.is_empty() {
+            let is_change = changes_left > 0 && (to_undo.is_empty() || dice.roll(4) > 0);
+            let args = if is_change {
+                changes_left -= 1;
+                random_change(&mut dice)
+            } else {
+                // This may find its change undone already, by a `restore --last` that was meant for another.
+                let change: Vec<&str> = to_undo.remove(dice.roll(to_undo.len()));
+                undo_of(&change)
+            };
+            // The clock often stands still, so the order of changes cannot be told by their times.
             home.now += dice.pick(&[0, 1000]);
             let earlier = tree(&home);
             let ran = home.run(&args);
@@ -191,18 +198,13 @@ fn any_changes_undone_in_any_order_give_back_the_same_files_and_folders() {
             if tree(&home) != earlier {
                 assert_eq!(ran.status, 0, "seed {seed}: {log:#?}");
                 had_an_effect.insert(if args == UNDO { "restore --last" } else { args[0] });
-                changes.extend(is_change.then_some(args));
+                to_undo.extend(is_change.then_some(args));
             }
         }
-        // Each undo takes back a whole change, so this many are enough.
-        for _ in 0..changes.len() {
-            if home.ok(&UNDO).starts_with("Nothing is") {
-                break;
-            }
-        }
+        let comes_to_an_end = (0..log.len()).any(|_| home.ok(&UNDO).starts_with("Nothing is"));
+        assert!(comes_to_an_end, "seed {seed}: {log:#?}");
         assert_eq!(tree(&home), before, "seed {seed}: {log:#?}");
         for record in ["switches.toml", "journal.toml"] {
-            home.ok(&UNDO);
             assert!(!home.path(&format!("{DATA}/{record}")).exists(), "seed {seed}: {record}");
         }
     }
