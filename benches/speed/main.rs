@@ -1,6 +1,6 @@
 //! Times the whole program, as ratios within one run. See docs/performance.md.
 //!
-//! `cargo bench -- [corpus|hook|agents|history|report|lists|setup|guard|statusline]…` runs some parts. `BENCH_MB` sizes the corpus,
+//! `cargo bench -- [corpus|hook|agents|history|report|lists|setup|year|guard|statusline]…` runs some parts. `BENCH_MB` sizes the corpus,
 //! and `CCUSAGE_BIN` names a peer to compare with.
 
 mod corpus;
@@ -9,6 +9,7 @@ mod live;
 mod setup;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod year;
 
 /// Where the transcript writer looks for the clock.
 mod sys {
@@ -25,7 +26,7 @@ use support::{BINARY, Home, hook_event};
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let parts: [(&str, fn()); 9] = [
+    let parts: [(&str, fn()); 10] = [
         ("corpus", whole_corpus),
         ("hook", hook),
         ("agents", many_agents),
@@ -33,6 +34,7 @@ fn main() {
         ("report", report),
         ("lists", lists::review_and_log),
         ("setup", setup::large_setup),
+        ("year", year::heavy_year),
         ("guard", live::guard),
         ("statusline", live::status_line),
     ];

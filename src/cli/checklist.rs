@@ -1,9 +1,10 @@
 //! The checklist that `--apply` shows at a terminal. It changes nothing: it only returns the choices.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
+use ::console::{Key, Term};
 use anyhow::Result;
-use dialoguer::console::{Key, Term};
 use unicode_width::UnicodeWidthStr;
 
 use super::{console, environment};
@@ -17,8 +18,10 @@ const FRAME_LINES: usize = 6;
 
 pub struct ChecklistRow {
     pub name: String,
-    /// The evidence in a few words.
+    /// The evidence in a few words, as clauses that `; ` separates.
     pub summary: String,
+    /// What it is for, in its own words.
+    pub description: String,
     /// Wrapped lines, shown while the cursor is on this row.
     pub details: String,
     /// What the editor opens.
@@ -37,23 +40,30 @@ pub enum Choice {
     Kept(String),
 }
 
+#[derive(Default)]
 struct Checklist {
     title: String,
     rows: Vec<ChecklistRow>,
+    /// The clauses that most rows have, which are said once above them.
+    usual: Vec<String>,
+    /// An index of `rows`.
     cursor: usize,
-    /// The first row on the screen.
+    /// How many of the rows that match the filter are above the screen.
     top: usize,
     /// What the last key did, where that needs saying.
     notice: String,
     /// The reason for a keep, while it is being typed.
     reason: Option<String>,
+    /// Only the rows that have this text are shown.
+    filter: String,
+    is_typing_filter: bool,
 }
 
 /// Returns a choice for each row, or `None` if the user left without applying.
 pub fn ask(title: &str, rows: Vec<ChecklistRow>) -> Result<Option<Vec<Choice>>> {
     let terminal = Term::stderr();
     let mut list =
-        Checklist { title: title.into(), rows, cursor: 0, top: 0, notice: String::new(), reason: None };
+        Checklist { title: title.into(), usual: usual_clauses(&rows), rows, ..Checklist::default() };
     let mut keyboard = QuietKeyboard::start();
     loop {
         let (height, width) = terminal.size();
@@ -66,7 +76,17 @@ pub fn ask(title: &str, rows: Vec<ChecklistRow>) -> Result<Option<Vec<Choice>>> 
             list.type_reason(reason, key);
             continue;
         }
+        if list.is_typing_filter {
+            list.type_filter(key);
+            continue;
+        }
         match key {
+            // Nothing is applied to a row that the user cannot see.
+            Key::Enter | Key::Escape if !list.filter.is_empty() => {
+                list.filter.clear();
+                list.notice = "These are all the rows again. Enter applies what is ticked.".into();
+            }
+            Key::Char('/') => list.is_typing_filter = true,
             Key::Enter => return Ok(Some(list.choices())),
             Key::Char('q' | '\u{4}') | Key::Escape | Key::CtrlC => {
                 if list.rows.iter().any(|row| matches!(row.choice, Choice::Kept(_))) {
@@ -86,16 +106,44 @@ pub fn ask(title: &str, rows: Vec<ChecklistRow>) -> Result<Option<Vec<Choice>>> 
     }
 }
 
+/// The clauses that more than half of the rows have, in the order of the first such row.
+fn usual_clauses(rows: &[ChecklistRow]) -> Vec<String> {
+    let mut counts: HashMap<&str, usize> = HashMap::new();
+    for clause in rows.iter().flat_map(|row| row.summary.split("; ")) {
+        *counts.entry(clause).or_default() += 1;
+    }
+    let mut usual = Vec::new();
+    for clause in rows.iter().flat_map(|row| row.summary.split("; ")) {
+        if counts.remove(clause).is_some_and(|count| count > 1 && 2 * count > rows.len()) {
+            usual.push(clause.to_owned());
+        }
+    }
+    usual
+}
+
 impl Checklist {
+    /// The indices of the rows that match the filter.
+    fn shown(&self) -> Vec<usize> {
+        let filter = self.filter.to_lowercase();
+        let matches = |row: &ChecklistRow| {
+            [&row.name, &row.summary, &row.description]
+                .iter()
+                .any(|text| text.to_lowercase().contains(&filter))
+        };
+        (0..self.rows.len()).filter(|at| matches(&self.rows[*at])).collect()
+    }
+
     fn press(&mut self, key: Key) {
-        let last = self.rows.len() - 1;
+        let shown = self.shown();
+        let place = shown.iter().position(|at| *at == self.cursor).unwrap_or(0);
+        let last = shown.len() - 1;
         match key {
-            Key::ArrowUp => self.cursor = self.cursor.saturating_sub(1),
-            Key::ArrowDown => self.cursor = last.min(self.cursor + 1),
-            Key::PageUp => self.cursor = self.cursor.saturating_sub(10),
-            Key::PageDown => self.cursor = last.min(self.cursor + 10),
-            Key::Home => self.cursor = 0,
-            Key::End => self.cursor = last,
+            Key::ArrowUp => self.cursor = shown[place.saturating_sub(1)],
+            Key::ArrowDown => self.cursor = shown[last.min(place + 1)],
+            Key::PageUp => self.cursor = shown[place.saturating_sub(10)],
+            Key::PageDown => self.cursor = shown[last.min(place + 10)],
+            Key::Home => self.cursor = shown[0],
+            Key::End => self.cursor = shown[last],
             Key::Char(' ') => {
                 if let Some(caller) = self.needed_by()[self.cursor] {
                     self.notice = format!("Tick {} first, which needs it.", self.rows[caller].name);
@@ -105,11 +153,35 @@ impl Checklist {
                 *choice = if *choice == Choice::Ticked { Choice::Unticked } else { Choice::Ticked };
             }
             Key::Char(letter @ ('a' | 'n')) => {
-                for row in self.rows.iter_mut().filter(|row| !matches!(row.choice, Choice::Kept(_))) {
-                    row.choice = if letter == 'a' { Choice::Ticked } else { Choice::Unticked };
+                for at in shown {
+                    let choice = &mut self.rows[at].choice;
+                    if !matches!(choice, Choice::Kept(_)) {
+                        *choice = if letter == 'a' { Choice::Ticked } else { Choice::Unticked };
+                    }
                 }
             }
             _ => {}
+        }
+    }
+
+    /// A letter that would leave no row is refused, so the cursor always has a row to be on.
+    fn type_filter(&mut self, key: Key) {
+        match key {
+            Key::Enter => self.is_typing_filter = false,
+            Key::Escape | Key::CtrlC | Key::Char('\u{4}') => {
+                (self.filter, self.is_typing_filter) = (String::new(), false)
+            }
+            Key::Backspace => drop(self.filter.pop()),
+            Key::Char(letter) if !letter.is_control() => self.filter.push(letter),
+            _ => {}
+        }
+        if self.shown().is_empty() {
+            self.notice = format!("No row has \"{}\".", self.filter);
+            self.filter.pop();
+        }
+        let shown = self.shown();
+        if !shown.contains(&self.cursor) {
+            self.cursor = shown[0];
         }
     }
 
@@ -174,22 +246,27 @@ impl Checklist {
     fn draw(&mut self, height: usize, width: usize) -> Vec<String> {
         let fit = |text: &str| cut(text, width.saturating_sub(1));
         let dim = |text: &str| format!("{DIM}{}{DIM:#}", fit(text));
-        let room = height.saturating_sub(FRAME_LINES).max(2);
+        let room = height.saturating_sub(FRAME_LINES + usize::from(!self.usual.is_empty())).max(2);
         let longest_details = self.rows.iter().map(|row| row.details.lines().count()).max().unwrap_or(0);
         let detail_lines = longest_details.min(room / 2);
-        let visible = self.rows.len().min(room - detail_lines);
-        self.top = self.top.clamp((self.cursor + 1).saturating_sub(visible), self.cursor);
+        let shown = self.shown();
+        let place = shown.iter().position(|at| *at == self.cursor).unwrap_or(0);
+        let visible = shown.len().min(room - detail_lines);
+        self.top = self.top.clamp((place + 1).saturating_sub(visible), place).min(shown.len() - visible);
 
         let choices = self.choices();
         let ticked = choices.iter().filter(|choice| **choice == Choice::Ticked).count();
         let title = fit(&format!("{} ({ticked} of {} ticked)", self.title, self.rows.len()));
         let mut lines = vec![format!("{BOLD}{title}{BOLD:#}")];
+        if !self.usual.is_empty() {
+            lines.push(dim(&one_line(&format!("Unless a row says otherwise: {}", self.usual.join("; ")))));
+        }
         let needed_by = self.needed_by();
-        for (at, caller) in needed_by.iter().enumerate().skip(self.top).take(visible) {
-            let line = fit(&self.line(at, *caller));
+        for &at in shown.iter().skip(self.top).take(visible) {
+            let line = fit(&self.line(at, needed_by[at]));
             lines.push(if at == self.cursor { format!("{BOLD}{line}{BOLD:#}") } else { line });
         }
-        lines.push(dim(&match (self.top, self.rows.len() - self.top - visible) {
+        lines.push(dim(&match (self.top, shown.len() - self.top - visible) {
             (0, 0) => String::new(),
             (above, below) => format!("  {above} more above, {below} more below"),
         }));
@@ -203,19 +280,33 @@ impl Checklist {
             lines.push(dim("Enter keep, Esc go back"));
             return lines;
         }
-        lines.push(fit(&one_line(&self.notice)));
+        let cursor = if self.is_typing_filter { "_" } else { "" };
+        let filter = format!("/{}{cursor}  {} of {} rows. ", self.filter, shown.len(), self.rows.len());
+        let is_filtered = self.is_typing_filter || !self.filter.is_empty();
+        lines.push(fit(&one_line(&format!("{}{}", if is_filtered { &filter } else { "" }, self.notice))));
+        if self.is_typing_filter {
+            lines.push(dim("Type to filter, Enter done, Esc go back"));
+            return lines;
+        }
+        let enter = if is_filtered { "show all" } else { "apply" };
         let keep = if row.can_be_kept { "k keep, " } else { "" };
-        lines.push(dim(&format!("↑↓ move, space tick, a all, n none, o open, {keep}Enter apply, q quit")));
+        lines.push(dim(&format!("space tick, a all, n none, / filter, o open, {keep}Enter {enter}, q quit")));
         lines
     }
 
     fn line(&self, at: usize, caller: Option<usize>) -> String {
         let row = &self.rows[at];
+        let mut own: Vec<&str> = row
+            .summary
+            .split("; ")
+            .filter(|clause| !self.usual.iter().any(|usual| usual == clause))
+            .collect();
+        own.extend(Some(row.description.as_str()).filter(|description| !description.is_empty()));
         let (mark, summary) = match (&row.choice, caller) {
             (_, Some(caller)) => (' ', format!("stays, since {} needs it", self.rows[caller].name)),
             (Choice::Kept(reason), _) => ('k', format!("keep: {reason}")),
-            (Choice::Ticked, _) => ('x', row.summary.clone()),
-            (Choice::Unticked, _) => (' ', row.summary.clone()),
+            (Choice::Ticked, _) => ('x', own.join("; ")),
+            (Choice::Unticked, _) => (' ', own.join("; ")),
         };
         let margin = self.rows.iter().map(|row| row.name.width()).max().unwrap_or(0).min(WIDEST_NAME);
         let name = cut(&one_line(&row.name), WIDEST_NAME);

@@ -18,6 +18,7 @@ use crate::sys::text::{counted, printable, wrap};
 /// How many rows a list shows at a terminal.
 pub const AT_A_TERMINAL: usize = 20;
 const MOST_DAMAGED_FILES: usize = 20;
+const MOST_CAUSES: usize = 3;
 /// A longer result waits in a temporary file.
 const MOST_BYTES_IN_MEMORY: usize = 8 << 20;
 
@@ -119,16 +120,22 @@ pub fn hint(error: &anyhow::Error) -> Option<&str> {
         .or_else(|| error.chain().find_map(of_cause))
 }
 
-/// One warning for each damaged file.
+/// One warning for each damaged file, with the first line of each cause.
 fn report_skips(skips: &Skips) {
     for (first, count) in skips.by_file.values().take(MOST_DAMAGED_FILES) {
         let line = if first.line > 0 { format!(":{}", first.line) } else { String::new() };
-        let others = if *count > 1 {
-            format!("; {} of it skipped too", counted(count - 1, "more line"))
-        } else {
-            String::new()
-        };
-        warning(&format!("{}{line}: skipped: {}{others}", first.file.display(), first.cause));
+        let mut text = format!("{}{line}: skipped: {}", first.file.display(), first.cause);
+        let mut causes = vec![&first.cause];
+        for other in skips.first.iter().filter(|other| other.file == first.file) {
+            if causes.len() < MOST_CAUSES && !causes.contains(&&other.cause) {
+                causes.push(&other.cause);
+                text += &format!("; line {}: {}", other.line, other.cause);
+            }
+        }
+        if let Some(more @ 1..) = count.checked_sub(causes.len() as u64) {
+            text += &format!("; and {}", counted(more, "more line"));
+        }
+        warning(&text);
     }
     if let Some(more @ 1..) = skips.by_file.len().checked_sub(MOST_DAMAGED_FILES) {
         warning(&format!("lines were skipped in {}", counted(more, "more file")));

@@ -1,7 +1,6 @@
 //! `agentctl log`.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::io::Write;
 
 use anyhow::Result;
 

@@ -62,6 +62,7 @@ pub fn ask(plan: &Plan<'_>, context: &Context) -> Result<Answers> {
         rows.push(ChecklistRow {
             name: prune::text::label(candidate.items[0], plan),
             summary: prune::text::reason(candidate.items[0], plan, view),
+            description: definition.description().unwrap_or_default().into(),
             details: applied::details(candidate, plan, view),
             files: own_items.map(|item| item.definition.path().into()).collect(),
             can_be_kept: true,

@@ -228,6 +228,7 @@ fn ask(findings: &Findings, context: &Context) -> Result<Vec<KeyEdit>> {
             .filter(|line| line.starts_with(['+', '-']))
             .map(|line| format!("  {}\n", printable(line)));
         rows.push(ChecklistRow {
+            description: String::new(),
             name: format!("saves {}", units::cost(proposal.saving_usd, proposal.is_lower_bound)),
             summary: text::title(edit),
             details: text::details(proposal, context.view().plain()) + &changed_lines.collect::<String>(),

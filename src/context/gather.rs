@@ -205,12 +205,17 @@ fn replay<'a>(index: &'a UsageIndex<'_>, question: Question<'_>) -> Result<Repla
             charges_by_transcript.insert((session.clone(), conversation.actor.clone()), charges);
         }
     })?;
-    for ListedSession { stored: session, here, changes: offers } in sessions {
+    // Of the time before the window, all that matters is what each folder was sent last.
+    let mut later_folders = HashSet::new();
+    sessions.reverse();
+    sessions.retain(|session| {
+        let folder = session.here.as_ref().map(|here| &here.folder);
+        !session.changes.is_empty()
+            && (later_folders.insert(folder) || session.stored.newest >= *time.start())
+    });
+    for ListedSession { stored: session, here, changes: offers } in sessions.into_iter().rev() {
         let here = here.as_deref().cloned();
         if root.is_some_and(|root| here.as_ref().is_none_or(|here| here.root != root)) {
-            continue;
-        }
-        if offers.is_empty() {
             continue;
         }
         replay.is_lower_bound |= unpriced_sessions.contains(&session.id);
@@ -219,7 +224,7 @@ fn replay<'a>(index: &'a UsageIndex<'_>, question: Question<'_>) -> Result<Repla
             replay.newest = Some((session.newest, here.clone()));
         }
         let folder = here.as_ref().map(|here| here.folder.clone());
-        let fresh = || (here, ListingCost::new(&listings.listings, &listings.servers));
+        let fresh = || (here, ListingCost::new(&listings.listings));
         let (_, carrying) = replay.folders.entry(folder).or_insert_with(fresh);
         for transcript in offers.chunk_by(|a, b| a.actor == b.actor) {
             let actor = &transcript[0].actor;
@@ -228,7 +233,7 @@ fn replay<'a>(index: &'a UsageIndex<'_>, question: Question<'_>) -> Result<Repla
             let mut changes: Vec<(Millis, i64)> =
                 transcript.iter().map(|offer| (offer.ts, offer.listing)).collect();
             changes.sort_by_key(|(ts, id)| {
-                (*ts, listings.listings.get(id).is_some_and(|listing| !listing.is_initial))
+                (*ts, listings.listings.get(*id).is_some_and(|listing| !listing.is_initial))
             });
             let held = carrying.add_transcript(&changes, &charges);
             if *actor == Actor::Main {
@@ -254,12 +259,12 @@ fn share_out<'a>(index: &'a UsageIndex<'_>, replay: &Replay<'_>, rows: &mut Rows
             loaded.or_else(|| index.inventory.named(id).next().filter(|_| !is_bundled(id)))
         };
         for (id, usd) in carrying.costs(index.inventory.scale) {
-            if let Some(row) = rows.of(meant(&id), id) {
+            if let Some(row) = rows.row_for(meant(id), id) {
                 row.carrying_usd += usd;
             }
         }
         for (id, sent) in carrying.last_sent() {
-            if let Some(row) = rows.of(meant(&id), id)
+            if let Some(row) = rows.row_for(meant(&id), &id)
                 && row.sent.is_none_or(|known| rank(known) < rank(sent))
             {
                 row.sent = Some(sent);
@@ -270,10 +275,10 @@ fn share_out<'a>(index: &'a UsageIndex<'_>, replay: &Replay<'_>, rows: &mut Rows
 
 impl<'a> Rows<'a> {
     /// `None` for a definition that the review leaves out.
-    fn of(&mut self, definition: Option<&'a Definition>, id: Id) -> Option<&mut Row<'a>> {
+    fn row_for(&mut self, definition: Option<&'a Definition>, id: &Id) -> Option<&mut Row<'a>> {
         match definition {
             Some(definition) => self.defined.get_mut(&definition.key),
-            None => Some(self.undefined(id)),
+            None => Some(self.undefined(id.clone())),
         }
     }
 

@@ -1,12 +1,15 @@
 //! What listings cost in context: their text is written to the cache once, and read by every later request.
 
-use std::collections::{BTreeMap, HashMap};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use crate::config::prices::Rates;
-use crate::model::listing::{Channel, Listed, Listing, ServerState, TokenScale};
+use crate::model::listing::{Channel, ServerState, StoredListing, TokenScale};
 use crate::model::{Id, Kind, Request};
 use crate::sys::clock::Millis;
-use crate::usage::listed::{ListedItems, Servers};
+use crate::usage::listed::{ListedEntry, Listings};
 
 /// What a token of a listing costs in one request.
 #[derive(Clone, Copy, Default)]
@@ -41,8 +44,7 @@ struct Step {
 pub type Held = BTreeMap<Channel, usize>;
 
 pub struct ListingCost<'a> {
-    listings: &'a HashMap<i64, Listing>,
-    servers: &'a Servers,
+    listings: &'a Listings,
     steps: Vec<Step>,
     known_steps: HashMap<(Option<usize>, i64), usize>,
     /// What sessions held in the end, with the time of the newest that did.
@@ -60,8 +62,8 @@ impl Charge {
 }
 
 impl<'a> ListingCost<'a> {
-    pub fn new(listings: &'a HashMap<i64, Listing>, servers: &'a Servers) -> Self {
-        Self { listings, servers, steps: Vec::new(), known_steps: HashMap::new(), endings: HashMap::new() }
+    pub fn new(listings: &'a Listings) -> Self {
+        Self { listings, steps: Vec::new(), known_steps: HashMap::default(), endings: HashMap::default() }
     }
 
     /// Takes one transcript's listings and requests, each in time order. Returns what it held in the end.
@@ -91,7 +93,7 @@ impl<'a> ListingCost<'a> {
 
     /// `None` where nothing changes.
     fn advance(&mut self, held: &mut Held, id: i64) -> Option<usize> {
-        let listing = self.listings.get(&id)?;
+        let listing = self.listings.get(id)?;
         let current = held.get(&listing.channel).copied();
         if current.is_some_and(|step| self.steps[step].listing == id) {
             return None;
@@ -106,96 +108,105 @@ impl<'a> ListingCost<'a> {
     }
 
     /// The listings that lead to a step, the oldest first.
-    fn history(&self, step: usize) -> Vec<&'a Listing> {
+    fn history(&self, step: usize) -> Vec<&'a StoredListing> {
         let steps = std::iter::successors(Some(step), |step| self.steps[*step].before);
-        let mut listings: Vec<_> = steps.map(|step| &self.listings[&self.steps[step].listing]).collect();
+        let mut listings: Vec<_> =
+            steps.filter_map(|step| self.listings.get(self.steps[step].listing)).collect();
         listings.reverse();
         listings
     }
 
-    fn contents(&self, step: usize) -> BTreeMap<&'a str, &'a Listed> {
-        let mut contents = BTreeMap::new();
+    /// What a channel holds after a step.
+    fn contents(&self, step: usize) -> impl Iterator<Item = &'a ListedEntry> {
+        let mut contents: HashMap<&str, &ListedEntry> = HashMap::default();
         for listing in self.history(step) {
             for name in &listing.removed {
                 contents.remove(name.as_str());
             }
-            contents.extend(listing.added.iter().map(|listed| (listed.name.as_str(), listed)));
+            contents.reserve(listing.added.len());
+            contents.extend(self.listings.added(listing).map(|entry| (entry.listed.name.as_str(), entry)));
         }
-        contents
+        contents.into_values()
     }
 
     /// USD, by whose text it was.
-    pub fn costs(&self, scale: TokenScale) -> HashMap<Id, f64> {
-        let mut costs = HashMap::new();
+    pub fn costs(&self, scale: TokenScale) -> impl Iterator<Item = (&'a Id, f64)> {
+        let mut costs = vec![0.0; self.listings.items.len()];
+        let mut charge = |entry: &ListedEntry, usd_per_token: f64| {
+            costs[entry.item] += usd_per_token * entry.listed.bytes as f64 / scale.bytes_per_token;
+        };
         for (at, step) in self.steps.iter().enumerate() {
-            let listing = &self.listings[&step.listing];
-            let mut charge = |listed: &Listed, usd_per_token: f64| {
-                let cost = costs.entry(self.servers.owner(listing.channel, &listed.name)).or_default();
-                *cost += usd_per_token * listed.bytes as f64 / scale.bytes_per_token;
-            };
-            if step.write_usd > 0.0 {
-                for listed in &listing.added {
-                    charge(listed, step.write_usd);
+            if let Some(listing) = self.listings.get(step.listing).filter(|_| step.write_usd > 0.0) {
+                for entry in self.listings.added(listing) {
+                    charge(entry, step.write_usd);
                 }
             }
             if step.read_usd > 0.0 {
-                for listed in self.contents(at).into_values() {
-                    charge(listed, step.read_usd);
+                for entry in self.contents(at) {
+                    charge(entry, step.read_usd);
                 }
             }
         }
-        costs
+        self.listings.items.iter().zip(costs).filter(|(_, usd)| *usd > 0.0)
     }
 
     /// Each thing as the newest session that knew of it had it.
-    pub fn last_sent(&self) -> HashMap<Id, Sent> {
+    pub fn last_sent(&self) -> Vec<(Cow<'a, Id>, Sent)> {
         let mut endings: Vec<(&Held, &Millis)> = self.endings.iter().collect();
         endings.sort_by_key(|(held, ts)| (**ts, *held));
-        let mut last = HashMap::new();
-        for (held, ts) in endings {
-            last.extend(self.sent(held, *ts));
+        // Each with the index of the ending that it is from, since a server's size is the sum of its entries there.
+        let mut listed: Vec<Option<(usize, Sent)>> = vec![None; self.listings.items.len()];
+        let mut failed: BTreeMap<Id, (usize, Sent)> = BTreeMap::new();
+        for (at, (held, &ts)) in endings.into_iter().enumerate() {
+            for entry in held.values().flat_map(|step| self.contents(*step)) {
+                let slot = &mut listed[entry.item];
+                slot.take_if(|(ending, _)| *ending < at);
+                let (_, sent) = slot.get_or_insert((at, Sent { ts, ..Sent::default() }));
+                sent.bytes += entry.listed.bytes;
+                sent.is_bare |= entry.listed.is_bare;
+            }
+            for (server, state) in
+                held.values().flat_map(|step| self.history(*step)).flat_map(|listing| &listing.failing)
+            {
+                failed.insert(
+                    Id::new(Kind::Mcp, server),
+                    (at, Sent { ts, failing: Some(*state), ..Sent::default() }),
+                );
+            }
         }
+        let mut last = Vec::new();
+        for (id, (ending, sent)) in
+            self.listings.items.iter().zip(listed).filter_map(|(id, sent)| Some((id, sent?)))
+        {
+            // A server that failed at first, and offered something later in the same session, is not failing.
+            if failed.get(id).is_none_or(|(failed_in, _)| *failed_in <= ending) {
+                failed.remove(id);
+                last.push((Cow::Borrowed(id), sent));
+            }
+        }
+        last.extend(failed.into_iter().map(|(id, (_, sent))| (Cow::Owned(id), sent)));
         last
-    }
-
-    fn sent(&self, held: &Held, ts: Millis) -> HashMap<Id, Sent> {
-        let mut offered = ListedItems::default();
-        for (channel, step) in held {
-            for listed in self.contents(*step).into_values() {
-                offered.add(*channel, listed, self.servers);
-            }
-        }
-        let mut all = HashMap::new();
-        for (id, bytes) in offered.sizes() {
-            let is_bare = id.kind == Kind::Skill && offered.bare_skills.contains(&id.name);
-            all.insert(id, Sent { ts, bytes, is_bare, failing: None });
-        }
-        // A server that failed at first, and offered something later, is not failing.
-        for listing in held.values().flat_map(|step| self.history(*step)) {
-            for (server, state) in &listing.failing {
-                let failing = Sent { ts, failing: Some(*state), ..Sent::default() };
-                all.entry(self.servers.owner(Channel::Instructions, server)).or_insert(failing);
-            }
-        }
-        all
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::listing::Listed;
 
     #[test]
     fn text_is_written_once_and_read_while_it_is_held() {
-        let listed = |name: &str| Listed { name: name.into(), bytes: 4, ..Listed::default() };
-        let first = Listing { is_initial: true, added: vec![listed("a"), listed("b")], ..Listing::default() };
-        let second = Listing { added: vec![listed("c")], removed: vec!["b".into()], ..Listing::default() };
-        let listings = HashMap::from([(1, first), (2, second)]);
-        let servers = Servers::default();
-        let mut carrying = ListingCost::new(&listings, &servers);
+        let listed = |(number, name): (usize, &str)| {
+            (number, Channel::Agents, Listed { name: name.into(), bytes: 4, ..Listed::default() })
+        };
+        let first = StoredListing { is_initial: true, added: vec![0, 1], ..StoredListing::default() };
+        let second = StoredListing { added: vec![2], removed: vec!["b".into()], ..StoredListing::default() };
+        let entries = ["a", "b", "c"].into_iter().enumerate().map(listed).collect();
+        let listings = Listings::new([(1, first), (2, second)].into_iter().collect(), entries, []);
+        let mut carrying = ListingCost::new(&listings);
         let charges = [5, 10, 20, 30, 40].map(|ts| Charge { ts, read_usd: 1.0, write_usd: 100.0 });
         carrying.add_transcript(&[(10, 1), (15, 1), (25, 2)], &charges);
-        let costs = carrying.costs(TokenScale::default());
+        let costs: HashMap<&Id, f64> = carrying.costs(TokenScale::default()).collect();
         assert_eq!(["a", "b", "c"].map(|name| costs[&Id::new(Kind::Agent, name)]), [103.0, 101.0, 101.0]);
     }
 }

@@ -1,41 +1,59 @@
 //! What `status` says of the context: hooks that fail, and what is sent for nothing.
 
-use std::collections::BTreeMap;
-
+use super::hooks::Hook;
 use super::rows::ContextCosts;
+use super::text::{PARTS, plural};
 use crate::config::places::Places;
-use crate::model::next_step::{Concern, NextStep};
-use crate::model::startup::HookTotals;
+use crate::model::next_step::{Concern, NOTABLE_SHARE, NextStep};
 use crate::output::units;
-use crate::sys::text::counted;
+use crate::sys::clock::Window;
+use crate::sys::text::listed_with_and;
 
 /// Less than this is not worth a line.
 const NOTABLE_TOKENS: u64 = 100;
 /// A hook counts as failing if one of this many recorded runs failed.
 const RUNS_PER_FAILURE: u64 = 10;
 
-/// `hooks` has an entry for each hook in each session.
-pub fn failing_hooks(hooks: &[(String, HookTotals)], places: &Places) -> Option<NextStep> {
-    let mut counts: BTreeMap<(&str, &str), (u64, u64)> = BTreeMap::new();
-    for (_, hook) in hooks {
-        let (failures, runs) = counts.entry((&hook.event, &hook.command)).or_default();
-        *failures += hook.failures + hook.timeouts;
-        *runs += hook.runs;
-    }
-    counts.retain(|_, (failures, runs)| *failures > 0 && *failures * RUNS_PER_FAILURE >= *runs);
-    let ((event, _), (failures, _)) = counts.iter().max_by_key(|(_, (failures, _))| *failures)?;
-    let message = format!("One of your {event} hooks failed {} in 7 days.", counted(*failures, "time"));
-    Some(NextStep::new(Concern::FailingHookOrServer, message, places.command("context")))
+/// `hooks` are those of the `window`, the ones that failed most first.
+pub fn failing_hook(hooks: &[Hook], window: &Window, places: &Places) -> Option<NextStep> {
+    let is_failing = |hook: &&Hook| {
+        let failures = hook.totals.failures + hook.totals.timeouts;
+        failures > 0 && failures * RUNS_PER_FAILURE >= hook.totals.runs
+    };
+    let hook = hooks.iter().find(is_failing)?;
+    let totals = &hook.totals;
+    let what = match totals.exit_code {
+        _ if totals.timeouts > totals.failures => {
+            format!("timed out {}", units::times(totals.timeouts as usize))
+        }
+        Some(code) => format!("failed {}, with exit code {code}", units::times(totals.failures as usize)),
+        None => format!("failed {}", units::times(totals.failures as usize)),
+    };
+    let message = format!("The {} hook {} {what}.", totals.event, hook.name());
+    Some(NextStep::new(
+        Concern::FailingHookOrServer,
+        message,
+        places.command(&format!("context {}", window.label)),
+    ))
 }
 
-/// For while the review has nothing to take.
-pub fn idle_context(costs: &ContextCosts<'_>, places: &Places) -> Option<NextStep> {
+/// For while the review has nothing to take. `bill_usd` is over the same window as `costs`.
+pub fn idle_context(costs: &ContextCosts<'_>, bill_usd: f64, places: &Places) -> Option<NextStep> {
     let load = costs.load(None);
-    let (what, tokens) = if costs.sessions > 0 {
-        (format!("What your last {} did not use", counted(costs.sessions, "session")), load.idle_tokens)
-    } else {
-        ("What you have installed".into(), load.tokens)
-    };
-    let message = format!("{what} takes about {} tokens a session.", units::count(Some(tokens)));
-    (tokens >= NOTABLE_TOKENS).then(|| NextStep::new(Concern::Money, message, places.command("context")))
+    let is_use_known = costs.sessions > 0;
+    let tokens_of = |kind| if is_use_known { costs.load(kind).idle_tokens } else { costs.load(kind).tokens };
+    let is_too_cheap =
+        load.idle_usd > 0.0 && !costs.is_lower_bound && load.idle_usd < NOTABLE_SHARE * bill_usd;
+    if tokens_of(None) < NOTABLE_TOKENS || is_too_cheap {
+        return None;
+    }
+    let kinds: Vec<String> =
+        PARTS.into_iter().filter(|kind| tokens_of(Some(*kind)) > 0).map(plural).collect();
+    let message = format!(
+        "{} {} add about {} tokens to every session.",
+        if is_use_known { "Unused" } else { "Your" },
+        listed_with_and(&kinds),
+        units::count(Some(tokens_of(None)))
+    );
+    Some(NextStep::new(Concern::Money, message, places.command("context")))
 }

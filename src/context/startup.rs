@@ -1,28 +1,25 @@
 //! What a session really started with: the parts of its first request, the built-in tools, and the hooks.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
 
 use super::gather::Question;
+use super::hooks::{self, Hook};
 use crate::config::switched::SwitchList;
 use crate::history::{requests, startup};
-use crate::model::startup::{HookTotals, Startup, StartupPart};
+use crate::model::startup::{Startup, StartupPart};
 use crate::model::{Actor, Kind};
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, View, units};
 use crate::switches::tools;
 use crate::sys::shell;
-use crate::sys::text::{one_line, some_of};
+use crate::sys::text::some_of;
 use crate::usage::UsageIndex;
 use crate::usage::sessions::ListedSession;
 
-const MOST_ROWS: usize = 3;
-/// A hook that takes this long on average is felt.
-const SLOW_MS: u64 = 500;
 /// Leaving out a smaller tool is not worth a line.
 const LARGE_TOOL_TOKENS: u64 = 200;
 
@@ -31,7 +28,7 @@ pub struct StartupContext {
     startup: Option<Startup>,
     instructions: Vec<Instructions>,
     tools: Vec<Tool>,
-    hooks: Vec<HookTotals>,
+    hooks: Vec<Hook>,
 }
 
 #[derive(Serialize)]
@@ -84,18 +81,7 @@ pub fn gather(index: &UsageIndex<'_>, folder: &Path, question: Question<'_>) -> 
             });
         }
     }
-    let mut hooks: BTreeMap<(String, String), HookTotals> = BTreeMap::new();
-    for (_, hook) in store.hook_totals(time)?.into_iter().filter(|(session, _)| is_wanted(session)) {
-        let none_yet =
-            HookTotals { event: hook.event.clone(), command: hook.command.clone(), ..HookTotals::default() };
-        let sum = hooks.entry((hook.event, hook.command)).or_insert(none_yet);
-        sum.runs += hook.runs;
-        sum.failures += hook.failures;
-        sum.timeouts += hook.timeouts;
-        sum.total_ms += hook.total_ms;
-    }
-    found.hooks = hooks.into_values().collect();
-    found.hooks.sort_by_key(|hook| Reverse((hook.failures + hook.timeouts, hook.total_ms)));
+    found.hooks = hooks::gather(index, time, is_wanted)?;
     Ok(found)
 }
 
@@ -114,7 +100,7 @@ impl StartupContext {
                 out += &self.files_and_tools(view);
             }
         }
-        out + &self.hooks(all, view)
+        out + &hooks::text(&self.hooks, all, view)
     }
 
     fn parts(&self, startup: &Startup, view: View<'_>) -> String {
@@ -187,40 +173,5 @@ impl StartupContext {
             out += &format!("\n{}", table(view, 2, &columns, rows));
         }
         out
-    }
-
-    fn hooks(&self, all: bool, view: View<'_>) -> String {
-        let has_trouble = |hook: &&HookTotals| {
-            hook.failures + hook.timeouts > 0 || hook.total_ms >= SLOW_MS * hook.runs.max(1)
-        };
-        let hooks: Vec<&HookTotals> = self.hooks.iter().filter(|hook| all || has_trouble(hook)).collect();
-        if hooks.is_empty() {
-            return String::new();
-        }
-        let row = |hook: &&HookTotals| {
-            let counts = [hook.runs, hook.failures, hook.timeouts].map(|count| count.to_string());
-            [
-                vec![one_line(&hook.command), hook.event.clone()],
-                counts.into(),
-                vec![units::duration(Some(hook.total_ms))],
-            ]
-            .concat()
-        };
-        let columns = [
-            Column::Text(if all { "hook" } else { "failing or slow hook" }),
-            Column::Left("event"),
-            Column::Right("runs"),
-            Column::Right("failed"),
-            Column::Right("timed out"),
-            Column::Right("time"),
-        ];
-        let shown = if all { hooks.len() } else { MOST_ROWS.min(hooks.len()) };
-        let more = if shown < hooks.len() {
-            format!(" --all lists {} more.", hooks.len() - shown)
-        } else {
-            String::new()
-        };
-        let note = format!("These are lower bounds: most hooks leave no record when they are silent.{more}");
-        format!("\n{}{}", table(view, 2, &columns, hooks[..shown].iter().map(row)), view.paragraph(0, &note))
     }
 }

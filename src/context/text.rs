@@ -7,7 +7,7 @@ use super::startup::StartupContext;
 use crate::model::Kind;
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, View, YELLOW, units};
-use crate::prune::plan::Plan;
+use crate::prune::plan::{Candidate, Plan};
 use crate::sys::text::{counted, last_part, one_line, some_of};
 
 const MOST_PLUGINS: usize = 8;
@@ -255,11 +255,19 @@ fn trouble(rows: &[&Row<'_>], shown: &ShownRows<'_>, view: View<'_>) -> String {
     }
     let listed: HashSet<_> =
         rows.iter().filter_map(|row| row.definition()).map(|definition| &definition.key).collect();
-    let removable =
-        shown.plan.candidates.iter().filter(|candidate| listed.contains(&candidate.definition().key)).count();
-    if removable > 0 {
-        let kind = shown.kind.map_or("all", |kind| kind.into_str());
-        out += &format!("{removable} can be removed: `agentctl prune --kind {kind}` has the evidence.\n");
+    let is_listed = |candidate: &Candidate<'_>| listed.contains(&candidate.definition().key);
+    let ready = shown.plan.taken_by_yes().into_iter().filter(|candidate| is_listed(candidate)).count();
+    let command =
+        view.places.command(&format!("prune --kind {}", shown.kind.map_or("all", |kind| kind.into_str())));
+    match (ready, shown.plan.candidates.iter().filter(|candidate| is_listed(candidate)).count()) {
+        (0, 0) => {}
+        (0, optional) => {
+            out += &view.paragraph(
+                0,
+                &format!("{optional} may be unused, but only you can tell: `{command}` says why."),
+            )
+        }
+        _ => out += &view.paragraph(0, &format!("{ready} can be removed: `{command}` has the evidence.")),
     }
     out
 }

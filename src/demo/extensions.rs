@@ -25,7 +25,7 @@ struct SampleExtension {
     one_in: Option<u64>,
     /// The only project in which it is used.
     only_in: Option<String>,
-    /// A server's tools. A server without any fails to start.
+    /// A server's tools.
     #[serde(default)]
     tools: Vec<String>,
 }
@@ -87,13 +87,9 @@ impl Extensions {
             self.of_kind(Kind::Skill).map(|extension| (&*extension.name, &*extension.about)).collect();
         script.offer_skills(&skills);
         for extension in self.of_kind(Kind::Mcp) {
-            if extension.tools.is_empty() {
-                script.fail_server(&extension.name);
-            } else {
-                let tools: Vec<String> =
-                    extension.tools.iter().map(|tool| tool_prefix(&extension.name) + tool).collect();
-                script.offer_server(&extension.name, &extension.about, &tools);
-            }
+            let tools: Vec<String> =
+                extension.tools.iter().map(|tool| tool_prefix(&extension.name) + tool).collect();
+            script.offer_server(&extension.name, &extension.about, &tools);
         }
     }
 

@@ -43,6 +43,8 @@ struct SampleAgent {
     started_by: Option<String>,
     /// When `tune` gave it its model. Before that, it ran on the session's.
     tuned_days_ago: Option<i64>,
+    /// A program that it has tried to run in the last days, and that is not installed.
+    lacks_program: Option<String>,
     /// An agent that it calls in turn.
     calls: Option<String>,
 }

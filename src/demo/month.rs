@@ -14,6 +14,8 @@ use crate::transcripts::claude::compose::Script;
 pub const PROJECTS: [&str; 3] = ["code/storefront", "code/billing-api", "code/handbook"];
 /// Enough for a month, and the month before to compare it with.
 const DAYS: i64 = 63;
+/// So many days ago, the five-hour limit stopped the last session.
+const DAY_OF_THE_LIMIT: i64 = 2;
 
 struct Player<'a> {
     agents: &'a [SampleAgent],
@@ -99,6 +101,10 @@ impl<'a> Player<'a> {
             main.say("That is done.");
             main.now += (1 + self.roll(7) as i64) * MINUTE;
         }
+        if days_ago == DAY_OF_THE_LIMIT && self.now - start < days_ago * DAY + 3 * HOUR {
+            main.prompt("Carry on with the next item.");
+            main.usage_limit(self.now - days_ago * DAY);
+        }
         let reads_much = is_rough || self.roll(6) == 0;
         sizes::set_usage(&mut main, sizes::MAIN_START_TOKENS, if reads_much { 16_000 } else { 5_000 });
         self.files.push((format!("{}.jsonl", self.folder), main.text()));
@@ -175,6 +181,10 @@ impl<'a> Player<'a> {
         }
         let steps = 2 + self.roll(9);
         self.work(&mut subagent, &tools[..(tools.len() - 1).max(1)], steps);
+        if let Some(program) = agent.lacks_program.as_ref().filter(|_| self.now - subagent.now < 8 * DAY) {
+            let call = subagent.call("Bash", json!({"command": format!("{program} -c 'select 1'")}));
+            subagent.error(&call, &format!("Exit code 127\nbash: line 1: {program}: command not found"));
+        }
         if let Some(helper) = self.agents.iter().find(|other| Some(&other.name) == agent.calls.as_ref()) {
             self.delegate(&mut subagent, helper, false);
         }

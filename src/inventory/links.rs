@@ -18,6 +18,8 @@ const MOST_ENTRIES: usize = 50_000;
 const IN_HOME: [&str; 3] = ["", "bin", ".local/bin"];
 /// The same in a project, whose search passes over the folders above these.
 const IN_PROJECT: [&str; 3] = [".git/hooks", "node_modules/.bin", ".venv/bin"];
+/// Files by which a build tool marks a folder as its own output, as Cargo does with `target`. Nobody keeps a link there.
+const CACHE_MARKS: [&str; 3] = ["CACHEDIR.TAG", ".rustc_info.json", "pyvenv.cfg"];
 /// What Claude Code itself fills in its folder.
 const NOT_THE_USERS: [&str; 4] = ["projects", "plugins", "file-history", "session-env"];
 
@@ -73,7 +75,13 @@ fn under(root: &Path, not_entered: &BTreeSet<PathBuf>) -> Vec<Link> {
     let mut waiting = VecDeque::from([root.to_path_buf()]);
     let mut seen = 0;
     while let Some(folder) = waiting.pop_front().filter(|_| seen < MOST_ENTRIES) {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let entries: Vec<fs::DirEntry> = fs::read_dir(&folder).into_iter().flatten().flatten().collect();
+        if folder != root
+            && entries.iter().any(|entry| CACHE_MARKS.iter().any(|mark| entry.file_name() == *mark))
+        {
+            continue;
+        }
+        for entry in entries {
             seen += 1;
             let Ok(kind) = entry.file_type() else { continue };
             if kind.is_symlink() {

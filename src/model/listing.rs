@@ -51,20 +51,29 @@ pub enum Channel {
     LoadedSchemas,
 }
 
-/// One change to what a channel holds.
+/// One change to what a channel holds. History has each entry once, and a [`StoredListing`] has their numbers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Listing {
+pub struct Listing<Entry: Default = Listed> {
     pub channel: Channel,
     /// It replaces all that the channel held.
     pub is_initial: bool,
-    pub added: Vec<Listed>,
+    pub added: Vec<Entry>,
     pub removed: Vec<String>,
     /// Servers that failed to provide any tools, by their raw names.
     pub failing: Vec<(String, ServerState)>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub type StoredListing = Listing<usize>;
+
+impl<Entry: Default> Listing<Entry> {
+    pub fn with_entries<Other: Default>(&self, added: Vec<Other>) -> Listing<Other> {
+        let (removed, failing) = (self.removed.clone(), self.failing.clone());
+        Listing { channel: self.channel, is_initial: self.is_initial, added, removed, failing }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Listed {
     pub name: String,

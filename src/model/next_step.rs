@@ -2,6 +2,9 @@
 
 use serde::Serialize;
 
+/// A saving of a smaller share of the bill is not worth a step.
+pub const NOTABLE_SHARE: f64 = 0.02;
+
 #[derive(Clone, Debug, Serialize)]
 pub struct NextStep {
     #[serde(skip)]

@@ -67,6 +67,8 @@ pub struct HookTotals {
     pub failures: u64,
     pub timeouts: u64,
     pub total_ms: u64,
+    /// Of one of its failures.
+    pub exit_code: Option<i32>,
 }
 
 /// What one record says of a hook. A Stop hook's run and its failure come in two records.
@@ -81,6 +83,7 @@ pub struct HookRun {
     pub has_failed: bool,
     pub has_timed_out: bool,
     pub duration_ms: u64,
+    pub exit_code: Option<i32>,
 }
 
 impl Opening {

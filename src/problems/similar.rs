@@ -42,7 +42,7 @@ const INSIGNIFICANT: [&str; 26] = [
 ];
 /// Taking one of these off joins `reviewer`, `reviews` and `reviewing`, or `optimizer` and `optimization`.
 const ENDINGS: [&str; 14] =
-    ["ations", "ation", "ators", "ator", "ating", "ate", "ing", "ure", "ers", "er", "or", "ed", "es", "e"];
+    ["ions", "ion", "ing", "ure", "ors", "or", "ers", "er", "ies", "ed", "es", "y", "e", "s"];
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SimilarRuns {
@@ -112,12 +112,16 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 }
 
 fn stem(word: &str) -> String {
-    let shorter = ENDINGS.iter().chain(&["s"]).filter_map(|ending| word.strip_suffix(ending));
+    let mut shorter = ENDINGS.iter().filter_map(|ending| word.strip_suffix(ending));
     let mut stem: Vec<char> =
-        shorter.into_iter().find(|rest| rest.len() >= SHORTEST_WORD).unwrap_or(word).chars().collect();
+        shorter.find(|rest| rest.len() >= SHORTEST_WORD).unwrap_or(word).chars().collect();
     // `debugger` and `planning` double their last letter.
     if matches!(stem[..], [_, _, .., before, last] if before == last) {
         stem.pop();
+    }
+    // `optimization` has two letters more than `optimize`. A short word, such as `format`, keeps them.
+    if let [_, _, _, _, _, .., 'a', 't'] = stem[..] {
+        stem.truncate(stem.len() - 2);
     }
     stem.into_iter().collect()
 }
@@ -139,6 +143,7 @@ mod tests {
             ("kit:debugger", "Debugging the flaky login"),
             ("test-writer", "Write unit tests for the cart"),
             ("query-optimizer", "Optimization of the slow query"),
+            ("dependency-updater", "Update the dependencies"),
             ("python-pro", "Port the script to Python"),
         ] {
             assert!(matches(name, description), "{name}");

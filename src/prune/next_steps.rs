@@ -7,6 +7,7 @@ use crate::inventory::{Definition, Scope, State};
 use crate::model::Kind;
 use crate::model::next_step::{Concern, NextStep};
 use crate::output::units;
+use crate::sys::shell;
 use crate::sys::text::{counted, some_of};
 
 const NAMES_SHOWN: usize = 2;
@@ -39,8 +40,8 @@ pub fn failing_servers(review: &Review<'_>, places: &Places) -> Option<NextStep>
     let names: Vec<&str> = failing.map(|item| item.definition.name()).collect();
     let message =
         format!("{} did not start: {}.", counted(names.len(), "MCP server"), some_of(&names, NAMES_SHOWN));
-    let command = places.command("context --kind mcp");
-    (!names.is_empty()).then(|| NextStep::new(Concern::FailingHookOrServer, message, command))
+    let command = places.command(&shell::with_name("show", names.first()?, "--kind mcp"));
+    Some(NextStep::new(Concern::FailingHookOrServer, message, command))
 }
 
 /// `cost_of` gives what an item has cost in context in the last 30 days.

@@ -104,7 +104,7 @@ pub fn extension<'a>(
 ) -> Result<ExtensionDetails<'a>> {
     let obstacles = match row.definition() {
         Some(definition) => obstacles(index, definition, row.sent, cwd)?,
-        None => obstacles::of_listing(row.sent).into_iter().collect(),
+        None => obstacles::of_listing(&row.id, row.sent, index.sessions()?).into_iter().collect(),
     };
     let uses = uses_of(index, &row.id, row.definition())?;
     Ok(ExtensionDetails { row, footprint: costs, uses, obstacles, limits })
@@ -149,11 +149,11 @@ fn obstacles<'a>(
     let known = Circumstances {
         switch: index.inventory.switches.at(Some(&folder)).switch_for(definition).filter(|_| is_here),
         winner: winner_here.or(index.inventory.shadowed_by(definition)),
-        sent,
+        in_listings: obstacles::of_listing(&definition.key.id, sent, index.sessions()?),
         overlaps,
         unknown_names: &uses.unknown_names,
     };
-    Ok(obstacles::find(definition, index.inventory, &known))
+    Ok(obstacles::find(definition, index.inventory, known))
 }
 
 /// The uses and refusals of a definition, or of a name that has none.

@@ -4,10 +4,9 @@ use serde::Serialize;
 
 use super::obstacles::Obstacle;
 use crate::inventory::switches::Switch;
-use crate::model::listing::ServerState;
 use crate::output::View;
-use crate::sys::shell;
 use crate::sys::text::{counted, one_line};
+use crate::sys::{clock, shell};
 
 #[derive(Serialize)]
 pub struct Explained {
@@ -55,12 +54,21 @@ fn explain(obstacle: &Obstacle, view: View<'_>) -> Explained {
             format!("{} has the same name, and loads in its place", view.path(path)),
             "rename or remove one of them",
         ),
-        Obstacle::Failing(ServerState::Failed) => new(
-            "failing",
-            "it failed to start in the newest session that tried it".into(),
-            "`claude mcp list` shows the error",
-        ),
-        Obstacle::Failing(ServerState::NeedsAuth) => {
+        Obstacle::Failing(server, times) => {
+            let when = match times.iter().min() {
+                Some(first) => {
+                    format!("{} since {}", counted(times.len(), "session"), clock::local_date(*first))
+                }
+                None => "the newest session that tried it".into(),
+            };
+            let fix = format!(
+                "`{}` shows its command and the error. If you no longer need it: `{}`",
+                shell::with_name("claude mcp get", &server.name, ""),
+                view.places.command(&shell::with_name("disable", &server.name, "--kind mcp"))
+            );
+            new("failing", format!("it failed to start in {when}"), &fix)
+        }
+        Obstacle::NeedsSignIn => {
             new("failing", "it is waiting for you to sign in".into(), "sign in with /mcp in Claude Code")
         }
         Obstacle::DescriptionDropped => new(

@@ -10,7 +10,9 @@ use crate::inventory::switches::Switch;
 use crate::inventory::{Definition, Inventory, State, descriptions, lint};
 use crate::model::listing::ServerState;
 use crate::model::{Id, Kind};
+use crate::sys::clock::Millis;
 use crate::sys::files::are_nested;
+use crate::usage::sessions::ListedSessions;
 use crate::usage::uses::is_close;
 
 const MOST_OVERLAPS: usize = 3;
@@ -22,7 +24,9 @@ pub enum Obstacle {
     TypedOnly(Switch),
     Shadowed(PathBuf),
     NoTools(PathBuf, Flaw),
-    Failing(ServerState),
+    /// With the time of each session in which it has failed since it last started.
+    Failing(Id, Vec<Millis>),
+    NeedsSignIn,
     DescriptionDropped,
     /// With the reason why its frontmatter is ignored, if it is.
     DescriptionVague(Switch, Option<Flaw>),
@@ -43,14 +47,15 @@ pub struct Circumstances<'a> {
     pub switch: Option<&'a Switch>,
     /// The definition that takes its place there.
     pub winner: Option<&'a Definition>,
-    pub sent: Option<Sent>,
+    /// What its listings show.
+    pub in_listings: Option<Obstacle>,
     /// Those that [`overlapping`] finds, with the number of their uses.
     pub overlaps: Vec<(&'a Definition, u64)>,
     /// Calls that failed because Claude Code knew no such name.
     pub unknown_names: &'a BTreeMap<Id, u64>,
 }
 
-pub fn find(definition: &Definition, inventory: &Inventory, known: &Circumstances<'_>) -> Vec<Obstacle> {
+pub fn find(definition: &Definition, inventory: &Inventory, known: Circumstances<'_>) -> Vec<Obstacle> {
     let at_line = |line: usize| Switch { path: definition.path().into(), line };
     let mut found = Vec::new();
     match (&definition.state, known.switch) {
@@ -66,7 +71,7 @@ pub fn find(definition: &Definition, inventory: &Inventory, known: &Circumstance
     if let Some(flaw) = definition.agent().and_then(lint::lack_of_tools) {
         found.push(Obstacle::NoTools(definition.path().into(), flaw));
     }
-    found.extend(of_listing(known.sent));
+    found.extend(known.in_listings);
     if let Some(line) = definition.skill().and_then(|skill| skill.typed_only) {
         found.push(Obstacle::TypedOnly(at_line(line)));
     } else if let Some(description) = definition.description() {
@@ -92,10 +97,12 @@ pub fn find(definition: &Definition, inventory: &Inventory, known: &Circumstance
     found
 }
 
-/// What its last listing shows. That is all there is to know of something without a file.
-pub fn of_listing(sent: Option<Sent>) -> Option<Obstacle> {
-    let sent = sent?;
-    sent.failing.map(Obstacle::Failing).or(sent.is_bare.then_some(Obstacle::DescriptionDropped))
+pub fn of_listing(id: &Id, sent: Option<Sent>, sessions: &ListedSessions) -> Option<Obstacle> {
+    match sent?.failing {
+        Some(ServerState::Failed) => Some(Obstacle::Failing(id.clone(), sessions.failed_starts(id))),
+        Some(ServerState::NeedsAuth) => Some(Obstacle::NeedsSignIn),
+        None => sent?.is_bare.then_some(Obstacle::DescriptionDropped),
+    }
 }
 
 /// The closest few, among those that some session lists beside it.

@@ -9,7 +9,7 @@ use crate::cost::spend::Spend;
 use crate::cost::{self, limit_text};
 use crate::sys::clock::{DAY, HOUR, Millis, Window};
 use crate::sys::stable_hash;
-use crate::sys::text::counted;
+use crate::sys::text::{counted, listed_with_and};
 use crate::usage::UsageIndex;
 
 /// For each of the summary's steps, by its command, when a summary first had it.
@@ -26,7 +26,7 @@ pub fn since_yesterday(status: &Status<'_>, index: &UsageIndex<'_>) -> Result<St
         [] if status.next_steps().is_empty() => None,
         [] => Some("No step below is new.".into()),
         [only] => Some(format!("Step {only} below is new.")),
-        [first @ .., last] => Some(format!("Steps {} and {last} below are new.", first.join(", "))),
+        several => Some(format!("Steps {} below are new.", listed_with_and(several))),
     });
     Ok(sentences.join(" "))
 }

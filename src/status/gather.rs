@@ -42,7 +42,7 @@ impl<'a> Survey<'a> {
         Ok(Self { costs, agents: Plan::new(review, Asked::default(), &setup), everything })
     }
 
-    fn next_steps(&self, view: View<'_>) -> Vec<NextStep> {
+    fn next_steps(&self, bill_usd: f64, view: View<'_>) -> Vec<NextStep> {
         let costs: HashMap<&Key, f64> =
             self.costs.rows.iter().filter_map(|row| Some((&row.definition()?.key, row.idle_usd))).collect();
         let removal = prune::next_steps::removal(
@@ -50,8 +50,9 @@ impl<'a> Survey<'a> {
             |item| costs.get(&item.definition.key).copied().unwrap_or(0.0),
             view.places,
         );
-        let mut steps =
-            Vec::from_iter(removal.or_else(|| context::next_steps::idle_context(&self.costs, view.places)));
+        let mut steps = Vec::from_iter(
+            removal.or_else(|| context::next_steps::idle_context(&self.costs, bill_usd, view.places)),
+        );
         steps.extend(prune::next_steps::broken_files(self.agents.review, view.places));
         steps.extend(prune::next_steps::failing_servers(self.agents.review, view.places));
         steps
@@ -75,9 +76,11 @@ pub fn status<'a>(
     let mut steps = Vec::from_iter(recording);
     let cut_off = rescue::gather::cut_off_runs(store, env, rescue::default_window().range(env.now), None)?;
     steps.extend(rescue::next_steps::of(&cut_off, places));
-    steps.extend(context::next_steps::failing_hooks(&store.hook_totals(window.range(env.now))?, places));
-    steps.extend(survey.map_or_else(|| cannot_run("prune"), |survey| survey.next_steps(view)));
+    let hooks = context::hooks::gather(index, window.range(env.now), |_| true)?;
+    steps.extend(context::next_steps::failing_hook(&hooks, &window, places));
     let findings = unless_a_file_is_bad(tune::gather::findings(index, &tune::default_window(), view))?;
+    let bill_usd = findings.as_ref().map_or(0.0, |findings| findings.bill_usd);
+    steps.extend(survey.map_or_else(|| cannot_run("prune"), |survey| survey.next_steps(bill_usd, view)));
     steps.extend(
         findings.map_or_else(|| cannot_run("tune"), |findings| tune::next_steps::of(&findings, places)),
     );

@@ -42,6 +42,11 @@ impl<'a> Status<'a> {
         &self.steps[..self.steps.len().min(MOST_STEPS)]
     }
 
+    /// Those that the screen has no room to explain.
+    pub fn later_steps(&self) -> &[NextStep] {
+        &self.steps[self.next_steps().len()..]
+    }
+
     /// Those with the most runs first.
     pub fn top_agents(&self) -> Vec<(&str, &AgentSpend)> {
         let mut agents = self.account.spend.agents();

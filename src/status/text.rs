@@ -162,5 +162,8 @@ fn next_steps(status: &Status<'_>, view: View<'_>) -> String {
         out += &lines.replacen(&number, &mark, 1);
         out += &format!("       {}\n", printable(&step.command));
     }
+    if let Some(step) = status.later_steps().first() {
+        out += &format!("  After those: {}\n", printable(&step.command));
+    }
     out
 }

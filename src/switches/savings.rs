@@ -107,7 +107,7 @@ mod tests {
         for (name, bytes) in entries {
             added.push(Listed { name: name.to_string(), bytes: *bytes, alias: None, is_bare: *bytes < 10 });
         }
-        ListedItems::of([&Listing { channel, added, ..Listing::default() }], &Servers::default())
+        ListedItems::new([&Listing { channel, added, ..Listing::default() }], &Servers::default())
     }
 
     #[test]

@@ -93,6 +93,15 @@ pub fn short_id(id: &str) -> String {
     id.chars().take(8).collect()
 }
 
+/// "a", "a and b", or "a, b and c".
+pub fn listed_with_and(items: &[String]) -> String {
+    match items {
+        [] => String::new(),
+        [only] => only.clone(),
+        [first @ .., last] => format!("{} and {last}", first.join(", ")),
+    }
+}
+
 pub fn capitalised(words: &str) -> String {
     let mut letters = words.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()

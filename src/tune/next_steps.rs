@@ -3,14 +3,12 @@
 use super::findings::Findings;
 use super::text;
 use crate::config::places::Places;
-use crate::model::next_step::{Concern, NextStep};
+use crate::model::next_step::{Concern, NOTABLE_SHARE, NextStep};
 use crate::output::units;
 use crate::sys::clock::{DAY, Millis};
 use crate::sys::text::counted;
 
 const MOST_PROPOSALS: usize = 2;
-/// A smaller share of the bill is not worth a line.
-const NOTABLE_SHARE: f64 = 0.02;
 
 pub fn of(findings: &Findings, places: &Places) -> Vec<NextStep> {
     let mut steps = Vec::new();

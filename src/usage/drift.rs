@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::UsageIndex;
 use crate::inventory::{Definition, is_bundled};
 use crate::model::{Id, Kind};
+use crate::sys::clock::Millis;
 
 /// One unusual session, such as a script's with its own settings, does not count as drift.
 const SESSIONS_THAT_DECIDE: usize = 3;
@@ -28,24 +29,27 @@ impl UsageIndex<'_> {
         {
             return Ok(false);
         }
-        let known_since = self.known_since(definition);
-        let mut expected = Vec::new();
-        for group in &sessions.groups {
-            if let Some(is_listed) = group.lists(definition)
-                && self.is_on_in(definition, group)
-                && self.inventory.wins_at(definition, group.here.as_deref())
+        let (known_since, item) = (self.known_since(definition), sessions.numbered(&definition.key.id));
+        // The newest sessions that should have listed it, with whether they did, the newest first.
+        let mut newest: Vec<(Millis, bool)> = Vec::new();
+        for folder in &sessions.folders {
+            if !self.is_on_in(definition, folder)
+                || !self.inventory.wins_at(definition, folder.here.as_deref())
             {
-                let newest = group.times.iter().rev().take(SESSIONS_THAT_DECIDE);
-                expected.extend(
-                    newest
-                        .filter(|(began, _)| is_listed || *began > known_since)
-                        .map(|(began, _)| (*began, is_listed)),
-                );
+                continue;
+            }
+            for group in &folder.groups {
+                let Some(is_listed) = group.lists(&item) else { continue };
+                for &(began, _) in group.times.iter().rev().take(SESSIONS_THAT_DECIDE) {
+                    let place = newest.partition_point(|other| *other > (began, is_listed));
+                    if place < SESSIONS_THAT_DECIDE && (is_listed || began > known_since) {
+                        newest.insert(place, (began, is_listed));
+                        newest.truncate(SESSIONS_THAT_DECIDE);
+                    }
+                }
             }
         }
-        expected.sort();
-        Ok(!expected.is_empty()
-            && expected.iter().rev().take(SESSIONS_THAT_DECIDE).all(|(_, is_listed)| !is_listed))
+        Ok(!newest.is_empty() && newest.iter().all(|(_, is_listed)| !is_listed))
     }
 
     /// What the newest sessions listed that is neither Claude Code's own nor in any file that we know.

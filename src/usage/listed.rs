@@ -1,8 +1,9 @@
-//! What a session listed, by name and size, across all channels.
+//! What sessions listed: every listing of history with the item that each entry belongs to, and one session's
+//! listings by name and size.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::model::listing::{Channel, Listed, Listing, server_of, tool_prefix};
+use crate::model::listing::{Channel, Listed, Listing, StoredListing, server_of, tool_prefix};
 use crate::model::{Id, Kind};
 use crate::sys::redact;
 
@@ -10,6 +11,25 @@ use crate::sys::redact;
 #[derive(Default)]
 pub struct Servers {
     by_prefix: HashMap<String, String>,
+}
+
+/// Every listing of history. The items are numbered, since a year has millions of entries to go through, and only a
+/// few thousand items: comparing their names made `status` ten times slower.
+#[derive(Default)]
+pub struct Listings {
+    changes: foldhash::HashMap<i64, StoredListing>,
+    /// By its number in history.
+    entries: Vec<Option<ListedEntry>>,
+    /// By number. Commands are among the skills.
+    pub items: Vec<Id>,
+    numbers: foldhash::HashMap<Id, usize>,
+    pub servers: Servers,
+}
+
+pub struct ListedEntry {
+    pub listed: Listed,
+    /// An index of [`Listings::items`].
+    pub item: usize,
 }
 
 /// The contents of some listings, by the item that each text belongs to.
@@ -26,18 +46,9 @@ pub struct ListedItems {
 }
 
 impl Servers {
-    /// Knows these raw names, and those that the listings spell out.
-    pub fn new<'a>(
-        names: impl IntoIterator<Item = &'a str>,
-        listings: impl IntoIterator<Item = &'a Listing>,
-    ) -> Self {
-        let mut names: BTreeSet<&str> = names.into_iter().collect();
-        for listing in listings {
-            names.extend(listing.failing.iter().map(|(name, _)| name.as_str()));
-            if listing.channel == Channel::Instructions {
-                names.extend(listing.added.iter().map(|listed| listed.name.as_str()));
-            }
-        }
+    /// Knows these raw names.
+    pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let names: BTreeSet<&str> = names.into_iter().collect();
         Self { by_prefix: names.into_iter().map(|name| (tool_prefix(name), name.into())).collect() }
     }
 
@@ -61,9 +72,72 @@ impl Servers {
     }
 }
 
+impl Listings {
+    /// `configured` are the raw names of the servers that are defined. The listings may spell out more.
+    pub fn new<'a>(
+        changes: foldhash::HashMap<i64, StoredListing>,
+        entries: Vec<(usize, Channel, Listed)>,
+        configured: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        let mut names: Vec<&str> = configured.into_iter().collect();
+        names.extend(changes.values().flat_map(|listing| &listing.failing).map(|(name, _)| name.as_str()));
+        let with_instructions = entries.iter().filter(|(_, channel, _)| *channel == Channel::Instructions);
+        names.extend(with_instructions.map(|(_, _, listed)| listed.name.as_str()));
+        let mut all = Self { servers: Servers::new(names), changes, ..Self::default() };
+        // Numbers are given in order, so one that is far beyond their count comes from a damaged row.
+        all.entries.resize_with(2 * entries.len() + 1, || None);
+        for (number, channel, listed) in entries {
+            let id = all.servers.owner(channel, &listed.name);
+            let item = *all.numbers.entry(id.clone()).or_insert(all.items.len());
+            if item == all.items.len() {
+                all.items.push(id);
+            }
+            if let Some(slot) = all.entries.get_mut(number) {
+                *slot = Some(ListedEntry { listed, item });
+            }
+        }
+        all
+    }
+
+    pub fn get(&self, key: i64) -> Option<&StoredListing> {
+        self.changes.get(&key)
+    }
+
+    pub fn added<'a>(&'a self, listing: &'a StoredListing) -> impl Iterator<Item = &'a ListedEntry> {
+        listing.added.iter().filter_map(|number| self.entries.get(*number)?.as_ref())
+    }
+
+    /// The numbers that an item has. History has a name that looks like a secret only in its masked form.
+    pub fn numbers_of(&self, id: &Id) -> Vec<usize> {
+        let names = BTreeSet::from([id.name.as_str().into(), redact::current().mask(&id.name).into_owned()]);
+        names
+            .into_iter()
+            .filter_map(|name: String| self.numbers.get(&Id::new(id.kind.namespace(), name)).copied())
+            .collect()
+    }
+
+    /// The size of the text that these listings had for an agent or a skill, where that is known.
+    pub fn size_of(&self, id: &Id, keys: &BTreeSet<i64>) -> Option<usize> {
+        let numbers = self.numbers_of(id);
+        let entries = keys.iter().filter_map(|key| self.get(*key)).flat_map(|listing| self.added(listing));
+        entries
+            .filter(|entry| numbers.contains(&entry.item) && entry.listed.bytes > 0)
+            .last()
+            .map(|entry| entry.listed.bytes)
+    }
+
+    /// All that these listed at any time, by name.
+    pub fn expand<'a>(&'a self, listings: impl IntoIterator<Item = &'a StoredListing>) -> ListedItems {
+        let whole = |listing: &StoredListing| {
+            listing.with_entries(self.added(listing).map(|entry| entry.listed.clone()).collect())
+        };
+        ListedItems::new(&listings.into_iter().map(whole).collect::<Vec<Listing>>(), &self.servers)
+    }
+}
+
 impl ListedItems {
     /// All that they listed at any time. Of two texts for one name, the later counts.
-    pub fn of<'a>(listings: impl IntoIterator<Item = &'a Listing>, servers: &Servers) -> Self {
+    pub fn new<'a>(listings: impl IntoIterator<Item = &'a Listing>, servers: &Servers) -> Self {
         let mut items = Self::default();
         let mut entries = HashMap::new();
         for listing in listings {
@@ -82,7 +156,7 @@ impl ListedItems {
         items
     }
 
-    pub fn add(&mut self, channel: Channel, listed: &Listed, servers: &Servers) {
+    fn add(&mut self, channel: Channel, listed: &Listed, servers: &Servers) {
         let id = servers.owner(channel, &listed.name);
         if listed.is_bare {
             self.bare_skills.insert(id.name.clone());
@@ -129,7 +203,7 @@ mod tests {
         let added =
             vec![tool("mcp__plugin_p_s__x", 20), tool("mcp__plugin_p_s__y", 5), tool("mcp__db2__y", 30)];
         let listing = Listing { channel: Channel::ToolNames, added, ..Listing::default() };
-        let items = ListedItems::of([&listing, &listing], &Servers::new(["plugin:p:s", "db"], []));
+        let items = ListedItems::new([&listing, &listing], &Servers::new(["plugin:p:s", "db"]));
         assert_eq!(items.size_of(&Id::new(Kind::Mcp, "plugin:p:s")), Some(25));
         assert_eq!(items.size_of(&Id::new(Kind::Mcp, "db")), None);
     }

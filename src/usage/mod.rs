@@ -100,7 +100,7 @@ impl<'a> UsageIndex<'a> {
         time: RangeInclusive<Millis>,
         mut visit: impl FnMut(&Use, Id, Resolved<'a, '_>),
     ) -> Result<()> {
-        let servers = &self.sessions()?.servers;
+        let servers = &self.sessions()?.listings.servers;
         let mut resolver = self.resolver.borrow_mut();
         self.store.each_use(time, |line| {
             let mut name = line.name.as_str();

@@ -248,17 +248,19 @@ impl<'a> Uses<'a> {
                 let Some(usage) = self.of(rival) else { continue };
                 let times: BTreeSet<Millis> = usage.recorded.iter().map(|(ts, _)| *ts).collect();
                 let mut last = None;
-                for group in &index.sessions()?.groups {
-                    let size = group.listed.as_ref().and_then(|listed| listed.size_of(id));
+                let sessions = index.sessions()?;
+                for group in sessions.groups() {
+                    let during = |&(began, newest): &(Millis, Millis)| {
+                        times.range(began..=newest.max(began)).next_back()
+                    };
+                    let Some(&used) = group.times.iter().filter_map(during).max() else { continue };
+                    let size = sessions.listings.size_of(id, &group.listings);
                     let size = size.map(|bytes| inventory.scale.correct(tokens(bytes)));
                     let distance = |other: &Definition| size.map(|size| size.abs_diff(other.context_tokens));
                     if distance(definition).is_some_and(|tokens| tokens <= inventory.scale.correct(1))
                         && distance(definition) < distance(rival)
                     {
-                        let during = |&(began, newest): &(Millis, Millis)| {
-                            times.range(began..=newest.max(began)).next_back()
-                        };
-                        last = last.max(group.times.iter().filter_map(during).max().copied());
+                        last = last.max(Some(used));
                     }
                 }
                 if let Some(ts) = last {

@@ -62,7 +62,10 @@ fn enter_applies_what_is_ticked_and_one_undo_takes_back_the_keeps_too() {
     let home = idle_home(&["a", "b", "c", "d", "e"]);
     home.ok(&["index"]);
     let mut terminal = Terminal::start(&home);
-    assert_mentions(&terminal.answer(KEYS, DOWN), &["5 of 5 ticked", "> [x] a  never used", "agents/a.md"]);
+    assert_mentions(
+        &terminal.answer(KEYS, DOWN),
+        &["5 of 5 ticked", "otherwise: never used", "> [x] a  Does a work.", "agents/a.md"],
+    );
     terminal.answer(KEYS, "k");
     terminal.answer("go back", "Mine\n");
     assert_mentions(&terminal.answer(KEYS, DOWN), &["[k] b  keep: Mine"]);
@@ -206,4 +209,20 @@ fn an_undo_leaves_a_keep_that_was_written_anew_since() {
     home.ok(&["keep", "a", "--reason", "For good"]);
     home.ok(&["restore", "--last"]);
     assert_eq!(verdicts(&home), ["a kept", "b remove"]);
+}
+
+#[test]
+fn a_filter_narrows_the_keys_and_enter_applies_nothing_that_is_hidden() {
+    let home = idle_home(&["go-lint", "go-test", "rust-lint"]);
+    let mut terminal = Terminal::start(&home);
+    terminal.answer(KEYS, "/");
+    for letter in ["g", "o", "z"] {
+        terminal.answer("go back", letter);
+    }
+    assert_mentions(&terminal.answer("go back", "\r"), &["2 of 3 rows", "No row has \"goz\""]);
+    assert!(!terminal.answer(KEYS, "n").contains("rust-lint"));
+    assert_mentions(&terminal.answer(KEYS, "\r"), &["1 of 3 ticked", "Enter show all"]);
+    assert_mentions(&terminal.answer(KEYS, "\r"), &["[x] rust-lint", "Enter apply"]);
+    assert_mentions(&terminal.finish(), &["archived rust-lint"]);
+    assert_eq!(verdicts(&home), ["go-lint remove", "go-test remove"]);
 }

@@ -75,12 +75,24 @@ fn every_command_takes_a_project_by_its_name() {
     agent_at(&home, ".claude/agents/a.md", "reviewer", "");
     home.write("code/blog/README.md", "");
     call(&home, "code/blog", "reviewer", 1);
-    for command in
-        [&["summary"][..], &["context"], &["prune"], &["disable", "reviewer"], &["enable", "reviewer"]]
-    {
-        home.run(&[command, &["--project", "no-such"]].concat()).exits(2);
-        home.ok(&[command, &["--project", "blog"]].concat());
-    }
+    call(&home, "code/blog", "reviewer", 2);
+    call(&home, "code/shop", "reviewer", 1);
+    let in_blog = |command: &[&str]| {
+        assert_mentions(
+            &home.run(&[command, &["--project", "no-such"]].concat()).exits(2).stderr,
+            &["~/code/blog"],
+        );
+        home.json(&[command, &["--project", "blog"]].concat())
+    };
+    assert_eq!(in_blog(&["summary"])["windows"][0]["total"], 2);
+    assert_eq!(in_blog(&["cost"])["runs"], 2);
+    assert_eq!(in_blog(&["context"])["items"][0]["uses"], 2);
+    assert_mentions(&in_blog(&["prune"])["agents"][0]["last_used"].to_string(), &["2026-06-14"]);
+    let settings = "code/blog/.claude/settings.local.json";
+    home.ok(&["disable", "reviewer", "--project", "blog"]);
+    assert_mentions(&home.read(settings), &["Agent(reviewer)"]);
+    home.ok(&["enable", "reviewer", "--project", "blog"]);
+    assert!(!home.path(settings).exists() && !home.path(".claude/settings.json").exists());
 }
 
 #[test]

@@ -124,7 +124,7 @@ fn a_lower_bound_says_what_it_leaves_out() {
 
     let other = Home::new();
     other.ok(&["import", &home.ledger_path().to_string_lossy()]);
-    assert_mentions(&other.ok(&["cost"]), &["$0.20+", "1 session whose own requests"]);
+    assert_mentions(&other.ok(&["cost"]), &["$0.20+", "for 1 session only the subagents' cost"]);
 }
 
 #[test]

@@ -129,6 +129,6 @@ fn bad_lines_of_the_older_ledger_are_reported() {
     let good = json!({"ts": "2026-06-14T08:00:00Z", "session_id": "s", "tool_use_id": "t", "status": "ok"});
     home.write(OLDER_LEDGER, format!("{{\"ts\":\n{{\"ts\":1}}\n{good}"));
     let stderr = home.run(&["sync"]).exits(0).stderr;
-    assert_mentions(&stderr, &["logs/agent-invocations.jsonl:1: ", "logs/agent-invocations.jsonl:2: "]);
+    assert_mentions(&stderr, &["logs/agent-invocations.jsonl:1: ", "; line 2: "]);
     assert_eq!(columns(&home.ledger(), "tool_use_id"), ["t"]);
 }

@@ -256,7 +256,12 @@ fn only_a_hook_that_comes_before_a_call_denies_it() {
 #[test]
 fn zstd_frames_are_read_up_to_a_torn_one() {
     let (home, log) = (Home::new(), failing("d1", 4));
-    let frame = |lines: &[String]| zstd::encode_all(lines.concat().as_bytes(), 0).unwrap();
+    let frame = |lines: &[String]| {
+        ruzstd::encoding::compress_to_vec(
+            lines.concat().as_bytes(),
+            ruzstd::encoding::CompressionLevel::Fastest,
+        )
+    };
     let frames: Vec<Vec<u8>> = log.lines().chunks(11).map(frame).collect();
     let (whole, path) = (frames.concat(), log.path() + ".zstd");
     let keys = "completion_status tool_failure_count tool_pending_count";

@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 #[cfg(unix)]
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::common::*;
 use crate::support::clock::{DAY, HOUR};
@@ -39,6 +39,23 @@ fn stored(sessions: usize) -> (Home, Vec<String>) {
 fn assert_whole(home: &Home, ledger: &[String]) {
     assert_eq!(home.json(&["summary"])["windows"][0]["total"], ledger.len());
     assert_eq!(sorted_ledger(home), ledger);
+}
+
+/// Starts a process and kills it after `delay`. One that has ended by then proves nothing, so it is started again and
+/// killed sooner.
+pub fn kill_while_running(mut start: impl FnMut() -> Child, mut delay: Duration) {
+    for _ in 0..40 {
+        let mut child = start();
+        std::thread::sleep(delay);
+        let was_running = child.try_wait().unwrap().is_none();
+        child.kill().unwrap();
+        if !child.wait().unwrap().success() {
+            assert!(was_running, "it failed of itself");
+            return;
+        }
+        delay = delay * 2 / 3;
+    }
+    panic!("it always ended before the kill");
 }
 
 pub fn start(home: &Home, command: &str, input: &str) -> Child {
@@ -97,14 +114,13 @@ fn a_kill_at_any_moment_costs_only_time() {
     let began = Instant::now();
     home.ok(&["sync"]);
     let whole_run = began.elapsed();
-    for step in 0..16 {
-        [DATABASE, LEDGER].iter().for_each(|file| fs::remove_file(home.path(file)).unwrap());
-        for (command, input) in [("hook", &*events[0]), ("sync", "")] {
-            let mut child = start(&home, command, input);
-            std::thread::sleep(whole_run * step / 16);
-            child.kill().unwrap();
-            child.wait().unwrap();
-        }
+    for step in 0..24 {
+        let (command, input) = if step % 2 == 0 { ("hook", &*events[0]) } else { ("sync", "") };
+        let start_anew = || {
+            [DATABASE, LEDGER].iter().for_each(|file| drop(fs::remove_file(home.path(file))));
+            start(&home, command, input)
+        };
+        kill_while_running(start_anew, whole_run * step / 24);
         assert_whole(&home, &ledger);
     }
     assert!(!home.path(SET_ASIDE).exists());

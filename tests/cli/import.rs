@@ -140,7 +140,7 @@ fn bad_lines_are_reported_by_number_and_the_rest_taken() {
     ];
     home.write("in.jsonl", lines.concat());
     let ran = home.run(&["import", "in.jsonl"]).exits(0);
-    assert_mentions(&ran.stderr, &["in.jsonl:2:", "in.jsonl:4:", "`ts`", "in.jsonl:5:", "newer"]);
+    assert_mentions(&ran.stderr, &["in.jsonl:2:", "line 4: `ts`", "line 5:", "newer"]);
     assert_mentions(&ran.stdout, &["2 new", "skipped: 3"]);
     assert_eq!(columns(&home.ledger(), "tool_use_id"), ["a", "d"]);
 }

@@ -314,7 +314,10 @@ fn auto_report_writes_the_report_after_a_turn() {
 fn help_completions_and_man_cover_every_command() {
     let home = machine();
     let (help, man) = (home.ok(&["--help"]), home.ok(&["man"]));
-    assert_mentions(&help, &["Start here", "Where did the money go?", "For other programs:"]);
+    assert_mentions(
+        &help,
+        &["Start here", "Where did the money, or the usage limit, go?", "For other programs:"],
+    );
     assert_mentions(
         &man,
         &[".TH agentctl 1", "agentctl install \\-\\-dry\\-run", "Exit status", ".SH FILES"],

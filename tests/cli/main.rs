@@ -46,14 +46,18 @@ mod index;
 mod install;
 mod layers;
 mod ledger;
+mod limits;
 mod lint;
 mod loading;
 mod masking;
 mod names;
 mod obstacles;
+mod one_bill;
 #[cfg(unix)]
 mod plugin;
+mod pointers;
 mod privacy;
+mod problems;
 mod properties;
 mod prune;
 mod reference;

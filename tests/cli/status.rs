@@ -67,13 +67,13 @@ fn its_figures_are_those_of_cost_and_summary() {
         .iter()
         .filter_map(|step| step["saving_usd"].as_f64())
         .collect();
-    assert!(savings.len() > 1 && savings.is_sorted_by(|a, b| a >= b), "{savings:?}");
+    assert!(!savings.is_empty() && savings.is_sorted_by(|a, b| a >= b), "{savings:?}");
 }
 
 #[test]
 fn what_is_broken_comes_first_and_everything_fits_one_screen() {
     let home = troubled();
-    let steps = ["install --dry-run", "rescue", "lint", "context", "prune --kind all"];
+    let steps = ["install --dry-run", "rescue", "lint", "context 7d", "prune --kind all"];
     assert_eq!(commands(&home), steps.map(|words| format!("agentctl {words}")));
     let screen = home.ok(&[]);
     assert!(

@@ -21,15 +21,20 @@ fn all_that_is_stored(home: &Home) -> String {
 
 #[test]
 fn a_row_that_cannot_be_decoded_costs_neither_the_bill_nor_a_run() {
-    for (table, column) in
-        [("invocations", "line"), ("facts", "json"), ("listings", "offers"), ("uses", "line")]
-    {
+    for (table, column) in [
+        ("invocations", "line"),
+        ("facts", "json"),
+        ("listing_changes", "json"),
+        ("listed", "json"),
+        ("uses", "line"),
+    ] {
         let home = crate::switches::lived_in();
         let before = (home.json(&["cost", "all"])["total_usd"].take(), home.json(&["summary", "all"]));
         forget_transcripts(&home);
         let sql =
             format!("UPDATE {table} SET {column} = x'ff00' WHERE rowid = (SELECT min(rowid) FROM {table})");
-        let sql = if table == "listings" { format!("UPDATE {table} SET {column} = x'ff00'") } else { sql };
+        let sql =
+            if table.starts_with("list") { format!("UPDATE {table} SET {column} = x'ff00'") } else { sql };
         Connection::open(home.path(DATABASE)).unwrap().execute(&sql, ()).unwrap();
         home.ok(&["prune", "--kind", "all"]);
         assert_eq!((home.json(&["cost", "all"])["total_usd"].take(), home.json(&["summary", "all"])), before);

@@ -1,12 +1,13 @@
 //! Uses of skills, commands and servers are recorded, once each, whatever happens.
 
 use std::fs;
+use std::process::Child;
 use std::time::Instant;
 
 use serde_json::{Value, json};
 
 use crate::common::*;
-use crate::durability::start;
+use crate::durability::{kill_while_running, start};
 use crate::support::clock::{HOUR, MINUTE};
 use crate::support::compose::Script;
 use crate::support::{Home, hook_event, json_lines};
@@ -181,17 +182,19 @@ fn races_and_kills_neither_lose_nor_double_a_use() {
     let whole = lines(&home);
     assert_eq!(whole.len(), 21);
     for step in 0..10 {
-        for file in [DATABASE, USES] {
-            fs::remove_file(home.path(file)).unwrap();
-        }
-        let mut victim = start(&home, "sync", "");
-        let hooks = events.each_ref().map(|event| start(&home, "hook", event));
-        std::thread::sleep(whole_run * step / 8);
-        victim.kill().unwrap();
-        victim.wait().unwrap();
-        for mut hook in hooks {
-            assert!(hook.wait().unwrap().success());
-        }
+        let mut hooks: Vec<Child> = Vec::new();
+        let finish = |hooks: &mut Vec<Child>| {
+            hooks.drain(..).for_each(|mut hook| assert!(hook.wait().unwrap().success()))
+        };
+        let start_anew = || {
+            finish(&mut hooks);
+            [DATABASE, USES].iter().for_each(|file| drop(fs::remove_file(home.path(file))));
+            let victim = start(&home, "sync", "");
+            hooks.extend(events.iter().map(|event| start(&home, "hook", event)));
+            victim
+        };
+        kill_while_running(start_anew, whole_run * step / 8);
+        finish(&mut hooks);
         home.ok(&["sync"]);
         assert_eq!(lines(&home), whole);
     }

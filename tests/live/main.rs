@@ -5,6 +5,7 @@
 
 mod extensions;
 mod model;
+mod problems;
 mod reminder;
 mod rescue;
 #[path = "../support/mod.rs"]

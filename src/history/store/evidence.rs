@@ -1,17 +1,17 @@
 //! What history knows about agents besides their runs. It outlives the transcripts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Store, json_column};
+use super::Store;
 use crate::inventory::FirstSeen;
 use crate::sys::clock::Millis;
 
 /// Sessions that began before this time prove no disuse, since others may have expired unread. A key of settings.
 pub const UNREAD_UNTIL: &str = "unread_until";
 
-/// A session in which the model answered, and so could have called an agent.
+/// A session in which the model answered, or which listed something to it.
 pub struct AnsweredSession {
     pub id: String,
     /// False where its transcript was gone before uses of other kinds than agents were recorded.
@@ -24,8 +24,8 @@ pub struct AnsweredSession {
     pub newest: Millis,
     pub cwd: Option<String>,
     pub project: Option<String>,
-    /// A key of [`Store::agent_listings`], where the transcript listed agents.
-    pub agent_listing: Option<i64>,
+    /// Whether the model answered in it.
+    pub is_answered: bool,
 }
 
 impl Store {
@@ -71,16 +71,16 @@ impl Store {
 
     /// The oldest first. `transcripts` is this profile's `projects` folder.
     pub fn sessions_with_answers(&self, transcripts: &str, now: Millis) -> Result<Vec<AnsweredSession>> {
-        let sql = "SELECT began, min(newest, ?2), cwd, project, listing, id, read_for_uses, damaged,
+        let sql = "SELECT began, min(newest, ?2), cwd, project, answered, id, read_for_uses, damaged,
                        id IN (SELECT session FROM cursors WHERE session IS NOT NULL AND substr(path, 1, length(?1)) != ?1)
-                   FROM sessions WHERE (answered OR listing IS NOT NULL) AND began <= ?2 ORDER BY began, id DESC";
+                   FROM sessions WHERE (answered OR id IN (SELECT session FROM offers)) AND began <= ?2 ORDER BY began, id DESC";
         self.select(sql, (transcripts, now), |row| {
             let (
                 began,
                 newest,
                 cwd,
                 project,
-                agent_listing,
+                is_answered,
                 id,
                 is_read_for_uses,
                 is_damaged,
@@ -95,15 +95,9 @@ impl Store {
                 newest,
                 cwd,
                 project,
-                agent_listing,
+                is_answered,
             })
         })
-    }
-
-    /// Each distinct set of agents that a session's own agent had listed.
-    pub fn agent_listings(&self) -> Result<BTreeMap<i64, BTreeSet<String>>> {
-        let sql = "SELECT id, offers FROM listings WHERE id IN (SELECT listing FROM sessions)";
-        self.select(sql, (), |row| Ok((row.get(0)?, json_column(row, 1)?)))
     }
 
     pub fn first_seen(&self) -> Result<FirstSeen> {

@@ -19,8 +19,8 @@ pub mod sessions;
 pub mod spend;
 pub mod startup;
 pub mod summaries;
-mod upgrade;
 mod tuning;
+mod upgrade;
 pub mod uses;
 
 use std::fs::File;

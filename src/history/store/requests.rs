@@ -1,15 +1,12 @@
-//! Every request of every transcript, and what each transcript had listed along the way.
+//! Every request of every transcript.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 
 use super::packing::Encoded;
-use super::{Store, json_column, packing, repair};
-use crate::model::listing::Listing;
+use super::{Store, packing, repair};
 use crate::model::{Actor, Request};
-use crate::sys::clock::Millis;
-use crate::sys::stable_hash;
 
 /// By the key of each one's response.
 pub type Requests = BTreeMap<u64, Request>;
@@ -70,35 +67,5 @@ impl Store {
             Ok(())
         })?;
         Ok(all)
-    }
-
-    pub fn add_listing(&self, session: &str, actor: &Actor, ts: Millis, listing: &Listing) -> Result<()> {
-        let json = serde_json::to_string(listing)?;
-        let id = stable_hash(&json) as i64;
-        self.execute("INSERT OR IGNORE INTO listing_changes VALUES (?, ?)", (id, json))?;
-        self.execute("INSERT OR IGNORE INTO offers VALUES (?, ?, ?, ?)", (session, actor, ts, id))?;
-        Ok(())
-    }
-
-    pub fn delete_listings(&self, session: &str, actor: &Actor, times: &HashSet<Millis>) -> Result<()> {
-        let sql = "SELECT DISTINCT ts FROM offers WHERE session = ? AND agent = ?";
-        let stored: Vec<Millis> = self.select(sql, (session, actor), |row| row.get(0))?;
-        for ts in stored.into_iter().filter(|ts| times.contains(ts)) {
-            self.execute(
-                "DELETE FROM offers WHERE session = ? AND agent = ? AND ts = ?",
-                (session, actor, ts),
-            )?;
-        }
-        Ok(())
-    }
-
-    pub fn listings_of(&self, session: &str) -> Result<Vec<i64>> {
-        self.select("SELECT DISTINCT listing FROM offers WHERE session = ?", [session], |row| row.get(0))
-    }
-
-    /// `None` for one that only a newer agentctl can decode.
-    pub fn listing(&self, id: i64) -> Result<Option<Listing>> {
-        let sql = "SELECT json FROM listing_changes WHERE id = ?";
-        Ok(self.select_one(sql, [id], |row| Ok(json_column(row, 0).ok()))?.flatten())
     }
 }

@@ -8,7 +8,6 @@ use anyhow::Result;
 use super::{Store, json_column};
 use crate::history::join::{Session, UncountedUse};
 use crate::sys::clock::Millis;
-use crate::sys::stable_hash;
 use crate::transcripts::claude::facts::Span;
 
 pub(super) const HEAD_COLUMNS: &str = "id, began, newest, cwd, checkout, answered, version, title, title_is_chosen, ended_at, counted_tokens, origins";
@@ -84,17 +83,6 @@ impl Store {
 
     pub fn unplaced_sessions(&self) -> Result<Vec<String>> {
         self.select("SELECT id FROM sessions WHERE NOT placed", (), |row| row.get(0))
-    }
-
-    /// Adds to the agents that a session had listed at any time.
-    pub fn add_listed_agents(&self, id: &str, mut names: BTreeSet<String>) -> Result<()> {
-        let sql = "SELECT offers FROM sessions JOIN listings ON listings.id = listing WHERE sessions.id = ?";
-        names.append(&mut self.select_one(sql, [id], |row| json_column(row, 0))?.unwrap_or_default());
-        let json = serde_json::to_string(&names)?;
-        let listing = stable_hash(&json) as i64;
-        self.execute("INSERT OR IGNORE INTO listings VALUES (?, ?)", (listing, json))?;
-        self.execute("UPDATE sessions SET listing = ? WHERE id = ?", (listing, id))?;
-        Ok(())
     }
 
     /// The sessions that have a run with no outcome, and are not known to have ended.

@@ -30,11 +30,12 @@ impl Store {
 
     /// For each session, each of its hooks.
     pub fn hook_totals(&self, time: RangeInclusive<Millis>) -> Result<Vec<(String, HookTotals)>> {
-        let sql = "SELECT session, event, command, sum(is_run), sum(has_failed), sum(has_timed_out), sum(duration_ms)
+        let sql = "SELECT session, event, command, sum(is_run), sum(has_failed), sum(has_timed_out), sum(duration_ms),
+                          max(exit_code)
                    FROM hook_runs WHERE ts BETWEEN ? AND ? GROUP BY session, event, command";
         self.select(sql, time.into_inner(), |row| {
-            let (session, event, command, runs, failures, timeouts, total_ms) = row.try_into()?;
-            Ok((session, HookTotals { event, command, runs, failures, timeouts, total_ms }))
+            let (session, event, command, runs, failures, timeouts, total_ms, exit_code) = row.try_into()?;
+            Ok((session, HookTotals { event, command, runs, failures, timeouts, total_ms, exit_code }))
         })
     }
 
@@ -47,7 +48,8 @@ impl Store {
     }
 
     pub fn add_hook_run(&self, session: &str, run: &HookRun) -> Result<()> {
-        let HookRun { id, ts, event, command, is_run, has_failed, has_timed_out, duration_ms } = run;
+        let HookRun { id, ts, event, command, is_run, has_failed, has_timed_out, duration_ms, exit_code } =
+            run;
         let values = (
             ts,
             *id as i64,
@@ -58,7 +60,8 @@ impl Store {
             has_failed,
             has_timed_out,
             (*duration_ms).min(u32::MAX.into()),
+            exit_code,
         );
-        self.execute("REPLACE INTO hook_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+        self.execute("REPLACE INTO hook_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 }

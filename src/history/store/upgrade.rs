@@ -8,8 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use super::Store;
+use super::listings::EntryNumbers;
 use super::requests::Requests;
+use super::{Store, json_column};
+use crate::model::listing::{Channel, Listed, Listing};
 use crate::model::traces::{Trace, Traces};
 use crate::model::{Actor, Id, Kind, Outcome, Request, Tokens};
 use crate::sys::clock::Millis;
@@ -34,7 +36,43 @@ impl Store {
     pub(super) fn upgrade_to_version_4(&self) -> Result<Traces> {
         self.pack_json_requests()?;
         self.move_requests_out_of_facts()?;
+        self.store_listings_once()?;
         self.take_stray_uses()
+    }
+
+    /// Each listing had its entries in full, and the table `listings` had each session's agents a second time. In
+    /// version 1 that table was all there was.
+    fn store_listings_once(&self) -> Result<()> {
+        let mut numbers = EntryNumbers::default();
+        self.execute("CREATE TEMP TABLE new_keys (old INTEGER PRIMARY KEY, new INTEGER)", ())?;
+        for old in self.select::<i64, Vec<_>>("SELECT id FROM listing_changes", (), |row| row.get(0))? {
+            let sql = "SELECT json FROM listing_changes WHERE id = ?";
+            let listing: Option<Listing> =
+                self.select_one(sql, [old], |row| Ok(json_column(row, 0).ok()))?.flatten();
+            let Some(listing) = listing else { continue };
+            self.execute("DELETE FROM listing_changes WHERE id = ?", [old])?;
+            self.execute(
+                "INSERT INTO new_keys VALUES (?, ?)",
+                (old, self.save_listing(&listing, &mut numbers)?),
+            )?;
+        }
+        self.execute("UPDATE OR REPLACE offers SET listing = new FROM new_keys WHERE listing = old", ())?;
+
+        let sql =
+            "SELECT sessions.id, began, listings.offers FROM sessions JOIN listings ON listings.id = listing
+                   WHERE began IS NOT NULL AND sessions.id NOT IN (SELECT session FROM offers)";
+        let only_there: Vec<(String, Millis, Option<Vec<String>>)> =
+            self.select(sql, (), |row| Ok((row.get(0)?, row.get(1)?, json_column(row, 2).ok())))?;
+        for (session, began, names) in only_there {
+            let Some(names) = names else { continue };
+            let added = names.into_iter().map(|name| Listed { name, ..Listed::default() }).collect();
+            let listing = Listing { channel: Channel::Agents, is_initial: true, added, ..Listing::default() };
+            // Before any record, so that the real listing replaces it if the transcript is read again.
+            self.add_offer(&session, &Actor::Main, began - 1, self.save_listing(&listing, &mut numbers)?)?;
+        }
+        Ok(self.db.execute_batch(
+            "DROP TABLE new_keys; DROP TABLE listings; ALTER TABLE sessions DROP COLUMN listing",
+        )?)
     }
 
     fn pack_json_requests(&self) -> Result<()> {

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::Ingest;
 use crate::model::Request;
 use crate::model::invocation::Invocation;
-use crate::model::listing::Listing;
+use crate::model::listing::{Listed, Listing, StoredListing};
 use crate::model::problem::{Problem, Refuser};
 use crate::model::uses::Use;
 use crate::sys::redact::Redactor;
@@ -195,12 +195,21 @@ fn mask_requests<'a>(requests: impl IntoIterator<Item = &'a mut Request>, redact
     }
 }
 
-impl Mask for Listing {
+impl Mask for Listed {
     fn mask(&mut self, redactor: &Redactor) {
-        for listed in &mut self.added {
-            listed.name.mask(redactor);
-            listed.alias.mask(redactor);
-        }
+        self.name.mask(redactor);
+        self.alias.mask(redactor);
+    }
+}
+
+/// The number of an entry, in a listing as it is stored.
+impl Mask for usize {
+    fn mask(&mut self, _: &Redactor) {}
+}
+
+impl<Entry: Mask + Default> Mask for Listing<Entry> {
+    fn mask(&mut self, redactor: &Redactor) {
+        mask_each(&mut self.added, redactor);
         mask_each(self.removed.iter_mut().chain(self.failing.iter_mut().map(|(name, _)| name)), redactor);
     }
 }
@@ -242,8 +251,8 @@ impl Ingest<'_> {
             ("hook_runs", "command", |text, redactor| redactor.mask_command(text)),
             ("facts", "json", as_json_of::<Facts>),
             ("cursors", "memory", as_json_of::<Memory>),
-            ("listing_changes", "json", as_json_of::<Listing>),
-            ("listings", "offers", |json, redactor| redactor.mask_json(json).into()),
+            ("listing_changes", "json", as_json_of::<StoredListing>),
+            ("listed", "json", as_json_of::<Listed>),
             ("summaries", "json", masked_summary),
             ("sessions", "title", |text, redactor| redactor.mask_text(text).into()),
             ("sightings", "agent", |name, redactor| redactor.mask(name).into()),

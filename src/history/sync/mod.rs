@@ -25,6 +25,7 @@ use super::store::ledgers::Ledger;
 use super::traces;
 use crate::config::project::FolderAccess;
 use crate::config::{Env, project};
+use crate::history::store::listings::EntryNumbers;
 use crate::sys::clock::Millis;
 use crate::sys::files::Stamp;
 use crate::sys::jsonl::Skips;
@@ -75,6 +76,7 @@ struct Ingest<'a> {
     /// The project of each working folder met so far.
     projects: HashMap<String, String>,
     naming: naming::Naming,
+    entry_numbers: EntryNumbers,
     has_new_patterns: bool,
 }
 
@@ -156,6 +158,7 @@ impl<'a> Ingest<'a> {
             unreadable: Vec::new(),
             projects: HashMap::new(),
             naming: naming::Naming::default(),
+            entry_numbers: EntryNumbers::default(),
             has_new_patterns: false,
         }
     }

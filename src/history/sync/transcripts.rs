@@ -1,6 +1,6 @@
 //! Reads the transcripts that have changed, and merges what they say into the store.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::mpsc;
 
@@ -14,7 +14,7 @@ use crate::history::store::cursors::LastRead;
 use crate::history::store::requests::Requests;
 use crate::history::traces;
 use crate::model::Actor;
-use crate::model::listing::{Channel, Listing};
+use crate::model::listing::Listing;
 use crate::model::startup::{Opening, StartupPart};
 use crate::sys::clock::Millis;
 use crate::sys::files;
@@ -275,24 +275,18 @@ impl Ingest<'_> {
     }
 
     fn merge_listings(
-        &self,
+        &mut self,
         id: &str,
         actor: &Actor,
         found: &[(Millis, Listing)],
         corrected: &HashSet<Millis>,
     ) -> Result<()> {
         if !corrected.is_empty() {
-            self.store.delete_listings(id, actor, corrected)?;
+            self.store.delete_offers(id, actor, corrected)?;
         }
-        let mut agents = BTreeSet::new();
         for (ts, listing) in found {
-            self.store.add_listing(id, actor, *ts, listing)?;
-            if listing.channel == Channel::Agents && *actor == Actor::Main {
-                agents.extend(listing.added.iter().map(|agent| agent.name.clone()));
-            }
-        }
-        if !agents.is_empty() {
-            self.store.add_listed_agents(id, agents)?;
+            let listing = self.store.save_listing(listing, &mut self.entry_numbers)?;
+            self.store.add_offer(id, actor, *ts, listing)?;
         }
         Ok(())
     }

@@ -26,6 +26,15 @@ pub fn text(plan: &Plan<'_>, view: View<'_>) -> String {
         let undo = if is_plain { "`agentctl restore NAME` puts one back." } else { "" };
         let news = format!("`{}` {}. {undo}", command(asked, view), actions(&ready, asked));
         view.paint(BOLD, view.paragraph(0, &news).trim_end()) + "\n"
+    } else if !plan.candidates.is_empty() {
+        let count = counted(plan.candidates.len(), "item");
+        view.paragraph(
+            0,
+            &format!(
+                "Nothing goes unasked. `{}` lets you tick {count} that may be unused.",
+                command(asked, view)
+            ),
+        )
     } else if !is_plain {
         "Nothing is ready to remove.\n".into()
     } else if left_out.iter().any(|item| item.can_be_archived()) {

@@ -290,12 +290,9 @@ pub fn disable_command(plugin: &IdlePlugin) -> String {
 }
 
 fn idle_plugin(plugin: &IdlePlugin, view: View<'_>) -> String {
-    let rest = match plugin.other_parts.split_last() {
-        None => "It brings nothing else.".into(),
-        Some((only, [])) => format!("It also brings {only}, which would go too."),
-        Some((last, others)) => {
-            format!("It also brings {} and {last}, which would go too.", others.join(", "))
-        }
+    let rest = match &plugin.other_parts[..] {
+        [] => "It brings nothing else.".into(),
+        parts => format!("It also brings {}, which would go too.", text::listed_with_and(parts)),
     };
     let news = view.paragraph(0, &format!("Every agent of the plugin {} is idle. {rest}", plugin.id));
     format!("{news}  {}\n", one_line(&disable_command(plugin)))

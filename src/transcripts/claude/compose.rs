@@ -180,6 +180,7 @@ impl Script {
         }
     }
 
+    #[allow(dead_code, reason = "the demo's servers all start")]
     pub fn fail_server(&mut self, server: &str) {
         self.attach(
             json!({"type": "deferred_tools_delta", "addedNames": [], "failedMcpServers": [{"name": server}]}),

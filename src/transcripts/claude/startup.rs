@@ -105,7 +105,18 @@ pub(super) fn hook_runs(record: &Record<'_>, ts: Millis) -> Vec<HookRun> {
     if is_run || has_failed || has_timed_out {
         let command = hook.command.string().or(hook.hook_name.string()).unwrap_or_default();
         let duration_ms = hook.duration_ms.count().filter(|_| is_run).unwrap_or(0);
-        runs.push(HookRun { id: id(0), ts, event, command, is_run, has_failed, has_timed_out, duration_ms });
+        let exit_code = hook.exit_code.parse().filter(|_| has_failed);
+        runs.push(HookRun {
+            id: id(0),
+            ts,
+            event,
+            command,
+            is_run,
+            has_failed,
+            has_timed_out,
+            duration_ms,
+            exit_code,
+        });
     }
     runs
 }

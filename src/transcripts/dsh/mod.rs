@@ -6,13 +6,17 @@ pub mod results;
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{self, Read};
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
+use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 use serde::Deserialize;
 
 use crate::sys::clock::Millis;
 use crate::sys::jsonl;
 use crate::sys::lines::Lines;
+
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 
 /// A log's first line.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -129,10 +133,32 @@ fn matching(root: &Path, pattern: &str) -> Vec<PathBuf> {
 }
 
 fn decoded(path: &Path) -> io::Result<Box<dyn Read>> {
-    let mut file = File::open(path)?;
-    let mut start = Vec::new();
-    file.by_ref().take(4).read_to_end(&mut start)?;
-    let is_zstd = start == zstd::zstd_safe::MAGICNUMBER.to_le_bytes();
-    let whole = io::Cursor::new(start).chain(file);
-    Ok(if is_zstd { Box::new(zstd::Decoder::new(whole)?) } else { Box::new(whole) })
+    let mut file = BufReader::new(File::open(path)?);
+    if !file.fill_buf()?.starts_with(&ZSTD_MAGIC) {
+        return Ok(Box::new(file));
+    }
+    Ok(Box::new(ZstdFrames { file, decoder: FrameDecoder::new() }))
+}
+
+/// The harness appends a frame each time that it writes, and `ruzstd`'s own reader stops after the first.
+struct ZstdFrames {
+    file: BufReader<File>,
+    decoder: FrameDecoder,
+}
+
+impl Read for ZstdFrames {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        while self.decoder.can_collect() == 0 {
+            if !self.decoder.is_finished() {
+                self.decoder
+                    .decode_blocks(&mut self.file, BlockDecodingStrategy::UptoBlocks(1))
+                    .map_err(io::Error::other)?;
+            } else if self.file.fill_buf()?.is_empty() {
+                return Ok(0);
+            } else {
+                self.decoder.reset(&mut self.file).map_err(io::Error::other)?;
+            }
+        }
+        self.decoder.read(out)
+    }
 }

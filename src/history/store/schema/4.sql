@@ -26,6 +26,12 @@ UPDATE sessions SET
     summary_is_complete = coalesce(json ->> 'tokens_complete', 0)
 FROM summaries WHERE source = 'claude' AND session = sessions.id AND NOT read_for_uses AND json_valid(json);
 
+ALTER TABLE hook_runs ADD COLUMN exit_code INTEGER;
+
+-- Each entry of any listing, once. `listing_changes` has their numbers in place of the entries.
+CREATE TABLE listed (id INTEGER PRIMARY KEY, channel TEXT NOT NULL, json TEXT NOT NULL);
+CREATE INDEX listed_by_text ON listed (json);
+
 CREATE TABLE compactions (session TEXT, ts INTEGER, PRIMARY KEY (session, ts)) WITHOUT ROWID;
 CREATE TABLE limit_refusals (
     ts INTEGER, session TEXT, agent TEXT, kind TEXT NOT NULL, resets_at INTEGER, PRIMARY KEY (ts, session, agent)
