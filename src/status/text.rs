@@ -56,6 +56,9 @@ pub fn headline(status: &Status<'_>) -> String {
         (Unit::Dollars, _) => format!("The last 7 days cost {} at list price", sum(&spend.totals, unit)),
         (Unit::Tokens, _) => format!("The last 7 days used {}", sum(&spend.totals, unit)),
     };
+    if status.account.previous.as_ref().is_some_and(|previous| previous.session_count() == 0) {
+        return format!("{now}. No session ran in the 7 before.");
+    }
     let before = status.account.previous.as_ref().map(|previous| &previous.totals);
     match before.filter(|totals| totals.total_usd().is_some() || totals.tokens.total() > 0) {
         Some(totals) if unit == Unit::Tokens => {
@@ -107,7 +110,8 @@ impl Week {
 impl Spenders {
     /// The agents after the first `most_agents` share a row. `rename` may hide a name.
     pub fn new(status: &Status<'_>, most_agents: usize, mut rename: impl FnMut(&mut String)) -> Self {
-        let (spend, previous) = (&status.account.spend, status.account.previous.as_ref());
+        let spend = &status.account.spend;
+        let previous = status.account.previous.as_ref().filter(|previous| previous.session_count() > 0);
         let unit = spend.totals.unit();
         let has_runs = spend.totals.subagents.calls > 0;
         let has_cut_off = spend.totals.subagents.cut_off > 0;
