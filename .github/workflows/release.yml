@@ -42,12 +42,12 @@ jobs:
           python3 -m venv "$RUNNER_TEMP/zig"
           source "$RUNNER_TEMP/zig/bin/activate"
           pip install cargo-zigbuild
-          cargo zigbuild --locked --release --target "$TARGET.2.17"
+          cargo zigbuild --locked --profile dist --target "$TARGET.2.17"
       - name: Build
         if: runner.os != 'Linux'
-        run: cargo build --locked --release --target "$TARGET"
-      - run: packaging/archive "target/$TARGET/release/agentctl$EXE" "$TARGET" dist
-      - uses: actions/upload-artifact@v4
+        run: cargo build --locked --profile dist --target "$TARGET"
+      - run: packaging/archive "target/$TARGET/dist/agentctl$EXE" "$TARGET" dist
+      - uses: actions/upload-artifact@v7
         with:
           name: archive-${{ matrix.target }}
           path: dist
@@ -61,7 +61,7 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 22
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: archive-*
           merge-multiple: true
@@ -79,7 +79,7 @@ jobs:
       - name: Check the version against the tag
         if: github.event_name == 'push'
         run: diff <(packed/plugin/agentctl/bin/agentctl --version) <(echo "agentctl ${GITHUB_REF_NAME#v}")
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: release
           path: dist
@@ -100,7 +100,7 @@ jobs:
         with:
           node-version: 24
           registry-url: https://registry.npmjs.org
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: release
           path: dist
