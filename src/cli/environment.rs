@@ -64,6 +64,12 @@ pub fn is_plugin_hook() -> bool {
     variable("CLAUDE_PLUGIN_ROOT").is_some() && !is_detached()
 }
 
+/// Whether the session that runs this hook shows its message. `claude -p`, the editors and the desktop app run
+/// the hook too, each under another entry point, and drop what it says.
+pub fn is_terminal_session() -> bool {
+    variable("CLAUDE_CODE_ENTRYPOINT").is_none_or(|entry_point| entry_point == "cli")
+}
+
 const MANAGED_DIR: &str = "AGENTCTL_MANAGED_DIR";
 
 pub fn managed_folder() -> PathBuf {

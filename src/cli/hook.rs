@@ -166,8 +166,12 @@ fn handle(input: &Option<String>, globals: &Globals) -> Result<()> {
     ensure!(input.trim_start().starts_with('{'), "stdin holds no event");
     let event: HookEvent = serde_json::from_str(input).context("the event is not valid JSON")?;
     if event.hook_event_name.is(REMINDER_EVENT) {
-        return console::print(&reminder::answer(&context.places, context.now)?.unwrap_or_default())
-            .map(drop);
+        if environment::is_terminal_session()
+            && let Some(answer) = reminder::answer(&context.places, context.now)?
+        {
+            console::print(&answer)?;
+        }
+        return Ok(());
     }
     if event.hook_event_name.is("SessionEnd") && environment::is_plugin_hook() {
         return detach::hand_over(input, &context);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::OnceLock;
 
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::invalid_settings::invalid_value;
 use super::places::Places;
@@ -46,23 +46,30 @@ pub struct Settings {
 impl Settings {
     /// What applies in every folder.
     pub fn global(places: &Places) -> Self {
-        let mut managed = files::paths_in(&places.managed.join("managed-settings.d"));
-        managed.retain(|path| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            name.ends_with(".json") && !name.starts_with('.')
-        });
-        // A later name overrides an earlier one, and all override the main file.
-        managed.reverse();
-        managed.push(places.managed.join("managed-settings.json"));
-
-        let mut settings = Self::default();
-        // What an organization sends from its server outranks the files on this machine.
-        settings.add(Layer::Managed, places.claude.join("remote-settings.json"));
-        for path in places.managed_preferences.iter().cloned().chain(managed) {
-            settings.add(Layer::Managed, path);
-        }
+        let mut settings = Self::from_managed_sources(places);
         settings.add(Layer::User, places.settings());
         settings
+    }
+
+    /// Claude Code uses the first managed source that holds any key. From the later ones it takes only `env`,
+    /// unless the first asks for all of them to be merged.
+    fn from_managed_sources(places: &Places) -> Self {
+        let mut managed = Self::default();
+        for paths in managed_sources(places) {
+            let is_decided = managed.files.iter().any(|file| file.holds_a_key());
+            let merges = managed.get(&["managedSourcesBehavior"]).is_some_and(|(value, _)| value == "merge");
+            let mut source = Self::default();
+            for path in paths {
+                source.add(Layer::Managed, path);
+            }
+            if is_decided && !merges {
+                managed.files.extend(source.files.iter().filter_map(|file| file.with_only_env()).map(Arc::new));
+            } else {
+                managed.files.extend(source.files);
+                managed.half_written.extend(source.half_written);
+            }
+        }
+        managed
     }
 
     /// These settings, with those of a session that starts in `folder`.
@@ -156,6 +163,23 @@ impl Settings {
     }
 }
 
+/// The files of each managed source. Both the sources and their files come strongest first.
+fn managed_sources(places: &Places) -> Vec<Vec<PathBuf>> {
+    let mut on_disk = files::paths_in(&places.managed.join("managed-settings.d"));
+    on_disk.retain(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.ends_with(".json") && !name.starts_with('.')
+    });
+    // A later name overrides an earlier one, and all override the main file.
+    on_disk.reverse();
+    on_disk.push(places.managed.join("managed-settings.json"));
+
+    let mut sources = vec![vec![places.claude.join("remote-settings.json")]];
+    sources.extend(places.managed_preferences.iter().map(|profile| vec![profile.clone()]));
+    sources.push(on_disk);
+    sources
+}
+
 /// An entry of `enabledPlugins` may also be a list of versions.
 pub fn enables_plugin(value: &Value) -> bool {
     value == true || value.is_array()
@@ -179,6 +203,23 @@ fn parse(text: &str) -> Result<Value, String> {
 }
 
 impl SettingsFile {
+    /// This goes by the text, since a managed file with one invalid value is still the one that is used.
+    fn holds_a_key(&self) -> bool {
+        serde_json::from_str::<Map<String, Value>>(&self.text).is_ok_and(|keys| !keys.is_empty())
+    }
+
+    /// `None` if it sets no variables.
+    fn with_only_env(&self) -> Option<Self> {
+        Some(Self {
+            layer: self.layer,
+            path: self.path.clone(),
+            text: self.text.clone(),
+            value: json!({"env": self.value.get("env")?}),
+            problem: None,
+            lines: OnceLock::new(),
+        })
+    }
+
     /// The first line that holds this key or string.
     pub fn line_of(&self, text: &str) -> usize {
         let lines = self.lines.get_or_init(|| {
@@ -192,5 +233,30 @@ impl SettingsFile {
             lines
         });
         lines.get(text).copied().unwrap_or(1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_managed_source_that_is_passed_over_gives_its_variables_and_no_problem() {
+        let home = tempfile::tempdir().unwrap();
+        let places = Places::under(home.path());
+        for (path, text) in [
+            (places.claude.join("remote-settings.json"), r#"{"env": {"A": "remote"}}"#),
+            (places.managed.join("managed-settings.json"), r#"{"model": "m", "env": {"A": "a", "B": "b"}}"#),
+            (places.managed.join("managed-settings.d/torn.json"), "{"),
+        ] {
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        let settings = Settings::global(&places);
+        let value = |keys: &[&str]| settings.get(keys).and_then(|(value, _)| value.as_str());
+        assert_eq!([value(&["env", "A"]), value(&["env", "B"]), value(&["model"])], [Some("remote"), Some("b"), None]);
+        assert!(settings.files.iter().all(|file| file.problem.is_none()));
     }
 }

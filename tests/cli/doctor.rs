@@ -294,6 +294,25 @@ fn a_configuration_profile_counts_as_managed_settings() {
 }
 
 #[test]
+fn only_the_first_managed_source_that_holds_a_key_counts() {
+    let (remote, profile) = (".claude/remote-settings.json", "managed/com.anthropic.claudecode.plist");
+    for (stronger, text, status) in [
+        (remote, r#"{"model": "opus"}"#, "ok"),
+        (profile, "<plist><dict><key>model</key><string>opus</string></dict></plist>", "ok"),
+        (remote, "{}", "fault"),
+        (remote, "{torn", "fault"),
+        (remote, r#"{"managedSourcesBehavior": "merge"}"#, "fault"),
+        ("managed/managed-settings.d/10-model.json", r#"{"model": "opus"}"#, "fault"),
+    ] {
+        let home = Home::new();
+        install(&home, &[]).exits(0);
+        home.write("managed/managed-settings.json", r#"{"disableAllHooks": true}"#);
+        home.write(stronger, text);
+        assert!(check(&home, "hook").starts_with(status), "{stronger}: {text}");
+    }
+}
+
+#[test]
 fn the_status_line_is_fine_only_if_it_is_shown_and_refreshed() {
     let home = Home::new();
     install(&home, &["--statusline"]).exits(0);

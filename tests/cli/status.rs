@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::common::{DATA, assert_mentions, columns, launch};
 use crate::install::{SETTINGS, install, settings};
-use crate::support::Home;
 use crate::support::clock::{DAY, HOUR};
+use crate::support::{BINARY, Home};
 use crate::switches::{lived_in, session};
 
 const SUMMARY: &str = ".claude/logs/agent-usage-latest.md";
@@ -14,10 +14,16 @@ fn commands(home: &Home) -> Vec<String> {
     columns(home.json(&["status"])["next_steps"].as_array().unwrap(), "command")
 }
 
-/// What the hook has to say when a session starts.
+/// What the hook has to say when a session starts at a terminal.
 fn reminder(home: &Home) -> Option<String> {
+    reminder_in(home, "cli")
+}
+
+fn reminder_in(home: &Home, entry_point: &str) -> Option<String> {
     let event = json!({"session_id": "new", "hook_event_name": "SessionStart", "source": "startup"});
-    let ran = home.feed(&["hook"], event.to_string()).exits(0);
+    let mut hook = home.command(BINARY);
+    hook.arg("hook").env("CLAUDE_CODE_ENTRYPOINT", entry_point);
+    let ran = home.finish(hook, event.to_string()).exits(0);
     assert_eq!(ran.stderr, "");
     let answer: Value = serde_json::from_str(&ran.stdout).ok()?;
     assert_eq!(answer.as_object().unwrap().len(), 1, "{answer}");
@@ -161,6 +167,16 @@ fn the_reminder_tells_of_a_fault_daily_and_of_the_review_weekly() {
     home.now += 6 * DAY;
     assert_eq!(reminder(&home), None);
     home.now += DAY;
+    assert!(reminder(&home).is_some());
+}
+
+#[test]
+fn only_a_session_at_a_terminal_spends_the_reminder() {
+    let home = troubled();
+    home.ok(&["status"]);
+    for entry_point in ["sdk-cli", "claude-vscode", "claude-desktop", "one-that-is-yet-to-come"] {
+        assert_eq!(reminder_in(&home, entry_point), None, "{entry_point}");
+    }
     assert!(reminder(&home).is_some());
 }
 
