@@ -1,67 +1,26 @@
 //! `prune --apply` at a terminal.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::process::{Child, Stdio};
-
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use std::process::Stdio;
 
 use crate::agents::{agent_at, idle_home, verdicts};
-use crate::common::{DATA, assert_mentions, session_with, terminal};
+use crate::common::{DATA, assert_mentions, session_with};
 use crate::support::{BINARY, Home};
+use crate::terminal::Terminal;
 
 const KEYS: &str = "q quit";
 const DOWN: &str = "\x1b[B";
 
-struct Terminal {
-    keyboard_and_screen: File,
-    child: Child,
-}
-
-impl Terminal {
-    fn start(home: &Home) -> Self {
-        Self::with(home, &["prune", "--apply"], false)
-    }
-
-    fn with(home: &Home, args: &[&str], shows_stdout: bool) -> Self {
-        let (ours, theirs) = terminal();
-        let size = rustix::termios::Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 };
-        rustix::termios::tcsetwinsize(&ours, size).unwrap();
-        let mut command = home.command(BINARY);
-        command.args(args).env("EDITOR", "echo Edited. >>").env("NO_COLOR", "1");
-        command.stdout(if shows_stdout { theirs.try_clone().unwrap().into() } else { Stdio::piped() });
-        command.stdin(theirs.try_clone().unwrap()).stderr(theirs);
-        Self { keyboard_and_screen: ours, child: command.spawn().unwrap() }
-    }
-
-    /// Waits for a question and types the answer. Returns what was shown before.
-    fn answer(&mut self, question: &str, keys: &str) -> String {
-        let mut shown = Vec::new();
-        while !shown.ends_with(question.as_bytes()) {
-            let mut byte = [0];
-            let mut waiting = [PollFd::new(&self.keyboard_and_screen, PollFlags::IN)];
-            let is_ready = poll(&mut waiting, Some(&Timespec { tv_sec: 30, tv_nsec: 0 })).unwrap() > 0;
-            assert!(is_ready, "no {question:?} in: {}", String::from_utf8_lossy(&shown));
-            let read = self.keyboard_and_screen.read_exact(&mut byte);
-            assert!(read.is_ok(), "no {question:?} in: {}", String::from_utf8_lossy(&shown));
-            shown.push(byte[0]);
-        }
-        self.keyboard_and_screen.write_all(keys.as_bytes()).unwrap();
-        String::from_utf8(shown).unwrap()
-    }
-
-    fn finish(self) -> String {
-        let output = self.child.wait_with_output().unwrap();
-        assert!(output.status.success());
-        String::from_utf8(output.stdout).unwrap()
-    }
+fn open_checklist(home: &Home, args: &[&str]) -> Terminal {
+    let mut command = home.command(BINARY);
+    command.args(["prune", "--apply"]).args(args).env("EDITOR", "echo Edited. >>").env("NO_COLOR", "1");
+    Terminal::start(command, Some(Stdio::piped()))
 }
 
 #[test]
 fn enter_applies_what_is_ticked_and_one_undo_takes_back_the_keeps_too() {
     let home = idle_home(&["a", "b", "c", "d", "e"]);
     home.ok(&["index"]);
-    let mut terminal = Terminal::start(&home);
+    let mut terminal = open_checklist(&home, &[]);
     assert_mentions(
         &terminal.answer(KEYS, DOWN),
         &["5 of 5 ticked", "otherwise: never used", "> [x] a  Does a work.", "agents/a.md"],
@@ -92,7 +51,7 @@ fn an_item_that_only_its_name_holds_is_offered_unticked_unless_something_needs_i
     let mut main = home.session("s", crate::support::clock::HOUR);
     main.prompt("Is the named agent any good, or the wanted agent?");
     home.save(&main);
-    let mut terminal = Terminal::start(&home);
+    let mut terminal = open_checklist(&home, &[]);
     assert_mentions(&terminal.answer(KEYS, "a"), &["1 of 2 ticked", "[ ] named", "a prompt named it"]);
     terminal.answer(KEYS, "\r");
     assert_mentions(&terminal.finish(), &["archived idle", "archived named; its verdict was hold"]);
@@ -102,7 +61,7 @@ fn an_item_that_only_its_name_holds_is_offered_unticked_unless_something_needs_i
 fn quitting_or_ticking_nothing_changes_nothing() {
     for keys in [&["q"][..], &["n", "\r"]] {
         let home = idle_home(&["a", "b"]);
-        let mut terminal = Terminal::start(&home);
+        let mut terminal = open_checklist(&home, &[]);
         keys.iter().for_each(|key| drop(terminal.answer(KEYS, key)));
         assert!(terminal.finish().starts_with("Archived 0 agents."));
         assert_eq!(verdicts(&home), ["a remove", "b remove"]);
@@ -113,7 +72,7 @@ fn quitting_or_ticking_nothing_changes_nothing() {
 fn what_is_used_or_kept_while_the_list_is_open_stays() {
     for names in [&[][..], &["a", "b", "c"]] {
         let home = idle_home(&["a", "b", "c"]);
-        let mut terminal = Terminal::with(&home, &[&["prune", "--apply"], names].concat(), false);
+        let mut terminal = open_checklist(&home, names);
         terminal.answer(KEYS, "");
         home.ok(&["keep", "a", "--reason", "Mine"]);
         session_with(&home, "meanwhile", &["b"]);
@@ -127,7 +86,7 @@ fn what_is_used_or_kept_while_the_list_is_open_stays() {
 fn fifty_agents_fit_one_screen_and_scroll() {
     let names: Vec<String> = (10..60).map(|number| format!("agent-{number}")).collect();
     let home = idle_home(&names.iter().map(String::as_str).collect::<Vec<_>>());
-    let mut terminal = Terminal::start(&home);
+    let mut terminal = open_checklist(&home, &[]);
     let first = terminal.answer(KEYS, "\x1b[F");
     assert!(first.lines().count() < 24 && !first.contains("agent-59"), "{first}");
     assert_mentions(&terminal.answer(KEYS, "\r"), &["> [x] agent-59", "0 more below"]);
@@ -139,7 +98,7 @@ fn what_yes_would_leave_starts_unticked_and_is_counted_apart() {
     let home = crate::switches::lived_in();
     assert_mentions(&home.ok(&["prune", "--kind", "plugin"]), &["remove (1)", "optional (1)"]);
     assert_mentions(&home.ok(&["prune"]), &["archives 1 agent", "remove (1)", "idle (2)"]);
-    let mut terminal = Terminal::with(&home, &["prune", "--kind", "plugin", "--apply"], false);
+    let mut terminal = open_checklist(&home, &["--kind", "plugin"]);
     assert_mentions(&terminal.answer(KEYS, "a"), &["[x] idle@market", "it brings idle:nap", "[ ] kit:extra"]);
     terminal.answer(KEYS, "\r");
     assert_mentions(&terminal.finish(), &["Switched off 2"]);
@@ -152,7 +111,9 @@ fn at_a_terminal_the_review_is_short() {
     for number in 0..11 {
         home.write(&format!(".claude/agents/typo{number}.md"), format!("---\nname: typo{number}\n---\n"));
     }
-    let mut terminal = Terminal::with(&home, &["prune"], true);
+    let mut command = home.command(BINARY);
+    command.arg("prune").env("NO_COLOR", "1");
+    let mut terminal = Terminal::start(command, None);
     let screen = terminal.answer("with its evidence.", "");
     terminal.finish();
     assert!(screen.starts_with("`agentctl prune --apply` archives 40 agents"), "{screen}");
@@ -171,7 +132,7 @@ fn an_agent_that_is_left_keeps_those_that_it_may_call() {
     agent_at(&home, ".claude/agents/callee.md", "callee", &format!("tools: {}\n", "Read, ".repeat(30)));
     agent_at(&home, ".claude/agents/lead.md", "the-large-lead", "tools: Agent(callee)\n");
     assert_mentions(&home.ok(&["prune"]), &["the-large-lead may call it, but is idle too"]);
-    let mut terminal = Terminal::start(&home);
+    let mut terminal = open_checklist(&home, &[]);
     terminal.answer(KEYS, DOWN);
     assert_mentions(&terminal.answer(KEYS, " "), &["> [x] the-large-lead"]);
     assert_mentions(&terminal.answer(KEYS, "\r"), &["stays, since the-large-lead needs it"]);
@@ -182,7 +143,7 @@ fn an_agent_that_is_left_keeps_those_that_it_may_call() {
 #[test]
 fn a_reason_is_typed_inside_the_frame_and_can_be_abandoned() {
     let home = idle_home(&["a", "b"]);
-    let mut terminal = Terminal::start(&home);
+    let mut terminal = open_checklist(&home, &[]);
     terminal.answer(KEYS, "k");
     for back in ["\x1b", "\x03"] {
         terminal.answer("go back", "x");
@@ -202,7 +163,7 @@ fn a_reason_is_typed_inside_the_frame_and_can_be_abandoned() {
 #[test]
 fn an_undo_leaves_a_keep_that_was_written_anew_since() {
     let home = idle_home(&["a", "b"]);
-    let mut terminal = Terminal::start(&home);
+    let mut terminal = open_checklist(&home, &[]);
     terminal.answer(KEYS, "kMine\r\r");
     terminal.answer("[k] a", "");
     terminal.finish();
@@ -214,7 +175,7 @@ fn an_undo_leaves_a_keep_that_was_written_anew_since() {
 #[test]
 fn a_filter_narrows_the_keys_and_enter_applies_nothing_that_is_hidden() {
     let home = idle_home(&["go-lint", "go-test", "rust-lint"]);
-    let mut terminal = Terminal::start(&home);
+    let mut terminal = open_checklist(&home, &[]);
     terminal.answer(KEYS, "/");
     for letter in ["g", "o", "z"] {
         terminal.answer("go back", letter);

@@ -17,18 +17,6 @@ pub const LEDGER: &str = ".claude/agentctl/agent-invocations.jsonl";
 pub const OLDER_LEDGER: &str = ".claude/logs/agent-invocations.jsonl";
 pub const PROJECTS: &str = ".claude/projects";
 
-/// The two ends of a terminal: the test's, and the program's.
-#[cfg(unix)]
-pub fn terminal() -> (fs::File, fs::File) {
-    use rustix::pty::{self, OpenptFlags};
-    let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
-    pty::grantpt(&ours).unwrap();
-    pty::unlockpt(&ours).unwrap();
-    let name = pty::ptsname(&ours, Vec::new()).unwrap();
-    let theirs = fs::File::options().read(true).write(true).open(name.to_str().unwrap()).unwrap();
-    (ours.into(), theirs)
-}
-
 /// Some fields of each line, as one text a line.
 pub fn columns(lines: &[Value], keys: &str) -> Vec<String> {
     let text = |value: &Value| value.as_str().map_or(value.to_string(), Into::into);

@@ -65,11 +65,12 @@ pub fn start(home: &Home, command: &str, input: &str) -> Child {
     child
 }
 
-/// Runs a command that can write no file past `blocks` of 512 bytes.
+/// Runs a command that can write no file past a size in KiB. It names bash, since `sh` counts in blocks of one
+/// size on Linux and of another on macOS.
 #[cfg(unix)]
-fn with_room_for(home: &Home, blocks: u64, command: &str, input: &str) -> Ran {
-    let mut shell = home.command("/bin/sh");
-    shell.args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" {command}"), BINARY]);
+fn with_room_for(home: &Home, kib: u64, command: &str, input: &str) -> Ran {
+    let mut shell = home.command("bash");
+    shell.args(["-c", &format!("trap '' XFSZ; ulimit -f {kib}; exec \"$0\" {command}"), BINARY]);
     home.finish(shell, input)
 }
 
@@ -129,11 +130,11 @@ fn a_kill_at_any_moment_costs_only_time() {
 #[cfg(unix)]
 #[test]
 fn a_full_disk_is_an_error_and_loses_nothing() {
-    for blocks in [0, 8, 100, 200] {
+    for kib in [0, 4, 50, 100] {
         let (home, events, ledger) = unread(12);
         home.feed(&["hook"], &*events[0]).exits(0);
-        assert_eq!(with_room_for(&home, blocks, "hook", &events[1]).to_string(), "--- exit 0");
-        assert_mentions(&with_room_for(&home, blocks, "sync", "").exits(2).stderr, &["free space"]);
+        assert_eq!(with_room_for(&home, kib, "hook", &events[1]).to_string(), "--- exit 0");
+        assert_mentions(&with_room_for(&home, kib, "sync", "").exits(2).stderr, &["free space"]);
         assert_whole(&home, &ledger);
         assert!(!home.path(SET_ASIDE).exists());
     }
@@ -145,7 +146,7 @@ fn a_failed_rewrite_leaves_the_ledger_and_no_copy_of_it() {
     let (home, ledger) = stored(1);
     let damaged = home.read(LEDGER) + &"junk".repeat(100_000) + "\n";
     home.write(LEDGER, &damaged);
-    with_room_for(&home, 256, "sync", "").exits(2);
+    with_room_for(&home, 128, "sync", "").exits(2);
     assert!(home.read(LEDGER) == damaged);
     assert!(!home.path(&format!("{LEDGER}.damaged-1")).exists());
     assert_whole(&home, &ledger);

@@ -76,6 +76,8 @@ mod statusline;
 mod stored;
 mod summary;
 mod switches;
+#[cfg(unix)]
+mod terminal;
 mod traces;
 mod tune;
 mod tune_obstacles;

@@ -6,8 +6,6 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-#[cfg(unix)]
-use crate::common::terminal;
 use crate::common::{CONFIG, DATABASE, append, assert_mentions};
 use crate::report::files;
 use crate::support::clock::HOUR;
@@ -133,7 +131,7 @@ fn a_title_is_masked_and_shown_only_at_a_terminal() {
 
 #[cfg(unix)]
 pub fn at_a_terminal(home: &Home, args: &[&str]) -> String {
-    let (mut leader, follower) = terminal();
+    let (mut leader, follower) = crate::terminal::open();
     let mut child = home.command(crate::support::BINARY).args(args).stdout(follower).spawn().unwrap();
     let mut shown = Vec::new();
     // Linux reports the end of a terminal as an error.

@@ -114,7 +114,8 @@ pub fn may_write(path: &Path) -> bool {
 pub fn is_open_elsewhere(path: &Path) -> bool {
     let Ok(real) = path.resolved() else { return false };
     if !cfg!(target_os = "linux") {
-        return crate::sys::program::run(&[Path::new("lsof"), Path::new("-t"), &real]).is_ok();
+        // By its full path, since the PATH of cron has no /usr/sbin.
+        return crate::sys::program::run(&[Path::new("/usr/sbin/lsof"), Path::new("-t"), &real]).is_ok();
     }
     let processes = crate::sys::files::paths_in(Path::new("/proc"));
     let mut open = processes.iter().flat_map(|process| crate::sys::files::paths_in(&process.join("fd")));
