@@ -16,9 +16,9 @@ use crate::report::read::claude::SessionFiles;
 use crate::report::read::quotes;
 use crate::report::summary::Summary;
 use crate::report::{cache, files};
-use crate::sys::clock;
 use crate::sys::clock::Millis;
 use crate::sys::text::short_id;
+use crate::sys::{clock, platform};
 
 /// What the hook prints to have Claude Code show `words` and make no model request.
 pub fn answer(words: &str) -> String {
@@ -55,5 +55,5 @@ pub fn report(session: &str, transcript: Option<&Path>, env: Env<'_>, context: &
 pub fn start_report(session: &str, context: &Context) -> Result<()> {
     let mut command = detach::command("report", context)?;
     command.args(["--no-sync", "--now", &clock::iso(context.now), "--", session]);
-    command.spawn().map(drop).context("cannot start the automatic report")
+    platform::spawn_detached(&mut command).map(drop).context("cannot start the automatic report")
 }

@@ -1,8 +1,8 @@
 //! Command lines that the user can paste into a shell.
 
 /// The programs whose commands agentctl prints.
-const PROGRAMS: [&str; 8] =
-    ["agentctl ", "schtasks ", "claude ", "cd ", "rm ", "launchctl ", "loginctl ", "systemctl "];
+const PROGRAMS: [&str; 9] =
+    ["agentctl ", "schtasks ", "claude ", "cd ", "rm ", "del ", "launchctl ", "loginctl ", "systemctl "];
 
 /// Quotes a word for this system's shell, where it needs that.
 pub fn quote(word: &str) -> String {
@@ -11,6 +11,18 @@ pub fn quote(word: &str) -> String {
 
 pub fn quote_for_posix(word: &str) -> String {
     shlex::Quoter::new().allow_nul(true).quote(word).unwrap_or_default().into_owned()
+}
+
+/// cmd.exe knows only double quotes, which PowerShell and Git Bash take too. A word that one of them would change
+/// inside those has no form that suits all three, and is quoted for PowerShell.
+#[cfg(any(windows, test))]
+pub fn quote_for_windows(word: &str) -> String {
+    let for_powershell = quote_for_powershell(word);
+    let needs_no_quotes = for_powershell == word;
+    // PowerShell takes curly quotes for quotes too, and a last backslash would escape the closing quote.
+    let is_changed_in_quotes =
+        word.contains(['$', '`', '"', '\u{201c}', '\u{201d}', '\u{201e}']) || word.ends_with('\\');
+    if needs_no_quotes || is_changed_in_quotes { for_powershell } else { format!("\"{word}\"") }
 }
 
 /// Git Bash reads the result the same way, unless the word holds a quote.
@@ -61,8 +73,18 @@ mod tests {
     }
 
     #[test]
+    fn windows_gets_double_quotes_wherever_they_are_literal() {
+        let quoted = ["kit@market", "@x", r"C:\a & b", "it's", "$x", r"C:\", ""].map(quote_for_windows);
+        assert_eq!(
+            quoted,
+            ["kit@market", r#""@x""#, r#""C:\a & b""#, r#""it's""#, "'$x'", r"'C:\'", r#""""#]
+        );
+    }
+
+    #[test]
     fn a_name_is_quoted_and_never_read_as_a_flag() {
-        assert_eq!(with_name("enable", "two words", "--kind skill"), "enable 'two words' --kind skill");
+        let command = with_name("enable", "two words", "--kind skill");
+        assert_eq!(shlex::split(&command).unwrap(), ["enable", "two words", "--kind", "skill"]);
         assert_eq!(with_name("enable", "-x", "--kind skill"), "enable --kind skill -- -x");
         assert_eq!(with_name("restore", "-x", ""), "restore -- -x");
     }

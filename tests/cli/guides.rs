@@ -13,7 +13,7 @@ fn pages() -> Vec<PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|ending| ending == "md")).collect()
 }
 
-/// A sample that ends in an ellipsis is the start of the output. On Windows, commands are printed for PowerShell.
+/// A sample that ends in an ellipsis is the start of the output. On Windows, commands are quoted in another way.
 #[cfg(unix)]
 #[test]
 fn each_sample_is_the_demos_output() {

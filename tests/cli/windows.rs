@@ -1,6 +1,9 @@
 //! What only Windows does. No test here tells Task Scheduler anything.
 
 use std::fs;
+use std::os::windows::process::CommandExt;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -8,7 +11,7 @@ use crate::common::{assert_mentions, columns, launch, session_with};
 use crate::doctor::check;
 use crate::install::{SETTINGS, install, settings};
 use crate::support::clock::HOUR;
-use crate::support::{Home, hook_event};
+use crate::support::{BINARY, Home, hook_event};
 
 #[test]
 fn the_hook_is_a_program_with_arguments_and_records() {
@@ -48,6 +51,45 @@ fn the_daily_job_is_a_task() {
     assert_mentions(&task, &["T07:05:00", r"\bin\agentctl.exe", "<Arguments>daily --claude-dir "]);
     home.ok(&["uninstall", "--no-start"]);
     assert!(!home.path("AppData/Local/agentctl").exists());
+}
+
+#[test]
+fn the_hooks_pipes_close_while_a_child_that_it_started_goes_on() {
+    let home = Home::new();
+    home.ok(&["sync"]);
+    let event = session_with(&home, "s", &["reviewer"]).replace("\"Stop\"", "\"SessionEnd\"");
+    // The child waits for this lock, and so cannot end before the hook's output has been read to its end.
+    let lock = fs::File::open(home.path(".claude/agentctl/lock")).unwrap();
+    lock.lock().unwrap();
+    let mut hook = home.command(BINARY);
+    hook.arg("hook").env("CLAUDE_PLUGIN_ROOT", home.path("plugin"));
+    std::thread::scope(|scope| {
+        let (sender, closed) = mpsc::channel();
+        let home = &home;
+        scope.spawn(move || sender.send(home.finish(hook, event).status));
+        let status = closed.recv_timeout(Duration::from_secs(60));
+        drop(lock);
+        assert_eq!(status, Ok(0));
+    });
+    for _ in 0..600 {
+        if fs::read(home.ledger_path()).is_ok_and(|bytes| bytes.ends_with(b"\n")) {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    assert_eq!(columns(&home.ledger(), "subagent_type"), ["reviewer"]);
+}
+
+#[test]
+fn a_printed_command_runs_in_cmd() {
+    let home = Home::new();
+    let doctor: Value =
+        serde_json::from_str(&home.run(&["doctor", "--json", "--claude-dir", "R&D work"]).stdout).unwrap();
+    let arguments = doctor["checks"][0]["fix"].as_str().unwrap().strip_prefix("agentctl ").unwrap();
+    let mut cmd = home.command("cmd");
+    cmd.raw_arg(format!(r#"/d /s /c ""{BINARY}" {arguments} --scheduler none""#));
+    home.finish(cmd, "").exits(0);
+    assert_mentions(&home.read("R&D work/settings.json"), &["SessionEnd"]);
 }
 
 #[test]

@@ -50,7 +50,7 @@ pub const READS_LOCAL_SETTINGS_OF_ROOT: bool = !cfg!(windows);
 /// Whether a hook's command is sure to run in a POSIX shell. On Windows it may be Git Bash or PowerShell.
 pub const HAS_POSIX_SHELL: bool = !cfg!(windows);
 
-/// What a process wrote down about its own start. It tells it from a later one with the same pid.
+/// What a process wrote down about its own start. That tells it apart from a later process with the same pid.
 #[derive(Clone, Copy, Default)]
 pub struct Birth {
     /// Clock ticks since boot, as Linux counts them.
@@ -61,7 +61,7 @@ pub struct Birth {
 }
 
 impl Birth {
-    /// Whether a process that started then must be another one.
+    /// Whether this process was running well before `start`. One that started then must be a different process.
     fn is_before(self, start: Millis) -> bool {
         // This allows for a coarse start time, and for a clock that has been put right since.
         self.by.is_some_and(|by| start - 5 * MINUTE > by)

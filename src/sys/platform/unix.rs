@@ -3,6 +3,8 @@
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+/// For a detached child, which on Windows the standard library cannot start.
+pub use std::process;
 use std::process::Command;
 
 use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
@@ -10,6 +12,7 @@ use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr
 pub use crate::sys::shell::quote_for_posix as quote;
 
 pub const USUAL_EDITOR: &str = "vi";
+pub const REMOVE_COMMAND: &str = "rm";
 
 pub fn home() -> Option<PathBuf> {
     directories::BaseDirs::new().map(|folders| folders.home_dir().into())
@@ -26,9 +29,9 @@ pub fn editor_command(editor: &str, file: &Path) -> Command {
     command
 }
 
-/// Lets a child go on when its parent's process group is ended.
-pub fn detach(command: &mut Command) {
-    command.process_group(0);
+/// Starts a child that goes on when its parent's process group is ended.
+pub fn spawn_detached(command: &mut Command) -> io::Result<process::Child> {
+    command.process_group(0).spawn()
 }
 
 /// While this lives, a key that comes between two reads is neither echoed nor turned into a signal.

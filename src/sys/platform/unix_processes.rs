@@ -38,11 +38,13 @@ fn is_gone_by_stat(stat: &str, birth: Birth) -> bool {
     // The program's name comes before these fields, and may hold spaces and brackets.
     let Some((_, rest)) = stat.rsplit_once(')') else { return false };
     let fields: Vec<&str> = rest.split_whitespace().collect();
+    // Z and X are the states of a process that has ended, and that its parent has yet to collect.
     if matches!(fields.first(), Some(&("Z" | "X"))) {
         return true;
     }
-    let ticks = fields.get(19).and_then(|field| field.parse::<u64>().ok());
-    ticks.zip(birth.ticks).is_some_and(|(now, then)| now != then)
+    // This field has the time at which it started. Another time means that the pid has been used again.
+    let started = fields.get(19).and_then(|field| field.parse::<u64>().ok());
+    matches!((started, birth.ticks), (Some(started), Some(noted)) if started != noted)
 }
 
 /// A line for each process, with its pid and its age.
@@ -56,17 +58,14 @@ fn ages() -> Option<String> {
 }
 
 fn is_gone_from_list(ages: &str, pid: u32, birth: Birth, now: Millis) -> bool {
-    let age_of = |pid: u32| {
-        ages.lines().find_map(|line| {
-            let mut words = line.split_whitespace();
-            (words.next()?.parse() == Ok(pid)).then(|| words.next().and_then(parse_age))
-        })
+    let line_of =
+        |pid: u32| ages.lines().find(|line| line.split_whitespace().next() == Some(&pid.to_string()));
+    let Some(line) = line_of(pid) else {
+        // A list that lacks this very process is not whole, and proves nothing.
+        return line_of(std::process::id()).is_some();
     };
-    match age_of(pid) {
-        Some(age) => age.is_some_and(|age| birth.is_before(now - age)),
-        // A list that lacks this very process is not whole.
-        None => age_of(std::process::id()).is_some(),
-    }
+    let age = line.split_whitespace().nth(1).and_then(parse_age);
+    age.is_some_and(|age| birth.is_before(now - age))
 }
 
 /// Reads `[[[days-]hours:]minutes:]seconds`.

@@ -10,12 +10,17 @@ use std::process::Command;
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate};
 use tempfile::NamedTempFile;
+/// For a detached child. The standard library's would get a copy of this process's own pipes, whatever its stdout
+/// is set to, and so keep Claude Code waiting until it has ended.
+pub use windows_spawn as process;
 
 use super::Birth;
 use crate::sys::clock::{Millis, SECOND};
-pub use crate::sys::shell::quote_for_powershell as quote;
+pub use crate::sys::shell::quote_for_windows as quote;
 
 pub const USUAL_EDITOR: &str = "notepad";
+/// Both cmd.exe and PowerShell know this one.
+pub const REMOVE_COMMAND: &str = "del";
 
 /// Claude Code goes by `USERPROFILE` where that is set, and so does this.
 pub fn home() -> Option<PathBuf> {
@@ -34,11 +39,10 @@ pub fn editor_command(editor: &str, file: &Path) -> Command {
     command
 }
 
-/// Lets a child go on when its parent's console is closed, and gives it no window.
-pub fn detach(command: &mut Command) {
-    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
-    const CREATE_NO_WINDOW: u32 = 0x800_0000;
-    command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
+/// Starts a child that goes on when its parent's console is closed, and has no window.
+pub fn spawn_detached(command: &mut process::Command) -> io::Result<process::Child> {
+    let flags = process::CreationFlags::NEW_PROCESS_GROUP | process::CreationFlags::NO_WINDOW;
+    command.spawn_with(process::SpawnOptions::new().creation_flags(flags))
 }
 
 /// True only where that is certain.
@@ -64,12 +68,13 @@ pub fn is_own_domain(domain: &str, host: &str) -> bool {
 
 /// `c:/a/b` is `C:\a\b`. History compares paths as text. One without a drive may be from another system, and stays.
 pub fn usual_spelling(path: &Path) -> PathBuf {
-    match dunce::simplified(path).to_str() {
-        Some(text) if matches!(text.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic()) => {
-            (text[..1].to_ascii_uppercase() + &text[1..].replace('/', "\\")).into()
-        }
-        _ => path.into(),
+    let text = dunce::simplified(path).to_str().unwrap_or_default();
+    let has_drive = matches!(text.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());
+    if !has_drive {
+        return path.into();
     }
+    let (drive, rest) = text.split_at(1);
+    (drive.to_ascii_uppercase() + &rest.replace('/', "\\")).into()
 }
 
 /// A file takes its rights from its folder, and only its user can open a profile's folder.
