@@ -30,6 +30,16 @@ pub enum Step {
     Retire(PathBuf),
     /// For a file that agentctl installed, whatever it holds by now.
     Remove(PathBuf),
+    /// Puts a file in the place of a link. What the link led to stays as it is.
+    ReplaceLink {
+        path: PathBuf,
+        text: String,
+    },
+    /// Makes a link. Only a rollback needs that.
+    Link {
+        path: PathBuf,
+        to: PathBuf,
+    },
     CreateFolder(PathBuf, Access),
     RemoveIfEmpty(PathBuf),
     /// Never overwrites. A missing source is skipped.
@@ -142,6 +152,10 @@ impl Step {
                 )
             }
             Self::Run { words, .. } => format!("would run {}", shell::join(words)),
+            Self::ReplaceLink { path, text } => {
+                format!("would replace the link {} with a file:\n{}", places.shorten(path), text.trim_end())
+            }
+            Self::Link { .. } => return None,
             Self::BackUp { .. } | Self::Protect(_) | Self::CreateFolder(..) | Self::RemoveIfEmpty(_) => {
                 return None;
             }
@@ -185,6 +199,21 @@ impl Step {
                 Self::Move { from: path.clone(), to: backup.clone(), before: same, after: same }
                     .apply(places, inverses)?;
                 did("retired", &backup)
+            }
+            Self::ReplaceLink { path, text } => {
+                Self::Remove(path.clone()).apply(places, inverses)?;
+                files::replace(path, Access::Shared, text)?;
+                inverses.push(Self::Remove(path.clone()));
+                did("wrote a file in place of the link", path)
+            }
+            Self::Link { path, to } => {
+                platform::symlink(to, path).with_context(|| cannot("create", path))?;
+                Ok(None)
+            }
+            Self::Remove(path) if let Ok(to) = path.read_link() => {
+                fs::remove_file(path).with_context(|| cannot("remove", path))?;
+                inverses.push(Self::Link { path: path.clone(), to });
+                did("removed", path)
             }
             Self::Remove(path) => {
                 // The contents are kept for a rollback, unless the file is large. Only the copy of the program

@@ -9,7 +9,8 @@ use crate::config::project::FolderAccess;
 use crate::install::Target;
 use crate::install::hooks::{HookFile, REMINDER_EVENT};
 use crate::install::plan::Choices;
-use crate::install::schedule::{Scheduler, TimeOfDay};
+use crate::install::schedule::Scheduler;
+use crate::install::schedule::job::{ActiveJob, JobState, TimeOfDay, daily_at};
 use crate::install::{guard, plan, plugin, schedule};
 use crate::summary;
 use crate::summary::overview::Selection;
@@ -61,13 +62,10 @@ impl Args {
         context.refuse_demo("install")?;
         let target = context.target()?;
         let env = context.env(FolderAccess::Projects)?;
-        let job = schedule::installed(&target);
-        let scheduler = self.scheduler.or(job.as_ref().map(|job| job.scheduler));
-        let scheduler = scheduler.unwrap_or_else(Scheduler::of_this_machine);
-        let at = self.at.or(job.and_then(|job| job.at)).unwrap_or(schedule::USUAL_TIME);
+        let (scheduler, schedule) = plan::choose_schedule(&target, self.scheduler, self.at, context.now);
         let choices = Choices {
             scheduler,
-            at,
+            schedule,
             starts: !self.no_start,
             observe: self.observe,
             guard: self.guard,
@@ -75,26 +73,17 @@ impl Args {
             statusline: self.statusline,
             replace_legacy: self.replace_legacy,
         };
-        let warnings = plan::warnings(&target, &choices)?;
+        let mut warnings = plan::warnings(&target, &choices)?;
+        let to_stop = plan::replaced_scheduler(&target, &choices)
+            .filter(|replaced| choices.starts && !self.dry_run && replaced.may_be_running(&target));
         carry_out(|| plan::plan(&target, &choices), self.dry_run, context)?;
+        if let Some(Err(error)) = to_stop.map(|replaced| replaced.confirm_stopped(&target)) {
+            warnings.push(format!("{error}; {}", console::hint(&error).unwrap_or_default()));
+        }
         for warning in &warnings {
             console::warning(warning);
         }
-        let schedule = match scheduler {
-            Scheduler::None if !platform::HAS_POSIX_SHELL => {
-                format!("For a daily summary, have this run each day:\n{}\n", context.places.command("daily"))
-            }
-            Scheduler::None => format!(
-                "For a daily summary, add this line with `crontab -e`:\n{}\n",
-                schedule::cron_line(&target, at)?
-            ),
-            _ if self.dry_run => String::new(),
-            _ if self.no_start => format!("The daily job is written for {at}, but not started.\n"),
-            _ => format!(
-                "Every day at {at} the summary goes to {}.\n",
-                context.view().path(context.places.daily_summary())
-            ),
-        };
+        let schedule = self.describe_schedule(&choices, &target, context)?;
         if self.dry_run {
             return console::print(&schedule);
         }
@@ -102,14 +91,14 @@ impl Args {
             Some(plugin) => format!("The plugin {} supplies the hook and /observe.", printable(&plugin.id)),
             None => "The hook records every run from your next Claude Code session on.".into(),
         };
-        let guard = match guard::describe(&env.config.budget) {
-            _ if !self.guard => String::new(),
-            Some(limits) => context.view().paragraph(0, &format!("The guard allows {limits}.")),
-            None => {
-                let words = format!("The guard does nothing until you {}.", guard::how_to_set(&target));
-                context.view().paragraph(0, &words)
-            }
-        };
+        let mut guard = String::new();
+        if self.guard {
+            let words = match guard::describe(&env.config.budget) {
+                Some(limits) => format!("The guard allows {limits}."),
+                None => format!("The guard does nothing until you {}.", guard::how_to_set(&target)),
+            };
+            guard = context.view().paragraph(0, &words);
+        }
         console::print(&format!("{hook}\n{guard}{schedule}\n"))?;
         let loaded = context.load()?;
         let index = &loaded.index()?;
@@ -124,6 +113,32 @@ impl Args {
             console::print(&format!("\n{}", summary::text::text(&overviews, 10, context.view())))?;
         }
         suggest_more(&target, context)
+    }
+
+    fn describe_schedule(&self, choices: &Choices, target: &Target<'_>, context: &Context) -> Result<String> {
+        let at = choices.schedule.at;
+        if choices.scheduler == Scheduler::None {
+            return Ok(if platform::HAS_POSIX_SHELL {
+                let line = schedule::cron_line(target, at)?;
+                format!("For a daily summary, add this line with `crontab -e`:\n{line}\n")
+            } else {
+                format!("For a daily summary, have this run each day:\n{}\n", context.places.command("daily"))
+            });
+        }
+        if self.dry_run {
+            return Ok(String::new());
+        }
+        if self.no_start {
+            return Ok(format!("The daily job is written for {at}, but not started.\n"));
+        }
+        let summary = context.view().path(context.places.daily_summary());
+        if let JobState::Active(ActiveJob { times: Some(times), .. }) = choices.scheduler.state(target)
+            && times != daily_at(at)
+        {
+            let words = format!("A setting of your own runs the job {times}. The summary goes to {summary}.");
+            return Ok(context.view().paragraph(0, &words));
+        }
+        Ok(format!("Every day at {at} the summary goes to {summary}.\n"))
     }
 }
 

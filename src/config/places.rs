@@ -97,6 +97,10 @@ impl Places {
         self.data.join("daily.log")
     }
 
+    pub fn schedule_choice(&self) -> PathBuf {
+        self.data.join("schedule.json")
+    }
+
     pub fn dashboard(&self) -> PathBuf {
         self.data.join("dashboard.html")
     }

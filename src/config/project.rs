@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::sys::{files, platform, program};
+use crate::sys::{files, platform, program, protected};
 
 /// Whether a command may open project folders. A scheduled job on macOS is denied or hangs there.
 #[derive(Clone, Copy, PartialEq)]
@@ -12,9 +12,20 @@ pub enum FolderAccess {
 }
 
 impl FolderAccess {
-    /// A link may lead into a project, which a scheduled job must not open.
+    /// For a skill's or a command's path. The daily job follows no link there: it may lead into a project, where
+    /// the job could not see the uses of its files.
     pub fn may_open(self, path: &Path) -> bool {
-        self == Self::Projects || !path.is_symlink()
+        if self == Self::Projects {
+            return true;
+        }
+        if !protected::allows(path) {
+            return false;
+        }
+        let is_link = path.is_symlink();
+        if is_link {
+            protected::leave_out(path);
+        }
+        !is_link
     }
 }
 

@@ -63,7 +63,9 @@ impl Settings {
                 source.add(Layer::Managed, path);
             }
             if is_decided && !merges {
-                managed.files.extend(source.files.iter().filter_map(|file| file.with_only_env()).map(Arc::new));
+                managed
+                    .files
+                    .extend(source.files.iter().filter_map(|file| file.with_only_env()).map(Arc::new));
             } else {
                 managed.files.extend(source.files);
                 managed.half_written.extend(source.half_written);
@@ -256,7 +258,10 @@ mod tests {
         }
         let settings = Settings::global(&places);
         let value = |keys: &[&str]| settings.get(keys).and_then(|(value, _)| value.as_str());
-        assert_eq!([value(&["env", "A"]), value(&["env", "B"]), value(&["model"])], [Some("remote"), Some("b"), None]);
+        assert_eq!(
+            [value(&["env", "A"]), value(&["env", "B"]), value(&["model"])],
+            [Some("remote"), Some("b"), None]
+        );
         assert!(settings.files.iter().all(|file| file.problem.is_none()));
     }
 }

@@ -120,7 +120,7 @@ pub fn page(board: &Dashboard<'_>, view: View<'_>) -> String {
                 div id={ "view-" (overview.window.label) } hidden[at != first_shown] { (period(board, overview, breakdown, &board.spends[at], &coloured, view)) }
             }
             @if !board.taken_out.is_empty() { (removed::section(board.taken_out, board.project_labels())) }
-            @if !board.knows_projects { footer.note { "The daily refresh leaves out agents defined in projects; " code { "agentctl dashboard" } " has them." } }
+            @if !board.knows_projects { footer.note { "The daily refresh leaves out agents defined in projects, or linked from a folder such as Documents; " code { "agentctl dashboard" } " has them." } }
         }
     };
     html::page("Subagent usage", header, body)

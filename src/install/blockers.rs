@@ -1,5 +1,7 @@
 //! Settings that keep a registered hook from running.
 
+use serde_json::Value;
+
 use super::{Target, plugin};
 use crate::config::settings::{Layer, Settings};
 
@@ -11,8 +13,12 @@ pub struct Blocker {
 pub fn find(target: &Target<'_>) -> Option<Blocker> {
     let managed = Settings::global(target.places).managed();
     let key = "strictPluginOnlyCustomization";
+    // It is `true` for every kind of customization, or a list of kinds.
+    let covers_hooks = |value: &Value| {
+        value == true || value.as_array().is_some_and(|kinds| kinds.contains(&"hooks".into()))
+    };
     if let Some((value, file)) = managed.get(&[key])
-        && (value == true || value.as_array().is_some_and(|kinds| kinds.iter().any(|kind| kind == "hooks")))
+        && covers_hooks(value)
         && plugin::find(target).is_none()
     {
         let line = format!("{}:{}", target.places.shorten(&file.path), file.line_of(key));
@@ -25,7 +31,8 @@ pub fn find(target: &Target<'_>) -> Option<Blocker> {
     of_status_line(target)
 }
 
-/// These stop hooks too. Looks here first, then at every other folder: one project can allow what the user's settings forbid.
+/// Whatever stops the status line stops hooks too. This looks at the current folder and then at the settings for all
+/// folders, since one project can allow what the user's settings forbid everywhere else.
 pub fn of_status_line(target: &Target<'_>) -> Option<Blocker> {
     let global = Settings::global(target.places);
     for file in global.files.iter().filter(|file| file.layer == Layer::User) {
@@ -40,9 +47,9 @@ pub fn of_status_line(target: &Target<'_>) -> Option<Blocker> {
     let searches =
         [(&managed, "allowManagedHooksOnly"), (&here, "disableAllHooks"), (&global, "disableAllHooks")];
     for (settings, key) in searches {
-        // Removing the key from the strongest file would expose the next one that sets it.
-        let mut found = settings.all(&[key]);
-        found.truncate(found.iter().take_while(|(value, _)| **value == true).count());
+        // Every file down to the first `false` is named, since removing the key from one would expose the next.
+        let found: Vec<_> =
+            settings.all(&[key]).into_iter().take_while(|(value, _)| **value == true).collect();
         let Some((_, strongest)) = found.first() else { continue };
         let mut lines = Vec::new();
         for (_, file) in &found {

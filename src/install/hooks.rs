@@ -33,6 +33,7 @@ pub struct HookFile<'a> {
     target: &'a Target<'a>,
 }
 
+/// One hook in the settings, at `hooks.EVENT[GROUP].hooks[INDEX]`.
 pub struct Hook {
     event: String,
     group: String,
@@ -175,13 +176,20 @@ impl<'a> HookFile<'a> {
         let original = self.before_install();
         // Backwards, so that the numbers of the others stay right.
         for hook in hooks.iter().rev() {
-            let keys = hook.keys();
-            let has_siblings = items(self.json.get(&keys[..4])).len() > 1;
-            self.json.remove(if has_siblings { &keys } else { &keys[..3] })?;
-            for parent in [&keys[..2], &keys[..1]] {
+            let all_events = ["hooks"];
+            let event = ["hooks", &hook.event];
+            let group = ["hooks", &hook.event, &hook.group];
+            let has_siblings = items(&self.json.get(&group)["hooks"]).len() > 1;
+            if has_siblings {
+                self.json.remove(&hook.keys())?;
+            } else {
+                self.json.remove(&group)?;
+            }
+            for parent in [&event[..], &all_events] {
                 let value = self.json.get(parent);
                 let is_empty = *value == json!([]) || *value == json!({});
-                if is_empty && original.as_ref().is_none_or(|old| old.json.get(parent) != value) {
+                let was_so_before = original.as_ref().is_some_and(|old| old.json.get(parent) == value);
+                if is_empty && !was_so_before {
                     self.json.remove(parent)?;
                 }
             }

@@ -33,10 +33,8 @@ pub fn name_of(real: &Path, mut names: Vec<PathBuf>, places: &Places) -> Option<
     }
     let homebrew = homebrew_link(real);
     // A link lasts if what it leads to does, or if a package manager keeps it up to date.
-    if homebrew.is_none()
-        && !real.starts_with("/nix/store")
-        && !is_in_lasting_place(real, &real_path(&places.home))
-    {
+    let is_managed = homebrew.is_some() || real.starts_with("/nix/store");
+    if !is_managed && !is_in_lasting_place(real, &real_path(&places.home)) {
         return None;
     }
     names.push(real.into());
@@ -47,10 +45,12 @@ pub fn name_of(real: &Path, mut names: Vec<PathBuf>, places: &Places) -> Option<
 fn is_in_lasting_place(program: &Path, home: &Path) -> bool {
     let Some(folder) = program.parent() else { return false };
     let text = with_slashes(folder).to_lowercase();
+    let is_own_bin = folder == home.join("bin") || OWN_FOLDERS.iter().any(|own| text.ends_with(own));
+    // A folder that is named after a version goes with that version.
+    let is_in_program_tree = PROGRAM_TREES.iter().any(|tree| text.contains(tree)) && !has_a_version(folder);
     SYSTEM_FOLDERS.contains(&text.as_str())
-        || folder == home.join("bin")
-        || OWN_FOLDERS.iter().any(|own| text.ends_with(own))
-        || PROGRAM_TREES.iter().any(|tree| text.contains(tree)) && !has_a_version(folder)
+        || is_own_bin
+        || is_in_program_tree
         || is_lasting_global_package(program)
 }
 
@@ -86,7 +86,8 @@ pub fn refresh(target: &Target<'_>) -> Option<Step> {
     let from = target.copy_from.as_ref()?;
     let copy = &target.binary;
     let is_same = fs::read(copy).is_ok_and(|bytes| fs::read(from).is_ok_and(|ours| ours == bytes));
-    if (is_same && which::which(copy).is_ok()) || version_of(copy) > own_version() {
+    let is_up_to_date = is_same && which::which(copy).is_ok();
+    if is_up_to_date || version_of(copy) > own_version() {
         return None;
     }
     Some(Step::CopyProgram { from: from.clone(), to: copy.clone() })

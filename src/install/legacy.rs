@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::Target;
 use super::hooks::HookFile;
-use super::{Target, launchd};
+use super::schedule::launchd::{self, Plist};
 use crate::change::step::Step;
 use crate::sys::files;
 
@@ -38,7 +39,7 @@ pub fn retire(file: &mut HookFile<'_>, target: &Target<'_>, stops: bool) -> Resu
     file.remove(|hook| hook.command.contains(HOOK_SCRIPT))?;
     let mut steps = Vec::new();
     for path in jobs(target) {
-        if stops && let Some(job) = launchd::read(&path) {
+        if stops && let Some(job) = Plist::read(&path) {
             steps.push(launchd::stop(&job.label));
         }
         steps.push(Step::Retire(path));

@@ -6,15 +6,12 @@ pub mod doctor;
 pub mod guard;
 pub mod hooks;
 pub mod lasting;
-pub mod launchd;
 pub mod legacy;
 pub mod next_steps;
 pub mod plan;
 pub mod plugin;
 pub mod schedule;
-pub mod schtasks;
 pub mod statusline;
-pub mod systemd;
 
 use std::path::{Path, PathBuf};
 
@@ -34,9 +31,9 @@ pub struct Target<'a> {
     pub copy_from: Option<PathBuf>,
     /// The data folder of a command that is given no `--data-dir`.
     pub data_without_flag: PathBuf,
-    /// Where systemd looks for the user's units.
+    /// This shell's `XDG_CONFIG_HOME`, under which systemd may look for the user's units.
     pub config_home: PathBuf,
-    /// Where systemd notes when a timer last ran.
+    /// This shell's `XDG_DATA_HOME`, under which systemd may note when a timer last ran.
     pub data_home: PathBuf,
     /// Where the command was run, whose project's settings apply.
     pub cwd: &'a Path,
@@ -63,7 +60,8 @@ impl Target<'_> {
     /// Where a hook records, if that is not this data folder.
     fn other_data_folder(&self, call: hooks::HookCommand) -> Option<String> {
         let folder = call.data_folder?;
-        (real_path(&folder) != real_path(&self.places.data)).then(|| self.places.shorten(folder))
+        let is_this_one = real_path(&folder) == real_path(&self.places.data);
+        if is_this_one { None } else { Some(self.places.shorten(folder)) }
     }
 }
 

@@ -4,24 +4,51 @@ use anyhow::Result;
 
 use super::blockers::Blocker;
 use super::hooks::{EVENTS, Hook, HookFile, OBSERVE_EVENT};
-use super::schedule::{Scheduler, TimeOfDay};
+use super::schedule::choice::ScheduleChoice;
+use super::schedule::job::{TimeOfDay, USUAL_TIME};
+use super::schedule::{SCHEDULERS, Scheduler};
 use super::{Target, blockers, hooks, lasting, legacy, plugin, schedule, statusline};
 use crate::change::step::Step;
 use crate::config::client::Client;
+use crate::sys::clock::Millis;
 use crate::sys::fault::fault;
-use crate::sys::platform;
 use crate::sys::text::printable;
+use crate::sys::{files, platform};
 use crate::transcripts::claude::scan;
 
 pub struct Choices {
     pub scheduler: Scheduler,
-    pub at: TimeOfDay,
+    pub schedule: ScheduleChoice,
     pub starts: bool,
     pub observe: bool,
     pub guard: bool,
     pub remind: bool,
     pub statusline: bool,
     pub replace_legacy: bool,
+}
+
+/// Fills in what the flags leave open: from the job that is installed, else from the last `install`, else with
+/// the defaults.
+pub fn choose_schedule(
+    target: &Target<'_>,
+    asked_scheduler: Option<Scheduler>,
+    asked_time: Option<TimeOfDay>,
+    now: Millis,
+) -> (Scheduler, ScheduleChoice) {
+    let earlier = ScheduleChoice::read(target.places);
+    let (installed, job) = schedule::installed(target).unzip();
+    let declined_earlier = earlier.as_ref().filter(|choice| choice.is_declined).map(|_| Scheduler::None);
+    let chosen = asked_scheduler.or(installed).or(declined_earlier);
+    let scheduler = chosen.unwrap_or_else(Scheduler::of_this_machine);
+
+    let earlier_time = job.and_then(|job| job.at).or(earlier.as_ref().map(|choice| choice.at));
+    let is_same_scheduler = scheduler == installed.unwrap_or(Scheduler::None);
+    let choice = ScheduleChoice {
+        is_declined: chosen == Some(Scheduler::None),
+        at: asked_time.or(earlier_time).unwrap_or(USUAL_TIME),
+        since: earlier.filter(|_| is_same_scheduler).map_or(now, |choice| choice.since),
+    };
+    (scheduler, choice)
 }
 
 pub fn plan(target: &Target<'_>, choices: &Choices) -> Result<Vec<Step>> {
@@ -49,6 +76,7 @@ pub fn plan(target: &Target<'_>, choices: &Choices) -> Result<Vec<Step>> {
     if choices.replace_legacy {
         retiring = legacy::retire(&mut file, target, choices.starts)?;
     }
+
     let mut steps = Vec::new();
     steps.extend(lasting::refresh(target));
     steps.extend(Step::save_with_backup(&file.json));
@@ -56,11 +84,18 @@ pub fn plan(target: &Target<'_>, choices: &Choices) -> Result<Vec<Step>> {
         steps.extend(hooks::add_observe_command(target.places)?);
     }
     steps.append(&mut retiring);
-    if let Some(job) = schedule::installed(target).filter(|job| job.scheduler != choices.scheduler) {
-        steps.extend(job.scheduler.uninstall(target, choices.starts));
+    steps.extend(choices.schedule.save(target.places)?);
+    if let Some(replaced) = replaced_scheduler(target, choices) {
+        steps.extend(replaced.uninstall(target, choices.starts));
     }
-    steps.extend(choices.scheduler.install(target, choices.at, choices.starts)?);
+    steps.extend(choices.scheduler.install(target, choices.schedule.at, choices.starts)?);
     Ok(steps)
+}
+
+/// The scheduler that has the job now, if `install` is to take it from there.
+pub fn replaced_scheduler(target: &Target<'_>, choices: &Choices) -> Option<Scheduler> {
+    let (scheduler, _) = schedule::installed(target)?;
+    (scheduler != choices.scheduler).then_some(scheduler)
 }
 
 /// Asks the newest transcript rather than history, which a first install does not have yet.
@@ -99,7 +134,8 @@ pub fn warnings(target: &Target<'_>, choices: &Choices) -> Result<Vec<String>> {
     Ok(warnings)
 }
 
-pub fn plan_removal(target: &Target<'_>, only: Option<Scheduler>, stops: bool) -> Result<Vec<Step>> {
+/// Removes the hooks, and the jobs of these schedulers.
+pub fn plan_removal(target: &Target<'_>, schedulers: &[Scheduler], stops: bool) -> Result<Vec<Step>> {
     let mut file = HookFile::load(target)?;
     statusline::remove(&mut file, target)?;
     file.remove(Hook::is_ours)?;
@@ -107,16 +143,14 @@ pub fn plan_removal(target: &Target<'_>, only: Option<Scheduler>, stops: bool) -
     if hooks::has_observe_command(target.places) {
         steps.push(Step::Remove(hooks::observe_path(target.places)));
     }
-    for scheduler in [Scheduler::Launchd, Scheduler::Systemd, Scheduler::Schtasks] {
-        if only.is_none_or(|only| only == scheduler) {
-            steps.extend(scheduler.uninstall(target, stops));
-        }
+    for scheduler in schedulers {
+        steps.extend(scheduler.uninstall(target, stops));
     }
-    let job_stays =
-        schedule::installed(target).is_some_and(|job| only.is_some_and(|only| only != job.scheduler));
-    let copy = target.places.program_copy();
-    if copy.is_file() && !job_stays {
-        steps.push(Step::Remove(copy));
+    let a_job_stays =
+        SCHEDULERS.iter().any(|other| !schedulers.contains(other) && other.job(target).is_some());
+    if !a_job_stays {
+        let own_files = [target.places.schedule_choice(), target.places.program_copy()];
+        steps.extend(own_files.into_iter().filter(|path| files::is_there(path)).map(Step::Remove));
     }
     Ok(steps)
 }

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use super::agent_file;
 use super::agent_file::{Flaw, Reading};
 use crate::sys::clock::Millis;
-use crate::sys::files;
 use crate::sys::files::Resolve;
+use crate::sys::{files, protected};
 
 const MAX_AGENT_FILE: u64 = 1 << 20;
 /// Other people's code, which a skill or hook installs beside itself.
@@ -41,9 +41,13 @@ pub fn read_with(root: &Path, interpret: impl Fn(&str, &str) -> Reading) -> Vec<
     let is_markdown =
         |found: &Walked| found.flaw.is_some() || found.path.extension().is_some_and(|ending| ending == "md");
     let entry = |Walked { path, is_under_link, flaw }| {
+        if let Some(flaw) = flaw {
+            let reading = Reading::PassedOver(flaw);
+            return FolderEntry { path, reading, modified: 0, link_target: None, is_under_link };
+        }
         let modified = files::modified(&path);
         let link_target = (is_under_link || path.is_symlink()).then(|| path.resolved().ok()).flatten();
-        let reading = flaw.map_or_else(|| read_file(&path, &interpret), Reading::PassedOver);
+        let reading = read_file(&path, &interpret);
         FolderEntry { path, reading, modified, link_target, is_under_link }
     };
     walk(root, &[".git"]).into_iter().filter(is_markdown).map(entry).collect()
@@ -78,7 +82,7 @@ fn read_file(path: &Path, interpret: impl Fn(&str, &str) -> Reading) -> Reading 
 pub fn walk(root: &Path, skipped: &[&str]) -> Vec<Walked> {
     let mut found = Vec::new();
     let mut visited = HashSet::new();
-    if root.is_file() {
+    if protected::allows(root) && root.is_file() {
         return vec![Walked { path: root.into(), is_under_link: false, flaw: None }];
     }
     // Linked folders are walked last, so that a file reachable both ways is known by its real path.
@@ -86,7 +90,7 @@ pub fn walk(root: &Path, skipped: &[&str]) -> Vec<Walked> {
     while let Some((folder, is_under_link)) = waiting.pop_front() {
         let mut refuse = |flaw| found.push(Walked { path: folder.clone(), is_under_link, flaw: Some(flaw) });
         let (real, entries) =
-            match fs::read_dir(&folder).and_then(|entries| Ok((folder.resolved()?, entries))) {
+            match files::list_folder(&folder).and_then(|entries| Ok((folder.resolved()?, entries))) {
                 Ok(opened) => opened,
                 Err(error) if files::is_absent(&error) => continue,
                 Err(error) => {
@@ -124,6 +128,10 @@ pub fn walk(root: &Path, skipped: &[&str]) -> Vec<Walked> {
         for entry in entries.into_iter().rev() {
             match (entry.file_type(), entry.path()) {
                 (Ok(kind), path) if kind.is_dir() => waiting.push_front((path, is_under_link)),
+                // It may be a folder. Opening it as one is refused, and that is reported like any closed folder.
+                (Ok(kind), path) if kind.is_symlink() && !protected::allows(&path) => {
+                    waiting.push_back((path, true));
+                }
                 (Ok(kind), path) if kind.is_symlink() && path.is_dir() => waiting.push_back((path, true)),
                 (_, path) => found.push(Walked { path, is_under_link, flaw: None }),
             }

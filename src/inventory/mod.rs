@@ -37,6 +37,7 @@ use crate::model::listing::TokenScale;
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
 use crate::sys::files::Resolve;
+use crate::sys::protected;
 use agent_file::Flaw;
 pub use definition::{Definition, Details, FirstSeen, Key, Scope, Source, State};
 use installed::Installed;
@@ -191,6 +192,11 @@ impl Inventory {
 
     fn pass_over(&mut self, path: PathBuf, source: &Source, flaw: Flaw) {
         if self.is_in_plugin_that_is_off(source) {
+            return;
+        }
+        // Nothing is wrong with a file that the daily job keeps out of, but it may call for any other item.
+        if !protected::allows(&path) {
+            self.unreadable.push(Unreadable::new(&path, &flaw.message, Affects::like(source)));
             return;
         }
         // Claude Code may be able to read a file that we cannot, unless it is a pipe or a dangling link.

@@ -4,7 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::platform;
+use super::{platform, protected};
 use anyhow::{Context, Result};
 use std::time::Duration;
 
@@ -83,9 +83,15 @@ pub fn clear_partials(folder: &Path) {
     }
 }
 
+/// `fs::read_dir`, for a folder that the daily job may have to keep out of.
+pub fn list_folder(folder: &Path) -> io::Result<fs::ReadDir> {
+    protected::check(folder)?;
+    fs::read_dir(folder)
+}
+
 /// What a folder holds, sorted. Nothing if it cannot be read.
 pub fn paths_in(folder: &Path) -> Vec<PathBuf> {
-    let Ok(entries) = fs::read_dir(folder) else { return Vec::new() };
+    let Ok(entries) = list_folder(folder) else { return Vec::new() };
     let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
@@ -202,6 +208,7 @@ fn open_or_create(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
 /// Opening a pipe would hang, and creating through a dangling link would write somewhere unexpected,
 /// so both give an error that names the path.
 pub fn check_regular(path: &Path) -> io::Result<()> {
+    protected::check(path)?;
     let problem = match fs::metadata(path) {
         Ok(meta) if !meta.is_file() => "is not a regular file",
         Err(_) if path.is_symlink() => "is a link that leads nowhere",
@@ -212,6 +219,7 @@ pub fn check_regular(path: &Path) -> io::Result<()> {
 
 /// Reads a regular file of at most `limit` bytes. Opening a pipe would hang, so it is refused.
 pub fn read_bounded(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    protected::check(path)?;
     let meta = fs::metadata(path)?;
     if !meta.is_file() {
         return Err(io::Error::other("it is not a regular file"));

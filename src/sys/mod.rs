@@ -9,6 +9,7 @@ pub mod lines;
 pub mod moving;
 pub mod platform;
 pub mod program;
+pub mod protected;
 pub mod raw;
 pub mod redact;
 pub mod secrets;

@@ -9,8 +9,6 @@ use crate::install::{OBSERVE, SETTINGS, install, settings, stop_hooks};
 #[cfg(unix)]
 use crate::install::{install_as, shell};
 use crate::schedule::machine;
-#[cfg(unix)]
-use crate::schedule::refuse;
 use crate::support::clock::{DAY, HOUR};
 use crate::support::{BINARY, Home};
 
@@ -116,8 +114,7 @@ fn the_printed_fixes_work_also_in_a_second_profile() {
         "echo nonsense | agentctl hook --claude-dir 'my work'",
         "agentctl daily --claude-dir 'my work'",
         "agentctl install --observe --claude-dir 'my work' && rm 'my work/commands/observe.md'",
-        "mkdir refused && touch refused/show-environment refused/is-active",
-        "true",
+        "mkdir refused && touch refused/--user refused/print refused/print-disabled",
     ];
     for fault in faults {
         shell(&home, fault, "").exits(0);
@@ -176,7 +173,7 @@ fn observe_needs_both_its_halves() {
 #[test]
 fn an_inactive_or_overdue_job_warns() {
     let mut home = installed();
-    refuse(&home, "is-active");
+    home.write("answers/agentctl-daily.timer", "ActiveState=inactive\n");
     assert_mentions(&check(&home, "schedule"), &["warning", "not active"]);
     home.ok(&["daily"]);
     home.now += 4 * DAY;

@@ -53,10 +53,11 @@ fn commands(home: &Home, event: &str) -> Vec<String> {
     groups.iter().flat_map(|group| columns(group["hooks"].as_array().unwrap(), "command")).collect()
 }
 
-/// Everything under a folder, with each file's bytes.
+/// Everything under a folder, with each file's bytes, but for the stand-ins' notes of what they were asked.
 fn tree(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let paths = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
     paths
+        .filter(|path| !path.ends_with("calls"))
         .flat_map(|path| tree(&path).into_iter().chain([(path.clone(), fs::read(path).unwrap_or_default())]))
         .collect()
 }

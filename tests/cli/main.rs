@@ -24,6 +24,7 @@ mod compatibility;
 mod conformance;
 mod conventions;
 mod cost;
+mod daily;
 mod damage;
 mod dashboard;
 mod doctor;
@@ -65,6 +66,8 @@ mod report;
 mod rescue;
 mod runs;
 mod schedule;
+#[cfg(unix)]
+mod scheduler_answers;
 mod sessions;
 mod settings_edits;
 mod setups;

@@ -1,31 +1,49 @@
-//! The daily job: its files, its activation against stand-in schedulers, and `daily` itself.
+//! The daily job's files, and its activation against stand-in schedulers.
 
 use std::fs;
 #[cfg(unix)]
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::common::{CONFIG, assert_mentions, columns, forget_transcripts, session_with};
+use crate::common::assert_mentions;
 use crate::doctor::check;
 use crate::install::{SETTINGS, install};
 #[cfg(unix)]
 use crate::install::{install_as, shell};
+use crate::support::clock::DAY;
 use crate::support::{BINARY, Home};
 
-const PLIST: &str = "Library/LaunchAgents/local.agentctl.daily.plist";
-const SERVICE: &str = ".config/systemd/user/agentctl-daily.service";
-const TIMER: &str = ".config/systemd/user/agentctl-daily.timer";
-const SUMMARY: &str = ".claude/logs/agent-usage-latest.md";
+pub const PLIST: &str = "Library/LaunchAgents/local.agentctl.daily.plist";
+pub const UNITS: &str = ".config/systemd/user";
+pub const SERVICE: &str = ".config/systemd/user/agentctl-daily.service";
+pub const TIMER: &str = ".config/systemd/user/agentctl-daily.timer";
+const TASK: &str = "AppData/Local/agentctl/agentctl-daily.xml";
 
+/// Notes its arguments, and for each word of them heeds a file in `refused`, `busy` or `answers`. As systemctl,
+/// it also plays a timer that is active from `restart` until `stop`. A line from `answers` comes first, and so wins.
 const STAND_IN: &str = r#"#!/bin/sh
-echo "${0##*/} $*" | sed "s|$HOME|~|; s|gui/$(id -u)|gui/UID|" >> "$HOME/calls"
+echo "${0##*/} $*" | sed "s|$HOME|~|; s|gui/$(id -u)|gui/UID|; s|user-[0-9a-f]\{8\}|USER|" >> "$HOME/calls"
 for word; do
   if [ -e "$HOME/refused/${word##*/}" ]; then echo "will not $word" >&2; exit 1; fi
   if [ -e "$HOME/busy/${word##*/}" ]; then rm "$HOME/busy/${word##*/}"; exit 5; fi
   if [ -f "$HOME/answers/${word##*/}" ]; then cat "$HOME/answers/${word##*/}"; fi
 done
+units=$HOME/.config/systemd/user
+case "$1 $2 $3" in
+  "--user enable "*) mkdir -p "$units/timers.target.wants" && ln -sf "$units/$3" "$units/timers.target.wants/" ;;
+  "--user restart "*) cp "$units/$3" "$HOME/started-$3" ;;
+  "--user stop "*) rm -f "$HOME/started-$3" ;;
+  "--user show --property=UnitPath") echo "UnitPath=/etc/systemd/user $units" ;;
+  "--user show "*)
+    if [ -e "$units/$4" ]; then echo "LoadState=loaded"; echo "FragmentPath=$units/$4"; fi
+    if [ -L "$units/timers.target.wants/$4" ]; then echo "UnitFileState=enabled"; fi
+    if [ -e "$HOME/started-$4" ]; then
+      echo "ActiveState=active"
+      sed -n 's|^OnCalendar=.*|TimersCalendar={ & ; next_elapse=n/a }|p' "$HOME/started-$4"
+    fi ;;
+esac
 "#;
 
-/// A home whose schedulers only note their arguments.
+/// A home whose schedulers are stand-ins.
 pub fn machine() -> Home {
     let home = Home::new();
     #[cfg(unix)]
@@ -43,17 +61,25 @@ pub fn refuse(home: &Home, word: &str) {
     home.write(&format!("refused/{word}"), "");
 }
 
-/// What the stand-ins were asked since the last look.
+/// What the stand-ins were told to do since the last look, without the questions.
 #[cfg(unix)]
 pub fn calls(home: &Home) -> Vec<String> {
     let text = fs::read_to_string(home.path("calls")).unwrap_or_default();
     home.write("calls", "");
-    text.lines().map(Into::into).collect()
+    let is_question = |call: &str| [" show", " print", " /query"].iter().any(|word| call.contains(word));
+    text.lines().filter(|call| !is_question(call)).map(Into::into).collect()
 }
 
-fn names_in(home: &Home, folder: &str) -> Vec<String> {
+pub fn names_in(home: &Home, folder: &str) -> Vec<String> {
     let entries = fs::read_dir(home.path(folder)).unwrap();
     entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+}
+
+/// The files and links of ours anywhere under a folder.
+#[cfg(unix)]
+pub fn left_in(home: &Home, folder: &str) -> Vec<String> {
+    let found = shell(home, &format!("cd {folder} && find . -name '*agentctl*' | sort"), "").stdout;
+    found.lines().map(|path| path.trim_start_matches("./").into()).collect()
 }
 
 #[cfg(unix)]
@@ -87,7 +113,7 @@ fn launchd_gets_absolute_paths_and_is_booted_out_first() {
 #[test]
 fn a_job_file_that_others_may_write_is_mended_and_loaded_again() {
     let home = machine();
-    let mode = || home.path(PLIST).metadata().unwrap().mode() & 0o777;
+    let mode = || home.path(PLIST).metadata().unwrap().permissions().mode() & 0o777;
     shell(&home, &format!("umask 002; '{BINARY}' install --scheduler launchd"), "").exits(0);
     assert_eq!(mode(), 0o644);
     fs::set_permissions(home.path(PLIST), fs::Permissions::from_mode(0o664)).unwrap();
@@ -120,14 +146,41 @@ fn uninstall_removes_the_timers_stamp() {
 #[cfg(unix)]
 #[test]
 fn task_scheduler_is_given_the_file_and_told_to_forget_it() {
-    let (home, task) = (machine(), "AppData/Local/agentctl/agentctl-daily.xml");
+    let home = machine();
     home.ok(&["install", "--scheduler", "schtasks", "--at", "07:05"]);
-    assert_eq!(calls(&home), [format!("schtasks /create /tn agentctl-daily /xml ~/{task} /f")]);
+    assert_eq!(calls(&home), [format!("schtasks /create /tn agentctl-daily-USER /xml ~/{TASK} /f")]);
     assert_eq!(check(&home, "schedule"), "ok schtasks, daily at 07:05 null");
-    calls(&home);
     home.ok(&["uninstall"]);
-    assert_eq!(calls(&home), ["schtasks /delete /tn agentctl-daily /f"]);
-    assert!(!home.path(task).exists());
+    assert_eq!(calls(&home), ["schtasks /delete /tn agentctl-daily-USER /f"]);
+    assert!(!home.path(TASK).exists());
+}
+
+#[cfg(unix)]
+#[test]
+fn each_user_has_a_task_name_of_their_own() {
+    let name = |home: &Home| {
+        let said = home.ok(&["install", "--scheduler", "schtasks", "--dry-run"]);
+        said.split_once("/tn ").unwrap().1.split(' ').next().unwrap().to_owned()
+    };
+    let (first, second) = (machine(), machine());
+    assert_eq!(name(&first), name(&first));
+    assert_ne!(name(&first), name(&second));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_task_under_the_shared_name_is_deleted_only_if_it_is_this_users() {
+    for is_own in [true, false] {
+        for command in ["install", "uninstall"] {
+            let (home, other) = (machine(), machine());
+            for home in [&home, &other] {
+                home.ok(&["install", "--scheduler", "schtasks", "--no-start"]);
+            }
+            home.write("answers/agentctl-daily", if is_own { home.read(TASK) } else { other.read(TASK) });
+            home.ok(&[command]);
+            assert_eq!(calls(&home).contains(&"schtasks /delete /tn agentctl-daily /f".into()), is_own);
+        }
+    }
 }
 
 #[cfg(unix)]
@@ -142,9 +195,7 @@ fn bootstrap_is_tried_again_while_launchd_is_busy() {
 #[cfg(unix)]
 #[test]
 fn an_unchanged_job_is_left_alone_while_it_is_active() {
-    for (scheduler, question, start) in
-        [("launchd", "print", "bootstrap"), ("systemd", "is-enabled", "restart")]
-    {
+    for (scheduler, question, start) in [("launchd", "print", "bootstrap"), ("systemd", "show", "restart")] {
         let home = machine();
         let is_started_by = |flags: &[&str]| {
             home.ok(&[&["install", "--scheduler", scheduler], flags].concat());
@@ -167,7 +218,8 @@ fn a_file_that_the_scheduler_has_not_loaded_is_loaded_by_the_next_install() {
         ("schtasks", "query", "", "/create"),
     ] {
         let home = machine();
-        home.ok(&["install", "--scheduler", scheduler, "--no-start"]);
+        home.ok(&["install", "--scheduler", scheduler]);
+        calls(&home);
         home.write(&format!("answers/{question}"), answer);
         home.ok(&["install"]);
         assert!(calls(&home).iter().any(|call| call.contains(start)), "{scheduler}");
@@ -192,9 +244,10 @@ fn systemd_gets_escaped_paths_and_a_persistent_timer() {
     assert_eq!(check(&home, "schedule"), "ok systemd, daily at 10:15 null");
 
     calls(&home);
-    assert_mentions(&home.ok(&["uninstall"]), &["ran systemctl --user disable"]);
-    assert_eq!(calls(&home), ["disable --now @", "daemon-reload"].map(user));
-    assert!(names_in(&home, ".config/systemd/user").is_empty());
+    assert_mentions(&home.ok(&["uninstall"]), &["ran systemctl --user stop"]);
+    let steps = ["stop @ agentctl-daily.service", "daemon-reload", "reset-failed @ agentctl-daily.service"];
+    assert_eq!(calls(&home), steps.map(user));
+    assert_eq!(left_in(&home, UNITS), [""; 0]);
 }
 
 #[cfg(unix)]
@@ -217,7 +270,26 @@ fn units_follow_xdg_config_home_and_no_start_tells_no_scheduler() {
         .args(["install", "--scheduler", "systemd", "--no-start"])
         .env("XDG_CONFIG_HOME", home.path("xdg"));
     assert_mentions(&home.finish(command, "").exits(0).stdout, &["not started"]);
-    assert_eq!((names_in(&home, "xdg/systemd/user").len(), calls(&home).len()), (2, 0));
+    assert_eq!(names_in(&home, "xdg/systemd/user").len(), 2);
+    assert!(!home.path("calls").exists());
+}
+
+#[cfg(unix)]
+#[test]
+fn units_go_where_systemd_looks_when_only_the_shell_has_xdg_config_home() {
+    let home = machine();
+    let in_shell = |words: &str| shell(&home, &format!("XDG_CONFIG_HOME=$HOME/xdg '{BINARY}' {words}"), "");
+    in_shell("install --scheduler systemd --no-start").exits(0);
+    in_shell("install").exits(0);
+    assert!(home.path(TIMER).exists() && left_in(&home, "xdg").is_empty());
+    assert_mentions(&in_shell("doctor").stdout, &["systemd, daily at 10:15"]);
+    in_shell("uninstall").exits(0);
+    assert_eq!(left_in(&home, UNITS), [""; 0]);
+
+    // Here it is systemd that has the variable.
+    let answer = r#"s|echo "UnitPath=.*"|echo UnitPath=/elsewhere/systemd/user|"#;
+    shell(&home, &format!("sed '{answer}' bin/launchctl > bin/systemctl"), "").exits(0);
+    assert_mentions(&home.run(&["install", "--scheduler", "systemd"]).exits(2).stderr, &["XDG_CONFIG_HOME"]);
 }
 
 #[cfg(unix)]
@@ -236,17 +308,15 @@ fn another_install_keeps_the_time_and_leaves_one_job() {
 #[cfg(unix)]
 #[test]
 fn a_second_profile_gets_its_own_job() {
-    for (scheduler, folder, files) in
-        [("launchd", "Library/LaunchAgents", 1), ("systemd", ".config/systemd/user", 2)]
-    {
+    for (scheduler, folder) in [("launchd", "Library/LaunchAgents"), ("systemd", UNITS)] {
         let home = machine();
         home.ok(&["install", "--scheduler", scheduler]);
-        let first = names_in(&home, folder);
+        let first = left_in(&home, folder);
         home.ok(&["install", "--scheduler", scheduler, "--claude-dir", "work"]);
-        assert_eq!(names_in(&home, folder).len(), 2 * files);
+        assert_eq!(left_in(&home, folder).len(), 2 * first.len());
         assert_mentions(&home.read("work/settings.json"), &["hook --claude-dir"]);
         home.ok(&["uninstall", "--claude-dir", "work"]);
-        assert_eq!(names_in(&home, folder), first);
+        assert_eq!(left_in(&home, folder), first);
     }
 }
 
@@ -288,10 +358,14 @@ fn the_shipped_job_files_are_understood_when_copied_by_hand() {
     let home = machine();
     home.write(SERVICE, include_str!("../../systemd/agentctl-daily.service"));
     home.write(TIMER, include_str!("../../systemd/agentctl-daily.timer"));
+    let start =
+        "systemctl --user enable agentctl-daily.timer && systemctl --user restart agentctl-daily.timer";
+    shell(&home, start, "").exits(0);
     assert_mentions(&check(&home, "schedule"), &["fault", "~/.cargo/bin/agentctl"]);
     shell(&home, &format!("mkdir -p .cargo/bin && ln -s '{BINARY}' .cargo/bin/agentctl"), "").exits(0);
     assert_eq!(check(&home, "schedule"), "ok systemd, daily at 10:15 null");
     home.ok(&["uninstall"]);
+    assert_eq!(left_in(&home, UNITS), [""; 0]);
     let plist = include_str!("../../launchd/local.agentctl.daily.plist");
     home.write(PLIST, plist.replace("/usr/local/bin/agentctl", BINARY));
     assert_eq!(check(&home, "schedule"), "ok launchd, daily at 10:15 null");
@@ -299,72 +373,93 @@ fn the_shipped_job_files_are_understood_when_copied_by_hand() {
 
 #[cfg(unix)]
 #[test]
-fn daily_replaces_the_summary_whole_and_recreates_its_folder() {
-    let home = machine();
-    home.define("idle");
-    session_with(&home, "s", &["reviewer"]);
-    home.ok(&["daily"]);
-    assert_mentions(&home.read(SUMMARY), &["(last 7d)", "(last 30d)", "reviewer", "- idle"]);
-    let inode = || home.path(SUMMARY).metadata().unwrap().ino();
-    let first = inode();
-    session_with(&home, "t", &["planner"]);
-    home.ok(&["daily"]);
-    assert_ne!(inode(), first, "a reader could have seen half a file");
-    assert_eq!(names_in(&home, ".claude/logs"), ["agent-usage-latest.md"]);
-    fs::remove_dir_all(home.path(".claude/logs")).unwrap();
-    home.ok(&["daily"]);
-    assert_mentions(&home.read(SUMMARY), &["planner"]);
-    assert_mentions(&home.run(&["daily", "--demo"]).exits(2).stderr, &["without --demo"]);
+fn only_a_file_that_was_edited_by_hand_gets_a_backup() {
+    for (scheduler, file, shipped, own) in [
+        ("systemd", SERVICE, "Nice=10", "Nice=19"),
+        ("systemd", SERVICE, "\" daily ", "\" daily --no-sync "),
+        ("systemd", TIMER, "*-*-*", "Mon *-*-*"),
+        ("launchd", PLIST, "Background", "Standard"),
+        ("schtasks", TASK, "PT1H", "PT2H"),
+    ] {
+        let home = machine();
+        let backup = |number: u32| format!("{file}.agentctl-backup-{number}");
+        let edit = || {
+            let edited = home.read(file).replace(shipped, own);
+            assert_ne!(home.read(file), edited);
+            home.write(file, &edited);
+            edited
+        };
+        home.ok(&["install", "--scheduler", scheduler, "--data-dir", "my 5% $data"]);
+        home.ok(&["install", "--at", "08:00"]);
+        assert!(!home.path(&backup(1)).exists(), "{file}");
+
+        let edited = edit();
+        assert_mentions(&home.ok(&["install"]), &["saved a backup as"]);
+        assert!(home.read(&backup(1)) == edited && !home.read(file).contains(own), "{file}");
+        let edited = edit();
+        home.ok(&["uninstall"]);
+        assert!(home.read(&backup(2)) == edited && !home.path(file).exists(), "{file}");
+    }
 }
 
+#[cfg(unix)]
 #[test]
-fn daily_refreshes_the_index_and_the_session_summaries() {
-    let home = machine();
-    home.define("first");
-    home.ok(&["index"]);
-    home.define("second");
-    session_with(&home, "s", &["first"]);
-    home.ok(&["daily"]);
-    assert_mentions(&home.read(".claude/agents/INDEX.md"), &["second"]);
-    forget_transcripts(&home);
-    assert_eq!(columns(home.json(&["sessions"])["sessions"].as_array().unwrap(), "session_id"), ["s"]);
+fn the_files_behind_linked_units_are_never_changed() {
+    let shipped = [
+        ("agentctl-daily.service", include_str!("../../systemd/agentctl-daily.service")),
+        ("agentctl-daily.timer", include_str!("../../systemd/agentctl-daily.timer")),
+    ];
+    for installs_first in [true, false] {
+        let home = machine();
+        let enabled = home.path(UNITS).join("timers.target.wants/agentctl-daily.timer");
+        fs::create_dir_all(enabled.parent().unwrap()).unwrap();
+        for (name, text) in shipped {
+            symlink(home.write(&format!("checkout/{name}"), text), home.path(UNITS).join(name)).unwrap();
+        }
+        symlink(home.path("checkout/agentctl-daily.timer"), &enabled).unwrap();
+        if installs_first {
+            home.ok(&["install", "--at", "08:00"]);
+            assert_eq!(check(&home, "schedule"), "ok systemd, daily at 08:00 null");
+        }
+        home.ok(&["uninstall"]);
+        assert_eq!(left_in(&home, UNITS), [""; 0]);
+        for (name, text) in shipped {
+            assert_eq!(home.read(&format!("checkout/{name}")), text);
+        }
+    }
 }
 
+#[cfg(unix)]
 #[test]
-fn a_failed_daily_keeps_the_last_summary_and_shows_in_doctor() {
-    let home = machine();
+fn a_choice_of_no_scheduler_is_kept_with_its_time_and_never_warned_of() {
+    let mut home = machine();
+    let assert_is_quiet = |home: &Home| {
+        assert!(!home.ok(&["doctor"]).contains("fix:") && !home.ok(&["status"]).contains("daily job"));
+    };
+    install(&home, &["--at", "07:30"]).exits(0);
+    assert_mentions(&home.ok(&["install"]), &["No file needs changing", "30 7 * * *"]);
+    assert!(calls(&home).is_empty());
+    home.now += 10 * DAY;
+    assert_is_quiet(&home);
     home.ok(&["daily"]);
-    let good = home.read(SUMMARY);
-    session_with(&home, "s", &["reviewer"]);
-    home.write(CONFIG, "origin = ");
-    home.run(&["daily"]).exits(2);
-    assert_eq!(home.read(SUMMARY), good);
-    home.write(CONFIG, "");
-    assert_mentions(&check(&home, "daily runs"), &["fault", "config.toml"]);
-    home.ok(&["daily"]);
-    assert_mentions(&check(&home, "daily runs"), &["ok it last ran"]);
+    home.now += 10 * DAY;
+    assert_is_quiet(&home);
+
+    home.ok(&["install", "--scheduler", "systemd"]);
+    assert_eq!(check(&home, "schedule"), "ok systemd, daily at 07:30 null");
+    assert_is_quiet(&home);
+    install(&home, &[]).exits(0);
+    home.ok(&["uninstall"]);
+    assert_mentions(&home.ok(&["install"]), &["Every day at 10:15"]);
 }
 
-/// The kernel reports every open of a watched folder, or of a file in it.
 #[test]
 #[cfg(target_os = "linux")]
-fn daily_opens_nothing_in_a_project_folder() {
-    use rustix::fs::inotify;
-
+fn finding_no_scheduler_is_no_choice_against_one() {
     let home = machine();
-    home.write("shop/.claude/agents/local.md", "---\nname: only-in-shop\ndescription: Local.\n---\n");
-    for file in [".claude/settings.json", ".claude/settings.local.json", ".mcp.json", "CLAUDE.md", ".git"] {
-        home.write(&format!("shop/{file}"), "{}");
-    }
-    session_with(&home, "s", &["reviewer"]);
-    let watcher = inotify::init(inotify::CreateFlags::NONBLOCK | inotify::CreateFlags::CLOEXEC).unwrap();
-    for folder in ["shop", "shop/.claude", "shop/.claude/agents"] {
-        inotify::add_watch(&watcher, home.path(folder), inotify::WatchFlags::OPEN).unwrap();
-    }
-    let mut events = fs::File::from(watcher);
-    let mut was_opened = || std::io::Read::read(&mut events, &mut [0; 4096]).is_ok();
-    home.ok(&["daily"]);
-    assert!(!was_opened());
-    assert_mentions(&home.ok(&["summary"]), &["only-in-shop"]);
-    assert!(was_opened(), "the watch sees nothing");
+    refuse(&home, "--user");
+    assert_mentions(&home.ok(&["install", "--at", "07:30"]), &["30 7 * * *"]);
+    assert_mentions(&check(&home, "schedule"), &["warning", "crontab"]);
+    fs::remove_dir_all(home.path("refused")).unwrap();
+    assert_mentions(&home.ok(&["install"]), &["Every day at 07:30"]);
 }

@@ -134,7 +134,7 @@ fn the_hook_records_what_the_model_served() {
     let doctor = client.home.json(&["doctor"]);
     let checks = doctor["checks"].as_array().unwrap().iter();
     let flawed: Vec<_> = checks.filter(|check| check["status"] != "ok").map(|check| &check["name"]).collect();
-    assert_eq!(flawed, ["schedule"], "{doctor:#}");
+    assert!(flawed.is_empty(), "{doctor:#}");
     assert_eq!(client.home.ledger().len(), ledger.len(), "a sync found a run that the hook had missed");
     assert!(!client.home.path(".claude/agentctl/hook.log").exists());
 }

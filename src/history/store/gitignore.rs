@@ -29,19 +29,18 @@ const ADDED_IN_VERSION_2: &str = "\
 
 const ADDED_IN_VERSION_3: &str = "/traces.*\n/reminde[rd].json\n";
 
+const ADDED_IN_VERSION_4: &str = "/schedule.json\n";
+
 /// Writes the file for new history, or brings an older one up to date. A person's edit or deletion stands.
 pub fn refresh(data: &Path, is_new: bool) -> Result<()> {
     let path = data.join(".gitignore");
+    let parts = [VERSION_1, ADDED_IN_VERSION_2, ADDED_IN_VERSION_3, ADDED_IN_VERSION_4];
     let is_wanted = match files::read_text(&path)? {
-        Some(text) => text == VERSION_1 || text == format!("{VERSION_1}{ADDED_IN_VERSION_2}"),
+        Some(text) => (1..parts.len()).any(|version| text == parts[..version].concat()),
         None => is_new,
     };
     if is_wanted {
-        files::replace(
-            &path,
-            Access::Private,
-            &format!("{VERSION_1}{ADDED_IN_VERSION_2}{ADDED_IN_VERSION_3}"),
-        )?;
+        files::replace(&path, Access::Private, &parts.concat())?;
     }
     Ok(())
 }

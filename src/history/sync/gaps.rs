@@ -10,6 +10,7 @@ use super::Ingest;
 use crate::config::settings::Settings;
 use crate::history::store::evidence::UNREAD_UNTIL;
 use crate::sys::clock::{DAY, Millis};
+use crate::sys::protected;
 use crate::transcripts::claude::discover::{FileKind, Transcript};
 
 const LAST_SYNC: &str = "last_sync";
@@ -48,6 +49,10 @@ impl Ingest<'_> {
                 newest: BTreeMap::new(),
             },
         };
+        // The daily job may not see the settings, and then must not take the usual period for the user's.
+        if !protected::allows(&self.env.places.settings()) {
+            this.cleanup_days = last.cleanup_days;
+        }
         let is_still_there = |(path, modified): &(String, Millis)| {
             mains().any(|file| file.stamp.modified() == *modified && file.path.as_os_str() == path.as_str())
         };

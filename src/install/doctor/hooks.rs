@@ -13,7 +13,7 @@ use crate::install::plugin::OwnPlugin;
 use crate::install::{Target, blockers, hooks, lasting, plugin, schedule};
 use crate::sys::clock::Millis;
 use crate::sys::text::counted;
-use crate::sys::{clock, files, shell};
+use crate::sys::{clock, files, platform, shell};
 use crate::usage::UsageIndex;
 
 /// One or two sessions may still be open, with no finished turn.
@@ -82,7 +82,7 @@ pub fn older_program(file: &HookFile<'_>, target: &Target<'_>) -> Option<CheckRe
     }
     let mut programs = Vec::new();
     programs.extend(file.our_call(EVENTS[0]).map(|call| call.program));
-    programs.extend(schedule::installed(target).and_then(|job| job.program));
+    programs.extend(schedule::installed(target).and_then(|(_, job)| job.program));
     // Where `install` would name the copy, so does the crontab line that it printed.
     if target.copy_from.is_some() {
         programs.push(target.binary.clone());
@@ -152,7 +152,7 @@ pub fn hook_runs(index: &UsageIndex<'_>, target: &Target<'_>) -> Result<CheckRes
     if last_run.is_some_and(|run| run > time) {
         return Ok(Fine(message));
     }
-    let remove = format!("rm {}", shell::quote(&log.to_string_lossy()));
+    let remove = format!("{} {}", platform::REMOVE_COMMAND, shell::quote(&log.to_string_lossy()));
     Ok(Warning(
         message,
         format!("run `{}` to catch up, and `{remove}` once you have read it", target.places.command("sync")),

@@ -1,5 +1,6 @@
 //! `doctor`'s checks. Each says what it found and, unless all is well, the fix.
 
+pub mod daily;
 pub mod hooks;
 pub mod json;
 pub mod switches;
@@ -12,11 +13,25 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::hooks::HookFile;
+use super::{Target, guard, legacy, statusline};
+use crate::config::client::Client;
+use crate::config::settings::{Layer, Settings, SettingsFile};
+use crate::config::{Config, profiles};
+use crate::history::store;
+use crate::history::store::Store;
+use crate::history::tally::Tally;
+use crate::model::Kind;
+use crate::sys::clock::{DAY, Millis};
+use crate::sys::fault::Fault;
+use crate::sys::text::{counted, some_of};
+use crate::sys::{clock, files};
+use crate::usage::UsageIndex;
+use CheckResult::{Broken, Fine, Warning};
+use hooks::{hook, hook_runs, observe, older_program};
+
 /// A key of history's settings.
 pub const HOOK_LAST_RUN: &str = "hook_last_run";
-/// How `daily.log` starts the line of a run that went well.
-pub const DAILY_OK: &str = "ok";
-pub const OVERDUE: Millis = 3 * DAY;
 
 #[derive(Clone, Copy, PartialEq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
@@ -42,24 +57,6 @@ pub enum CheckResult {
     Warning(String, String),
     Broken(String, String),
 }
-use CheckResult::{Broken, Fine, Warning};
-
-use super::hooks::HookFile;
-use super::schedule::Scheduler;
-use super::{Target, guard, legacy, schedule, statusline, systemd};
-use crate::config::client::Client;
-use crate::config::settings::{Layer, Settings, SettingsFile};
-use crate::config::{Config, profiles};
-use crate::history::store;
-use crate::history::store::Store;
-use crate::history::tally::Tally;
-use crate::model::Kind;
-use crate::sys::clock::{DAY, Millis};
-use crate::sys::fault::Fault;
-use crate::sys::text::{counted, some_of};
-use crate::sys::{clock, files};
-use crate::usage::UsageIndex;
-use hooks::{hook, hook_runs, observe, older_program};
 
 /// Fails only on damage to history, which the caller repairs before it asks again.
 pub fn run(target: &Target<'_>, index: Result<UsageIndex<'_>>, now: Millis) -> Result<Vec<Check>> {
@@ -83,8 +80,9 @@ pub fn run(target: &Target<'_>, index: Result<UsageIndex<'_>>, now: Millis) -> R
     if let Ok(index) = &index {
         add("hook runs", hook_runs(index, target))?;
     }
-    add("schedule", schedule(target, now))?;
-    add("daily runs", daily_runs(target, now))?;
+    let (schedule, daily_runs) = daily::check(target, now);
+    add("schedule", Ok(schedule))?;
+    add("daily runs", daily_runs)?;
 
     if let Ok(file) = HookFile::load(target) {
         let client = Client(index.as_ref().ok().and_then(|index| index.store.last_client().ok()?));
@@ -149,7 +147,9 @@ fn other_profiles(target: &Target<'_>) -> Option<CheckResult> {
 
 /// Says so if a shell could not run this path, or this bare name.
 pub(super) fn cannot_run(program: &Path, target: &Target<'_>) -> Option<String> {
-    which::which(program).err()?;
+    if which::which(program).is_ok() {
+        return None;
+    }
     Some(format!("runs {}, which is missing or not executable", target.places.shorten(program)))
 }
 
@@ -159,57 +159,6 @@ pub(super) fn last_entry(log: &Path) -> Result<Option<(Millis, String)>> {
     let text = files::read_text(log)?.unwrap_or_default();
     let (time, rest) = text.lines().last().and_then(|line| line.split_once(' ')).unwrap_or_default();
     Ok(clock::parse(time).map(|time| (time, rest.into())))
-}
-
-fn schedule(target: &Target<'_>, now: Millis) -> Result<CheckResult> {
-    let mut fix = target.places.command("install");
-    let Some(job) = schedule::installed(target) else {
-        if matches!(last_entry(&target.places.daily_log()), Ok(Some((time, _))) if now - time <= OVERDUE) {
-            return Ok(Fine("no scheduled job, but cron or you ran `daily` lately".into()));
-        }
-        if Scheduler::of_this_machine() == Scheduler::None {
-            fix = format!(
-                "add the crontab line that `{fix}` prints, then run `{}`",
-                target.places.command("daily")
-            );
-        }
-        return Ok(Warning("no scheduled job is installed".into(), fix));
-    };
-    let name = job.scheduler;
-    let is_active = job.scheduler.is_active(target);
-    if !is_active && job.scheduler == Scheduler::Systemd && !systemd::answers() {
-        let install = target.places.command("install --scheduler none");
-        fix = format!(
-            "systemd does not answer here: add the crontab line that `{install}` prints, then run `{}`",
-            target.places.command("daily")
-        );
-    }
-    Ok(if let Some(problem) = job.program.and_then(|program| cannot_run(&program, target)) {
-        Broken(format!("the {name} job {problem}"), fix)
-    } else if !is_active {
-        Warning(format!("the {name} job is installed, but not active"), fix)
-    } else {
-        Fine(format!("{name}, daily{}", job.at.map_or(String::new(), |at| format!(" at {at}"))))
-    })
-}
-
-pub(super) fn daily_runs(target: &Target<'_>, now: Millis) -> Result<CheckResult> {
-    let Some((time, outcome)) = last_entry(&target.places.daily_log())? else {
-        return Ok(Fine("it has not run yet".into()));
-    };
-    let when = clock::local_minute(time);
-    let daily = target.places.command("daily");
-    Ok(if outcome != DAILY_OK {
-        Broken(format!("the run of {when} {outcome}"), format!("correct that, then run `{daily}`"))
-    } else if now - time > OVERDUE {
-        let mut fix = format!("run `{daily}`");
-        if schedule::installed(target).is_some_and(|job| job.scheduler == Scheduler::Systemd) {
-            fix += "; a systemd timer stops at logout without `loginctl enable-linger`";
-        }
-        Warning(format!("it last ran {when}"), fix)
-    } else {
-        Fine(format!("it last ran {when}"))
-    })
 }
 
 fn history(store: &Store, target: &Target<'_>, now: Millis) -> Result<CheckResult> {
@@ -282,15 +231,15 @@ fn listings(index: &UsageIndex<'_>) -> Result<CheckResult> {
         let names = some_of(unplaced.iter().map(|id| &id.name), 12);
         findings.push(format!("sessions list {names}, for which agentctl finds no file"));
     }
+    if findings.is_empty() {
+        return Ok(Fine("no session disagrees with what agentctl expects to load".into()));
+    }
     // Claude Code often adds bundled skills, so a name without a file is not an error.
-    Ok(match (missing.is_empty(), findings.is_empty()) {
-        (_, true) => Fine("no session disagrees with what agentctl expects to load".into()),
-        (true, _) => Fine(findings.join("; ")),
-        _ => Warning(
-            findings.join("; "),
-            "no review removes what is not listed; if Claude Code does have it, upgrade agentctl".into(),
-        ),
-    })
+    if missing.is_empty() {
+        return Ok(Fine(findings.join("; ")));
+    }
+    let fix = "no review removes what is not listed; if Claude Code does have it, upgrade agentctl";
+    Ok(Warning(findings.join("; "), fix.into()))
 }
 
 fn drift(store: &Store) -> Result<CheckResult> {

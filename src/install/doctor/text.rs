@@ -31,10 +31,10 @@ pub fn text(checks: &[Check], view: View<'_>) -> String {
 /// A command stays on one line, so that it can be pasted.
 fn fix_line(fix: &str, view: View<'_>) -> String {
     let line = format!("fix: {fix}");
-    let margin = if shell::is_command(fix) { view.width.saturating_sub(line.width()) } else { MARGIN };
-    if margin >= MARGIN {
-        view.field("", MARGIN, &line)
-    } else {
-        format!("{:margin$}{}\n", "", printable(&line))
+    let fits = MARGIN + line.width() <= view.width;
+    if fits || !shell::is_command(fix) {
+        return view.field("", MARGIN, &line);
     }
+    let margin = view.width.saturating_sub(line.width());
+    format!("{:margin$}{}\n", "", printable(&line))
 }
