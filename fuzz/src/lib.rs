@@ -37,5 +37,6 @@ mod transcripts {
 
 #[path = "../../src/history"]
 mod history {
+    pub mod copies;
     pub mod join;
 }

@@ -87,7 +87,7 @@ fn check_join(session: Session) {
 }
 
 fn runs(sessions: &[Session]) -> Vec<Invocation> {
-    join::join(sessions, &PRICES, 0).runs.into_iter().map(|run| run.invocation).collect()
+    join::join(sessions, &[], &PRICES, 0).runs.into_iter().map(|run| run.invocation).collect()
 }
 
 /// The records of the input, made to keep the habits of Claude Code that the filter counts on: a time

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -13,8 +14,8 @@ use crate::model::startup::HookTotals;
 use crate::output::table::{Column, table};
 use crate::output::{View, units};
 use crate::sys::clock::Millis;
-use crate::sys::files;
 use crate::sys::text::{cut, last_part, one_line};
+use crate::sys::{files, protected};
 use crate::usage::UsageIndex;
 
 const MOST_ROWS: usize = 3;
@@ -79,11 +80,12 @@ fn plugin_of(command: &str, inventory: &Inventory) -> Option<String> {
     let inside = words(command).filter_map(|word| word.split_once(PLUGIN_ROOT)).map(|(_, rest)| rest);
     let paths: Vec<&str> =
         inside.map(|rest| rest.trim_start_matches(['}', '"', '/'])).filter(|file| !file.is_empty()).collect();
+    let is_there = |file: &Path| protected::allows(file) && file.is_file();
     let declares_it = |plugin: &&Plugin| {
         let declared =
             files::read_text(&plugin.folder.join("hooks/hooks.json")).ok().flatten().unwrap_or_default();
         !paths.is_empty()
-            && paths.iter().all(|file| declared.contains(file) || plugin.folder.join(file).is_file())
+            && paths.iter().all(|file| declared.contains(file) || is_there(&plugin.folder.join(file)))
     };
     let mut plugins = inventory.plugins_on().filter(declares_it);
     // Where two have such a file, to name one might send the user to the wrong one.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::config::places::Places;
 use crate::sys::platform;
-use crate::sys::shell::{quote_for_posix, quote_for_powershell};
+use crate::sys::shell::{quote, quote_for_posix, quote_for_powershell};
 
 pub fn agents_prompt(agent_ids: &[&str]) -> String {
     match agent_ids {
@@ -35,6 +35,16 @@ pub struct Resume {
 impl Resume {
     pub fn command(&self, prompt: &str, places: &Places) -> String {
         if platform::HAS_POSIX_SHELL { self.for_posix(prompt, places) } else { self.for_powershell(prompt) }
+    }
+
+    /// The same for a person to paste. cmd.exe and PowerShell share no way to chain commands, but both take these
+    /// two lines. Only PowerShell's form can name another Claude folder.
+    pub fn lines_to_paste(&self, prompt: &str, places: &Places) -> Vec<String> {
+        if platform::HAS_POSIX_SHELL || self.claude.is_some() {
+            return vec![self.command(prompt, places)];
+        }
+        let go_there = self.folder.iter().map(|folder| format!("pushd {}", quote(&folder.to_string_lossy())));
+        go_there.chain([format!("claude --resume {} {}", quote(&self.session), quote(prompt))]).collect()
     }
 
     fn for_posix(&self, prompt: &str, places: &Places) -> String {

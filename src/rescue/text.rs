@@ -65,19 +65,19 @@ fn what_to_paste(runs: &[&CutOff], view: View<'_>) -> String {
         Some(_) => format!("The limit has reset. Continue {them}"),
         None => format!("Continue {them}"),
     };
-    let (how, line) = if runs[0].is_session_open {
+    let (how, lines) = if runs[0].is_session_open {
         (
             format!("by pasting this into session {}, which is still open", short_id(&runs[0].session_id)),
-            prompt,
+            vec![prompt],
         )
     } else {
-        ("with".into(), runs[0].resume.command(&prompt, view.places))
+        ("with".into(), runs[0].resume.lines_to_paste(&prompt, view.places))
     };
-    format!(
-        "{}  {}\n",
-        view.paragraph(0, &format!("{when} {how}:")),
-        printable(&line).replace('\n', "\u{fffd}")
-    )
+    let mut out = view.paragraph(0, &format!("{when} {how}:"));
+    for line in lines {
+        out += &format!("  {}\n", printable(&line).replace('\n', "\u{fffd}"));
+    }
+    out
 }
 
 fn reason(run: &CutOff) -> String {
