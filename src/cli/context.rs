@@ -24,7 +24,7 @@ use crate::model::traces::{Trace, Traces};
 use crate::output::View;
 use crate::sys::clock::Millis;
 use crate::sys::fault::fault;
-use crate::sys::{redact, shell};
+use crate::sys::{program, redact, shell};
 use crate::usage::UsageIndex;
 
 #[derive(Default, clap::Args)]
@@ -187,8 +187,7 @@ impl Context {
         if self.has_no_folders() {
             return Ok((Store::in_memory()?, events));
         }
-        let mut store =
-            Store::open(&self.places, if self.no_sync { LockWait::None } else { LockWait::Unlimited })?;
+        let mut store = self.open_store(if self.no_sync { LockWait::None } else { LockWait::Unlimited })?;
         if store.is_refused(&self.places) {
             let folder = self.places.data.display();
             console::warning(&format!("{folder} is read-only; answering from what is stored"));
@@ -216,6 +215,17 @@ impl Context {
         Ok(store)
     }
 
+    /// Opens history as it is, without a sync.
+    pub fn open_store(&self, wait: LockWait) -> Result<Store> {
+        let store = Store::open(&self.places, wait)?;
+        if store.is_upgraded {
+            // The hook and the daily job may run a copy of an older agentctl, which could no longer record
+            // anything. If the copy cannot be replaced, `doctor` says so.
+            drop(program::replace_if_older(&self.places.program_copy()));
+        }
+        Ok(store)
+    }
+
     /// A mistyped folder, or a machine without Claude Code, should not gain a folder.
     pub fn has_no_folders(&self) -> bool {
         !self.places.claude.exists() && !self.places.data.exists()
@@ -223,7 +233,7 @@ impl Context {
 
     /// History that is locked and can be changed.
     pub fn writable_store(&self) -> Result<Store> {
-        let store = Store::open(&self.places, LockWait::Unlimited)?;
+        let store = self.open_store(LockWait::Unlimited)?;
         if store.is_read_only {
             let cause = format!("the data folder {} is read-only", self.places.data.display());
             return Err(fault(cause, "make it writable, or choose another with --data-dir"));

@@ -16,7 +16,7 @@ use crate::budget::json::Denial;
 use crate::config::Config;
 use crate::config::places::Places;
 use crate::config::project::FolderAccess;
-use crate::history::store::{LockWait, Store};
+use crate::history::store::LockWait;
 use crate::history::sync::hook;
 use crate::history::traces;
 use crate::install::doctor::HOOK_LAST_RUN;
@@ -225,7 +225,7 @@ fn handle(input: &Option<String>, globals: &Globals) -> Result<()> {
         wait,
         |news| log(&context.places, news),
         || {
-            let store = Store::open(&context.places, wait)?;
+            let store = context.open_store(wait)?;
             for session in &sessions {
                 hook::record_session(
                     &store,

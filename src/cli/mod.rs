@@ -48,7 +48,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use crate::config::budget;
 use crate::config::project::FolderAccess;
 use crate::history::store;
-use crate::history::store::{LockWait, Store, repair};
+use crate::history::store::{LockWait, repair};
 use crate::output::BOLD;
 use crate::sys::fault::fault;
 use context::{Context, Globals};
@@ -215,7 +215,7 @@ fn recovering<T>(
         && repair::is_repairable(error)
     {
         warn(&format!("{}; the ledgers and transcripts fill the gap", error.root_cause()));
-        done = Store::open(&context.places, wait).and_then(|store| store.repair()).and_then(|()| work());
+        done = context.open_store(wait).and_then(|store| store.repair()).and_then(|()| work());
     }
     if let Err(error) = &done
         && store::is_corruption(error)

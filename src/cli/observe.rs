@@ -8,7 +8,7 @@ use super::find_session::FoundSession;
 use super::{Context, detach};
 use crate::budget::json::Block;
 use crate::config::Env;
-use crate::history::store::{LockWait, Store};
+use crate::history::store::LockWait;
 use crate::history::sync::hook;
 use crate::model::event::Capture;
 use crate::report::files::Report;
@@ -27,7 +27,7 @@ pub fn answer(words: &str) -> String {
 
 pub fn report(session: &str, transcript: Option<&Path>, env: Env<'_>, context: &Context) -> Result<String> {
     let from_history = || -> Result<Option<SessionFiles>> {
-        let store = Store::open(env.places, LockWait::OneSecond)?;
+        let store = context.open_store(LockWait::OneSecond)?;
         hook::record_session(&store, session, transcript, false, env)?;
         let is_known = store
             .sessions(session, Millis::MIN..=Millis::MAX)?

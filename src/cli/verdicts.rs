@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Context, console};
 use crate::config::project::FolderAccess;
-use crate::history::store::{LockWait, Store};
+use crate::history::store::LockWait;
 use crate::inventory::Definition;
 use crate::inventory::unreadable::Unreadable;
 use crate::model::{Id, Kind};
@@ -21,7 +21,7 @@ use crate::usage::UsageIndex;
 pub fn print_outlook(ids: &[Id], project: Option<&Path>, context: &Context) {
     let outlook = || -> Result<String> {
         let env = context.env(FolderAccess::Projects)?;
-        let mut store = Store::open(&context.places, LockWait::None)?;
+        let mut store = context.open_store(LockWait::None)?;
         store.unlock();
         let loaded = context.load_with(store, env, project)?;
         let index = &loaded.index()?;

@@ -5,8 +5,6 @@
 
 use serde_json::Value;
 
-use super::settings::enables_plugin;
-
 const OVERRIDES: [&str; 4] = ["on", "name-only", "user-invocable-only", "off"];
 /// A malformed hook of another event is just dropped. Hooks of these events can block a call, so a malformed
 /// one invalidates the file.
@@ -71,7 +69,7 @@ pub fn invalid_value(settings: &Value) -> Option<BadValue<'_>> {
         }
     }
     for (name, value) in settings["enabledPlugins"].as_object().into_iter().flatten() {
-        if value != false && !enables_plugin(value) {
+        if !value.is_boolean() && !value.is_array() {
             return Some(BadValue::new(&["enabledPlugins", name], Shape::Flag.in_words()));
         }
     }

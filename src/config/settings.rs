@@ -182,6 +182,19 @@ fn managed_sources(places: &Places) -> Vec<Vec<PathBuf>> {
     sources
 }
 
+/// The line of a settings file that switches something off.
+#[derive(Clone, Debug, Default)]
+pub struct Switch {
+    pub path: PathBuf,
+    pub line: usize,
+}
+
+impl Switch {
+    pub fn at(file: &SettingsFile, text: &str) -> Self {
+        Self { path: file.path.clone(), line: file.line_of(text) }
+    }
+}
+
 /// An entry of `enabledPlugins` may also be a list of versions.
 pub fn enables_plugin(value: &Value) -> bool {
     value == true || value.is_array()

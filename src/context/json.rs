@@ -8,8 +8,8 @@ use super::text;
 use crate::config::{PruneLimits, prices};
 use crate::model::Kind;
 use crate::output::View;
+use crate::prune::reason::Verdict;
 use crate::prune::text::reasons;
-use crate::prune::verdict::Verdict;
 use crate::sys::clock;
 
 #[derive(Serialize)]

@@ -8,7 +8,7 @@ use crate::inventory::{Definition, is_bundled};
 use crate::model::listing::TokenScale;
 use crate::model::{Id, Kind};
 use crate::prune::Item;
-use crate::prune::verdict::Verdict;
+use crate::prune::reason::Verdict;
 use crate::sys::clock::{Millis, Window};
 
 /// Past this, Claude Code warns that agents' descriptions hurt performance.

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::gather::Account;
 use super::limits::LimitUse;
+use super::remarks;
 use super::spend::{AgentSpend, Outlier, Rebuilds, SessionSpend};
-use super::text;
 use super::totals::{Amount, Totals};
 use crate::config::families::Families;
 use crate::config::prices::round;
@@ -216,7 +216,7 @@ impl<'a> Cost<'a> {
         Self {
             window: &window.label,
             totals: Amounts::new(&spend.totals),
-            note: text::gaps(&spend.totals, str::to_owned),
+            note: remarks::gaps(&spend.totals, str::to_owned),
             agents: spend.agents().into_iter().map(agent).collect(),
             models: spend.models().into_iter().map(group).collect(),
             main_usd: spend.totals.main.usd.map(round),

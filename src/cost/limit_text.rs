@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::limits::{LimitHit, LimitUse};
+use super::remarks::more;
 use super::spend::Spend;
-use super::text::more;
 use super::totals::Amount;
 use crate::output::{BOLD, View, units};
 use crate::sys::text::{counted, last_part, short_id};

@@ -6,8 +6,8 @@ use std::ops::RangeInclusive;
 
 use anyhow::Result;
 
-use super::spend::{MAIN, UNCLAIMED};
 use super::totals::{Amount, Unit};
+use super::totals::{MAIN, UNCLAIMED};
 use crate::config::Env;
 use crate::history::requests::{self, Family, Payer};
 use crate::history::store::Store;

@@ -10,6 +10,7 @@ pub mod limits;
 mod movement;
 pub mod next_steps;
 pub mod overview;
+pub mod remarks;
 pub mod sessions;
 pub mod spend;
 pub mod text;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::spend::{MAIN, Spend, UNKNOWN};
+use super::spend::{Spend, UNKNOWN};
+use super::totals::MAIN;
 use super::totals::Unit;
 use crate::output::units;
 use crate::sys::text::{capitalised, counted, last_part};

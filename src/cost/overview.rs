@@ -1,9 +1,9 @@
 //! The first screen of `cost`, and the words for each part of the bill.
 
 use super::gather::Account;
-use super::spend::{MAIN, Spend, UNCLAIMED};
-use super::totals::{Amount, Totals, Unit};
-use super::{limit_text, movement, text};
+use super::spend::Spend;
+use super::totals::{Amount, MAIN, Totals, UNCLAIMED, Unit};
+use super::{limit_text, movement, remarks};
 use crate::history::parts::{Part, RebuildCause};
 use crate::model::next_step::NextStep;
 use crate::output::parts::{about_part, about_rebuild, advice_for_rebuild, shares};
@@ -26,7 +26,7 @@ pub fn headline(account: &Account<'_>, window: &Window, view: View<'_>) -> Strin
         (Unit::Dollars, None) => format!("No cost was recorded ({})", window.phrase()),
         _ => format!("Sessions {} {} ({})", unit.verb(), unit.words(spend.totals.amount()), window.phrase()),
     };
-    let mut news = Vec::from_iter((!is_empty(spend)).then(|| text::subagents_part(&spend.totals)));
+    let mut news = Vec::from_iter((!is_empty(spend)).then(|| remarks::subagents_part(&spend.totals)));
     news.extend(account.previous.as_ref().and_then(|previous| movement::sentences(spend, previous)));
     view.paint(BOLD, &title)
         + "\n"
@@ -55,7 +55,7 @@ pub fn text(account: &Account<'_>, window: &Window, tip: Option<&NextStep>, view
         }
         out += &format!("\n{}", sessions(spend, SESSIONS_SHOWN, view));
     }
-    let mut notes = Vec::from_iter(text::gaps(&spend.totals, str::to_owned));
+    let mut notes = Vec::from_iter(remarks::gaps(&spend.totals, str::to_owned));
     notes.extend(tip.map(|tip| format!("{} See `{}`.", tip.message, tip.command)));
     if !notes.is_empty() {
         out += "\n";
@@ -138,7 +138,7 @@ pub fn parts_in_detail(spend: &Spend<'_>, top: usize, view: View<'_>) -> String 
         out += &format!(
             "\n{}{}",
             table(view, 2, &columns, tools.iter().take(top).map(row)),
-            text::more(tools.len(), top)
+            remarks::more(tools.len(), top)
         );
     }
     let mut rows = Vec::new();

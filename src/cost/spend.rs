@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::charges::Stretch;
 use super::limits::LimitHit;
-use super::totals::{Amount, OwnCost, Totals, Unit};
+use super::totals::{Amount, MAIN, OwnCost, Totals, UNCLAIMED, Unit};
 use crate::config::families::{Families, Family};
 use crate::config::prices;
 use crate::config::prices::Prices;
@@ -24,9 +24,6 @@ const OUTLIER_FACTOR: f64 = 4.0;
 const FEWEST_RUNS_FOR_A_MEDIAN: usize = 4;
 const MOST_OUTLIERS_AN_AGENT: usize = 20;
 pub const UNKNOWN: &str = "(unknown)";
-
-pub const MAIN: &str = "(main conversation)";
-pub const UNCLAIMED: &str = "(Claude Code's own helpers)";
 
 /// Where and when something was spent.
 #[derive(Clone, Copy)]

@@ -13,6 +13,10 @@ use crate::model::Tokens;
 use crate::model::invocation::Invocation;
 use crate::output::units;
 
+/// What pays for the requests that belong to no run.
+pub const MAIN: &str = "(main conversation)";
+pub const UNCLAIMED: &str = "(Claude Code's own helpers)";
+
 /// Some requests outside any run, of one session, day and model.
 #[derive(Default)]
 pub struct OwnCost<'a> {

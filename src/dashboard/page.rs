@@ -19,8 +19,8 @@ use crate::output::parts;
 use crate::output::{View, html, units};
 use crate::prune::Item;
 use crate::prune::plan::{Effect, Fate, Plan};
+use crate::prune::reason::Verdict;
 use crate::prune::text::reasons;
-use crate::prune::verdict::Verdict;
 use crate::report::files;
 use crate::report::summary::Summary;
 use crate::summary::overview::Overview;
@@ -159,13 +159,13 @@ fn period(
     html! {
         .stats {
             (stat("Calls", &total.calls.to_string(), &format!("by {}", counted(overview.agents.len(), "agent"))))
-            (cost::text::stats(totals))
+            (cost::remarks::stats(totals))
             (stat("Failed runs", &total.own_failures().to_string(), &failures))
             (stat("Idle agents", &idle_agents.to_string(), &idle_remark))
             (stat("Ready to prune", &ready.archived.to_string(), &ready_remark))
             @if !board.taken_out.is_empty() { (stat("Taken out", &board.taken_out.len().to_string(), &removed::saving_everywhere(board.taken_out))) }
         }
-        @if let Some(gaps) = cost::text::gaps(totals, |model| board.model_label(model)) { p.note { (text(&gaps)) } }
+        @if let Some(gaps) = cost::remarks::gaps(totals, |model| board.model_label(model)) { p.note { (text(&gaps)) } }
         section {
             h2 { "Whole sessions' " (unit.title()) " " (each) " " @if unit == Unit::Dollars { span.note { (parts::shares(&totals.parts, 3)) } } }
             (charts::whole_bill(breakdown, spend))

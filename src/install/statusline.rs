@@ -3,18 +3,16 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::blockers::Blocker;
-use super::doctor::{CheckResult, cannot_run};
 use super::hooks::{HookCommand, HookFile};
-use super::{Target, blockers, hooks};
+use super::{Target, hooks};
 
-const KEY: &str = "statusLine";
+pub(super) const KEY: &str = "statusLine";
 const SUBCOMMAND: &str = "statusline";
 /// Without it, Claude Code does not refresh the line while a session waits for background agents.
-const REFRESH: &str = "refreshInterval";
+pub(super) const REFRESH: &str = "refreshInterval";
 const REFRESH_SECONDS: u32 = 5;
 
-fn ours(file: &HookFile<'_>, target: &Target<'_>) -> Option<HookCommand> {
+pub(super) fn ours(file: &HookFile<'_>, target: &Target<'_>) -> Option<HookCommand> {
     hooks::call_of(SUBCOMMAND, file.json.get(&[KEY]), target)
 }
 
@@ -46,20 +44,4 @@ pub fn obstacle(file: &HookFile<'_>, target: &Target<'_>) -> Option<String> {
     }
     let command = target.places.command(SUBCOMMAND);
     Some(format!("your own status line stays; to add ours to it, pipe its input to `{command}`"))
-}
-
-pub(super) fn check(file: &HookFile<'_>, target: &Target<'_>) -> Option<CheckResult> {
-    let install = target.places.command("install");
-    Some(if let Some(problem) = cannot_run(&ours(file, target)?.program, target) {
-        CheckResult::Warning(format!("it {problem}"), install)
-    } else if let Some(Blocker { cause, fix }) = blockers::of_status_line(target) {
-        CheckResult::Warning(cause, fix)
-    } else if file.json.get(&[KEY, REFRESH]).is_null() {
-        CheckResult::Warning(
-            format!("without `{REFRESH}`, its cost stands still while background agents work"),
-            install,
-        )
-    } else {
-        CheckResult::Fine("it is in place".into())
-    })
 }

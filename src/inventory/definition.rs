@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::agent_file::{AgentSpec, Flaw};
 use super::skill_file::Skill;
-use super::switches::Switch;
 use crate::config::servers::Launch;
+use crate::config::settings::Switch;
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
 

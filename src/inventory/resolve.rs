@@ -61,7 +61,7 @@ pub struct Resolver<'a> {
     by_loose_name: HashMap<Id, Vec<&'a Definition>>,
     located: HashMap<String, Located>,
     /// History asks the same few questions a million times, so answering must not allocate.
-    answers: HashMap<String, Resolution<'a>>,
+    answers: foldhash::HashMap<String, Resolution<'a>>,
     question: String,
 }
 
@@ -95,7 +95,7 @@ impl<'a> Resolver<'a> {
             env,
             by_loose_name,
             located: HashMap::new(),
-            answers: HashMap::new(),
+            answers: Default::default(),
             question: String::new(),
         }
     }

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::switches::Switch;
 use crate::config::servers::Launch;
 use crate::config::settings::Settings;
+use crate::config::settings::Switch;
 
 #[derive(Default)]
 pub(super) struct ServerRules {

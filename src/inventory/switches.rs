@@ -12,17 +12,10 @@ use super::{Definition, Details, Scope, Source, State};
 use crate::config::places::Places;
 use crate::config::project::FolderAccess;
 use crate::config::servers::ClientState;
-use crate::config::settings::{Settings, SettingsFile};
+use crate::config::settings::{Settings, Switch};
 use crate::config::{project, settings};
 use crate::model::listing::tokens;
 use crate::model::{Id, Kind};
-
-/// The line of a settings file that switches something off.
-#[derive(Clone, Debug, Default)]
-pub struct Switch {
-    pub path: PathBuf,
-    pub line: usize,
-}
 
 #[derive(Default)]
 pub struct Switches {
@@ -57,12 +50,6 @@ pub struct InFolder {
 enum Shortened {
     NameOnly,
     Unlisted,
-}
-
-impl Switch {
-    pub(super) fn at(file: &SettingsFile, text: &str) -> Self {
-        Self { path: file.path.clone(), line: file.line_of(text) }
-    }
 }
 
 /// The settings files that could not be read, and may hold more switches.

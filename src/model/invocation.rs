@@ -8,9 +8,9 @@ use serde_json::Value;
 use strum::IntoStaticStr;
 
 use crate::model::problem::Problem;
-use crate::model::request::is_zero;
 use crate::model::{Cause, Outcome};
 use crate::sys::clock::{self, Millis};
+use crate::sys::is_default;
 
 pub const SCHEMA: u32 = 1;
 pub const DEFAULT_AGENT: &str = "general-purpose";
@@ -63,9 +63,9 @@ pub struct Invocation {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
     /// How many of its own tool calls failed, and how many were denied.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     pub failed_tool_calls: u64,
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     pub denied_tool_calls: u64,
     /// What stopped those calls, where that was no ordinary failure.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]

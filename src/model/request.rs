@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use crate::sys::clock::Millis;
+use crate::sys::is_default;
 
 pub const WEB_SEARCH: &str = "WebSearch";
 const CALL_KEY_BITS: u64 = 0xffff_ffff;
@@ -23,7 +24,7 @@ pub struct Request {
     pub fast: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub us_only: bool,
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     pub web_searches: u64,
     /// Other models that it consulted, which are charged on top.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -120,10 +121,6 @@ pub struct Tokens {
     pub cache_write: u64,
     /// The part of `cache_write` that is kept for an hour.
     pub cache_write_1h: u64,
-}
-
-pub(super) fn is_zero(count: &u64) -> bool {
-    *count == 0
 }
 
 impl Request {

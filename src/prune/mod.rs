@@ -8,6 +8,7 @@ pub mod next_steps;
 pub mod notes;
 pub mod outlook;
 pub mod plan;
+pub mod reason;
 pub mod text;
 pub mod verdict;
 
@@ -21,7 +22,7 @@ use crate::model::Kind;
 use crate::problems::AgentProblem;
 use evidence::Evidence;
 use notes::Note;
-use verdict::{Reason, Verdict};
+use reason::{Reason, Verdict};
 
 pub struct Review<'a> {
     /// Sorted by verdict.

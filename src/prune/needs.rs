@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::Item;
 use super::evidence::{Dependent, Evidence};
-use super::verdict::{Reason, Verdict};
+use super::reason::{Reason, Verdict};
 use crate::inventory::mentions::Mention;
 use crate::inventory::{Definition, Key, Scope};
 use crate::model::{Id, Kind};

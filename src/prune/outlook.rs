@@ -2,7 +2,7 @@
 
 use super::Item;
 use super::evidence::Availability;
-use super::verdict::Reason;
+use super::reason::Reason;
 use crate::config::PruneLimits;
 use crate::sys::clock::{DAY, Millis};
 

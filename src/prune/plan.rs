@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::notes::Note;
-use super::verdict::Verdict;
+use super::reason::Verdict;
 use super::{Item, Review};
 use crate::inventory::{Definition, Key, Scope};
 use crate::model::{Id, Kind};

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::obstacles::Obstacle;
-use crate::inventory::switches::Switch;
+use crate::config::settings::Switch;
 use crate::output::View;
 use crate::sys::text::{counted, one_line};
 use crate::sys::{clock, shell};

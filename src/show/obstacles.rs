@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use crate::config::settings::Switch;
 use crate::context::listing_cost::Sent;
 use crate::inventory::agent_file::Flaw;
 use crate::inventory::descriptions::Descriptions;
-use crate::inventory::switches::Switch;
 use crate::inventory::{Definition, Inventory, State, descriptions, lint};
 use crate::model::listing::ServerState;
 use crate::model::{Id, Kind};

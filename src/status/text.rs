@@ -1,8 +1,9 @@
 //! The first screen. The dashboard opens with the same words.
 
 use super::{MOST_AGENTS, Status};
-use crate::cost::spend::{MAIN, Spend, UNCLAIMED};
+use crate::cost::spend::Spend;
 use crate::cost::totals::{Amount, Totals, Unit};
+use crate::cost::totals::{MAIN, UNCLAIMED};
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, DIM, View, YELLOW, units};
 use crate::sys::clock;

@@ -1,6 +1,5 @@
 //! Gets every whole JSON record out of a line, however the line was damaged.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::collections::HashMap;
 use std::fmt;
@@ -10,6 +9,7 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 
 use super::lines::Line;
+use super::raw::without_lone_surrogates;
 
 /// Why part of a line could not be read.
 #[derive(Clone, Debug, PartialEq)]
@@ -175,25 +175,6 @@ fn next_record<'a>(torn: &'a str, anchor: &str, budget: &mut usize) -> Option<&'
         }
         from = start + length;
     }
-}
-
-/// Rewrites half of a surrogate pair, which JavaScript writes and serde refuses, as U+FFFD.
-pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
-    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let mut repaired = Cow::Borrowed(json);
-    let mut at = 0;
-    while let Some(found) = json.as_bytes().get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
-        at += found;
-        at += match (unit(at), unit(at + 6)) {
-            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => 12,
-            (Some(0xd800..=0xdfff), _) => {
-                repaired.to_mut().replace_range(at..at + 6, "\\ufffd");
-                6
-            }
-            _ => 2,
-        };
-    }
-    repaired
 }
 
 #[cfg(test)]

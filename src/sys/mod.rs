@@ -21,3 +21,8 @@ pub mod text;
 pub fn stable_hash(bytes: impl AsRef<[u8]>) -> u64 {
     xxhash_rust::xxh3::xxh3_64(bytes.as_ref())
 }
+
+/// For serde, to leave a field out of what is stored. Most fields of most rows have their default.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

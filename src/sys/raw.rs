@@ -6,8 +6,50 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::jsonl::without_lone_surrogates;
 use super::split::{Fill, Splitter};
+
+/// Declares a struct of the fields that are read from an object, each with its key. A field is a
+/// `Raw` unless it names another type.
+macro_rules! json_fields {
+    ($(#[$about:meta])* $vis:vis struct $name:ident { $($field:ident $(: $kind:ty)? = $key:literal),+ $(,)? }) => {
+        $(#[$about])*
+        #[derive(Default)]
+        $vis struct $name<'a> {
+            $(pub $field: $crate::sys::raw::json_fields!(@type 'a $($kind)?)),+
+        }
+
+        impl<'a> $crate::sys::split::Fill<'a> for $name<'a> {
+            fn fill(&mut self, json: &mut $crate::sys::split::Splitter<'a>) -> Option<()> {
+                json.object(|key, json| match key {
+                    $($key => $crate::sys::split::Fill::fill(&mut self.$field, json),)+
+                    _ => json.value().map(drop),
+                })
+            }
+        }
+    };
+    (@type $life:lifetime) => { $crate::sys::raw::Raw<$life> };
+    (@type $life:lifetime $kind:ty) => { $kind };
+}
+pub(crate) use json_fields;
+
+/// Rewrites half of a surrogate pair, which JavaScript writes and serde refuses, as U+FFFD.
+pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let mut repaired = Cow::Borrowed(json);
+    let mut at = 0;
+    while let Some(found) = json.as_bytes().get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += found;
+        at += match (unit(at), unit(at + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => 12,
+            (Some(0xd800..=0xdfff), _) => {
+                repaired.to_mut().replace_range(at..at + 6, "\\ufffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+    repaired
+}
 
 /// Any JSON value, as written. Empty where the key is missing.
 #[derive(Clone, Copy, Default)]

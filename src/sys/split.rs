@@ -11,30 +11,6 @@ pub trait Fill<'a>: Default {
     fn fill(&mut self, json: &mut Splitter<'a>) -> Option<()>;
 }
 
-/// Declares a struct of the fields that are read from an object, each with its key. A field is a
-/// `Raw` unless it names another type.
-macro_rules! json_fields {
-    ($(#[$about:meta])* $vis:vis struct $name:ident { $($field:ident $(: $kind:ty)? = $key:literal),+ $(,)? }) => {
-        $(#[$about])*
-        #[derive(Default)]
-        $vis struct $name<'a> {
-            $(pub $field: $crate::sys::split::json_fields!(@type 'a $($kind)?)),+
-        }
-
-        impl<'a> $crate::sys::split::Fill<'a> for $name<'a> {
-            fn fill(&mut self, json: &mut $crate::sys::split::Splitter<'a>) -> Option<()> {
-                json.object(|key, json| match key {
-                    $($key => $crate::sys::split::Fill::fill(&mut self.$field, json),)+
-                    _ => json.value().map(drop),
-                })
-            }
-        }
-    };
-    (@type $life:lifetime) => { $crate::sys::raw::Raw<$life> };
-    (@type $life:lifetime $kind:ty) => { $kind };
-}
-pub(crate) use json_fields;
-
 impl<'a, T: Fill<'a>> Fill<'a> for Vec<T> {
     fn fill(&mut self, json: &mut Splitter<'a>) -> Option<()> {
         self.clear();

@@ -84,7 +84,14 @@ impl<'a> Uses<'a> {
     pub fn last_use(&self, definition: &Definition, counts: impl Fn(&Path) -> bool) -> Option<Millis> {
         let moments =
             self.of_its_file(definition).flat_map(|usage| usage.recorded.iter().chain(&usage.unrecorded));
-        moments.filter(|(_, project)| project.as_deref().is_none_or(&counts)).map(|(ts, _)| *ts).max()
+        let mut last = None;
+        // They are mostly in time order, so from the end few need asking about.
+        for (ts, project) in moments.rev() {
+            if Some(*ts) > last && project.as_deref().is_none_or(&counts) {
+                last = Some(*ts);
+            }
+        }
+        last
     }
 
     /// Every trace that was left in a project that `counts`.
@@ -99,7 +106,10 @@ impl<'a> Uses<'a> {
             .map(|((ts, _), sign)| (*ts, sign))
     }
 
-    fn of_its_file<'s>(&'s self, definition: &'s Definition) -> impl Iterator<Item = &'s DefinitionUsage> {
+    fn of_its_file<'s>(
+        &'s self,
+        definition: &'s Definition,
+    ) -> impl DoubleEndedIterator<Item = &'s DefinitionUsage> {
         let others = self.same_file.get(&definition.key).into_iter().flatten().copied();
         others.chain([&definition.key]).filter_map(|key| self.defined.get(key))
     }

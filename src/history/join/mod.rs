@@ -19,6 +19,7 @@ use crate::config::prices::Prices;
 use crate::model::Actor;
 use crate::model::invocation::{Invocation, Status, Via};
 use crate::sys::clock::{DAY, Millis};
+use crate::sys::is_default;
 use crate::transcripts::claude::facts::{Answer, Call, Facts, Span, Work, is_internal_helper};
 use crate::transcripts::claude::uses::Target;
 
@@ -59,13 +60,17 @@ pub struct Run {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Extent {
+    #[serde(skip_serializing_if = "is_default")]
     pub agents: Vec<String>,
     /// Uuid hashes of messages in the main transcript.
+    #[serde(skip_serializing_if = "is_default")]
     pub inline: Vec<u64>,
     /// The session of a teammate in a pane.
+    #[serde(skip_serializing_if = "is_default")]
     pub own_session: Option<String>,
     pub time: Range<Millis>,
     /// The response that made the call, which a fork's transcript repeats.
+    #[serde(skip_serializing_if = "is_default")]
     pub inherited: Option<u64>,
 }
 

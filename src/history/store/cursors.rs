@@ -36,14 +36,14 @@ impl Store {
             Ok((path, LastRead { stamp: Stamp { size, modified_ns }, parser, is_withheld }))
         };
         match session {
-            Some(id) => self.select(&format!("{ALL} WHERE session = ?"), [id], read),
-            None => self.select(ALL, (), read),
+            Some(id) => self.select("cursors", &format!("{ALL} WHERE session = ?"), [id], read),
+            None => self.select("cursors", ALL, (), read),
         }
     }
 
     pub fn cursor(&self, path: &Path) -> Result<Option<StoredCursor>> {
         let sql = "SELECT size, modified_ns, offset, lines, content_check, memory, session FROM cursors WHERE path = ?";
-        self.select_one(sql, [path.to_string_lossy()], |row| {
+        self.select_one("cursors", sql, [path.to_string_lossy()], |row| {
             let (size, modified_ns, offset, lines, check, memory, session): (_, _, _, _, i64, String, _) =
                 row.try_into()?;
             let cursor = serde_json::from_str(&memory).ok().map(|memory| Cursor {
@@ -102,6 +102,7 @@ impl Store {
 
     pub fn files_of(&self, session: &str) -> Result<Vec<(PathBuf, Stamp)>> {
         self.select(
+            "cursors",
             "SELECT path, size, modified_ns FROM cursors WHERE session = ? ORDER BY path",
             [session],
             |row| {
@@ -113,7 +114,7 @@ impl Store {
 
     /// Transcripts, and folders of them, that the last sync could not open.
     pub fn unreadable_files(&self) -> Result<Vec<String>> {
-        self.select("SELECT path FROM unreadable ORDER BY path", (), |row| row.get(0))
+        self.select("unreadable", "SELECT path FROM unreadable ORDER BY path", (), |row| row.get(0))
     }
 
     pub fn set_unreadable_files(&self, paths: &[PathBuf]) -> Result<()> {
@@ -141,7 +142,7 @@ impl Store {
 
     pub fn take_held_skips(&self, skips: &mut Skips) -> Result<()> {
         let held: Vec<(String, u64, String)> =
-            self.select("DELETE FROM untold_skips RETURNING *", (), |row| row.try_into())?;
+            self.select("untold_skips", "DELETE FROM untold_skips RETURNING *", (), |row| row.try_into())?;
         for (file, line, cause) in held {
             skips.add(file, line, cause);
         }

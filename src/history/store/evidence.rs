@@ -31,28 +31,28 @@ pub struct AnsweredSession {
 impl Store {
     /// The agents of transcripts that no call accounts for.
     pub fn unclaimed_agents(&self) -> Result<Vec<String>> {
-        self.select("SELECT agent FROM sightings WHERE unclaimed", (), |row| row.get(0))
+        self.select("sightings", "SELECT agent FROM sightings WHERE unclaimed", (), |row| row.get(0))
     }
 
     pub fn newest_record(&self) -> Result<Option<Millis>> {
-        Ok(self.select_one("SELECT max(newest) FROM sessions", (), |row| row.get(0))?.flatten())
+        Ok(self.select_one("sessions", "SELECT max(newest) FROM sessions", (), |row| row.get(0))?.flatten())
     }
 
     /// The version of Claude Code that ran the newest session.
     pub fn last_client(&self) -> Result<Option<String>> {
         let sql = "SELECT version FROM sessions WHERE version IS NOT NULL ORDER BY newest DESC LIMIT 1";
-        self.select_one(sql, (), |row| row.get(0))
+        self.select_one("sessions", sql, (), |row| row.get(0))
     }
 
     /// Transcripts of some size in which no record had a time: likely a format that we cannot read.
     pub fn files_not_understood(&self) -> Result<Vec<String>> {
         let sql = "SELECT path FROM cursors JOIN sessions ON id = session WHERE newest IS NULL AND size > 50000 AND lines > 50";
-        self.select(sql, (), |row| row.get(0))
+        self.select("cursors", sql, (), |row| row.get(0))
     }
 
     pub fn files_with_skips(&self) -> Result<u64> {
         Ok(self
-            .select_one("SELECT count(*) FROM cursors WHERE skipped > 0", (), |row| row.get(0))?
+            .select_one("cursors", "SELECT count(*) FROM cursors WHERE skipped > 0", (), |row| row.get(0))?
             .unwrap_or(0))
     }
 
@@ -66,7 +66,7 @@ impl Store {
                        UNION SELECT line ->> 'cwd' FROM uses WHERE holder IS NULL AND NOT imported
                        UNION SELECT line ->> 'project' FROM uses WHERE holder IS NULL AND NOT imported
                    ) WHERE folder IS NOT NULL";
-        self.select(sql, (), |row| row.get(0))
+        self.select("sessions", sql, (), |row| row.get(0))
     }
 
     /// The oldest first. `transcripts` is this profile's `projects` folder.
@@ -74,7 +74,7 @@ impl Store {
         let sql = "SELECT began, min(newest, ?2), cwd, project, answered, id, read_for_uses, damaged,
                        id IN (SELECT session FROM cursors WHERE session IS NOT NULL AND substr(path, 1, length(?1)) != ?1)
                    FROM sessions WHERE (answered OR id IN (SELECT session FROM offers)) AND began <= ?2 ORDER BY began, id DESC";
-        self.select(sql, (transcripts, now), |row| {
+        self.select("sessions", sql, (transcripts, now), |row| {
             let (
                 began,
                 newest,
@@ -102,7 +102,7 @@ impl Store {
 
     pub fn first_seen(&self) -> Result<FirstSeen> {
         let sql = "SELECT path, name, first_seen FROM agent_files";
-        self.select(sql, (), |row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?)))
+        self.select("agent_files", sql, (), |row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?)))
     }
 
     pub fn set_first_seen(&self, files: &[((String, String), Millis)]) -> Result<()> {

@@ -21,7 +21,7 @@ impl Store {
         let Some(head) = self.session_head(id)? else { return Ok(None) };
         let sql = "SELECT agent, json FROM facts WHERE session = ?";
         let mut transcripts: BTreeMap<Actor, Facts> =
-            self.select(sql, [id], |row| Ok((row.get(0)?, json_column(row, 1)?)))?;
+            self.select("facts", sql, [id], |row| Ok((row.get(0)?, json_column(row, 1)?)))?;
         // The session's own agent has no messages in its facts, and the join needs none of its many requests.
         for (actor, facts) in transcripts.iter_mut().filter(|(_, facts)| !facts.work.messages.is_empty()) {
             facts.work.requests = self.requests(id, actor)?;
@@ -31,7 +31,7 @@ impl Store {
 
     pub fn facts(&self, id: &str, actor: &Actor) -> Result<Facts> {
         let sql = "SELECT json FROM facts WHERE session = ? AND agent = ?";
-        Ok(self.select_one(sql, (id, actor), |row| json_column(row, 0))?.unwrap_or_default())
+        Ok(self.select_one("facts", sql, (id, actor), |row| json_column(row, 0))?.unwrap_or_default())
     }
 
     /// Says whether they differ from what was stored.
@@ -55,10 +55,10 @@ impl Store {
         // A hundred copies share the same few links, so each link is followed once.
         let mut followed = HashSet::new();
         while let Some(id) = waiting.pop() {
-            let keys: Vec<i64> = self.select(SHARED_LINKS, [id], |row| row.get(0))?;
+            let keys: Vec<i64> = self.select("links", SHARED_LINKS, [id], |row| row.get(0))?;
             for key in keys.into_iter().filter(|key| followed.insert(*key)) {
                 let linked: Vec<String> =
-                    self.select("SELECT session FROM links WHERE key = ?", [key], |row| row.get(0))?;
+                    self.select("links", "SELECT session FROM links WHERE key = ?", [key], |row| row.get(0))?;
                 waiting.extend(linked.into_iter().filter(|other| all.insert(other.clone())));
             }
         }
@@ -66,7 +66,7 @@ impl Store {
     }
 
     pub fn has_relatives(&self, id: &str) -> Result<bool> {
-        Ok(self.select_one(SHARED_LINKS, [id], |_| Ok(()))?.is_some())
+        Ok(self.select_one("links", SHARED_LINKS, [id], |_| Ok(()))?.is_some())
     }
 
     /// The same as [`Self::relatives`], for each of `ids` and its relatives. One without any may be left out.
@@ -74,7 +74,7 @@ impl Store {
         // For many, one pass over all links is quicker.
         if ids.len() > 200 {
             let sql = "SELECT DISTINCT min(session) FROM links GROUP BY key HAVING count(*) > 1";
-            ids = self.select(sql, (), |row| row.get(0))?;
+            ids = self.select("links", sql, (), |row| row.get(0))?;
         }
         let mut all = HashMap::new();
         for id in ids {

@@ -15,7 +15,9 @@ impl Store {
 
     /// Those of the session's agents too.
     pub fn compactions(&self, session: &str) -> Result<Vec<Millis>> {
-        self.select("SELECT ts FROM compactions WHERE session = ?", [session], |row| row.get(0))
+        self.select("compactions", "SELECT ts FROM compactions WHERE session = ?", [session], |row| {
+            row.get(0)
+        })
     }
 
     pub fn add_limit_refusal(&self, session: &str, actor: &Actor, ts: Millis, limit: Limit) -> Result<()> {
@@ -25,10 +27,15 @@ impl Store {
     }
 
     pub fn limit_refusals(&self) -> Result<Vec<LimitRefusal>> {
-        self.select("SELECT ts, agent, kind, resets_at FROM limit_refusals ORDER BY ts", (), |row| {
-            let (ts, actor, kind, resets_at): (_, _, String, _) = row.try_into()?;
-            let kind = kind.parse().unwrap_or(LimitKind::Other);
-            Ok(LimitRefusal { ts, actor, limit: Limit { kind, resets_at } })
-        })
+        self.select(
+            "limit_refusals",
+            "SELECT ts, agent, kind, resets_at FROM limit_refusals ORDER BY ts",
+            (),
+            |row| {
+                let (ts, actor, kind, resets_at): (_, _, String, _) = row.try_into()?;
+                let kind = kind.parse().unwrap_or(LimitKind::Other);
+                Ok(LimitRefusal { ts, actor, limit: Limit { kind, resets_at } })
+            },
+        )
     }
 }

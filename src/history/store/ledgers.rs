@@ -102,18 +102,18 @@ impl Store {
             "SELECT (SELECT count(*) FROM {0}) - (SELECT count(*) FROM {0} WHERE NOT written)",
             ledger.table()
         );
-        Ok(self.select_one(&sql, (), |row| row.get(0))?.unwrap_or(0))
+        Ok(self.select_one(ledger.table(), &sql, (), |row| row.get(0))?.unwrap_or(0))
     }
 
     pub fn has_unwritten(&self, ledger: Ledger) -> Result<bool> {
         let sql = format!("SELECT 1 FROM {} WHERE NOT written AND {SETTLED}", ledger.table());
-        Ok(self.select_one(&sql, (), |_| Ok(()))?.is_some())
+        Ok(self.select_one(ledger.table(), &sql, (), |_| Ok(()))?.is_some())
     }
 
     pub fn unwritten_ids(&self, ledger: Ledger) -> Result<Vec<String>> {
         let id = if ledger == Ledger::Runs { "tool_use_id" } else { "id" };
         let sql = format!("SELECT {id} FROM {} WHERE NOT written AND {SETTLED}", ledger.table());
-        self.select(&sql, (), |row| row.get(0))
+        self.select(ledger.table(), &sql, (), |row| row.get(0))
     }
 
     /// Returns how many lines that was.
@@ -123,7 +123,7 @@ impl Store {
         let sql =
             format!("SELECT line FROM {} WHERE {unwritten} {SETTLED} ORDER BY ts, {order}", ledger.table());
         let mut lines = 0;
-        self.each_row(&sql, (), |row| {
+        self.each_row(ledger.table(), &sql, (), |row| {
             // A database can be damaged in ways that SQLite cannot see, and must not spoil its only backup.
             json_column::<serde::de::IgnoredAny>(row, 0)?;
             out.write_all(row.get_ref(0)?.as_bytes()?)?;
@@ -150,7 +150,7 @@ impl Store {
     pub fn imported_origins(&self) -> Result<BTreeSet<String>> {
         let sql =
             "SELECT origin FROM invocations WHERE imported UNION SELECT origin FROM uses WHERE imported";
-        self.select(sql, (), |row| row.get(0))
+        self.select("invocations", sql, (), |row| row.get(0))
     }
 
     pub fn delete_imported(&self, ledger: Ledger, origin: &str) -> Result<usize> {

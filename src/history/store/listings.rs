@@ -50,7 +50,7 @@ impl Store {
     fn save_entry(&self, channel: Channel, listed: &Listed) -> Result<usize> {
         let values = (serde_json::to_string(&channel)?, serde_json::to_string(listed)?);
         let sql = "SELECT id FROM listed WHERE channel = ? AND json = ?";
-        if let Some(number) = self.select_one(sql, (&values.0, &values.1), |row| row.get(0))? {
+        if let Some(number) = self.select_one("listed", sql, (&values.0, &values.1), |row| row.get(0))? {
             return Ok(number);
         }
         self.execute("INSERT INTO listed (channel, json) VALUES (?, ?)", values)?;
@@ -64,7 +64,7 @@ impl Store {
 
     pub fn delete_offers(&self, session: &str, actor: &Actor, times: &HashSet<Millis>) -> Result<()> {
         let sql = "SELECT DISTINCT ts FROM offers WHERE session = ? AND agent = ?";
-        let stored: Vec<Millis> = self.select(sql, (session, actor), |row| row.get(0))?;
+        let stored: Vec<Millis> = self.select("offers", sql, (session, actor), |row| row.get(0))?;
         for ts in stored.into_iter().filter(|ts| times.contains(ts)) {
             self.execute(
                 "DELETE FROM offers WHERE session = ? AND agent = ? AND ts = ?",
@@ -75,25 +75,29 @@ impl Store {
     }
 
     pub fn listings_of(&self, session: &str) -> Result<Vec<i64>> {
-        self.select("SELECT DISTINCT listing FROM offers WHERE session = ?", [session], |row| row.get(0))
+        self.select("offers", "SELECT DISTINCT listing FROM offers WHERE session = ?", [session], |row| {
+            row.get(0)
+        })
     }
 
     /// With its entries. `None` for one that only a newer agentctl can decode.
     pub fn listing(&self, id: i64) -> Result<Option<Listing>> {
         let sql = "SELECT json FROM listing_changes WHERE id = ?";
         let stored: Option<StoredListing> =
-            self.select_one(sql, [id], |row| Ok(json_column(row, 0).ok()))?.flatten();
+            self.select_one("listing_changes", sql, [id], |row| Ok(json_column(row, 0).ok()))?.flatten();
         let Some(stored) = stored else { return Ok(None) };
         let sql = "SELECT listed.json FROM json_each(?) AS wanted JOIN listed ON listed.id = wanted.value";
         let entries: Vec<Option<Listed>> =
-            self.select(sql, [serde_json::to_string(&stored.added)?], |row| Ok(json_column(row, 0).ok()))?;
+            self.select("listed", sql, [serde_json::to_string(&stored.added)?], |row| {
+                Ok(json_column(row, 0).ok())
+            })?;
         Ok(Some(stored.with_entries(entries.into_iter().flatten().collect())))
     }
 
     /// Every distinct change to a listing, but for those that only a newer agentctl can decode.
     pub fn all_listings(&self) -> Result<HashMap<i64, StoredListing>> {
         let mut all = HashMap::default();
-        self.each_row("SELECT id, json FROM listing_changes", (), |row| {
+        self.each_row("listing_changes", "SELECT id, json FROM listing_changes", (), |row| {
             if let Ok(listing) = json_column(row, 1) {
                 all.insert(row.get(0)?, listing);
             }
@@ -105,7 +109,7 @@ impl Store {
     /// Every entry of those, with its number.
     pub fn all_listed(&self) -> Result<Vec<(usize, Channel, Listed)>> {
         let mut all = Vec::new();
-        self.each_row("SELECT id, channel, json FROM listed", (), |row| {
+        self.each_row("listed", "SELECT id, channel, json FROM listed", (), |row| {
             if let (Ok(channel), Ok(listed)) = (json_column(row, 1), json_column(row, 2)) {
                 all.push((row.get(0)?, channel, listed));
             }
@@ -118,6 +122,7 @@ impl Store {
     pub fn listing_changes(&self) -> Result<HashMap<String, Vec<ListingChange>>> {
         let mut all: HashMap<String, Vec<ListingChange>> = HashMap::default();
         self.each_row(
+            "offers",
             "SELECT session, agent, ts, listing FROM offers ORDER BY session, agent, ts",
             (),
             |row| {

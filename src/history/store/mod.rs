@@ -40,6 +40,8 @@ pub struct Store {
     lock: Option<File>,
     /// Nothing may be written: the folder refuses it, or a writer is at work and we do not wait.
     pub is_read_only: bool,
+    /// Opening it created the database or moved it to today's format, which an older agentctl cannot open.
+    pub is_upgraded: bool,
     /// The traces of an older database that cannot be written, and so could not be moved to their file.
     pub unmoved_traces: Traces,
     /// The file of a scratch copy, which goes when the store does.
@@ -48,7 +50,14 @@ pub struct Store {
 
 impl Store {
     fn new(db: Connection, lock: Option<File>) -> Self {
-        Self { db, is_read_only: lock.is_none(), lock, unmoved_traces: Traces::default(), _copy: None }
+        Self {
+            db,
+            is_read_only: lock.is_none(),
+            is_upgraded: false,
+            lock,
+            unmoved_traces: Traces::default(),
+            _copy: None,
+        }
     }
 
     /// Lets hooks and other commands write again.
@@ -64,9 +73,12 @@ impl Store {
     }
 
     pub fn remembered<T: FromSql>(&self, key: &str) -> Result<Option<T>> {
-        self.select_one("SELECT value FROM settings WHERE key = ? AND value IS NOT NULL", [key], |row| {
-            row.get(0)
-        })
+        self.select_one(
+            "settings",
+            "SELECT value FROM settings WHERE key = ? AND value IS NOT NULL",
+            [key],
+            |row| row.get(0),
+        )
     }
 
     pub fn remember(&self, key: &str, value: impl ToSql) -> Result<()> {
@@ -100,14 +112,16 @@ impl Store {
         Ok(self.db.prepare_cached(sql)?.execute(values)?)
     }
 
+    /// `table` is where the rows come from. It decides what happens to a row that cannot be decoded.
     fn select<T, C: FromIterator<T>>(
         &self,
+        table: &str,
         sql: &str,
         values: impl Params,
         mut read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<C> {
         let mut all = Vec::new();
-        self.each_row(sql, values, |row| {
+        self.each_row(table, sql, values, |row| {
             all.push(read(row)?);
             Ok(())
         })?;
@@ -116,17 +130,19 @@ impl Store {
 
     fn select_one<T>(
         &self,
+        table: &str,
         sql: &str,
         values: impl Params,
         read: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
         let found = self.db.prepare_cached(sql)?.query_row(values, read).optional();
-        found.or_else(|error| self.pass_over(sql, error.into()).map(|()| None))
+        found.or_else(|error| self.pass_over(table, error.into()).map(|()| None))
     }
 
     /// For results too many to hold.
     fn each_row(
         &self,
+        table: &str,
         sql: &str,
         values: impl Params,
         mut visit: impl FnMut(&Row<'_>) -> Result<()>,
@@ -134,7 +150,7 @@ impl Store {
         let mut query = self.db.prepare_cached(sql)?;
         let mut rows = query.query(values)?;
         while let Some(row) = rows.next()? {
-            visit(row).or_else(|error| self.pass_over(sql, error))?;
+            visit(row).or_else(|error| self.pass_over(table, error))?;
         }
         Ok(())
     }

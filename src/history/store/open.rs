@@ -13,7 +13,7 @@ use crate::config::places::Places;
 use crate::history::traces;
 use crate::sys::fault::fault_from;
 use crate::sys::files::{Access, Stamp};
-use crate::sys::{files, platform, program};
+use crate::sys::{files, platform};
 
 pub(super) const USE_WAL: &str = "PRAGMA journal_mode = WAL";
 pub(super) const COMMANDS_WAIT: Duration = Duration::from_secs(600);
@@ -73,18 +73,17 @@ impl Store {
         }
         db.busy_timeout(if is_command { COMMANDS_WAIT } else { Duration::from_millis(200) })?;
         db.set_prepared_statement_cache_capacity(96);
-        if !schema::is_current(schema::check_version(&db, &path)?) {
+        let is_upgraded = !schema::is_current(schema::check_version(&db, &path)?);
+        if is_upgraded {
             // A `.gitignore` that cannot be written is no reason to stop recording.
             drop(gitignore::refresh(&places.data, is_new));
-            // The hook and the daily job may run a copy, which could not open the new format. `doctor` names one
-            // that stays behind.
-            drop(program::replace_if_older(&places.program_copy()));
         }
         db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -64000")?;
         // A new database holds nothing that the transcripts and ledgers do not, so its first sync need not
         // wait for the disk. In WAL mode it would also be written twice; `unlock` switches to that.
         db.execute_batch(if is_new && is_command { "PRAGMA synchronous = OFF" } else { USE_WAL })?;
-        let store = Self::new(db, Some(lock));
+        let mut store = Self::new(db, Some(lock));
+        store.is_upgraded = is_upgraded;
         store.migrate(&path, |found| traces::append_as_they_are(found, places))?;
 
         // A journal that was left behind may belong to another database than the one now in its place.

@@ -38,7 +38,7 @@ pub fn is_repairable(error: &anyhow::Error) -> bool {
 
 impl Store {
     /// For an error from reading one row of a query. Notes the row as passed over, or else fails.
-    pub(super) fn pass_over(&self, sql: &str, error: anyhow::Error) -> Result<()> {
+    pub(super) fn pass_over(&self, table: &str, error: anyhow::Error) -> Result<()> {
         let is_undecodable = matches!(
             error.downcast_ref(),
             Some(
@@ -51,9 +51,6 @@ impl Store {
         if !is_undecodable {
             return Err(error);
         }
-        let mut after_from =
-            sql.split("FROM ").skip(1).filter_map(|rest| rest.split([' ', '\n', ')']).next());
-        let table = after_from.find(|word| !word.starts_with('(')).unwrap_or_default();
         if REBUILT_TABLES.contains(&table) && !self.is_read_only {
             return Err(BadRow(table.into()).into());
         }
@@ -66,28 +63,36 @@ impl Store {
             rusqlite::Transaction::new_unchecked(&self.db, rusqlite::TransactionBehavior::Immediate)?;
         let mut has_lost_rows = self.create_missing_tables()?;
         let sql = format!("SELECT {STATS_COLUMNS}, rowid FROM invocations");
-        let mut runs: Vec<i64> = self.keys_of_bad_rows(&sql, |row| read_stats(row).map(drop))?;
+        let mut runs: Vec<i64> =
+            self.keys_of_bad_rows("invocations", &sql, |row| read_stats(row).map(drop))?;
         let sql = "SELECT line, holder, written, rowid FROM invocations";
-        runs.extend(self.keys_of_bad_rows::<i64>(sql, |row| RunRow::read(row).map(drop))?);
+        runs.extend(self.keys_of_bad_rows::<i64>("invocations", sql, |row| RunRow::read(row).map(drop))?);
         for run in runs {
             self.execute("DELETE FROM invocations WHERE rowid = ?", [run])?;
         }
         let sql = "SELECT line, holder, agent, written, rowid FROM uses";
-        for row in self.keys_of_bad_rows::<i64>(sql, |row| UseRow::read(row).map(drop))? {
+        for row in self.keys_of_bad_rows::<i64>("uses", sql, |row| UseRow::read(row).map(drop))? {
             has_lost_rows |= self.execute("DELETE FROM uses WHERE rowid = ? AND NOT written", [row])? > 0;
             self.execute("DELETE FROM uses WHERE rowid = ?", [row])?;
         }
         let sql = "SELECT json, session, rowid FROM facts";
-        for row in self.keys_of_bad_rows::<i64>(sql, |row| json_column::<Facts>(row, 0).map(drop))? {
-            let session =
-                self.select_one("DELETE FROM facts WHERE rowid = ? RETURNING session", [row], |row| {
-                    row.get(0)
-                })?;
+        for row in self.keys_of_bad_rows::<i64>("facts", sql, |row| json_column::<Facts>(row, 0).map(drop))? {
+            let session = self.select_one(
+                "facts",
+                "DELETE FROM facts WHERE rowid = ? RETURNING session",
+                [row],
+                |row| row.get(0),
+            )?;
             self.read_again(session)?;
         }
-        let sql = format!("SELECT {HEAD_COLUMNS}, project, id FROM sessions");
-        let read = |row: &Row<'_>| read_head(row).and(row.get::<_, Option<String>>("project")).map(drop);
-        for session in self.keys_of_bad_rows::<String>(&sql, read)? {
+        let sql = format!("SELECT {HEAD_COLUMNS}, project, read_for_uses, damaged, id FROM sessions");
+        let read = |row: &Row<'_>| {
+            read_head(row)?;
+            row.get::<_, Option<String>>("project")?;
+            row.get::<_, bool>("read_for_uses")?;
+            row.get::<_, bool>("damaged").map(drop)
+        };
+        for session in self.keys_of_bad_rows::<String>("sessions", &sql, read)? {
             self.execute("DELETE FROM sessions WHERE id = ?", [&session])?;
             self.read_again(Some(session))?;
         }
@@ -103,11 +108,12 @@ impl Store {
     /// The last column of each row that `read` fails on.
     fn keys_of_bad_rows<K: rusqlite::types::FromSql>(
         &self,
+        table: &str,
         sql: &str,
         read: impl Fn(&Row<'_>) -> rusqlite::Result<()>,
     ) -> Result<Vec<K>> {
         let mut keys = Vec::new();
-        self.each_row(sql, (), |row| {
+        self.each_row(table, sql, (), |row| {
             if read(row).is_err() {
                 keys.push(row.get(row.as_ref().column_count() - 1)?);
             }
@@ -126,9 +132,9 @@ impl Store {
     fn create_missing_tables(&self) -> Result<bool> {
         const SCHEMA: &str =
             "SELECT name, sql FROM sqlite_schema WHERE sql IS NOT NULL ORDER BY type != 'table'";
-        let present: Vec<String> = self.select(SCHEMA, (), |row| row.get(0))?;
+        let present: Vec<String> = self.select("sqlite_schema", SCHEMA, (), |row| row.get(0))?;
         let mut wanted: Vec<(String, String)> =
-            Self::in_memory()?.select(SCHEMA, (), |row| row.try_into())?;
+            Self::in_memory()?.select("sqlite_schema", SCHEMA, (), |row| row.try_into())?;
         wanted.retain(|(name, _)| !present.contains(name));
         for (_, sql) in &wanted {
             self.db.execute_batch(sql)?;

@@ -54,14 +54,15 @@ impl Store {
 
     pub fn requests(&self, session: &str, actor: &Actor) -> Result<Requests> {
         let sql = "SELECT json FROM requests WHERE session = ? AND agent = ?";
-        let reads: Vec<Encoded> = self.select(sql, (session, actor), |row| row.get(0).map(Encoded))?;
+        let reads: Vec<Encoded> =
+            self.select("requests", sql, (session, actor), |row| row.get(0).map(Encoded))?;
         Ok(decode(&reads, |key, request| (key, request)).into_iter().collect())
     }
 
     /// Those of all of a session's transcripts.
     pub fn requests_by_actor(&self, session: &str) -> Result<BTreeMap<Actor, Vec<Encoded>>> {
         let mut all: BTreeMap<Actor, Vec<Encoded>> = BTreeMap::new();
-        self.each_row("SELECT agent, json FROM requests WHERE session = ?", [session], |row| {
+        self.each_row("requests", "SELECT agent, json FROM requests WHERE session = ?", [session], |row| {
             let read = Encoded(row.get(1)?);
             all.entry(row.get(0)?).or_default().push(read);
             Ok(())

@@ -16,7 +16,7 @@ impl Store {
     /// Returns how many changed, as the others here do.
     pub fn rewrite_runs(&self, rewrite: impl Fn(&mut Invocation)) -> Result<usize> {
         let mut changed = Vec::new();
-        self.each_row("SELECT line, holder, written FROM invocations", (), |row| {
+        self.each_row("invocations", "SELECT line, holder, written FROM invocations", (), |row| {
             let before = RunRow::read(row)?;
             let mut after = before.clone();
             rewrite(&mut after.invocation);
@@ -31,7 +31,7 @@ impl Store {
 
     pub fn rewrite_uses(&self, rewrite: impl Fn(&mut Use)) -> Result<usize> {
         let mut changed = Vec::new();
-        self.each_row("SELECT line, holder, agent, written FROM uses", (), |row| {
+        self.each_row("uses", "SELECT line, holder, agent, written FROM uses", (), |row| {
             let before = UseRow::read(row)?;
             let mut after = before.clone();
             rewrite(&mut after.line);
@@ -46,7 +46,7 @@ impl Store {
 
     pub fn rewrite_requests(&self, rewrite: impl Fn(&mut Request)) -> Result<usize> {
         let mut changed: Vec<(i64, Vec<u8>)> = Vec::new();
-        self.each_row("SELECT rowid, json FROM requests", (), |row| {
+        self.each_row("requests", "SELECT rowid, json FROM requests", (), |row| {
             let before = Encoded(row.get(1)?).decode(|key, request| (key, request)).unwrap_or_default();
             let mut after = before.clone();
             for (_, request) in &mut after {

@@ -66,7 +66,7 @@ impl Filter<'_> {
 impl Store {
     pub fn run_row(&self, key: (&str, &str)) -> Result<Option<RunRow>> {
         let sql = "SELECT line, holder, written FROM invocations WHERE tool_use_id = ? AND session_id = ?";
-        self.select_one(sql, key, RunRow::read)
+        self.select_one("invocations", sql, key, RunRow::read)
     }
 
     /// Rows of other sessions that may be the same call. Only an id too long to recur by chance has any.
@@ -75,17 +75,22 @@ impl Store {
             return Ok(Vec::new());
         }
         let sql = "SELECT line, holder, written FROM invocations WHERE tool_use_id = ? AND session_id != ? AND NOT imported LIMIT 100";
-        self.select(sql, key, RunRow::read)
+        self.select("invocations", sql, key, RunRow::read)
     }
 
     pub fn runs_held_by(&self, session: &str) -> Result<Vec<RunRow>> {
-        self.select("SELECT line, holder, written FROM invocations WHERE holder = ?", [session], RunRow::read)
+        self.select(
+            "invocations",
+            "SELECT line, holder, written FROM invocations WHERE holder = ?",
+            [session],
+            RunRow::read,
+        )
     }
 
     /// The runs of a session that only a ledger tells of.
     pub fn runs_carried_in(&self, session: &str) -> Result<Vec<Invocation>> {
         let sql = "SELECT line FROM invocations WHERE holder IS NULL AND session_id = ? ORDER BY ts";
-        self.select(sql, [session], |row| json_column(row, 0))
+        self.select("invocations", sql, [session], |row| json_column(row, 0))
     }
 
     /// Stores `row` in place of `before`, and says whether its line changed.
@@ -144,7 +149,7 @@ impl Store {
     /// Visits invocations in time order, reading only what totals need.
     pub fn each_run(&self, time: RangeInclusive<Millis>, mut visit: impl FnMut(&RunStats<'_>)) -> Result<()> {
         let sql = format!("SELECT {STATS_COLUMNS} FROM invocations WHERE ts BETWEEN ? AND ? ORDER BY ts");
-        self.each_row(&sql, time.into_inner(), |row| {
+        self.each_row("invocations", &sql, time.into_inner(), |row| {
             visit(&read_stats(row)?);
             Ok(())
         })
@@ -176,7 +181,7 @@ impl Store {
             filter.origin,
             filter.only_failed,
         );
-        self.each_row(&sql, values, |row| visit(json_column(row, 0)?))
+        self.each_row("invocations", &sql, values, |row| visit(json_column(row, 0)?))
     }
 
     pub fn invocations(&self, filter: &Filter<'_>) -> Result<Vec<Invocation>> {
@@ -192,26 +197,26 @@ impl Store {
     pub fn descriptions(&self, time: RangeInclusive<Millis>) -> Result<Vec<(String, String)>> {
         let sql = "SELECT agent, coalesce(line ->> 'description', '') FROM invocations
                    WHERE ts BETWEEN ? AND ? AND json_valid(line)";
-        self.select(sql, time.into_inner(), |row| row.try_into())
+        self.select("invocations", sql, time.into_inner(), |row| row.try_into())
     }
 
     pub fn agent_names(&self) -> Result<BTreeSet<String>> {
-        self.select("SELECT DISTINCT agent FROM invocations", (), |row| row.get(0))
+        self.select("invocations", "SELECT DISTINCT agent FROM invocations", (), |row| row.get(0))
     }
 
     pub fn origins(&self) -> Result<BTreeSet<String>> {
-        self.select("SELECT origin FROM (SELECT origin FROM invocations UNION SELECT origin FROM uses) WHERE origin IS NOT NULL", (), |row| row.get(0))
+        self.select("invocations", "SELECT origin FROM (SELECT origin FROM invocations UNION SELECT origin FROM uses) WHERE origin IS NOT NULL", (), |row| row.get(0))
     }
 
     pub fn projects(&self) -> Result<BTreeSet<String>> {
         let sql = "SELECT project FROM (SELECT project FROM sessions UNION SELECT coalesce(project, cwd) FROM invocations) WHERE project IS NOT NULL";
-        self.select(sql, (), |row| row.get(0))
+        self.select("sessions", sql, (), |row| row.get(0))
     }
 
     /// The time of the oldest session or invocation.
     pub fn reaches_back_to(&self) -> Result<Option<Millis>> {
         let sql = "SELECT min(ts) FROM (SELECT min(ts) AS ts FROM invocations UNION ALL SELECT min(began) FROM sessions)";
-        Ok(self.select_one(sql, (), |row| row.get(0))?.flatten())
+        Ok(self.select_one("invocations", sql, (), |row| row.get(0))?.flatten())
     }
 }
 

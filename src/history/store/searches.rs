@@ -22,12 +22,12 @@ pub struct UnsearchedFile {
 impl Store {
     /// A hash of each item that transcripts have been searched for.
     pub fn sought_hashes(&self) -> Result<BTreeSet<i64>> {
-        self.select("SELECT hash FROM sought", (), |row| row.get(0))
+        self.select("sought", "SELECT hash FROM sought", (), |row| row.get(0))
     }
 
     pub fn sought_items(&self) -> Result<Vec<(i64, SoughtItem)>> {
         let sql = "SELECT hash, json FROM sought WHERE json IS NOT NULL";
-        self.select(sql, (), |row| Ok((row.get(0)?, json_column(row, 1)?)))
+        self.select("sought", sql, (), |row| Ok((row.get(0)?, json_column(row, 1)?)))
     }
 
     /// `json` is `None` for an item whose names must not be stored.
@@ -50,7 +50,7 @@ impl Store {
                    LEFT JOIN searches ON searches.path = cursors.path AND searches.sought = ?
                    WHERE cursors.session IS NOT NULL AND cursors.path LIKE '%.jsonl'
                      AND (searches.size IS NOT cursors.size OR searches.modified_ns IS NOT cursors.modified_ns)";
-        self.select(sql, [sought], |row| {
+        self.select("cursors", sql, [sought], |row| {
             let mut earlier = None;
             if let Some(size) = row.get(2)? {
                 let stamp = Stamp { size, modified_ns: row.get(3)? };

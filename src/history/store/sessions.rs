@@ -34,7 +34,7 @@ impl Store {
         let sql = "SELECT id, project, answered,
                        EXISTS (SELECT 1 FROM cursors WHERE session = id AND substr(path, -length(id) - 6) = id || '.jsonl')
                    FROM sessions WHERE substr(id, 1, length(?1)) = ?1 AND newest >= ?2 AND coalesce(began, newest) <= ?3 ORDER BY newest, id";
-        self.select(sql, (prefix, time.start(), time.end()), |row| {
+        self.select("sessions", sql, (prefix, time.start(), time.end()), |row| {
             let (id, project, is_answered, has_transcript) = row.try_into()?;
             Ok(SessionRow { id, project, is_answered, has_transcript })
         })
@@ -42,7 +42,12 @@ impl Store {
 
     /// A session without its facts.
     pub fn session_head(&self, id: &str) -> Result<Option<Session>> {
-        self.select_one(&format!("SELECT {HEAD_COLUMNS} FROM sessions WHERE id = ?"), [id], read_head)
+        self.select_one(
+            "sessions",
+            &format!("SELECT {HEAD_COLUMNS} FROM sessions WHERE id = ?"),
+            [id],
+            read_head,
+        )
     }
 
     /// A session in which any new record may change an invocation is marked as changed.
@@ -72,7 +77,9 @@ impl Store {
     }
 
     pub fn project_of(&self, id: &str) -> Result<Option<String>> {
-        Ok(self.select_one("SELECT project FROM sessions WHERE id = ?", [id], |row| row.get(0))?.flatten())
+        Ok(self
+            .select_one("sessions", "SELECT project FROM sessions WHERE id = ?", [id], |row| row.get(0))?
+            .flatten())
     }
 
     /// `is_final` is false where the project's folder could not be looked at.
@@ -82,14 +89,14 @@ impl Store {
     }
 
     pub fn unplaced_sessions(&self) -> Result<Vec<String>> {
-        self.select("SELECT id FROM sessions WHERE NOT placed", (), |row| row.get(0))
+        self.select("sessions", "SELECT id FROM sessions WHERE NOT placed", (), |row| row.get(0))
     }
 
     /// The sessions that have a run with no outcome, and are not known to have ended.
     pub fn sessions_with_open_runs(&self) -> Result<Vec<String>> {
         let sql =
             "SELECT id FROM sessions WHERE deadline IS NOT NULL AND (ended_at IS NULL OR newest > ended_at)";
-        self.select(sql, (), |row| row.get(0))
+        self.select("sessions", sql, (), |row| row.get(0))
     }
 
     pub fn end_session(&self, id: &str) -> Result<()> {
@@ -125,12 +132,13 @@ impl Store {
     }
 
     pub fn is_changed(&self, id: &str) -> Result<bool> {
-        Ok(self.select_one("SELECT changed FROM sessions WHERE id = ?", [id], |row| row.get(0))?
+        Ok(self
+            .select_one("sessions", "SELECT changed FROM sessions WHERE id = ?", [id], |row| row.get(0))?
             == Some(true))
     }
 
     pub fn changed_sessions(&self) -> Result<BTreeSet<String>> {
-        self.select("SELECT id FROM sessions WHERE changed", (), |row| row.get(0))
+        self.select("sessions", "SELECT id FROM sessions WHERE changed", (), |row| row.get(0))
     }
 
     /// Replaces what the last join said of a session besides its invocations.

@@ -78,6 +78,7 @@ impl Store {
     /// The sessions that were active from `start` on.
     pub fn billed_sessions(&self, start: Millis) -> Result<Vec<BilledSession>> {
         self.select(
+            "sessions",
             &format!("{BILLED_SESSIONS} WHERE coalesce(newest, 0) >= ?"),
             [start],
             read_billed_session,
@@ -85,13 +86,13 @@ impl Store {
     }
 
     pub fn billed_session(&self, id: &str) -> Result<Option<BilledSession>> {
-        self.select_one(&format!("{BILLED_SESSIONS} WHERE id = ?"), [id], read_billed_session)
+        self.select_one("sessions", &format!("{BILLED_SESSIONS} WHERE id = ?"), [id], read_billed_session)
     }
 
     /// The stored sums of the families that were active from `start` on. One that cannot be decoded is left out.
     pub fn charges<T: DeserializeOwned>(&self, made_with: i64, start: Millis) -> Result<Vec<T>> {
         let sql = "SELECT packed FROM charges WHERE made_with = ? AND newest >= ?";
-        let all: Vec<Option<T>> = self.select(sql, (made_with, start), |row| {
+        let all: Vec<Option<T>> = self.select("charges", sql, (made_with, start), |row| {
             Ok(row.get_ref(0)?.as_blob().ok().and_then(|bytes| postcard::from_bytes(bytes).ok()))
         })?;
         Ok(all.into_iter().flatten().collect())
@@ -123,7 +124,7 @@ impl Store {
     pub fn save_extents<'a>(&self, holder: &str, runs: impl Iterator<Item = &'a Run>) -> Result<()> {
         let sql = "SELECT tool_use_id, session_id, json FROM extents WHERE holder = ?";
         let mut old: HashMap<String, (String, String)> =
-            self.select(sql, [holder], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?;
+            self.select("extents", sql, [holder], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?;
         for Run { invocation, extent, .. } in runs {
             let new = (invocation.session_id.clone(), serde_json::to_string(extent)?);
             if old.remove(&invocation.tool_use_id).as_ref() != Some(&new) {
@@ -142,7 +143,7 @@ impl Store {
     pub fn extents(&self, holder: &str) -> Result<Vec<StoredRun>> {
         let sql = "SELECT json, tool_use_id, line
                    FROM extents LEFT JOIN invocations USING (tool_use_id, session_id) WHERE extents.holder = ?";
-        self.select(sql, [holder], |row| {
+        self.select("extents", sql, [holder], |row| {
             Ok(StoredRun { extent: json_column(row, 0)?, tool_use_id: row.get(1)?, line: row.get(2)? })
         })
     }
@@ -155,7 +156,7 @@ impl Store {
     ) -> Result<()> {
         let sql = "SELECT line FROM invocations AS run WHERE ts BETWEEN ? AND ? AND NOT EXISTS
                    (SELECT 1 FROM extents WHERE tool_use_id = run.tool_use_id AND session_id = run.session_id)";
-        self.each_row(sql, time.into_inner(), |row| {
+        self.each_row("invocations", sql, time.into_inner(), |row| {
             visit(json_column(row, 0)?);
             Ok(())
         })
@@ -167,9 +168,14 @@ impl Store {
         time: RangeInclusive<Millis>,
         mut visit: impl FnMut(Invocation),
     ) -> Result<()> {
-        self.each_row("SELECT line FROM invocations WHERE ts BETWEEN ? AND ?", time.into_inner(), |row| {
-            visit(json_column(row, 0)?);
-            Ok(())
-        })
+        self.each_row(
+            "invocations",
+            "SELECT line FROM invocations WHERE ts BETWEEN ? AND ?",
+            time.into_inner(),
+            |row| {
+                visit(json_column(row, 0)?);
+                Ok(())
+            },
+        )
     }
 }

@@ -13,7 +13,7 @@ impl Store {
     /// `None` also for one that cannot be decoded.
     pub fn opening(&self, session: &str, actor: &Actor) -> Result<Option<Opening>> {
         let sql = "SELECT json FROM openings WHERE session = ? AND agent = ?";
-        Ok(self.select_one(sql, (session, actor), |row| Ok(json_column(row, 0).ok()))?.flatten())
+        Ok(self.select_one("openings", sql, (session, actor), |row| Ok(json_column(row, 0).ok()))?.flatten())
     }
 
     /// `None` also unless the transcript recorded its system prompt and tools.
@@ -25,7 +25,7 @@ impl Store {
     pub fn sessions_with_snapshots(&self, most: usize) -> Result<Vec<String>> {
         let sql = r#"SELECT id FROM openings JOIN sessions ON id = session
                      WHERE agent = ? AND instr(json, '"has_snapshot":true') ORDER BY began DESC LIMIT ?"#;
-        self.select(sql, (Actor::Main, most as i64), |row| row.get(0))
+        self.select("openings", sql, (Actor::Main, most as i64), |row| row.get(0))
     }
 
     /// For each session, each of its hooks.
@@ -33,7 +33,7 @@ impl Store {
         let sql = "SELECT session, event, command, sum(is_run), sum(has_failed), sum(has_timed_out), sum(duration_ms),
                           max(exit_code)
                    FROM hook_runs WHERE ts BETWEEN ? AND ? GROUP BY session, event, command";
-        self.select(sql, time.into_inner(), |row| {
+        self.select("hook_runs", sql, time.into_inner(), |row| {
             let (session, event, command, runs, failures, timeouts, total_ms, exit_code) = row.try_into()?;
             Ok((session, HookTotals { event, command, runs, failures, timeouts, total_ms, exit_code }))
         })

@@ -23,7 +23,7 @@ impl Store {
     pub fn has_summary(&self, key: &SummaryKey) -> Result<bool> {
         let sql = "SELECT 1 FROM summaries WHERE source = ? AND session = ? AND made_from = ? AND bytes >= ?";
         let values = (key.harness, &key.session, key.inputs, key.bytes);
-        Ok(self.select_one(sql, values, |_| Ok(()))?.is_some())
+        Ok(self.select_one("summaries", sql, values, |_| Ok(()))?.is_some())
     }
 
     pub fn save_summary(&self, key: &SummaryKey, json: &str, ended: Option<Millis>) -> Result<()> {
@@ -40,6 +40,6 @@ impl Store {
         from: Millis,
     ) -> Result<HashMap<String, Option<T>>> {
         let sql = "SELECT session, json FROM summaries WHERE source = ? AND coalesce(newest, 0) >= ?";
-        self.select(sql, (harness, from), |row| Ok((row.get(0)?, json_column(row, 1).ok())))
+        self.select("summaries", sql, (harness, from), |row| Ok((row.get(0)?, json_column(row, 1).ok())))
     }
 }

@@ -13,13 +13,13 @@ impl Store {
     pub fn client_versions(&self, time: RangeInclusive<Millis>) -> Result<Vec<String>> {
         let sql =
             "SELECT DISTINCT version FROM sessions WHERE version IS NOT NULL AND newest >= ? AND began <= ?";
-        self.select(sql, time.into_inner(), |row| row.get(0))
+        self.select("sessions", sql, time.into_inner(), |row| row.get(0))
     }
 
     /// The folder that each session started in, by the session's id, for those that were alive since then.
     pub fn start_folders(&self, since: Millis) -> Result<HashMap<String, String>> {
         let sql = "SELECT id, cwd FROM sessions WHERE cwd IS NOT NULL AND newest >= ?";
-        self.select(sql, [since], |row| Ok((row.get(0)?, row.get(1)?)))
+        self.select("sessions", sql, [since], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
     /// The agents that have been a session's own. Such a run has its session's id in place of a call's, and is
@@ -27,6 +27,6 @@ impl Store {
     pub fn session_agents(&self) -> Result<BTreeSet<String>> {
         let sql = "SELECT agent FROM sightings WHERE NOT unclaimed
                    UNION SELECT agent FROM invocations WHERE tool_use_id = session_id AND NOT imported";
-        self.select(sql, (), |row| row.get(0))
+        self.select("sightings", sql, (), |row| row.get(0))
     }
 }

@@ -45,10 +45,14 @@ impl Store {
     fn store_listings_once(&self) -> Result<()> {
         let mut numbers = EntryNumbers::default();
         self.execute("CREATE TEMP TABLE new_keys (old INTEGER PRIMARY KEY, new INTEGER)", ())?;
-        for old in self.select::<i64, Vec<_>>("SELECT id FROM listing_changes", (), |row| row.get(0))? {
+        for old in
+            self.select::<i64, Vec<_>>("listing_changes", "SELECT id FROM listing_changes", (), |row| {
+                row.get(0)
+            })?
+        {
             let sql = "SELECT json FROM listing_changes WHERE id = ?";
             let listing: Option<Listing> =
-                self.select_one(sql, [old], |row| Ok(json_column(row, 0).ok()))?.flatten();
+                self.select_one("listing_changes", sql, [old], |row| Ok(json_column(row, 0).ok()))?.flatten();
             let Some(listing) = listing else { continue };
             self.execute("DELETE FROM listing_changes WHERE id = ?", [old])?;
             self.execute(
@@ -62,7 +66,7 @@ impl Store {
             "SELECT sessions.id, began, listings.offers FROM sessions JOIN listings ON listings.id = listing
                    WHERE began IS NOT NULL AND sessions.id NOT IN (SELECT session FROM offers)";
         let only_there: Vec<(String, Millis, Option<Vec<String>>)> =
-            self.select(sql, (), |row| Ok((row.get(0)?, row.get(1)?, json_column(row, 2).ok())))?;
+            self.select("sessions", sql, (), |row| Ok((row.get(0)?, row.get(1)?, json_column(row, 2).ok())))?;
         for (session, began, names) in only_there {
             let Some(names) = names else { continue };
             let added = names.into_iter().map(|name| Listed { name, ..Listed::default() }).collect();
@@ -77,7 +81,7 @@ impl Store {
 
     fn pack_json_requests(&self) -> Result<()> {
         let sql = "SELECT rowid FROM requests WHERE typeof(json) = 'text'";
-        for row in self.select::<i64, Vec<_>>(sql, (), |row| row.get(0))? {
+        for row in self.select::<i64, Vec<_>>("requests", sql, (), |row| row.get(0))? {
             let Some((session, actor, json)) = self.transcript_row("requests", row)? else { continue };
             let Ok(stored) = serde_json::from_str::<Vec<JsonRequest>>(&json) else { continue };
             let mut requests = Requests::new();
@@ -94,7 +98,7 @@ impl Store {
 
     /// An agent's facts repeated its requests, and in version 1 were the only place that had them.
     fn move_requests_out_of_facts(&self) -> Result<()> {
-        for row in self.select::<i64, Vec<_>>("SELECT rowid FROM facts", (), |row| row.get(0))? {
+        for row in self.select::<i64, Vec<_>>("facts", "SELECT rowid FROM facts", (), |row| row.get(0))? {
             let Some((session, actor, json)) = self.transcript_row("facts", row)? else { continue };
             let Some(mut facts) = decode_old_facts(&json) else { continue };
             if !facts.work.requests.is_empty() {
@@ -110,12 +114,12 @@ impl Store {
 
     fn transcript_row(&self, table: &str, row: i64) -> Result<Option<(String, Actor, String)>> {
         let sql = format!("SELECT session, agent, json FROM {table} WHERE rowid = ?");
-        Ok(self.select_one(&sql, [row], |row| Ok(row.try_into().ok()))?.flatten())
+        Ok(self.select_one(table, &sql, [row], |row| Ok(row.try_into().ok()))?.flatten())
     }
 
     fn take_stray_uses(&self) -> Result<Traces> {
         let mut traces = Traces::default();
-        self.each_row("SELECT kind, name, nullif(cwd, ''), ts FROM stray_uses", (), |row| {
+        self.each_row("stray_uses", "SELECT kind, name, nullif(cwd, ''), ts FROM stray_uses", (), |row| {
             let (kind, name, cwd, ts): (String, String, _, _) = row.try_into()?;
             let kind = Kind::ALL.into_iter().find(|known| known.into_str() == kind).unwrap_or(Kind::Agent);
             traces.add(Trace::Use(Id::new(kind, name)), cwd, ts, None);

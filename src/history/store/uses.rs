@@ -38,20 +38,21 @@ impl Store {
         mut visit: impl FnMut(Use) -> Result<()>,
     ) -> Result<()> {
         let sql = "SELECT line FROM uses WHERE ts BETWEEN ? AND ? ORDER BY ts, id";
-        self.each_row(sql, time.into_inner(), |row| visit(json_column(row, 0)?))
+        self.each_row("uses", sql, time.into_inner(), |row| visit(json_column(row, 0)?))
     }
 
     pub fn use_row(&self, id: &str) -> Result<Option<UseRow>> {
-        self.select_one(&format!("{ROWS} WHERE id = ?"), [id], UseRow::read)
+        self.select_one("uses", &format!("{ROWS} WHERE id = ?"), [id], UseRow::read)
     }
 
     pub fn uses_held_by(&self, session: &str) -> Result<Vec<UseRow>> {
-        self.select(&format!("{ROWS} WHERE holder = ?"), [session], UseRow::read)
+        self.select("uses", &format!("{ROWS} WHERE holder = ?"), [session], UseRow::read)
     }
 
     /// Those that have waited for their result since before `time`.
     pub fn uses_running_since(&self, time: Millis) -> Result<Vec<UseRow>> {
         self.select(
+            "uses",
             &format!("{ROWS} WHERE NOT written AND status = 'running' AND ts < ?"),
             [time],
             UseRow::read,

@@ -1,6 +1,7 @@
 //! `doctor`'s checks. Each says what it found and, unless all is well, the fix.
 
 pub mod daily;
+mod extras;
 pub mod hooks;
 pub mod json;
 pub mod switches;
@@ -14,7 +15,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::hooks::HookFile;
-use super::{Target, guard, legacy, statusline};
+use super::{Target, legacy};
 use crate::config::client::Client;
 use crate::config::settings::{Layer, Settings, SettingsFile};
 use crate::config::{Config, profiles};
@@ -89,13 +90,13 @@ pub fn run(target: &Target<'_>, index: Result<UsageIndex<'_>>, now: Millis) -> R
         if let Some(outcome) = observe(&file, &client, target) {
             add("/observe", Ok(outcome))?;
         }
-        if let Some(outcome) = guard::check(&file, target) {
+        if let Some(outcome) = extras::guard(&file, target) {
             add("guard", Ok(outcome))?;
         }
         if let Some(outcome) = hooks::reminder(&file, target) {
             add("reminder", Ok(outcome))?;
         }
-        if let Some(outcome) = statusline::check(&file, target) {
+        if let Some(outcome) = extras::status_line(&file, target) {
             add("status line", Ok(outcome))?;
         }
         if let Some(outcome) = older_program(&file, target) {

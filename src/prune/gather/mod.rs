@@ -2,15 +2,17 @@
 
 pub mod files;
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::Result;
 
 use super::evidence::{Availability, Dependent, Evidence, InProject};
 use super::notes::Note;
-use super::verdict::{Reason, Verdict};
+use super::reason::{Reason, Verdict};
 use super::{IdlePlugin, Item, Review, notes, verdict};
 use crate::config::families::Families;
 use crate::config::keep::{KeepList, KeepTarget};
@@ -23,7 +25,7 @@ use crate::inventory::unreadable::{Affects, Unreadable};
 use crate::inventory::{Definition, Key, Scope};
 use crate::model::Kind;
 use crate::problems::similar::DescribedRuns;
-use crate::switches::reach::Readers;
+use crate::switches::reach::{Reached, Readers};
 use crate::sys::clock::{DAY, Millis};
 use crate::sys::files::Resolve;
 use crate::tune::profile::Profile;
@@ -96,18 +98,41 @@ pub fn narrow(index: &UsageIndex<'_>, review: &mut Review<'_>, root: &Path) -> R
 /// Fills in each item's evidence for each project that listed it, and for `also`.
 pub fn add_projects(index: &UsageIndex<'_>, items: &mut [Item<'_>], also: Option<&Path>) -> Result<()> {
     let readers = Readers::new(index.inventory, index.env);
+    let mut reach_by_root: foldhash::HashMap<&Path, ProjectReach> = Default::default();
     for item in items {
         let mut by_project = index.sessions_with(item.definition)?;
         by_project.entry(also).or_default();
         for (root, sessions) in by_project {
             let Some(root) = root else { continue };
-            let reached = readers.of_switch_in(Some(root));
-            let evidence =
-                in_projects(index, item.definition, sessions, |project| reached.includes(project))?;
+            let reach = reach_by_root
+                .entry(root)
+                .or_insert_with(|| ProjectReach::new(readers.of_switch_in(Some(root))));
+            let evidence = in_projects(index, item.definition, sessions, |project| reach.includes(project))?;
             item.evidence.by_project.insert(root.into(), evidence);
         }
     }
     Ok(())
+}
+
+/// What a switch in one project reaches, with each answer remembered. A year with 100 projects asks five million
+/// times, and comparing the paths anew took two of the three seconds of `context`.
+struct ProjectReach {
+    reached: Reached,
+    answers: RefCell<foldhash::HashMap<OsString, bool>>,
+}
+
+impl ProjectReach {
+    fn new(reached: Reached) -> Self {
+        Self { reached, answers: RefCell::default() }
+    }
+
+    fn includes(&self, project: &Path) -> bool {
+        let mut answers = self.answers.borrow_mut();
+        match answers.get(project.as_os_str()) {
+            Some(answer) => *answer,
+            None => *answers.entry(project.into()).or_insert(self.reached.includes(project)),
+        }
+    }
 }
 
 /// Evidence from the projects that `counts` accepts. `sessions` are those that could have used it.
@@ -123,7 +148,7 @@ fn in_projects(
     let last_trace = traces().max().map(|(ts, sign)| (ts, sign.clone()));
     let last_other_trace = traces().filter(|(_, sign)| !sign.is_a_reference()).map(|(ts, _)| ts).max();
 
-    sessions.sort();
+    sessions.sort_unstable();
     let unread_until = index.sessions()?.unread_until;
     let available_since = |last: Option<Millis>| {
         let first_idle = sessions.partition_point(|time| Some(*time) <= last.max(unread_until));

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::plan::{Action, Candidate, Plan};
+use super::reason::Verdict;
 use super::text::reasons;
-use super::verdict::Verdict;
 use super::{Item, outlook, text};
 use crate::config::PruneLimits;
 use crate::inventory::{Inventory, Scope};

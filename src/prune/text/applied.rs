@@ -7,7 +7,7 @@ use crate::model::Kind;
 use crate::output::View;
 use crate::prune::notes::Note;
 use crate::prune::plan::{Action, Asked, Candidate, Effect, Fate, Plan};
-use crate::prune::verdict::{Reason, Verdict};
+use crate::prune::reason::{Reason, Verdict};
 use crate::prune::{Item, Review, outlook};
 use crate::sys::text::{counted, description_line, some_of, wrap};
 use crate::sys::{clock, shell};

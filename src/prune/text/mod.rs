@@ -8,7 +8,7 @@ pub mod reasons;
 use unicode_width::UnicodeWidthStr;
 
 use super::plan::{Fate, Plan};
-use super::verdict::{Reason, Verdict};
+use super::reason::{Reason, Verdict};
 use super::{IdlePlugin, Item, outlook};
 use crate::config::PruneLimits;
 use crate::inventory::Scope;

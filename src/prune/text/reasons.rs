@@ -8,7 +8,7 @@ use crate::output::{View, units};
 use crate::problems;
 use crate::prune::Item;
 use crate::prune::notes::{Note, Shared};
-use crate::prune::verdict::Reason;
+use crate::prune::reason::Reason;
 use crate::sys::clock::{self, Millis};
 use crate::sys::text::{counted, cut, one_line, some_of};
 use crate::tune::profile::Profile;

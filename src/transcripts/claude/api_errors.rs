@@ -4,7 +4,7 @@ use super::record::Record;
 use crate::model::Cause;
 use crate::model::limit::{Limit, LimitKind};
 use crate::sys::clock::{DAY, Millis};
-use crate::sys::split::json_fields;
+use crate::sys::raw::json_fields;
 
 /// No limit lasts this long, so such a time is a mistake.
 const LATEST_RESET: Millis = 400 * DAY;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::problem::Problem;
 use crate::model::{Cause, Outcome, Request};
 use crate::sys::clock::Millis;
+use crate::sys::is_default;
 use crate::sys::keyed::{Key, Keyed};
 
 /// How the id of an agent file starts in which some versions of Claude Code write a compaction's summary.
@@ -20,34 +21,47 @@ pub const COMPACTION_HELPER: &str = "acompact-";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Facts {
+    #[serde(skip_serializing_if = "is_default")]
     pub calls: Keyed<Call>,
+    #[serde(skip_serializing_if = "is_default")]
     pub answers: Keyed<Answer>,
+    #[serde(skip_serializing_if = "is_default")]
     pub notices: Keyed<Notice>,
     /// What workflows' journals say of their agents, by agent id.
+    #[serde(skip_serializing_if = "is_default")]
     pub workflow_outcomes: BTreeMap<String, Outcome>,
     /// The typed skills that ran in the background, by their agents' ids.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip_serializing_if = "is_default")]
     pub launched_skills: BTreeMap<String, String>,
     /// The script of each workflow that was launched, by the workflow's id.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip_serializing_if = "is_default")]
     pub workflow_scripts: BTreeMap<String, String>,
     /// The names given to `claude --agent`, first one first.
+    #[serde(skip_serializing_if = "is_default")]
     pub session_agents: Vec<String>,
     /// Subagent messages that Claude Code 1.x wrote into the main transcript, by uuid.
+    #[serde(skip_serializing_if = "is_default")]
     pub inline: BTreeMap<u64, InlineMessage>,
     /// The rest is about the agent whose transcript this is.
     pub work: Work,
+    #[serde(skip_serializing_if = "is_default")]
     pub meta: Option<Meta>,
     /// `name@team`, for a teammate whose transcript is a session of its own.
+    #[serde(skip_serializing_if = "is_default")]
     pub pane: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub in_skill: bool,
     /// The skill that its first response is put down to, and the folder that its prompt names.
+    #[serde(skip_serializing_if = "is_default")]
     pub skill: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub skill_folder: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub in_workflow: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub damaged: bool,
     /// The time of the record before its last damaged line.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "is_default")]
     pub last_gap: Option<Millis>,
 }
 
@@ -60,20 +74,30 @@ pub struct Call {
     pub uuid: String,
     pub response: u64,
     /// A `SendMessage`, which is a run only if its answer says that it woke an agent.
+    #[serde(skip_serializing_if = "is_default")]
     pub is_message: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub agent_type: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub model: Option<String>,
     pub description: String,
+    #[serde(skip_serializing_if = "is_default")]
     pub prompt: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
     pub resumes: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub teammate: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub background: Option<bool>,
+    #[serde(skip_serializing_if = "is_default")]
     pub cwd: Option<String>,
     /// JSON, kept as written.
+    #[serde(skip_serializing_if = "is_default")]
     pub caller: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub copied_from: Option<String>,
     /// The skill or command that was in effect.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "is_default")]
     pub skill: Option<String>,
 }
 
@@ -84,15 +108,23 @@ pub struct Answer {
     pub call: String,
     pub ts: Millis,
     /// `None` where it only says that the agent was launched.
+    #[serde(skip_serializing_if = "is_default")]
     pub outcome: Option<Outcome>,
+    #[serde(skip_serializing_if = "is_default")]
     pub cause: Option<Cause>,
+    #[serde(skip_serializing_if = "is_default")]
     pub agent_id: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub agent_type: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub model: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub teammate: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub pane: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub from_skill: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(skip_serializing_if = "is_default")]
     pub is_empty: bool,
 }
 
@@ -152,27 +184,30 @@ pub struct InlineMessage {
 #[serde(default)]
 pub struct Work {
     /// When it was first spoken to, and a hash of what was said.
+    #[serde(skip_serializing_if = "is_default")]
     pub prompt: Option<(Millis, u64)>,
+    #[serde(skip_serializing_if = "is_default")]
     pub cwd: Option<String>,
     /// History keeps a transcript's requests in a table of their own, and puts them here for a join.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip_serializing_if = "is_default")]
     pub requests: BTreeMap<u64, Request>,
     /// Each message's time, with the outcome that it means if it is the last.
     #[serde(rename = "message_times", with = "message_times")]
     pub messages: BTreeSet<(Millis, Option<Outcome>)>,
     /// What stopped it, by the time of the message that says so.
+    #[serde(skip_serializing_if = "is_default")]
     pub causes: BTreeMap<Millis, Cause>,
     /// How each call ended that did not succeed, by [`crate::model::call_key`].
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip_serializing_if = "is_default")]
     pub bad_results: BTreeMap<u64, Outcome>,
     /// Of those calls, the ones that met a problem.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip_serializing_if = "is_default")]
     pub problems: BTreeMap<u64, Problem>,
     /// The effort of its latest response, with that one's time.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "is_default")]
     pub effort: Option<(Millis, String)>,
     /// When Claude Code itself interrupted it, as for a stall.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    #[serde(skip_serializing_if = "is_default")]
     pub system_interrupts: BTreeSet<Millis>,
 }
 
@@ -180,13 +215,20 @@ pub struct Work {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Meta {
+    #[serde(skip_serializing_if = "is_default")]
     pub agent_type: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub custom_type: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub call: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub teammate: Option<String>,
     pub description: String,
+    #[serde(skip_serializing_if = "is_default")]
     pub background: Option<bool>,
+    #[serde(skip_serializing_if = "is_default")]
     pub is_fork: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub is_observer: bool,
 }
 

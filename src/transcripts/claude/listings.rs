@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::record::Attachment;
 use crate::model::listing::{Channel, Listed, Listing, ServerState};
 use crate::sys::raw::Raw;
-use crate::sys::split::json_fields;
+use crate::sys::raw::json_fields;
 
 json_fields! {
     /// An object with a name, or one that holds tools.

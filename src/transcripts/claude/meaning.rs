@@ -15,7 +15,7 @@ use crate::model::{CacheMiss, call_key};
 use crate::model::{Cause, Request};
 use crate::sys::clock::Millis;
 use crate::sys::raw::Raw;
-use crate::sys::split::json_fields;
+use crate::sys::raw::json_fields;
 use crate::sys::stable_hash;
 
 const LOCAL_COMMANDS: [&str; 4] = ["<command-", "<bash-", "<local-command", "/"];

@@ -7,7 +7,8 @@ use crate::sys::clock::Millis;
 use crate::sys::jsonl::Damage;
 use crate::sys::lines::Line;
 use crate::sys::raw::Raw;
-use crate::sys::split::{Fill, Splitter, json_fields};
+use crate::sys::raw::json_fields;
+use crate::sys::split::{Fill, Splitter};
 use crate::sys::{clock, jsonl, stable_hash};
 
 json_fields! {

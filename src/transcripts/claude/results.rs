@@ -7,7 +7,7 @@ use crate::model::problem::{Problem, ProblemKind, Refuser};
 use crate::model::{BUDGET_REFUSAL, Cause, Outcome};
 use crate::sys::clock::Millis;
 use crate::sys::raw::Raw;
-use crate::sys::split::json_fields;
+use crate::sys::raw::json_fields;
 
 pub const INTERRUPTED: &str = "[Request interrupted";
 const CANCELLED_OPENINGS: [&str; 6] = [

@@ -10,10 +10,10 @@ use crate::sys::jsonl;
 use crate::sys::jsonl::Damage;
 use crate::sys::lines::Line;
 use crate::sys::raw::Raw;
-use crate::sys::split::json_fields;
+use crate::sys::raw::json_fields;
 
 pub fn meta(text: &str) -> serde_json::Result<Meta> {
-    let fields: Value = serde_json::from_str(&jsonl::without_lone_surrogates(text))?;
+    let fields: Value = serde_json::from_str(&crate::sys::raw::without_lone_surrogates(text))?;
     let field = |key: &str| fields[key].as_str().filter(|text| !text.is_empty()).map(String::from);
     // A typed skill in the background is given a name, but is no teammate.
     let is_typed_skill =

@@ -4,7 +4,7 @@ use super::record::{Record, text_of};
 use crate::model::startup::{HookRun, Opening, StartupPart};
 use crate::sys::clock::Millis;
 use crate::sys::raw::Raw;
-use crate::sys::split::json_fields;
+use crate::sys::raw::json_fields;
 use crate::sys::stable_hash;
 
 json_fields! {

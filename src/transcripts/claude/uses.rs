@@ -10,7 +10,7 @@ use crate::model::uses::How;
 use crate::model::{Cause, Outcome};
 use crate::sys::clock::Millis;
 use crate::sys::raw::Raw;
-use crate::sys::split::json_fields;
+use crate::sys::raw::json_fields;
 
 /// Calls that never get a result must not pile up in a cursor.
 const MOST_OPEN: usize = 200;
