@@ -11,7 +11,7 @@ use crate::config::prices::Prices;
 use crate::config::{Config, budget};
 
 /// A tool call that is about to run.
-pub struct Call<'a> {
+pub struct PendingCall<'a> {
     pub session: &'a str,
     pub transcript: Option<&'a Path>,
     pub tool: String,
@@ -26,7 +26,7 @@ pub enum Refusal {
     Session { spent_usd: f64, limit_usd: f64 },
 }
 
-pub fn refusal(call: &Call<'_>, places: &Places) -> Result<Option<Refusal>> {
+pub fn refusal(call: &PendingCall<'_>, places: &Places) -> Result<Option<Refusal>> {
     let starts_agents = budget::starts_agents(&call.tool);
     if call.tool.is_empty()
         || budget::is_for_answering(&call.tool)

@@ -3,19 +3,19 @@
 use serde::Serialize;
 
 use super::meter::Spent;
-use crate::config::Amount;
+use crate::config::NonNegative;
 use crate::config::budget::Budget;
 use crate::install::hooks;
 
 #[derive(Serialize)]
-pub struct Status {
+pub struct BudgetJson {
     subagents: u64,
     cost_usd: f64,
     is_lower_bound: bool,
     stopped: u64,
     cut_off: u64,
-    run_usd: Option<Amount>,
-    session_usd: Option<Amount>,
+    run_usd: Option<NonNegative>,
+    session_usd: Option<NonNegative>,
 }
 
 #[derive(Serialize)]
@@ -32,7 +32,7 @@ struct Decision {
     permission_decision_reason: String,
 }
 
-impl Status {
+impl BudgetJson {
     pub fn new(spent: Spent, budget: Option<&Budget>) -> Self {
         Self {
             subagents: spent.agents,

@@ -23,7 +23,7 @@ use crate::sys::platform;
 use crate::sys::{files, stable_hash};
 use crate::transcripts::claude::discover::{FileKind, Transcript};
 use crate::transcripts::claude::facts::{Meta, is_internal_helper};
-use crate::transcripts::claude::scan::{Collected, Cursor, PARSER_VERSION, Start};
+use crate::transcripts::claude::scan::{Collected, Cursor, PARSER_VERSION, ReadFrom};
 use crate::transcripts::claude::{discover, scan, sidecars};
 
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -55,7 +55,7 @@ pub struct Spent {
 
 /// What is known of one agent's transcript.
 #[derive(Default, Serialize, Deserialize)]
-struct Progress {
+struct MeteredTranscript {
     cursor: Cursor,
     /// By the key of each response, since a response is written again and again.
     requests: BTreeMap<u64, Request>,
@@ -114,7 +114,7 @@ impl<'a> Meter<'a> {
             all.into_iter().filter(|file| file.kind == FileKind::Main).max_by_key(|file| file.stamp.size)?;
         let (cursor, mut exits): (Cursor, Exits) = self.load(MAIN_FILE).unwrap_or_default();
         if cursor.stamp != main.stamp {
-            let scan = scan::scan(&main, Start::After(cursor), u64::MAX).ok()?;
+            let scan = scan::scan(&main, ReadFrom::After(cursor), u64::MAX).ok()?;
             exits.add(&scan.found.facts);
             self.save(MAIN_FILE, &(scan.cursor, &exits));
         }
@@ -151,7 +151,7 @@ impl<'a> Meter<'a> {
     fn in_usual_place(&self, id: &str) -> Option<Transcript> {
         let folder = self.hint?.with_file_name(self.session).join("subagents");
         let path = folder.join(format!("agent-{id}.jsonl"));
-        let stamp = Stamp::of(&path).filter(|_| discover::is_plain_name(id))?;
+        let stamp = Stamp::read(&path).filter(|_| discover::is_plain_name(id))?;
         let session = Some(self.session.into());
         Some(Transcript { path, kind: FileKind::Agent, session, actor: Actor::Agent(id.into()), stamp })
     }
@@ -169,11 +169,12 @@ impl<'a> Meter<'a> {
 
     fn read(&self, transcript: &Transcript, meta: Option<&Meta>) -> io::Result<(Spent, Standing)> {
         let name = format!("{:016x}.json", stable_hash(transcript.path.as_os_str().as_encoded_bytes()));
-        let mut progress: Progress = self.load(&name).unwrap_or_default();
+        let mut progress: MeteredTranscript = self.load(&name).unwrap_or_default();
         if progress.cursor.stamp != transcript.stamp {
-            let scan = scan::scan(transcript, Start::After(std::mem::take(&mut progress.cursor)), u64::MAX)?;
+            let scan =
+                scan::scan(transcript, ReadFrom::After(std::mem::take(&mut progress.cursor)), u64::MAX)?;
             if scan.is_from_beginning {
-                progress = Progress::default();
+                progress = MeteredTranscript::default();
             }
             progress.cursor = scan.cursor;
             progress.standing.agent = transcript.actor.id().unwrap_or_default().into();
@@ -216,7 +217,7 @@ impl<'a> Meter<'a> {
     }
 }
 
-impl Progress {
+impl MeteredTranscript {
     fn add(&mut self, found: Collected) {
         let work = found.facts.work;
         self.standing.add(&work);

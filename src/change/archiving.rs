@@ -50,7 +50,7 @@ impl Draft<'_> {
         for (at, path) in request.paths.iter().enumerate() {
             let Ok(meta) = fs::symlink_metadata(path) else { continue };
             check_may_move(places, &request.folder, path)?;
-            let attributes = Attributes::of(&meta)?;
+            let attributes = Attributes::from_metadata(&meta)?;
             let name = path.file_name().unwrap_or_default().display();
             let stored_as =
                 if request.paths.len() == 1 { name.to_string() } else { format!("{}-{name}", at + 1) };

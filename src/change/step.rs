@@ -195,7 +195,7 @@ impl Step {
             }
             Self::Retire(path) => {
                 let backup = next_backup(path);
-                let same = Attributes::of(&fs::symlink_metadata(path)?)?;
+                let same = Attributes::from_metadata(&fs::symlink_metadata(path)?)?;
                 Self::Move { from: path.clone(), to: backup.clone(), before: same, after: same }
                     .apply(places, inverses)?;
                 did("retired", &backup)

@@ -64,7 +64,7 @@ impl Args {
         let (hits, view) = (&account.spend.limits_hit, context.view());
         if self.json {
             let limit_uses = limits::uses(hits, index.store, index.env)?;
-            console::print_json(cost::json::Cost::new(&account, &window, &limit_uses, view))?;
+            console::print_json(cost::json::CostJson::new(&account, &window, &limit_uses, view))?;
         } else if let Some(by) = self.by {
             let shown = if by == By::Limit { &hits[hits.len().saturating_sub(self.top)..] } else { &[] };
             let limit_uses = limits::uses(shown, index.store, index.env)?;
@@ -82,8 +82,8 @@ impl Args {
 /// As `status` words it. A file that `tune` cannot read is for `tune` to report.
 fn largest_saving(index: &UsageIndex<'_>, context: &Context) -> Result<Option<NextStep>> {
     let findings = tune::gather::findings(index, &tune::default_window(), context.view());
-    let steps =
-        unless_a_file_is_bad(findings)?.map(|findings| tune::next_steps::of(&findings, &context.places));
+    let steps = unless_a_file_is_bad(findings)?
+        .map(|findings| tune::next_steps::tuning_steps(&findings, &context.places));
     let savings = steps.into_iter().flatten().filter(|step| step.saving_usd.is_some());
     Ok(savings.max_by(|a, b| a.saving_usd.unwrap_or(0.0).total_cmp(&b.saving_usd.unwrap_or(0.0))))
 }

@@ -16,7 +16,7 @@ use crate::status::gather::Survey;
 use crate::status::reminder::News;
 use crate::status::text::text as status_text;
 use crate::summary;
-use crate::summary::overview::Selection;
+use crate::summary::overview::Narrowing;
 use crate::sys::files::Access;
 use crate::sys::text::{one_line, some_of};
 use crate::sys::{clock, files, protected};
@@ -66,7 +66,7 @@ fn refresh_everything(context: &Context) -> Result<()> {
 
     let loaded = context.load_with(context.synced_store(env)?, env, None)?;
     let index = &loaded.index()?;
-    let overviews = summary::gather::overviews(index, &dashboard::windows(), &Selection::default())?;
+    let overviews = summary::gather::overviews(index, &dashboard::windows(), &Narrowing::default())?;
     let review = verdicts::quiet_review_of(index, &Kind::ALL, None, context);
     if let Ok(review) = &review {
         // cron mails every warning, and what is left out on purpose needs none.

@@ -16,8 +16,8 @@ use crate::model::{Id, Kind};
 use crate::report::trace::Harness;
 use crate::status::gather::Survey;
 use crate::status::text::Spenders;
-use crate::status::{MOST_AGENTS, Status};
-use crate::summary::overview::{Overview, Selection};
+use crate::status::{MOST_AGENTS, Standing};
+use crate::summary::overview::{Narrowing, Overview};
 use crate::sys::clock::{Millis, Window};
 use crate::sys::files;
 use crate::sys::files::Access;
@@ -56,7 +56,7 @@ impl Args {
         let review = verdicts::review_of(index, &Kind::ALL, None, context)?;
         let survey = Survey::new(index, &review, &context.cwd)?;
         let status = status::work_out(index, Some(&survey), context)?;
-        let overviews = summary::gather::overviews(index, &windows(), &Selection::default())?;
+        let overviews = summary::gather::overviews(index, &windows(), &Narrowing::default())?;
         files::replace(&path, access, &page(index, &survey, &status, overviews, self.anonymous, context)?)?;
         if self.out.is_none() {
             context.keep_demo_folder();
@@ -77,7 +77,7 @@ pub fn windows() -> [Window; 3] {
 pub fn page(
     index: &UsageIndex<'_>,
     survey: &Survey<'_>,
-    status: &Status<'_>,
+    status: &Standing<'_>,
     mut overviews: Vec<Overview<'_>>,
     is_anonymous: bool,
     context: &Context,

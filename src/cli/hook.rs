@@ -185,7 +185,7 @@ fn handle(input: &Option<String>, globals: &Globals) -> Result<()> {
     ensure!(!sessions.is_empty(), "the event names no session");
 
     if event.hook_event_name.is(GUARD_EVENT) {
-        let call = guard::Call {
+        let call = guard::PendingCall {
             session: &sessions[0],
             transcript: path.as_deref(),
             tool: event.tool_name.string().unwrap_or_default(),
@@ -248,7 +248,7 @@ fn log(places: &Places, fault: &str) {
     let line = format!("{} {}\n", clock::iso(now), text::cut(&text::one_line(fault), 1000));
     let attempt = || -> Result<()> {
         files::create_folder(&places.data, Access::Private)?;
-        if files::Stamp::of(&path).is_some_and(|stamp| stamp.size + line.len() as u64 > MAX_LOG) {
+        if files::Stamp::read(&path).is_some_and(|stamp| stamp.size + line.len() as u64 > MAX_LOG) {
             let old = files::read_text(&path).ok().flatten().unwrap_or_default();
             let newer_half = old
                 .get(old.ceil_char_boundary(old.len().saturating_sub(MAX_LOG as usize / 2))..)

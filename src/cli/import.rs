@@ -49,7 +49,7 @@ impl Args {
             };
             let news = format!("Forgot {}{uses} from {origin}.", counted(forgotten.runs, "invocation"));
             return self.print(
-                history::json::Forgotten { removed: forgotten.runs + forgotten.uses },
+                history::json::ForgottenJson { removed: forgotten.runs + forgotten.uses },
                 &news,
                 context,
             );
@@ -61,7 +61,7 @@ impl Args {
         for path in &imported.empty {
             console::note(&format!("{} is empty.", context.shown(path)));
         }
-        let counts = history::json::Import::of(&imported, &synced);
+        let counts = history::json::Import::new(&imported, &synced);
         let from = if imported.origins.is_empty() {
             String::new()
         } else {

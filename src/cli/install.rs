@@ -13,7 +13,7 @@ use crate::install::schedule::Scheduler;
 use crate::install::schedule::job::{ActiveJob, JobState, TimeOfDay, daily_at};
 use crate::install::{guard, plan, plugin, schedule};
 use crate::summary;
-use crate::summary::overview::Selection;
+use crate::summary::overview::Narrowing;
 use crate::sys::clock::Window;
 use crate::sys::platform;
 use crate::sys::text::printable;
@@ -109,7 +109,7 @@ impl Args {
         ))?;
         // A script may grep the summary's lines. At a terminal they would push the answer off the screen.
         if !context.view().is_terminal {
-            let overviews = summary::gather::overviews(index, &[Window::days(30)], &Selection::default())?;
+            let overviews = summary::gather::overviews(index, &[Window::days(30)], &Narrowing::default())?;
             console::print(&format!("\n{}", summary::text::text(&overviews, 10, context.view())))?;
         }
         suggest_more(&target, context)

@@ -14,7 +14,7 @@ use crate::model::event::Capture;
 use crate::report::files::Report;
 use crate::report::read::claude::SessionFiles;
 use crate::report::read::quotes;
-use crate::report::summary::Summary;
+use crate::report::summary::SessionSummary;
 use crate::report::{cache, files};
 use crate::sys::clock::Millis;
 use crate::sys::text::short_id;
@@ -43,7 +43,7 @@ pub fn report(session: &str, transcript: Option<&Path>, env: Env<'_>, context: &
     };
     let mut trace = FoundSession::Claude(sources).read(env, Capture::default())?;
     quotes::add(&mut trace, &env.config.rules, &env.config.redactor);
-    let summary = Summary::new(&trace, &env.config.rules);
+    let summary = SessionSummary::new(&trace, &env.config.rules);
     let brief = files::text::brief(
         &Report { trace: &trace, summary: &summary, has_content: false },
         context.view().plain(),

@@ -35,7 +35,7 @@ struct SeenState {
 }
 
 impl SeenState {
-    fn of(candidate: &Candidate<'_>) -> Self {
+    fn read(candidate: &Candidate<'_>) -> Self {
         let mut items = Vec::new();
         for item in &candidate.items {
             items.push((
@@ -74,7 +74,7 @@ pub fn ask(plan: &Plan<'_>, context: &Context) -> Result<Answers> {
     for (candidate, choice) in plan.candidates.iter().zip(choices) {
         match choice {
             Choice::Ticked => {
-                answers.ticked.insert(candidate.definition().key.clone(), SeenState::of(candidate));
+                answers.ticked.insert(candidate.definition().key.clone(), SeenState::read(candidate));
             }
             Choice::Kept(reason) => answers.keeps.push(keep_entry(candidate.definition(), reason, context)),
             Choice::Unticked => {}
@@ -95,7 +95,7 @@ impl Answers {
     pub fn still_ticked<'a>(&self, fresh: &'a Plan<'a>) -> Vec<&'a Candidate<'a>> {
         let mut chosen: Vec<&Candidate> = fresh.candidates.iter().collect();
         chosen.retain(|candidate| {
-            self.ticked.get(&candidate.definition().key) == Some(&SeenState::of(candidate))
+            self.ticked.get(&candidate.definition().key) == Some(&SeenState::read(candidate))
         });
         let going: HashSet<&Key> = chosen.iter().map(|candidate| &candidate.definition().key).collect();
         let mut left: Vec<&str> =

@@ -10,7 +10,7 @@ use crate::model::Severity;
 use crate::model::event::Capture;
 use crate::report::files::Report;
 use crate::report::read::quotes;
-use crate::report::summary::Summary;
+use crate::report::summary::SessionSummary;
 use crate::sys::files;
 use crate::sys::files::Access;
 use crate::{report, rescue};
@@ -55,7 +55,7 @@ impl Args {
             None => find_session::latest_here(&store, context)?,
         };
         let mut trace = found.read(env, Capture(self.capture_content.then_some(&env.config.redactor)))?;
-        let summary = Summary::new(&trace, &env.config.rules);
+        let summary = SessionSummary::new(&trace, &env.config.rules);
         let report = Report { trace: &trace, summary: &summary, has_content: self.capture_content };
 
         let usual = context.places.reports().join(folder_name(&trace.session_id));
@@ -69,7 +69,7 @@ impl Args {
         } else if context.view().is_terminal && !self.capture_content {
             // The files are written by now, so the quotes reach only the screen.
             quotes::add(&mut trace, &env.config.rules, &env.config.redactor);
-            let summary = Summary::new(&trace, &env.config.rules);
+            let summary = SessionSummary::new(&trace, &env.config.rules);
             let quoted = Report { trace: &trace, summary: &summary, has_content: false };
             console::print(&report::files::text::brief(&quoted, context.view()))?;
         } else {

@@ -12,7 +12,7 @@ use crate::config::Env;
 use crate::config::project::FolderAccess;
 use crate::history::store::Store;
 use crate::history::sync::EventsByFile;
-use crate::report::summary::Summary;
+use crate::report::summary::SessionSummary;
 use crate::report::trace::Harness;
 use crate::report::{cache, sessions};
 use crate::sys::clock::Window;
@@ -75,7 +75,7 @@ impl Args {
     }
 }
 
-fn titles<'a>(sessions: &'a [Summary], store: &Store) -> Result<HashMap<&'a str, String>> {
+fn titles<'a>(sessions: &'a [SessionSummary], store: &Store) -> Result<HashMap<&'a str, String>> {
     let mut titles = HashMap::new();
     for session in sessions {
         let title = store.session_head(&session.session_id)?.and_then(|head| head.span.title);
@@ -94,7 +94,7 @@ pub fn summaries(
     store: &Store,
     env: Env<'_>,
     context: &Context,
-) -> Result<Vec<Summary>> {
+) -> Result<Vec<SessionSummary>> {
     let time = window.range(context.now);
     let progress = console::Progress::new("Checking sessions");
     let show = |done, total| progress.show(done, total);

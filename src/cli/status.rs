@@ -10,7 +10,7 @@ use crate::model::Kind;
 use crate::status::gather::{Survey, unless_a_file_is_bad};
 use crate::status::json::StatusJson;
 use crate::status::reminder::News;
-use crate::status::{self, Status};
+use crate::status::{self, Standing};
 use crate::usage::UsageIndex;
 
 /// The last week, and what to do next (the default)
@@ -45,7 +45,7 @@ impl Args {
 }
 
 /// For a command that has no other use for the review.
-pub fn with_own_review<'a>(index: &'a UsageIndex<'_>, context: &Context) -> Result<Status<'a>> {
+pub fn with_own_review<'a>(index: &'a UsageIndex<'_>, context: &Context) -> Result<Standing<'a>> {
     let review = unless_a_file_is_bad(verdicts::quiet_review_of(index, &Kind::ALL, None, context))?;
     let survey = review.as_ref().map(|review| Survey::new(index, review, &context.cwd)).transpose();
     work_out(index, unless_a_file_is_bad(survey)?.flatten().as_ref(), context)
@@ -56,13 +56,13 @@ pub fn work_out<'a>(
     index: &'a UsageIndex<'_>,
     survey: Option<&Survey<'_>>,
     context: &Context,
-) -> Result<Status<'a>> {
+) -> Result<Standing<'a>> {
     let is_daily = index.env.reach != FolderAccess::Projects;
     let mut recording = None;
     if !context.is_demo {
         // The daily job is in no project, wherever it was started.
         let cwd = if is_daily { &context.places.home } else { &context.cwd };
-        recording = install::next_steps::of(
+        recording = install::next_steps::setup_step(
             &Target { cwd, reach: index.env.reach, ..context.target()? },
             index,
             is_daily,
@@ -70,7 +70,7 @@ pub fn work_out<'a>(
     }
     let status = status::gather::status(index, survey, recording, context.view())?;
     if !index.store.is_read_only
-        && let Err(error) = News::of(&status, context.now).save(&context.places)
+        && let Err(error) = News::from_status(&status, context.now).save(&context.places)
     {
         console::warning(&format!("{error:#}"));
     }

@@ -70,7 +70,7 @@ fn run() -> Result<()> {
     let spent = meter.context("the input names no session")?.session_with_cut_off();
     let budget = config.as_ref().map(|config| &config.budget);
     if args.json {
-        console::print_json(budget::json::Status::new(spent, budget))?;
+        console::print_json(budget::json::BudgetJson::new(spent, budget))?;
     } else {
         console::print(&budget::text::status_line(spent, budget))?;
     }

@@ -9,7 +9,7 @@ use super::{Context, Exit, console, project, window};
 use crate::history::store::Store;
 use crate::model::Kind;
 use crate::summary;
-use crate::summary::overview::{Selection, Sort};
+use crate::summary::overview::{Narrowing, Sort};
 use crate::sys::clock::Window;
 use crate::sys::fault::fault;
 use crate::sys::text::some_of;
@@ -68,7 +68,7 @@ impl Args {
         if let Some(wanted) = &self.origin {
             check_origin(wanted, index.store)?;
         }
-        let selection = Selection { project: project.as_deref(), origin: self.origin.as_deref() };
+        let selection = Narrowing { project: project.as_deref(), origin: self.origin.as_deref() };
         let mut overviews = summary::gather::overviews(index, &windows, &selection)?;
         for overview in &mut overviews {
             overview.sort(self.sort);

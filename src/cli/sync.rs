@@ -26,7 +26,7 @@ impl Args {
         // Loading the setup searches the transcripts for its names.
         context.load_with(store, env, None)?;
         if self.json {
-            return console::print_json(history::json::Sync::of(&synced));
+            return console::print_json(history::json::Sync::new(&synced));
         }
         console::print(&format!(
             "Read {} of {} ({:.1} MB).\nInvocations: {} new, {} updated. Lines skipped: {}.\n",

@@ -59,7 +59,7 @@ pub struct Args {
 }
 
 /// What `tune` found, narrowed to what was asked for.
-struct Answer {
+struct Narrowed {
     findings: Findings,
     /// Whether the bill leaves something out, as `cost` would say of the same window.
     is_lower_bound: bool,
@@ -92,7 +92,7 @@ impl Args {
         }
         let diffs = self.make(&chosen, context)?;
 
-        let Answer { findings, is_lower_bound } = &answer;
+        let Narrowed { findings, is_lower_bound } = &answer;
         if self.json {
             let edited = if self.dry_run { &[] } else { &chosen[..] };
             return console::print_json(tune::json::Tune::new(
@@ -142,7 +142,7 @@ impl Args {
         Ok(Exit::Success)
     }
 
-    fn answer(&self, context: &Context) -> Result<Answer> {
+    fn answer(&self, context: &Context) -> Result<Narrowed> {
         let env = context.env(FolderAccess::Projects)?;
         // Stored history may lack a call from a minute ago, and a tool in use would then be taken away.
         let store = if self.apply { context.synced_store(env)? } else { context.store(env)? };
@@ -159,7 +159,7 @@ impl Args {
             findings.waiting.retain(|_| self.only.contains(&Tuning::Tools));
         }
         let spends = cost::gather::spends_in(index, &[window])?;
-        Ok(Answer { findings, is_lower_bound: spends.iter().any(|spend| !spend.totals.is_complete()) })
+        Ok(Narrowed { findings, is_lower_bound: spends.iter().any(|spend| !spend.totals.is_complete()) })
     }
 
     /// A single argument that reads as a window is one, as in `tune 7d`, unless an agent has that very name.

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::Amount;
+use super::NonNegative;
 use crate::config;
 use crate::model::ANSWERING_TOOLS;
 
@@ -15,11 +15,11 @@ const STARTING_TOOLS: [&str; 3] = ["Agent", "Task", "Workflow"];
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
-    pub run_usd: Option<Amount>,
+    pub run_usd: Option<NonNegative>,
     /// For all of a session's subagents together.
-    pub session_usd: Option<Amount>,
+    pub session_usd: Option<NonNegative>,
     /// An agent's own `run_usd`.
-    pub agents: BTreeMap<String, Amount>,
+    pub agents: BTreeMap<String, NonNegative>,
 }
 
 impl Budget {

@@ -48,7 +48,7 @@ impl Families {
         self.0.iter().find(|family| family.name == name)
     }
 
-    pub fn of(&self, model: &str) -> Option<&Family> {
+    pub fn family_of(&self, model: &str) -> Option<&Family> {
         self.named(&family_name(model)?)
     }
 }
@@ -89,9 +89,9 @@ mod tests {
     fn a_family_is_known_by_its_newest_model() {
         let own = toml::from_str("claude-sonnet-10 = { input = 1, output = 5 }").unwrap();
         let families = Families::new(&Prices::with_overrides(&own).unwrap());
-        let sonnet = families.of("us.anthropic.claude-3-7-sonnet-20250219-v1:0").unwrap();
+        let sonnet = families.family_of("us.anthropic.claude-3-7-sonnet-20250219-v1:0").unwrap();
         assert_eq!(sonnet.newest, "claude-sonnet-10");
         assert!(sonnet.is_cheaper_than(families.named("opus").unwrap()));
-        assert!(families.of("gpt-5").is_none());
+        assert!(families.family_of("gpt-5").is_none());
     }
 }

@@ -86,16 +86,16 @@ impl Default for PruneLimits {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct PriceEntry {
-    pub input: Option<Amount>,
-    pub output: Option<Amount>,
-    pub cache_read: Option<Amount>,
-    pub cache_write_5m: Option<Amount>,
-    pub cache_write_1h: Option<Amount>,
+    pub input: Option<NonNegative>,
+    pub output: Option<NonNegative>,
+    pub cache_read: Option<NonNegative>,
+    pub cache_write_5m: Option<NonNegative>,
+    pub cache_write_1h: Option<NonNegative>,
     /// Multiplies a request made in fast mode.
-    pub fast: Option<Amount>,
+    pub fast: Option<NonNegative>,
     /// A request with more prompt tokens than this is multiplied by `long_prompt_factor`.
     pub long_prompt_tokens: Option<u64>,
-    pub long_prompt_factor: Option<Amount>,
+    pub long_prompt_factor: Option<NonNegative>,
     /// For a model whose prices rise in steps with the size of the prompt, the smallest size first.
     pub tiers: Option<Vec<PriceTier>>,
 }
@@ -105,16 +105,16 @@ pub struct PriceEntry {
 #[serde(deny_unknown_fields)]
 pub struct PriceTier {
     pub over: u64,
-    pub input: Amount,
-    pub output: Amount,
-    pub cache_read: Option<Amount>,
+    pub input: NonNegative,
+    pub output: NonNegative,
+    pub cache_read: Option<NonNegative>,
 }
 
 /// A number that is finite and not negative.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Amount(pub f64);
+pub struct NonNegative(pub f64);
 
-impl<'de> Deserialize<'de> for Amount {
+impl<'de> Deserialize<'de> for NonNegative {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         match f64::deserialize(input) {
             Ok(number) if (0.0..1e12).contains(&number) => Ok(Self(number)),

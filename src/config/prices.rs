@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::{Amount, PriceEntry};
+use super::{NonNegative, PriceEntry};
 use crate::model::{Request, Tokens};
 use crate::sys::fault::fault;
 use crate::sys::{redact, stable_hash};
@@ -137,7 +137,7 @@ impl Prices {
 impl PriceEntry {
     /// As if the request had been to this model.
     pub fn rates(&self, request: &Request) -> Option<Rates> {
-        let or = |amount: Option<Amount>, default: f64| amount.map_or(default, |amount| amount.0);
+        let or = |amount: Option<NonNegative>, default: f64| amount.map_or(default, |amount| amount.0);
         let mut factor = 1e-6;
         if request.fast {
             factor *= or(self.fast, 1.0);

@@ -95,7 +95,7 @@ impl Settings {
             Ok(None) => return,
             Ok(Some(text)) if text.trim().is_empty() => {
                 // The writer may also have finished since the file was read.
-                let has_grown = || files::Stamp::of(&path).is_some_and(|stamp| stamp.size > 3);
+                let has_grown = || files::Stamp::read(&path).is_some_and(|stamp| stamp.size > 3);
                 if text.is_empty() && (files::may_be_half_written(&path) || has_grown()) {
                     self.half_written.push(path);
                 }

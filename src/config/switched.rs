@@ -94,7 +94,7 @@ pub enum Setting {
 }
 
 impl Setting {
-    pub fn of(id: &Id) -> Self {
+    pub fn for_item(id: &Id) -> Self {
         let name = id.name.clone();
         match id.kind {
             Kind::Agent => {
@@ -123,20 +123,20 @@ impl Setting {
         let mut found = HashMap::new();
         for kind in [Kind::Agent, Kind::Skill, Kind::Mcp, Kind::Plugin, Kind::Tool] {
             let parent =
-                Self::of(&Id::new(kind, "")).parent().iter().fold(settings, |value, key| &value[key]);
+                Self::for_item(&Id::new(kind, "")).parent().iter().fold(settings, |value, key| &value[key]);
             for (at, item) in parent.as_array().into_iter().flatten().enumerate() {
                 let agent = || item.as_str()?.strip_prefix("Agent(")?.strip_suffix(')');
                 let id = Id::new(
                     kind,
                     agent().or(item["serverName"].as_str()).or(item.as_str()).unwrap_or_default(),
                 );
-                if matches!(Self::of(&id), Self::Item { item: ours, .. } if ours == *item) {
+                if matches!(Self::for_item(&id), Self::Item { item: ours, .. } if ours == *item) {
                     found.insert(id, at.to_string());
                 }
             }
             for (key, value) in parent.as_object().into_iter().flatten() {
                 let id = Id::new(kind, key);
-                if matches!(Self::of(&id), Self::Property { value: ours, .. } if ours == *value) {
+                if matches!(Self::for_item(&id), Self::Property { value: ours, .. } if ours == *value) {
                     found.insert(id, key.clone());
                 }
             }
@@ -201,7 +201,7 @@ impl Switched {
     }
 
     pub fn setting(&self) -> Setting {
-        Setting::of(&self.id())
+        Setting::for_item(&self.id())
     }
 
     /// The command that undoes it.

@@ -168,7 +168,7 @@ fn count_uses<'a>(
         count(rows.undefined(id.clone()), moments);
     }
     for row in rows.defined.values_mut() {
-        if let Some(usage) = row.definition().and_then(|definition| uses.of(definition)) {
+        if let Some(usage) = row.definition().and_then(|definition| uses.usage_of(definition)) {
             count(row, &usage.recorded);
         }
     }

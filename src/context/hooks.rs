@@ -26,7 +26,7 @@ const SCRIPT_ENDINGS: [&str; 10] =
     [".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1", ".cmd", ".bat"];
 
 #[derive(Serialize)]
-pub struct Hook {
+pub struct TimedHook {
     #[serde(flatten)]
     pub totals: HookTotals,
     /// The name of its script, or else of its program.
@@ -39,7 +39,7 @@ pub fn gather(
     index: &UsageIndex<'_>,
     time: RangeInclusive<Millis>,
     is_wanted: impl Fn(&str) -> bool,
-) -> Result<Vec<Hook>> {
+) -> Result<Vec<TimedHook>> {
     let mut sums: BTreeMap<(String, String), HookTotals> = BTreeMap::new();
     for (_, hook) in index.store.hook_totals(time)?.into_iter().filter(|(session, _)| is_wanted(session)) {
         let none_yet =
@@ -55,7 +55,7 @@ pub fn gather(
     let mut hooks = Vec::new();
     for totals in sums.into_values() {
         let plugin = plugin_of(&totals.command, index.inventory);
-        hooks.push(Hook { script: script_of(&totals.command).into(), plugin, totals });
+        hooks.push(TimedHook { script: script_of(&totals.command).into(), plugin, totals });
     }
     hooks.sort_by_key(|hook| Reverse((hook.totals.failures + hook.totals.timeouts, hook.totals.total_ms)));
     Ok(hooks)
@@ -92,7 +92,7 @@ fn plugin_of(command: &str, inventory: &Inventory) -> Option<String> {
     plugins.next().filter(|first| plugins.all(|other| other.id == first.id)).map(|plugin| plugin.id.clone())
 }
 
-impl Hook {
+impl TimedHook {
     /// Such as "check.sh of the plugin kit".
     pub fn name(&self) -> String {
         match &self.plugin {
@@ -110,13 +110,13 @@ impl Hook {
 }
 
 /// The hooks that fail or are slow. With `all`, every hook has a row.
-pub fn text(hooks: &[Hook], all: bool, view: View<'_>) -> String {
-    let hooks: Vec<&Hook> = hooks.iter().filter(|hook| all || hook.has_trouble()).collect();
+pub fn text(hooks: &[TimedHook], all: bool, view: View<'_>) -> String {
+    let hooks: Vec<&TimedHook> = hooks.iter().filter(|hook| all || hook.has_trouble()).collect();
     if hooks.is_empty() {
         return String::new();
     }
     let shown = &hooks[..if all { hooks.len() } else { MOST_ROWS.min(hooks.len()) }];
-    let row = |Hook { totals, script, .. }: &Hook| {
+    let row = |TimedHook { totals, script, .. }: &TimedHook| {
         let [runs, failures, timeouts] =
             [totals.runs, totals.failures, totals.timeouts].map(|count| count.to_string());
         vec![
@@ -150,7 +150,7 @@ pub fn text(hooks: &[Hook], all: bool, view: View<'_>) -> String {
         .paragraph(0, &format!("A silent run of a hook often leaves no record, and is not counted.{more}"))
 }
 
-fn how_it_fails(hook: &Hook) -> String {
+fn how_it_fails(hook: &TimedHook) -> String {
     let how = match hook.totals.exit_code {
         Some(127) => "exits with 127, since a program or file is not found".into(),
         Some(126) => "exits with 126, since a file may not be run".into(),

@@ -31,7 +31,7 @@ pub struct Sent {
 
 /// A change to a channel, after an earlier step. Most transcripts take the same steps, so charges are
 /// added up by step, and shared out among the listed names only at the end.
-struct Step {
+struct ListingStep {
     before: Option<usize>,
     listing: i64,
     /// USD per token, of all that the channel holds after this step.
@@ -45,7 +45,7 @@ pub type Held = BTreeMap<Channel, usize>;
 
 pub struct ListingCost<'a> {
     listings: &'a Listings,
-    steps: Vec<Step>,
+    steps: Vec<ListingStep>,
     known_steps: HashMap<(Option<usize>, i64), usize>,
     /// What sessions held in the end, with the time of the newest that did.
     endings: HashMap<Held, Millis>,
@@ -101,7 +101,7 @@ impl<'a> ListingCost<'a> {
         let before = current.filter(|_| !listing.is_initial);
         let step = *self.known_steps.entry((before, id)).or_insert(self.steps.len());
         if step == self.steps.len() {
-            self.steps.push(Step { before, listing: id, read_usd: 0.0, write_usd: 0.0 });
+            self.steps.push(ListingStep { before, listing: id, read_usd: 0.0, write_usd: 0.0 });
         }
         held.insert(listing.channel, step);
         Some(step)

@@ -1,6 +1,6 @@
 //! What `status` says of the context: hooks that fail, and what is sent for nothing.
 
-use super::hooks::Hook;
+use super::hooks::TimedHook;
 use super::rows::ContextCosts;
 use super::text::{PARTS, plural};
 use crate::config::places::Places;
@@ -15,8 +15,8 @@ const NOTABLE_TOKENS: u64 = 100;
 const RUNS_PER_FAILURE: u64 = 10;
 
 /// `hooks` are those of the `window`, the ones that failed most first.
-pub fn failing_hook(hooks: &[Hook], window: &Window, places: &Places) -> Option<NextStep> {
-    let is_failing = |hook: &&Hook| {
+pub fn failing_hook(hooks: &[TimedHook], window: &Window, places: &Places) -> Option<NextStep> {
+    let is_failing = |hook: &&TimedHook| {
         let failures = hook.totals.failures + hook.totals.timeouts;
         failures > 0 && failures * RUNS_PER_FAILURE >= hook.totals.runs
     };

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::gather::Question;
-use super::hooks::{self, Hook};
+use super::hooks::{self, TimedHook};
 use crate::config::switched::SwitchList;
 use crate::history::{requests, startup};
 use crate::model::startup::{Startup, StartupPart};
@@ -28,7 +28,7 @@ pub struct StartupContext {
     startup: Option<Startup>,
     instructions: Vec<Instructions>,
     tools: Vec<Tool>,
-    hooks: Vec<Hook>,
+    hooks: Vec<TimedHook>,
 }
 
 #[derive(Serialize)]
@@ -56,7 +56,7 @@ pub fn gather(index: &UsageIndex<'_>, folder: &Path, question: Question<'_>) -> 
         !session.stored.is_of_other_profile && session.here.as_ref().is_some_and(|here| here.folder == folder)
     };
     for session in sessions.iter().rev().filter(is_here) {
-        found.startup = startup::of(store, &session.stored.id, &Actor::Main)?;
+        found.startup = startup::load(store, &session.stored.id, &Actor::Main)?;
         if found.startup.is_some() {
             break;
         }

@@ -13,7 +13,7 @@ use crate::history::{requests, sync};
 use crate::sys::clock::Millis;
 use crate::sys::stable_hash;
 
-pub struct Found {
+pub struct FoundCharges {
     pub sessions: HashMap<String, BilledSession>,
     /// Of every family that may have spent anything during the times asked for.
     pub charges: Vec<Charges>,
@@ -31,7 +31,7 @@ pub fn find(
     env: Env<'_>,
     wanted: Vec<BilledSession>,
     times: &[RangeInclusive<Millis>],
-) -> Result<Found> {
+) -> Result<FoundCharges> {
     // For one session it is quicker to read its requests than to decode the sums of all that came after it.
     let stored: Vec<Charges> = match wanted.iter().map(|session| session.newest).min() {
         Some(start) if wanted.len() > 1 => store.charges(made_with(env), start)?,
@@ -39,7 +39,7 @@ pub fn find(
     };
     let mut missing: HashSet<String> = wanted.iter().map(|session| session.id.clone()).collect();
     let sessions = wanted.into_iter().map(|session| (session.id.clone(), session)).collect();
-    let mut found = Found { sessions, charges: Vec::new(), unsaved: Vec::new() };
+    let mut found = FoundCharges { sessions, charges: Vec::new(), unsaved: Vec::new() };
     let mut cut_anew: HashSet<String> = HashSet::default();
     for family in stored {
         if !family.sessions.iter().any(|session| missing.contains(&session.id))
@@ -75,7 +75,7 @@ pub fn find(
     Ok(found)
 }
 
-impl Found {
+impl FoundCharges {
     /// Whether none of the family's sessions has changed since its sums were stored.
     fn is_fresh(&mut self, family: &Charges, store: &Store) -> Result<bool> {
         for then in &family.sessions {

@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 use super::totals::Gaps;
 use crate::config::prices::Prices;
 use crate::history::parts::{self, ExactParts, Paid, Part, Parts, RebuildCause};
-use crate::history::requests::{Conversation, Family, Payer, PricedRequest};
+use crate::history::requests::{Conversation, Payer, PricedRequest, SessionFamily};
 use crate::history::run_cost::RunTokens;
 use crate::model::{Actor, Tokens};
 use crate::sys::clock::{self, MINUTE, Millis};
@@ -70,7 +70,7 @@ pub struct Stretch {
 
 impl Charges {
     /// No stretch crosses an end of one of the `times`.
-    pub fn new(family: &Family, times: &[RangeInclusive<Millis>], prices: &Prices) -> Self {
+    pub fn new(family: &SessionFamily, times: &[RangeInclusive<Millis>], prices: &Prices) -> Self {
         let mut charges = Self { sessions: Vec::new(), runs: Vec::new(), paid_tokens: 0.0 };
         for session in &family.sessions {
             let (id, revision) = (session.id.clone(), session.revision);

@@ -20,7 +20,7 @@ use crate::tune::models::{Advice, AdviceKind};
 const MOST_SESSIONS: usize = 50;
 
 #[derive(Serialize)]
-pub struct Cost<'a> {
+pub struct CostJson<'a> {
     window: &'a str,
     #[serde(flatten)]
     totals: Amounts,
@@ -119,7 +119,7 @@ struct ChangeJson<'a> {
 pub struct AgentCost<'a> {
     parts: Parts,
     cost_per_run_usd: Option<f64>,
-    alternatives: Vec<Alternative>,
+    alternatives: Vec<CheaperModelJson>,
     outliers: Vec<OutlierRow<'a>>,
     advice: Vec<AdviceRow<'a>>,
 }
@@ -158,11 +158,11 @@ struct Agent<'a> {
     cache_read_usd: f64,
     cache_write_usd: f64,
     other_usd: f64,
-    alternatives: Vec<Alternative>,
+    alternatives: Vec<CheaperModelJson>,
 }
 
 #[derive(Serialize)]
-struct Alternative {
+struct CheaperModelJson {
     model: String,
     cost_usd: f64,
 }
@@ -190,7 +190,7 @@ struct AdviceRow<'a> {
     saving_usd: Option<f64>,
 }
 
-impl<'a> Cost<'a> {
+impl<'a> CostJson<'a> {
     pub fn new(
         account: &'a Account<'_>,
         window: &'a Window,
@@ -319,9 +319,9 @@ impl<'a> Agent<'a> {
     }
 }
 
-fn alternatives(agent: &AgentSpend, families: &Families) -> Vec<Alternative> {
+fn alternatives(agent: &AgentSpend, families: &Families) -> Vec<CheaperModelJson> {
     let all = agent.alternatives(families).into_iter();
-    all.map(|on| Alternative { model: on.family.newest, cost_usd: on.usd }).collect()
+    all.map(|on| CheaperModelJson { model: on.family.newest, cost_usd: on.usd }).collect()
 }
 
 impl<'a> OutlierRow<'a> {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::totals::{Amount, Unit};
 use super::totals::{MAIN, UNCLAIMED};
 use crate::config::Env;
-use crate::history::requests::{self, Family, Payer};
+use crate::history::requests::{self, Payer, SessionFamily};
 use crate::history::store::Store;
 use crate::model::limit::{LimitKind, LimitRefusal};
 use crate::sys::clock::Millis;
@@ -110,7 +110,7 @@ impl<'a> LimitUse<'a> {
         Self { hit, total, subagents, unpriced_tokens: 0, by_session, by_spender, runs_cut_off: 0 }
     }
 
-    fn add(&mut self, family: &Family) {
+    fn add(&mut self, family: &SessionFamily) {
         let window = self.hit.window();
         for conversation in &family.conversations {
             let first = conversation.requests.partition_point(|priced| priced.request.ts < *window.start());

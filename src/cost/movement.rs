@@ -75,7 +75,7 @@ fn shares_by_model(spend: &Spend<'_>, unit: Unit) -> BTreeMap<String, f64> {
     let whole = unit.size(spend.totals.amount());
     let mut shares = BTreeMap::new();
     for (model, totals) in spend.models().into_iter().filter(|(model, _)| *model != UNKNOWN) {
-        let family = spend.families.of(model);
+        let family = spend.families.family_of(model);
         let name = family.map_or_else(|| last_part(model).into(), |family| capitalised(&family.name));
         *shares.entry(name).or_default() += unit.size(totals.amount()) / whole;
     }

@@ -148,7 +148,7 @@ impl AgentSpend {
 
     /// Its tokens on each family that is cheaper than its own, the most expensive first.
     pub fn alternatives(&self, families: &Families) -> Vec<Alternative> {
-        let current = self.model().and_then(|model| families.of(model));
+        let current = self.model().and_then(|model| families.family_of(model));
         let mut all = Vec::new();
         for family in families.all() {
             let Some(&usd) = self.on_family.get(&family.name) else { continue };

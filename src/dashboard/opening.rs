@@ -5,9 +5,9 @@ use maud::{Markup, html};
 use crate::output::html::text;
 use crate::output::table::Column;
 use crate::status::text::Spenders;
-use crate::status::{self, Status};
+use crate::status::{self, Standing};
 
-pub fn section(status: &Status<'_>, spenders: &Spenders, is_anonymous: bool) -> Markup {
+pub fn section(status: &Standing<'_>, spenders: &Spenders, is_anonymous: bool) -> Markup {
     let Spenders { columns, rows } = spenders;
     let is_number = |column: &Column| matches!(column, Column::Right(_));
     html! {

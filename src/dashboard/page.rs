@@ -22,7 +22,7 @@ use crate::prune::plan::{Effect, Fate, Plan};
 use crate::prune::reason::Verdict;
 use crate::prune::text::reasons;
 use crate::report::files;
-use crate::report::summary::Summary;
+use crate::report::summary::SessionSummary;
 use crate::summary::overview::Overview;
 use crate::sys::clock;
 use crate::sys::text::{counted, last_part, short_id};
@@ -44,7 +44,7 @@ pub struct Dashboard<'a> {
     /// The review of each agent.
     pub agents: &'a [&'a Item<'a>],
     pub taken_out: &'a [TakenOut],
-    pub sessions: &'a [Summary],
+    pub sessions: &'a [SessionSummary],
     /// Numbers the projects, and leaves out every path and every text that might hold one.
     pub is_anonymous: bool,
     pub context_chart: Markup,
@@ -141,7 +141,7 @@ fn period(
         count => format!("and {count} cut off from outside"),
     };
     let idle_tokens = units::count(Some(overview.idle_context_tokens()));
-    let ready = Effect::of(&board.plan.taken_by_yes());
+    let ready = Effect::of_removing(&board.plan.taken_by_yes());
     let ready_remark = match board.plan.count(Fate::Left) {
         0 => "see agentctl prune".into(),
         more => format!("and {more} idle in projects or plugins"),
@@ -311,10 +311,10 @@ fn pairs(pairs: &[Pair<'_>], sign: &str, noun: &str, if_none: &str) -> Markup {
 }
 
 fn worst_sessions(board: &Dashboard<'_>, breakdown: &Breakdown) -> Markup {
-    let ended = |session: &Summary| session.ended().unwrap_or(0);
+    let ended = |session: &SessionSummary| session.ended().unwrap_or(0);
     let badness =
-        |session: &Summary| (session.count_of(Severity::Error), session.count_of(Severity::Warning));
-    let mut worst: Vec<&Summary> = board
+        |session: &SessionSummary| (session.count_of(Severity::Error), session.count_of(Severity::Warning));
+    let mut worst: Vec<&SessionSummary> = board
         .sessions
         .iter()
         .filter(|session| ended(session) >= breakdown.from && badness(session) > (0, 0))
@@ -339,7 +339,7 @@ fn worst_sessions(board: &Dashboard<'_>, breakdown: &Breakdown) -> Markup {
 }
 
 /// A badge for each rule behind a warning or an error. Findings come worst first.
-fn worst_rules(session: &Summary, board: &Dashboard<'_>) -> Markup {
+fn worst_rules(session: &SessionSummary, board: &Dashboard<'_>) -> Markup {
     html! {
         @for finding in session.serious_findings() {
             span class={ "badge " (finding.severity.into_str()) } title=[board.private(&files::sentence(finding))] { (finding.title()) } " "

@@ -17,7 +17,7 @@ use crate::config::places::Places;
 use crate::sys::clock::{DAY, Millis};
 
 #[derive(Deserialize)]
-struct Sample {
+struct SampleHome {
     agents: Vec<SampleAgent>,
     /// Other files, by their path under the home folder.
     files: std::collections::BTreeMap<String, String>,
@@ -51,7 +51,7 @@ struct SampleAgent {
 
 /// Writes the sample under `home`, and returns its places and a working folder.
 pub fn write(home: &Path, now: Millis) -> Result<(Places, PathBuf)> {
-    let sample: Sample = toml::from_str(include_str!("sample.toml"))?;
+    let sample: SampleHome = toml::from_str(include_str!("sample.toml"))?;
     let put = |relative: &str, text: &str| -> Result<fs::File> {
         let path = home.join(relative);
         fs::create_dir_all(path.parent().unwrap_or(home))?;

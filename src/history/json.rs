@@ -32,12 +32,12 @@ pub struct Import<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Forgotten {
+pub struct ForgottenJson {
     pub removed: usize,
 }
 
 impl<'a> Sync<'a> {
-    pub fn of(synced: &'a Synced) -> Self {
+    pub fn new(synced: &'a Synced) -> Self {
         Self {
             files_found: synced.files_found,
             files_read: synced.files_read,
@@ -53,7 +53,7 @@ impl<'a> Sync<'a> {
 }
 
 impl<'a> Import<'a> {
-    pub fn of(imported: &'a Imported, synced: &'a Synced) -> Self {
+    pub fn new(imported: &'a Imported, synced: &'a Synced) -> Self {
         let added = synced.runs.added + synced.uses.added;
         let updated = synced.runs.updated + synced.uses.updated;
         Self {

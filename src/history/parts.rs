@@ -68,7 +68,7 @@ pub struct Paid<'a> {
 
 /// What a conversation's context holds, in tokens.
 #[derive(Default)]
-struct Context<'a> {
+struct HeldTokens<'a> {
     parts: Parts,
     tools: Vec<(&'a str, f64)>,
     before: Option<&'a Request>,
@@ -146,7 +146,7 @@ impl From<Vec<PartCost>> for Parts {
 
 /// Visits every request of one conversation, copies too. One without a price has paid for nothing.
 pub fn each_request<'a>(requests: &'a [PricedRequest], mut visit: impl FnMut(&'a PricedRequest, &Paid<'a>)) {
-    let mut context = Context { lifetime: 5 * MINUTE, ..Context::default() };
+    let mut context = HeldTokens { lifetime: 5 * MINUTE, ..HeldTokens::default() };
     let mut paid = Paid::default();
     for priced in requests {
         let request = &priced.request;
@@ -166,7 +166,7 @@ pub fn each_request<'a>(requests: &'a [PricedRequest], mut visit: impl FnMut(&'a
     }
 }
 
-impl<'a> Context<'a> {
+impl<'a> HeldTokens<'a> {
     fn take(&mut self, request: &'a Request, rates: Option<&Rates>, paid: &mut Paid<'a>) {
         let tokens = request.tokens;
         let size_before = self.before.map_or(0, |before| before.tokens.prompt());

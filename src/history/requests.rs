@@ -36,7 +36,7 @@ const MOST_BATCHES: usize = 16;
 
 /// Some related sessions, with all that they paid for.
 #[derive(Default)]
-pub struct Family {
+pub struct SessionFamily {
     /// Each before its copies.
     pub sessions: Vec<BilledSession>,
     /// One that no request names is known only from a ledger, or did no work.
@@ -110,9 +110,9 @@ pub fn each_family(
     store: &Store,
     prices: &Prices,
     time: RangeInclusive<Millis>,
-    mut visit: impl FnMut(&Family),
+    mut visit: impl FnMut(&SessionFamily),
 ) -> Result<()> {
-    let mut from_ledgers = Family::default();
+    let mut from_ledgers = SessionFamily::default();
     store.each_run_without_extent(time.clone(), |run| {
         from_ledgers.runs.push(run);
         if from_ledgers.runs.len() == BATCH {
@@ -154,13 +154,13 @@ pub fn each_of(
     store: &Store,
     prices: &Prices,
     families: Vec<Vec<BilledSession>>,
-    mut visit: impl FnMut(&Family),
+    mut visit: impl FnMut(&SessionFamily),
 ) -> Result<()> {
     let (to_decoder, undecoded) = mpsc::channel::<Vec<Vec<Member>>>();
-    let (from_decoder, decoded) = mpsc::channel::<Vec<Family>>();
+    let (from_decoder, decoded) = mpsc::channel::<Vec<SessionFamily>>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            let decode = |members| Family::new(members, prices);
+            let decode = |members| SessionFamily::new(members, prices);
             undecoded
                 .into_iter()
                 .try_for_each(|batch| from_decoder.send(batch.into_iter().map(decode).collect()))
@@ -246,7 +246,7 @@ impl Member {
     }
 }
 
-impl Family {
+impl SessionFamily {
     fn new(members: Vec<Member>, prices: &Prices) -> Self {
         let mut family = Self::default();
         let mut claims = Vec::new();
@@ -316,14 +316,16 @@ impl Family {
             let name = conversation.actor.id().unwrap_or(&self.sessions[conversation.session].id);
             by_name.entry(name.into()).or_default().push(at);
         }
-        for (holder, run, extent) in claims {
+        for (source_session, run, extent) in claims {
             let payer = if run.is_some() { Payer::Run(self.runs.len()) } else { Payer::Copy };
             self.runs.extend(run);
             let mut own = HashSet::new();
             for name in extent.agents.iter().chain(&extent.own_session) {
                 let mut files = by_name.get(name).cloned().unwrap_or_default();
-                if is_short_id(name) && files.iter().any(|at| self.conversations[*at].session == holder) {
-                    files.retain(|at| self.conversations[*at].session == holder);
+                if is_short_id(name)
+                    && files.iter().any(|at| self.conversations[*at].session == source_session)
+                {
+                    files.retain(|at| self.conversations[*at].session == source_session);
                 }
                 for at in files {
                     for priced in &mut self.conversations[at].requests {

@@ -11,7 +11,7 @@ use crate::model::startup::Startup;
 const MOST_SESSIONS: usize = 3;
 
 /// `None` where it made no request with a known size.
-pub fn of(store: &Store, session: &str, actor: &Actor) -> Result<Option<Startup>> {
+pub fn load(store: &Store, session: &str, actor: &Actor) -> Result<Option<Startup>> {
     let requests = store.requests(session, actor)?;
     let sizes = requests.values().map(|request| (request.ts, request.tokens.prompt()));
     let Some((_, tokens)) = sizes.filter(|(_, size)| *size > 0).min() else { return Ok(None) };
@@ -21,7 +21,7 @@ pub fn of(store: &Store, session: &str, actor: &Actor) -> Result<Option<Startup>
 /// That of the newest session whose transcript explains its first request.
 pub fn token_scale(store: &Store) -> Result<TokenScale> {
     for session in store.sessions_with_snapshots(MOST_SESSIONS)? {
-        if let Some(scale) = of(store, &session, &Actor::Main)?.and_then(|startup| startup.scale) {
+        if let Some(scale) = load(store, &session, &Actor::Main)?.and_then(|startup| startup.scale) {
             return Ok(scale);
         }
     }

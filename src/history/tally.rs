@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::config::prices;
-use crate::model::invocation::{Invocation, Source, Status};
+use crate::model::invocation::{Invocation, LineSource, Status};
 use crate::sys::clock::Millis;
 
 /// The part of an invocation that totals need. History reads a million of these without allocating.
@@ -54,7 +54,7 @@ impl<'a> From<&'a Invocation> for RunStats<'a> {
             cwd: run.session_cwd.as_deref().or(run.cwd.as_deref()),
             project: run.project.as_deref(),
             origin: run.origin.as_deref(),
-            is_imported: run.source == Source::Import,
+            is_imported: run.source == LineSource::Import,
             status: run.status,
             failed: run.failed,
             is_cut_off: run.is_cut_off(),

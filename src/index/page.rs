@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::change::index::{MARK, TITLE};
 use crate::inventory::agent_file::Reading;
 use crate::inventory::folder::FolderEntry;
-use crate::inventory::lint::{Level, Problem};
+use crate::inventory::lint::{Level, LintProblem};
 use crate::output::markdown;
 use crate::output::table::Column;
 use crate::sys::text::{counted, description_line, some_of};
@@ -38,7 +38,7 @@ struct IndexWarning<'a> {
 }
 
 impl<'a> AgentIndex<'a> {
-    pub fn new(folder: &Path, entries: &'a [FolderEntry], problems: &'a [Problem]) -> Self {
+    pub fn new(folder: &Path, entries: &'a [FolderEntry], problems: &'a [LintProblem]) -> Self {
         let relative = |path: &Path| {
             path.strip_prefix(folder)
                 .unwrap_or(path)
@@ -62,7 +62,7 @@ impl<'a> AgentIndex<'a> {
             });
         }
         index.agents.sort_by_cached_key(|agent| (agent.name.to_lowercase(), agent.file.clone()));
-        for Problem { path, line, message, .. } in
+        for LintProblem { path, line, message, .. } in
             problems.iter().filter(|problem| problem.severity > Level::Note)
         {
             index.warnings.push(IndexWarning { file: relative(path), line: *line, message });

@@ -13,7 +13,7 @@ use crate::usage::UsageIndex;
 pub const DAILY_FAILED: &str = "The daily job failed.";
 
 /// `is_daily` is for the daily job itself, whose earlier runs no longer matter.
-pub fn of(target: &Target<'_>, index: &UsageIndex<'_>, is_daily: bool) -> Option<NextStep> {
+pub fn setup_step(target: &Target<'_>, index: &UsageIndex<'_>, is_daily: bool) -> Option<NextStep> {
     let step = |message: &str, words: &str| {
         Some(NextStep::new(Concern::Recording, message, target.places.command(words)))
     };

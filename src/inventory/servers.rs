@@ -117,13 +117,13 @@ impl FoundServers {
 pub struct ServerEntries(HashMap<PathBuf, Value>);
 
 impl ServerEntries {
-    pub fn of(&mut self, server: &Definition) -> Option<&Value> {
+    pub fn entry_for(&mut self, server: &Definition) -> Option<&Value> {
         let read = |path: &PathBuf| {
             serde_json::from_str(&files::read_text(path).ok().flatten().unwrap_or_default())
                 .unwrap_or_default()
         };
         let file: &Value = self.0.entry(server.path().into()).or_insert_with_key(read);
-        let holder = match &server.key.section {
+        let section = match &server.key.section {
             Some(project) => &file["projects"][project.to_str()?],
             None => file,
         };
@@ -132,6 +132,6 @@ impl ServerEntries {
         } else {
             server.name()
         };
-        holder.get("mcpServers").unwrap_or(holder).get(name)
+        section.get("mcpServers").unwrap_or(section).get(name)
     }
 }

@@ -44,7 +44,7 @@ pub struct Invocation {
     pub unpriced_models: BTreeSet<String>,
     pub tools_used: Option<BTreeMap<String, u64>>,
     pub schema: u32,
-    pub source: Source,
+    pub source: LineSource,
     pub origin: Option<String>,
     pub project: Option<String>,
     /// Where the session was started, if it has since moved. That folder decides which agents load.
@@ -108,7 +108,7 @@ pub enum Via {
 #[derive(Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", const_into_str)]
-pub enum Source {
+pub enum LineSource {
     #[default]
     Legacy,
     Import,

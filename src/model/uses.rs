@@ -6,7 +6,7 @@ use serde::de::Error;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::invocation::{SCHEMA, Source, Status};
+use super::invocation::{LineSource, SCHEMA, Status};
 use super::{Cause, Kind};
 use crate::sys::clock::{self, Millis};
 use crate::sys::stable_hash;
@@ -37,7 +37,7 @@ pub struct Use {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
     #[serde(default)]
-    pub source: Source,
+    pub source: LineSource,
     /// Fields that this version does not know.
     #[serde(flatten)]
     pub extra: BTreeMap<String, Value>,

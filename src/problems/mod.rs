@@ -113,11 +113,11 @@ fn ran_on_another_model(run: &Invocation, definition: &Definition, families: &Fa
         return false;
     }
     // A user who has pointed `sonnet` at another vendor's model gets what the file asks for.
-    let Some(family) = families.of(ran_on) else { return false };
+    let Some(family) = families.family_of(ran_on) else { return false };
     let alias = named.split('[').next().unwrap_or_default().to_ascii_lowercase();
     match families.named(&alias) {
         Some(wanted) => wanted.name != family.name,
-        None => families.of(named).is_some() && plain_id(named) != plain_id(ran_on),
+        None => families.family_of(named).is_some() && plain_id(named) != plain_id(ran_on),
     }
 }
 

@@ -15,12 +15,12 @@ use crate::model::{Id, Kind};
 use crate::sys::shell;
 use crate::usage::UsageIndex;
 
-type AgentRuns<'a> = (Option<&'a Definition>, Vec<&'a Invocation>);
+type AgentWithRuns<'a> = (Option<&'a Definition>, Vec<&'a Invocation>);
 
 pub fn worst(index: &UsageIndex<'_>) -> Result<Option<NextStep>> {
     let (env, families) = (index.env, Families::new(index.env.prices));
     let runs = index.store.invocations(&Filter::during(super::since(env.now)..=env.now))?;
-    let mut by_agent: BTreeMap<(&str, Option<&Path>), AgentRuns> = BTreeMap::new();
+    let mut by_agent: BTreeMap<(&str, Option<&Path>), AgentWithRuns> = BTreeMap::new();
     for run in &runs {
         let definition = index.definitions_of(&run.into(), run.ts).first().copied();
         let name = definition.map_or(run.subagent_type.as_str(), Definition::name);

@@ -105,7 +105,7 @@ impl Availability {
     }
 
     /// The times must be sorted.
-    pub fn of(sessions: &[Millis]) -> Self {
+    pub fn from_sessions(sessions: &[Millis]) -> Self {
         let mut worked = 0;
         for (at, pair) in sessions.windows(2).enumerate() {
             let pause = pair[1].saturating_sub(pair[0]);
@@ -124,7 +124,7 @@ mod tests {
     use super::*;
 
     fn span(days: &[i64]) -> (u32, u32) {
-        let available = Availability::of(&days.iter().map(|day| day * DAY).collect::<Vec<_>>());
+        let available = Availability::from_sessions(&days.iter().map(|day| day * DAY).collect::<Vec<_>>());
         (available.days, available.sessions)
     }
 

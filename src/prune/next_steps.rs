@@ -53,7 +53,7 @@ pub fn removal(plan: &Plan<'_>, cost_of: impl Fn(&Item<'_>) -> f64, places: &Pla
     let are_agents = ready.iter().all(|candidate| candidate.id().kind == Kind::Agent);
     let mut message =
         format!("{} can go", counted(ready.len(), if are_agents { "unused agent" } else { "unused item" }));
-    let tokens = Effect::of(&ready).tokens_everywhere;
+    let tokens = Effect::of_removing(&ready).tokens_everywhere;
     if tokens > 0 {
         message += &format!(": about {} tokens less in every session", units::count(Some(tokens)));
     }

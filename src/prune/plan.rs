@@ -392,7 +392,7 @@ impl<'a> Candidate<'a> {
 }
 
 impl Effect {
-    pub fn of(candidates: &[&Candidate<'_>]) -> Self {
+    pub fn of_removing(candidates: &[&Candidate<'_>]) -> Self {
         let mut effect = Self::default();
         for candidate in candidates {
             match candidate.action {

@@ -11,7 +11,7 @@ use super::read::claude::FamilyFiles;
 use super::read::claude::{SessionFiles, SourceFile};
 use super::read::{Options, claude, dsh};
 use super::rules;
-use super::summary::{IntegrityRow, Summary};
+use super::summary::{IntegrityRow, SessionSummary};
 use super::trace::{Harness, SessionTrace};
 use crate::config::Env;
 use crate::cost;
@@ -20,7 +20,7 @@ use crate::history::store::Store;
 use crate::history::store::spend::BilledSession;
 use crate::history::store::summaries::SummaryKey;
 use crate::history::sync::masking::masked_summary;
-use crate::history::sync::{EventsByFile, Progress, fingerprint};
+use crate::history::sync::{EventsByFile, OnProgress, fingerprint};
 use crate::model::Actor;
 use crate::sys::clock::{self, DAY, Millis};
 use crate::sys::files::Stamp;
@@ -33,7 +33,7 @@ const BATCH: usize = 256;
 
 pub struct Summaries {
     /// The newest last.
-    pub sessions: Vec<Summary>,
+    pub sessions: Vec<SessionSummary>,
     /// For each session that could not be read.
     pub errors: Vec<anyhow::Error>,
 }
@@ -72,7 +72,7 @@ pub fn of_claude(
     mut events: EventsByFile,
     time: RangeInclusive<Millis>,
     env: Env<'_>,
-    progress: Progress<'_>,
+    progress: OnProgress<'_>,
 ) -> Result<Summaries> {
     let settings = settings_hash(env);
     let sessions = store.sessions("", time.clone())?;
@@ -142,8 +142,8 @@ pub fn of_claude(
 }
 
 /// The hook records a session's requests, but its transcript may expire before anything summarises it.
-fn summary_without_transcript(session: &BilledSession) -> Summary {
-    Summary {
+fn summary_without_transcript(session: &BilledSession) -> SessionSummary {
+    SessionSummary {
         session_id: session.id.clone(),
         source: Harness::Claude.into_str().into(),
         project: session.project.clone(),
@@ -152,7 +152,7 @@ fn summary_without_transcript(session: &BilledSession) -> Summary {
         session_duration_ms: session.newest.saturating_sub(session.began).max(0) as u64,
         completion_status: "unknown".into(),
         integrity: IntegrityRow { expired_unsummarised: true, ..IntegrityRow::default() },
-        ..Summary::default()
+        ..SessionSummary::default()
     }
 }
 
@@ -177,14 +177,14 @@ pub fn of_dsh(
     logs: &[Log],
     time: RangeInclusive<Millis>,
     env: Env<'_>,
-    progress: Progress<'_>,
+    progress: OnProgress<'_>,
 ) -> Result<Summaries> {
     let settings = settings_hash(env);
     let mut keys = Vec::new();
     let mut families = HashMap::new();
     for log in logs.iter().filter(|log| !log.is_subagent()) {
         let family = log.family(logs);
-        let stamps: Vec<Stamp> = family.iter().filter_map(|log| Stamp::of(&log.path)).collect();
+        let stamps: Vec<Stamp> = family.iter().filter_map(|log| Stamp::read(&log.path)).collect();
         let is_over = stamps.iter().all(|stamp| env.now - stamp.modified() > DAY);
         keys.push(SummaryKey {
             harness: Harness::Dsh.into_str(),
@@ -205,7 +205,7 @@ struct Cache<'a> {
     harness: Harness,
     time: RangeInclusive<Millis>,
     env: Env<'a>,
-    progress: Progress<'a>,
+    progress: OnProgress<'a>,
 }
 
 impl Cache<'_> {
@@ -216,7 +216,7 @@ impl Cache<'_> {
         mut prepare: impl FnMut(&str) -> Result<S>,
         read: impl Fn(&S, Options<'_>) -> Result<SessionTrace> + Sync,
     ) -> Result<Summaries> {
-        let mut all = self.store.summaries::<Summary>(self.harness.into_str(), *self.time.start())?;
+        let mut all = self.store.summaries::<SessionSummary>(self.harness.into_str(), *self.time.start())?;
         for (id, summary) in &mut all {
             // A pattern of the user's may have masked the id inside.
             if let Some(summary) = summary {
@@ -239,9 +239,10 @@ impl Cache<'_> {
         let mut errors = Vec::new();
         for batch in outdated.chunks(BATCH) {
             let sources: Vec<S> = batch.iter().map(|key| prepare(&key.session)).collect::<Result<_>>()?;
-            let summarise =
-                |(key, source)| (key, read(&source, options).map(|trace| Summary::new(&trace, limits)));
-            let mut made: Vec<(&SummaryKey, Summary)> = Vec::new();
+            let summarise = |(key, source)| {
+                (key, read(&source, options).map(|trace| SessionSummary::new(&trace, limits)))
+            };
+            let mut made: Vec<(&SummaryKey, SessionSummary)> = Vec::new();
             for (key, summary) in batch.iter().zip(sources).par_bridge().map(summarise).collect::<Vec<_>>() {
                 done += key.bytes;
                 match summary {

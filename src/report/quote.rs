@@ -39,7 +39,7 @@ fn error_at(at: At, trace: &SessionTrace) -> Option<At> {
     matches!(trace.timeline[at].event.kind, EventKind::TurnEnd(_) | EventKind::HookFailure(_)).then_some(at)
 }
 
-pub fn of(finding: &Finding, trace: &SessionTrace) -> Option<Quote> {
+pub fn for_finding(finding: &Finding, trace: &SessionTrace) -> Option<Quote> {
     let quoted = events_of(finding, trace);
     let content = |at: Option<At>| trace.timeline[at?].event.content.as_deref();
     let command = content(quoted.call).map(|arguments| brief(&main_argument(arguments)));

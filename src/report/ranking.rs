@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::summary::Summary;
+use super::summary::SessionSummary;
 use crate::config::prices;
 use crate::config::rule_limits::Rule;
 use crate::cost::totals::{Amount, Unit};
@@ -22,7 +22,7 @@ pub struct ToolCount<'a> {
     pub calls: usize,
 }
 
-pub fn rules_by_sessions(all: &[Summary]) -> Vec<RuleCount> {
+pub fn rules_by_sessions(all: &[SessionSummary]) -> Vec<RuleCount> {
     let mut counts: BTreeMap<Rule, RuleCount> = BTreeMap::new();
     for session in all {
         let mut fired = BTreeSet::new();
@@ -38,7 +38,7 @@ pub fn rules_by_sessions(all: &[Summary]) -> Vec<RuleCount> {
     ranked
 }
 
-pub fn tools_by_failures(all: &[Summary]) -> Vec<ToolCount<'_>> {
+pub fn tools_by_failures(all: &[SessionSummary]) -> Vec<ToolCount<'_>> {
     let mut counts: BTreeMap<&str, ToolCount> = BTreeMap::new();
     for tool in all.iter().flat_map(|session| &session.tools) {
         let count = counts.entry(&tool.name).or_insert(ToolCount { name: &tool.name, failures: 0, calls: 0 });
@@ -51,7 +51,7 @@ pub fn tools_by_failures(all: &[Summary]) -> Vec<ToolCount<'_>> {
 }
 
 /// Its `usd` is `None` if nothing in any session has a price.
-pub fn total(all: &[Summary]) -> Amount {
+pub fn total(all: &[SessionSummary]) -> Amount {
     let mut total = Amount { usd: all.is_empty().then_some(0.0), ..Amount::default() };
     for session in all {
         total.add(session.amount());
@@ -59,7 +59,7 @@ pub fn total(all: &[Summary]) -> Amount {
     Amount { usd: total.usd.map(prices::round), ..total }
 }
 
-pub fn unit(all: &[Summary]) -> Unit {
+pub fn unit(all: &[SessionSummary]) -> Unit {
     let unpriced = all.iter().map(|session| session.unpriced_tokens).fold(0, u64::saturating_add);
     Unit::fitting(unpriced, total(all).tokens)
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::quote::Quote;
 use super::rules::Finding;
-use super::trace::{Call, ModelStep, SessionTrace, TracedAgent};
+use super::trace::{ModelStep, SessionTrace, TracedAgent, TracedCall};
 use super::{quote, rules};
 use crate::config::rule_limits::{Rule, RuleLimits};
 use crate::cost::sessions::SessionBill;
@@ -23,7 +23,7 @@ use crate::sys::jsonl::Skip;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Summary {
+pub struct SessionSummary {
     pub session_id: String,
     pub source: String,
     pub project: Option<String>,
@@ -133,17 +133,17 @@ pub struct FindingRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quote: Option<Quote>,
     pub evidence_event_seqs: Vec<usize>,
-    pub evidence: Vec<Place>,
+    pub evidence: Vec<EventPlace>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Place {
+pub struct EventPlace {
     pub seq: usize,
     pub file: String,
     pub line: u64,
 }
 
-impl Summary {
+impl SessionSummary {
     pub fn new(trace: &SessionTrace, limits: &RuleLimits) -> Self {
         let count = |outcome| trace.calls().filter(|call| call.outcome == outcome).count();
         let events = |is_wanted: fn(&EventKind) -> bool| {
@@ -180,7 +180,7 @@ impl Summary {
             tool_pending_count: count(None),
             tool_error_rate: share(failures, successes + failures).unwrap_or(0.0),
             session_duration_ms: span.map_or(0, |(first, last)| (last - first) as u64),
-            tool_duration_ms: trace.calls().filter_map(Call::duration_ms).fold(0, u64::saturating_add),
+            tool_duration_ms: trace.calls().filter_map(TracedCall::duration_ms).fold(0, u64::saturating_add),
             stopped_by_limit: last_ending
                 .and_then(|(_, at)| trace.timeline[at].event.limit)
                 .map(|limit| limit.kind),
@@ -349,9 +349,9 @@ fn tool_rows(trace: &SessionTrace) -> Vec<ToolRow> {
 fn finding_row(trace: &SessionTrace, finding: Finding) -> FindingRow {
     let place = |at: &usize| {
         let event = &trace.timeline[*at].event;
-        Place { seq: at + 1, file: trace.files[event.file].to_string_lossy().into(), line: event.line }
+        EventPlace { seq: at + 1, file: trace.files[event.file].to_string_lossy().into(), line: event.line }
     };
-    let evidence: Vec<Place> = finding.evidence.iter().map(place).collect();
+    let evidence: Vec<EventPlace> = finding.evidence.iter().map(place).collect();
     let seqs: Vec<usize> = evidence.iter().map(|place| place.seq).collect();
     FindingRow {
         failure_id: format!("{}-{}-{}", finding.rule.into_str(), seqs[0], seqs[seqs.len() - 1]),
@@ -360,7 +360,7 @@ fn finding_row(trace: &SessionTrace, finding: Finding) -> FindingRow {
         cause: finding.cause,
         limit: finding.limit,
         advice: rules::advice(&finding, trace).map(String::from),
-        quote: quote::of(&finding, trace),
+        quote: quote::for_finding(&finding, trace),
         subject: finding.subject,
         message: finding.message,
         evidence_event_seqs: seqs,

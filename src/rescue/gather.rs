@@ -38,7 +38,7 @@ pub fn cut_off_runs(
     let mut sessions = BTreeSet::new();
     store.each_invocation(&Filter { session, only_failed: true, ..Filter::during(time.clone()) }, |run| {
         if choose::cause_of(&run).is_some() {
-            sessions.extend(store.run_row(run.key())?.and_then(|row| row.holder));
+            sessions.extend(store.run_row(run.key())?.and_then(|row| row.source_session));
         }
         Ok(())
     })?;

@@ -9,11 +9,11 @@ use crate::sys::clock;
 
 #[derive(Serialize)]
 pub struct Rescue<'a> {
-    runs: Vec<Run<'a>>,
+    runs: Vec<CutOffJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct Run<'a> {
+struct CutOffJson<'a> {
     ts: String,
     agent: &'a str,
     agent_id: &'a str,
@@ -30,7 +30,7 @@ struct Run<'a> {
 
 impl<'a> Rescue<'a> {
     pub fn new(runs: &'a [CutOff], places: &Places) -> Self {
-        let run = |run: &'a CutOff| Run {
+        let run = |run: &'a CutOff| CutOffJson {
             ts: clock::iso(run.ts),
             agent: &run.agent,
             agent_id: &run.agent_id,

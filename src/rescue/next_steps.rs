@@ -6,7 +6,7 @@ use crate::model::next_step::{Concern, NextStep};
 use crate::output::units;
 use crate::sys::text::counted;
 
-pub fn of(runs: &[CutOff], places: &Places) -> Option<NextStep> {
+pub fn rescue_step(runs: &[CutOff], places: &Places) -> Option<NextStep> {
     if runs.is_empty() {
         return None;
     }

@@ -2,7 +2,7 @@
 
 use super::obstacle_text;
 use super::obstacles::Obstacle;
-use super::tool_calls::ToolCalls;
+use super::tool_calls::ToolCallCounts;
 use crate::config::PruneLimits;
 use crate::cost::gather::Account;
 use crate::history::tally::Tally;
@@ -197,14 +197,14 @@ fn usage(runs: &[Invocation], profile: &Profile, view: View<'_>) -> String {
         ("cost", cost.unwrap_or_default()),
         ("", summary::text::gaps(&tally).unwrap_or_default()),
         ("ran on", counts(&profile.models)),
-        ("tool calls", tool_calls(&ToolCalls::new(runs))),
+        ("tool calls", tool_calls(&ToolCallCounts::new(runs))),
         ("tools used", counts(&profile.tools_used)),
         ("never used", profile.tools_never_used.join(", ")),
     ];
     fields.iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| field(label, text, view)).collect()
 }
 
-fn tool_calls(calls: &ToolCalls) -> String {
+fn tool_calls(calls: &ToolCallCounts) -> String {
     let mut parts = Vec::new();
     if let Some(share) = calls.bad_tool_call_share.filter(|share| *share > 0.0) {
         parts.push(format!(

@@ -61,7 +61,7 @@ pub fn agent<'a>(
     limits: PruneLimits,
     cwd: &Path,
 ) -> Result<AgentDetails<'a>> {
-    let profile = Profile::of(item.and_then(|item| item.definition.agent()), runs);
+    let profile = Profile::from_runs(item.and_then(|item| item.definition.agent()), runs);
     let account = cost::gather::account_of(index, runs)?;
     let obstacles = match item {
         Some(item) => obstacles(index, item.definition, None, cwd)?,
@@ -70,7 +70,7 @@ pub fn agent<'a>(
     let mut startup = None;
     for run in runs.iter().rev().take(RUNS_TRIED) {
         if let Some(id) = run.agent_id.clone().filter(|_| startup.is_none()) {
-            startup = history::startup::of(index.store, &run.session_id, &Actor::Agent(id))?;
+            startup = history::startup::load(index.store, &run.session_id, &Actor::Agent(id))?;
         }
     }
     let (env, definition) = (index.env, item.map(|item| item.definition));
@@ -144,7 +144,7 @@ fn obstacles<'a>(
     let uses = index.uses()?;
     let mut overlaps = Vec::new();
     for other in obstacles::overlapping(definition, index.inventory) {
-        overlaps.push((other, uses.of(other).map_or(0, |usage| usage.recorded.len() as u64)));
+        overlaps.push((other, uses.usage_of(other).map_or(0, |usage| usage.recorded.len() as u64)));
     }
     let known = Circumstances {
         switch: index.inventory.switches.at(Some(&folder)).switch_for(definition).filter(|_| is_here),

@@ -6,7 +6,7 @@ use super::agent::AgentDetails;
 use super::extension::ExtensionDetails;
 use super::obstacle_text;
 use super::obstacle_text::Explained;
-use super::tool_calls::ToolCalls;
+use super::tool_calls::ToolCallCounts;
 use crate::context::json::ItemJson;
 use crate::cost::json::AgentCost;
 use crate::history::tally::Tally;
@@ -43,7 +43,7 @@ pub struct Show<'a> {
     #[serde(flatten)]
     cost: AgentCost<'a>,
     #[serde(flatten)]
-    tool_calls: ToolCalls,
+    tool_calls: ToolCallCounts,
     startup: Option<&'a Startup>,
     problems: Vec<ProblemJson<'a>>,
     similar_runs: &'a [SimilarRuns],
@@ -87,7 +87,7 @@ impl<'a> Show<'a> {
             kind: Kind::Agent,
             startup: shown.startup.as_ref(),
             obstacles: obstacle_text::explain_all(&shown.obstacles, view),
-            tool_calls: ToolCalls::new(shown.runs),
+            tool_calls: ToolCallCounts::new(shown.runs),
             cost: AgentCost::new(&shown.account, view),
         }
     }

@@ -4,7 +4,7 @@ use crate::history::tally::Tally;
 use crate::model::invocation::Invocation;
 
 #[derive(Default, serde::Serialize)]
-pub struct ToolCalls {
+pub struct ToolCallCounts {
     pub failed_tool_calls: u64,
     pub denied_tool_calls: u64,
     /// Of all its calls. `None` where it is not known to have made any.
@@ -13,7 +13,7 @@ pub struct ToolCalls {
     pub runs_without_tools: u64,
 }
 
-impl ToolCalls {
+impl ToolCallCounts {
     pub fn new(runs: &[Invocation]) -> Self {
         let sum = |count: fn(&Invocation) -> u64| runs.iter().map(count).fold(0, u64::saturating_add);
         let (failed, denied) = (sum(|run| run.failed_tool_calls), sum(|run| run.denied_tool_calls));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::Status;
+use super::Standing;
 use crate::cost::spend::Spend;
 use crate::cost::{self, limit_text};
 use crate::sys::clock::{DAY, HOUR, Millis, Window};
@@ -17,7 +17,7 @@ const STEPS_SEEN: &str = "daily_steps";
 /// A step stays new when the job runs again on the same day, but not for the next morning's run, which may be early.
 const NEW_FOR: Millis = DAY - 4 * HOUR;
 
-pub fn since_yesterday(status: &Status<'_>, index: &UsageIndex<'_>) -> Result<String> {
+pub fn since_yesterday(status: &Standing<'_>, index: &UsageIndex<'_>) -> Result<String> {
     let spend = cost::gather::spends_in(index, &[Window::days(1)])?.remove(0);
     let mut sentences = vec![work(&spend)];
     sentences.extend(limit_text::how_often(&spend.limits_hit).map(|words| words + "."));
@@ -58,7 +58,7 @@ fn work(spend: &Spend<'_>) -> String {
 }
 
 /// The numbers of the steps that yesterday's summary did not have.
-fn new_steps(status: &Status<'_>, index: &UsageIndex<'_>) -> Result<Vec<String>> {
+fn new_steps(status: &Standing<'_>, index: &UsageIndex<'_>) -> Result<Vec<String>> {
     let (store, now) = (index.store, index.env.now);
     let before: BTreeMap<u64, Millis> =
         serde_json::from_str(&store.remembered::<String>(STEPS_SEEN)?.unwrap_or_default())

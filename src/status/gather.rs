@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Status;
+use super::Standing;
 use crate::config::project::FolderAccess;
 use crate::context::gather::Question;
 use crate::context::rows::ContextCosts;
@@ -36,7 +36,7 @@ impl<'a> Survey<'a> {
         let setup = switches::setup::Setup::gather(index, &Kind::ALL)?;
         let everything = (index.env.reach == FolderAccess::Projects)
             .then(|| Plan::new(review, Asked { kinds: Some(&Kind::ALL), project: None }, &setup))
-            .filter(|plan| Effect::of(&plan.taken_by_yes()).switched > 0);
+            .filter(|plan| Effect::of_removing(&plan.taken_by_yes()).switched > 0);
         let question = Question { window: &tune::default_window(), project: None, cwd };
         let costs = context::gather::footprint(index, review, question)?;
         Ok(Self { costs, agents: Plan::new(review, Asked::default(), &setup), everything })
@@ -65,7 +65,7 @@ pub fn status<'a>(
     survey: Option<&Survey<'_>>,
     recording: Option<NextStep>,
     view: View<'_>,
-) -> Result<Status<'a>> {
+) -> Result<Standing<'a>> {
     let (store, env, places) = (index.store, index.env, view.places);
     let window = super::window();
     let account = cost::gather::account(index, &window, Selection::default())?;
@@ -75,19 +75,20 @@ pub fn status<'a>(
     };
     let mut steps = Vec::from_iter(recording);
     let cut_off = rescue::gather::cut_off_runs(store, env, rescue::default_window().range(env.now), None)?;
-    steps.extend(rescue::next_steps::of(&cut_off, places));
+    steps.extend(rescue::next_steps::rescue_step(&cut_off, places));
     let hooks = context::hooks::gather(index, window.range(env.now), |_| true)?;
     steps.extend(context::next_steps::failing_hook(&hooks, &window, places));
     let findings = unless_a_file_is_bad(tune::gather::findings(index, &tune::default_window(), view))?;
     let bill_usd = findings.as_ref().map_or(0.0, |findings| findings.bill_usd);
     steps.extend(survey.map_or_else(|| cannot_run("prune"), |survey| survey.next_steps(bill_usd, view)));
     steps.extend(
-        findings.map_or_else(|| cannot_run("tune"), |findings| tune::next_steps::of(&findings, places)),
+        findings
+            .map_or_else(|| cannot_run("tune"), |findings| tune::next_steps::tuning_steps(&findings, places)),
     );
     steps.extend(cost::next_steps::limits_hit(&account, &window, places));
     steps.extend(cost::next_steps::unusual_bill(&account, &window, places));
     steps.extend(problems::next_steps::worst(index)?);
-    Ok(Status::new(account, store.newest_record()?.or(store.reaches_back_to()?), steps))
+    Ok(Standing::new(account, store.newest_record()?.or(store.reaches_back_to()?), steps))
 }
 
 /// A typo in one feature's file must not hide the others' news. Damage to history is still an error, since the

@@ -2,21 +2,21 @@
 
 use serde::Serialize;
 
-use super::Status;
+use super::Standing;
 use crate::cost::spend::Spend;
 use crate::model::next_step::NextStep;
 
 #[derive(Serialize)]
 pub struct StatusJson<'a> {
-    last_7_days: Week,
+    last_7_days: WeekJson,
     /// Null where history does not cover it.
-    previous: Option<Week>,
+    previous: Option<WeekJson>,
     agents: Vec<TopAgent<'a>>,
     next_steps: &'a [NextStep],
 }
 
 #[derive(Serialize)]
-struct Week {
+struct WeekJson {
     runs: u64,
     failed: u64,
     total_usd: Option<f64>,
@@ -37,7 +37,7 @@ struct TopAgent<'a> {
 }
 
 impl<'a> StatusJson<'a> {
-    pub fn new(status: &'a Status<'_>) -> Self {
+    pub fn new(status: &'a Standing<'_>) -> Self {
         let mut agents = Vec::new();
         for (name, agent) in status.top_agents() {
             let tally = &agent.tally;
@@ -50,15 +50,15 @@ impl<'a> StatusJson<'a> {
             });
         }
         Self {
-            last_7_days: Week::new(&status.account.spend),
-            previous: status.account.previous.as_ref().map(Week::new),
+            last_7_days: WeekJson::new(&status.account.spend),
+            previous: status.account.previous.as_ref().map(WeekJson::new),
             agents,
             next_steps: status.next_steps(),
         }
     }
 }
 
-impl Week {
+impl WeekJson {
     fn new(spend: &Spend<'_>) -> Self {
         let totals = &spend.totals;
         Self {

@@ -14,7 +14,7 @@ use crate::sys::clock::{Millis, Window};
 const MOST_STEPS: usize = 5;
 pub const MOST_AGENTS: usize = 5;
 
-pub struct Status<'a> {
+pub struct Standing<'a> {
     /// Of [`window`], with the one before.
     pub account: Account<'a>,
     /// The time of the newest record. `None` where history is empty.
@@ -27,7 +27,7 @@ pub fn window() -> Window {
     Window::days(7)
 }
 
-impl<'a> Status<'a> {
+impl<'a> Standing<'a> {
     /// What is broken comes first, and then the rest by money.
     pub fn new(account: Account<'a>, last_active: Option<Millis>, mut steps: Vec<NextStep>) -> Self {
         steps.sort_by(|a, b| {

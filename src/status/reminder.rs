@@ -5,7 +5,7 @@ use std::io::{Read, Seek, Write};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Status;
+use super::Standing;
 use crate::config::places::Places;
 use crate::model::next_step::Concern;
 use crate::output;
@@ -40,12 +40,12 @@ struct Spoken {
 /// Claude Code shows this to the user, and not to the model.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Answer {
+struct HookOutput {
     system_message: String,
 }
 
 impl News {
-    pub fn of(status: &Status<'_>, now: Millis) -> Self {
+    pub fn from_status(status: &Standing<'_>, now: Millis) -> Self {
         let fault = status.steps.iter().find(|step| step.is_about_a_fault());
         let review = status.steps.iter().find(|step| step.concern == Concern::Review);
         let [fault, review] = [fault, review].map(|step| step.map(|step| step.message.clone()));
@@ -119,7 +119,7 @@ pub fn answer(places: &Places, now: Millis) -> Result<Option<String>> {
     file.write_all(&serde_json::to_vec(&spoken)?)?;
     // It points to `status`, which also renews the news.
     let system_message = one_line(&format!("{message} See `{}`.", places.command("status")));
-    Ok(Some(serde_json::to_string(&Answer { system_message })? + "\n"))
+    Ok(Some(serde_json::to_string(&HookOutput { system_message })? + "\n"))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The first screen. The dashboard opens with the same words.
 
-use super::{MOST_AGENTS, Status};
+use super::{MOST_AGENTS, Standing};
 use crate::cost::spend::Spend;
 use crate::cost::totals::{Amount, Totals, Unit};
 use crate::cost::totals::{MAIN, UNCLAIMED};
@@ -13,7 +13,7 @@ const MOST_LINES: usize = 24;
 const LONGEST_NAME: usize = 27;
 
 /// `footer` is a last line, if there is room for it.
-pub fn text(status: &Status<'_>, footer: Option<&str>, view: View<'_>) -> String {
+pub fn text(status: &Standing<'_>, footer: Option<&str>, view: View<'_>) -> String {
     let mut footer = footer.map(|words| format!("\n{}\n", view.paint(DIM, words)));
     let opening = view.paint(BOLD, view.paragraph(0, &headline(status)).trim_end()) + "\n";
     let steps = next_steps(status, view);
@@ -36,7 +36,7 @@ pub fn text(status: &Status<'_>, footer: Option<&str>, view: View<'_>) -> String
     }
 }
 
-pub fn headline(status: &Status<'_>) -> String {
+pub fn headline(status: &Standing<'_>) -> String {
     let Some(last_active) = status.last_active else {
         return "No Claude Code session has been found yet.".into();
     };
@@ -110,7 +110,7 @@ impl Week {
 
 impl Spenders {
     /// The agents after the first `most_agents` share a row. `rename` may hide a name.
-    pub fn new(status: &Status<'_>, most_agents: usize, mut rename: impl FnMut(&mut String)) -> Self {
+    pub fn new(status: &Standing<'_>, most_agents: usize, mut rename: impl FnMut(&mut String)) -> Self {
         let spend = &status.account.spend;
         let previous = status.account.previous.as_ref().filter(|previous| previous.session_count() > 0);
         let unit = spend.totals.unit();
@@ -153,7 +153,7 @@ impl Spenders {
 }
 
 /// They are numbered, since people grep the daily summary for lines that start with a dash.
-fn next_steps(status: &Status<'_>, view: View<'_>) -> String {
+fn next_steps(status: &Standing<'_>, view: View<'_>) -> String {
     if status.next_steps().is_empty() {
         return "\nNothing needs your attention.\n".into();
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::overview::{Overview, RunTotals, Selection};
+use super::overview::{Narrowing, Overview, RunTotals};
 use crate::history::projects::ProjectNames;
 use crate::inventory::{Definition, Key};
 use crate::sys::clock::{Millis, Window};
@@ -13,7 +13,7 @@ use crate::usage::UsageIndex;
 pub fn overviews<'a>(
     index: &'a UsageIndex<'_>,
     windows: &[Window],
-    selection: &Selection<'_>,
+    selection: &Narrowing<'_>,
 ) -> Result<Vec<Overview<'a>>> {
     let now = index.env.now;
     let mut projects = ProjectNames::new(index.env);

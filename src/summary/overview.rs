@@ -22,7 +22,7 @@ pub struct Overview<'a> {
 
 /// Narrows the table. The 0-call list always counts every call, or it would name agents in use.
 #[derive(Default)]
-pub struct Selection<'a> {
+pub struct Narrowing<'a> {
     pub project: Option<&'a Path>,
     pub origin: Option<&'a str>,
 }

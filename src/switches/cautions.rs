@@ -104,7 +104,7 @@ impl Setup<'_> {
             }
             let identity = match definition.kind() {
                 Kind::Plugin => prefixes.get(definition.name()).map(|prefix| prefix.to_string()),
-                Kind::Mcp => entries.of(definition).map(what_runs),
+                Kind::Mcp => entries.entry_for(definition).map(what_runs),
                 _ => None,
             };
             if let Some(identity) = identity {
@@ -227,7 +227,7 @@ impl Setup<'_> {
 
 /// Nothing overrides a deny rule, but for a skill or a plugin the file of higher precedence wins.
 fn overriding(id: &Id, everywhere: &[Settings]) -> Option<Caution> {
-    let Setting::Property { object, key, value } = Setting::of(id) else { return None };
+    let Setting::Property { object, key, value } = Setting::for_item(id) else { return None };
     everywhere.iter().find_map(|settings| {
         let (winner, file) = settings.get(&[object, &key])?;
         (file.layer != Layer::User && *winner != value)

@@ -40,7 +40,7 @@ impl Miss {
         let is_asked_for = |item: &Id| match (item.kind, self.id.kind) {
             // A server that is off is known only by how its tools spell it.
             (Kind::Mcp, Kind::Mcp) => tool_prefix(&item.name) == tool_prefix(&self.id.name),
-            _ => Setting::of(item) == Setting::of(&self.id),
+            _ => Setting::for_item(item) == Setting::for_item(&self.id),
         };
         self.ts > switch.since
             && (switch.project.is_none() || switch.project == self.project)

@@ -153,7 +153,7 @@ impl<'s> Setup<'s> {
         // A project's own value for a skill or a plugin beats the user's. So where only projects' settings
         // switch the item on, a switch in the user's settings changes nothing.
         let is_overridden = project.is_none()
-            && matches!(Setting::of(id), Setting::Property { .. })
+            && matches!(Setting::for_item(id), Setting::Property { .. })
             && !definitions.is_empty()
             && definitions.iter().all(|definition| !definition.only_in.is_empty());
         let has_effect = !is_overridden && !self.client.ignores_switch_of(id.kind);

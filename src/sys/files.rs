@@ -125,7 +125,8 @@ pub fn age(path: &Path) -> Option<Duration> {
 /// container cannot be seen, so a file that was emptied a moment ago counts too.
 pub fn may_be_half_written(path: &Path) -> bool {
     let is_fresh = || age(&link_target(path)).is_some_and(|age| age < Duration::from_secs(1));
-    Stamp::of(path).is_some_and(|stamp| stamp.size == 0) && (is_fresh() || platform::is_open_elsewhere(path))
+    Stamp::read(path).is_some_and(|stamp| stamp.size == 0)
+        && (is_fresh() || platform::is_open_elsewhere(path))
 }
 
 pub trait Resolve {
@@ -280,7 +281,7 @@ impl Stamp {
     }
 
     /// `None` unless a regular file is there.
-    pub fn of(path: &Path) -> Option<Self> {
+    pub fn read(path: &Path) -> Option<Self> {
         fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|meta| Self::from(&meta))
     }
 }

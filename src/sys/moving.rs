@@ -20,7 +20,7 @@ pub struct Attributes {
 }
 
 impl Attributes {
-    pub fn of(meta: &fs::Metadata) -> io::Result<Self> {
+    pub fn from_metadata(meta: &fs::Metadata) -> io::Result<Self> {
         Ok(Self { mode: platform::mode_of(meta), modified_ms: clock::from_system(meta.modified()?) })
     }
 

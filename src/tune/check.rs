@@ -17,7 +17,7 @@ use crate::change::key_edit::{KeyEdit, Tuning};
 use crate::config::families::Families;
 use crate::config::prices;
 use crate::history::parts;
-use crate::history::requests::{Family, Payer, PricedRequest};
+use crate::history::requests::{Payer, PricedRequest, SessionFamily};
 use crate::history::store::Store;
 use crate::history::tally::RunStats;
 use crate::model::invocation::{Invocation, Status};
@@ -29,7 +29,7 @@ use crate::usage::UsageIndex;
 /// Runs from longer before a change are not compared with it.
 pub const LOOK_BACK: Millis = 30 * DAY;
 
-pub struct Check {
+pub struct EditCheck {
     pub edit: KeyEdit,
     pub at: Millis,
     /// The paths by which agents load from the edited file. Links can make that several.
@@ -77,7 +77,7 @@ impl Sample {
     }
 }
 
-impl Check {
+impl EditCheck {
     pub fn new(edit: KeyEdit, at: Millis, later_changes: usize, index: &UsageIndex<'_>) -> Self {
         let edited = real_path(&index.env.places.expand(&edit.file));
         let mut agent_paths = Vec::new();
@@ -141,7 +141,7 @@ impl Check {
         }
         let shows = if self.edit.kind == Tuning::Model {
             let is_wanted =
-                |model: &str| families.of(model).is_some_and(|family| self.edit.value == *family.name);
+                |model: &str| families.family_of(model).is_some_and(|family| self.edit.value == *family.name);
             run.model.as_deref().map(is_wanted)
         } else {
             self.shown_by(requests)
@@ -164,7 +164,7 @@ impl Check {
     }
 
     /// A session counts as failed if any of its runs did.
-    pub fn add_sessions(&mut self, family: &Family) {
+    pub fn add_sessions(&mut self, family: &SessionFamily) {
         for conversation in
             family.conversations.iter().filter(|conversation| conversation.actor == Actor::Main)
         {

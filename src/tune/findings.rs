@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::check::Check;
+use super::check::EditCheck;
 use crate::change::key_edit::{KeyEdit, Tuning};
 use crate::sys::clock::{Millis, Window};
 
@@ -20,7 +20,7 @@ pub struct Findings {
     /// The largest saving first.
     pub proposals: Vec<Proposal>,
     pub dismissals: Vec<Dismissal>,
-    pub applied: Vec<Check>,
+    pub applied: Vec<EditCheck>,
     /// Agents whose tools cannot be judged yet, with how many more runs each needs.
     pub waiting: Vec<(String, usize)>,
 }

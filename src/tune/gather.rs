@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use anyhow::Result;
 
-use super::check::{Check, LOOK_BACK};
+use super::check::{EditCheck, LOOK_BACK};
 use super::findings::{Findings, Proposal};
 use super::observed::Observed;
 use super::obstacles::Obstacles;
@@ -14,7 +14,7 @@ use crate::change::Change;
 use crate::change::journal::Journal;
 use crate::config::client::Client;
 use crate::config::{Env, prices};
-use crate::history::requests::{self, Family};
+use crate::history::requests::{self, SessionFamily};
 use crate::history::store::Store;
 use crate::output::View;
 use crate::sys::clock::{Millis, Window};
@@ -73,18 +73,18 @@ pub fn findings(index: &UsageIndex<'_>, window: &Window, view: View<'_>) -> Resu
 }
 
 /// A check for each edit of `tune` that is still in its file, the newest first.
-fn edits_in_effect(index: &UsageIndex<'_>) -> Result<Vec<Check>> {
+fn edits_in_effect(index: &UsageIndex<'_>) -> Result<Vec<EditCheck>> {
     let places = index.env.places;
     let mut checks = Vec::new();
     for (later_changes, entry) in Journal::load(places)?.entries.into_iter().rev().enumerate() {
         for edit in entry.edited.into_iter().filter(|edit| edit.is_in_effect(places) == Some(true)) {
-            checks.push(Check::new(edit, entry.at, later_changes, index));
+            checks.push(EditCheck::new(edit, entry.at, later_changes, index));
         }
     }
     Ok(checks)
 }
 
-fn add_family(family: &Family, observed: &mut Observed<'_, '_>, checks: &mut [Check]) {
+fn add_family(family: &SessionFamily, observed: &mut Observed<'_, '_>, checks: &mut [EditCheck]) {
     let began: HashMap<&str, Millis> =
         family.sessions.iter().map(|session| (&*session.id, session.began)).collect();
     for (run, requests) in family.runs.iter().zip(family.requests_by_run()) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::check::{Check, Figures};
+use super::check::{EditCheck, Figures};
 use super::findings::{Findings, Proposal};
 use super::significance::Trend;
 use crate::change::key_edit::{KeyEdit, Tuning};
@@ -99,7 +99,7 @@ impl<'a> Tune<'a> {
                 by_hand: proposal.by_hand.as_deref(),
             }
         };
-        let check = |check: &'a Check| CheckJson {
+        let check = |check: &'a EditCheck| CheckJson {
             edit: EditJson::new(&check.edit, places),
             at: clock::iso(check.at),
             took_effect: check.took_effect(),

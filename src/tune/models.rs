@@ -273,7 +273,7 @@ impl<'a, 'e> Adviser<'a, 'e> {
         let by_call = run.requested_model.as_deref().filter(|_| chooses_its_model(run));
         let asked_for = by_call.or(source.declared_model().filter(|_| is_of_todays_file));
         if let (Some(alias), Some(served)) = (asked_for, &run.model)
-            && let Some(family) = self.families.of(served)
+            && let Some(family) = self.families.family_of(served)
             && alias.eq_ignore_ascii_case(&family.name)
         {
             self.aliases.note(family, served, run.ts, self.folders.get(folder));
@@ -282,7 +282,7 @@ impl<'a, 'e> Adviser<'a, 'e> {
 
     /// `None` where a gateway's own model served the run, since an alias may well have been mapped to that.
     fn is_right_model(&self, served: &str, source: ModelSource<'_>) -> Option<bool> {
-        let served_family = self.families.of(served)?;
+        let served_family = self.families.family_of(served)?;
         let Some(declared) = source.declared_model() else {
             return Some(!self.families.named(THRIFTY_FAMILY)?.is_cheaper_than(served_family));
         };
@@ -299,7 +299,7 @@ impl<'a, 'e> Adviser<'a, 'e> {
     /// Whether `CLAUDE_CODE_SUBAGENT_MODEL` asks for a model that is no more expensive than we would.
     fn is_variable_cheap(&self, folder: FolderId) -> bool {
         let Some(set) = self.folders.get(folder).in_effect(SUBAGENT_MODEL) else { return false };
-        let family = self.family_with_alias(&set.value).or_else(|| self.families.of(&set.value));
+        let family = self.family_with_alias(&set.value).or_else(|| self.families.family_of(&set.value));
         match (self.families.named(THRIFTY_FAMILY), family) {
             (Some(thrifty), Some(family)) => !thrifty.is_cheaper_than(family),
             _ => false,

@@ -10,7 +10,7 @@ use crate::sys::text::counted;
 
 const MOST_PROPOSALS: usize = 2;
 
-pub fn of(findings: &Findings, places: &Places) -> Vec<NextStep> {
+pub fn tuning_steps(findings: &Findings, places: &Places) -> Vec<NextStep> {
     let mut steps = Vec::new();
     if let Some(check) = findings.applied.iter().find(|check| check.has_done_harm()) {
         let message = format!("\"{}\" made things worse.", text::title(&check.edit));

@@ -10,7 +10,7 @@ use super::replay::{self, Savings};
 use super::settings::FolderId;
 use crate::config::prices;
 use crate::history::parts;
-use crate::history::requests::{Conversation, Family, Payer, PricedRequest};
+use crate::history::requests::{Conversation, Payer, PricedRequest, SessionFamily};
 use crate::history::run_cost::{RunCost, RunTokens, tokens_of};
 use crate::inventory::{Definition, Key};
 use crate::model::Actor;
@@ -162,7 +162,7 @@ impl<'a, 'e> Observed<'a, 'e> {
         }
     }
 
-    pub fn add_conversation(&mut self, conversation: &Conversation, family: &Family) {
+    pub fn add_conversation(&mut self, conversation: &Conversation, family: &SessionFamily) {
         let time = self.time.clone();
         let counts = |priced: &PricedRequest| family.billed_at(priced).is_some_and(|ts| time.contains(&ts));
         if !conversation.requests.iter().any(counts) {
@@ -219,7 +219,7 @@ fn largest_request(run: &Invocation, requests: &[&PricedRequest]) -> u64 {
 
 /// The size of a conversation's first request. It is 0 for a fork and for Claude Code's own helpers, which
 /// begin with all of another conversation's context and so show nothing about start-ups.
-fn start_up(conversation: &Conversation, family: &Family) -> u64 {
+fn start_up(conversation: &Conversation, family: &SessionFamily) -> u64 {
     let Some(first) = conversation.requests.iter().find(|priced| priced.request.tokens.prompt() > 0) else {
         return 0;
     };

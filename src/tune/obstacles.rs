@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use super::models::THRIFTY_FAMILY;
 use super::observed::{Observed, Route, Shown, Traffic};
-use super::provider::Provider;
+use super::provider::Endpoint;
 use super::replay::{COMPACT_WINDOW, COMPACTS_AT, COMPACTS_BELOW_WINDOW, LEAST_GROWTH};
 use super::settings::{FolderSettings, SUBAGENT_MODEL, Subject, TunedSetting};
 use crate::config::client::{self, Client};
@@ -192,10 +192,10 @@ impl Obstacles<'_, '_, '_> {
         &self,
         routes: &'r BTreeSet<Route>,
         works: impl Fn(&Route, &Route, Shown) -> bool,
-    ) -> Option<(&'r Route, Provider)> {
+    ) -> Option<(&'r Route, Endpoint)> {
         let provider_of =
-            |route: &Route| Provider::new(&route.model, self.observed.adviser.folders.get(route.folder));
-        let history: Vec<(Provider, &Route, Shown)> =
+            |route: &Route| Endpoint::new(&route.model, self.observed.adviser.folders.get(route.folder));
+        let history: Vec<(Endpoint, &Route, Shown)> =
             self.observed.shown.iter().map(|(route, shown)| (provider_of(route), route, *shown)).collect();
         for route in routes {
             let provider = provider_of(route);
@@ -251,7 +251,7 @@ impl Obstacles<'_, '_, '_> {
     }
 }
 
-fn not_shown(provider: &Provider, what: &str) -> String {
+fn not_shown(provider: &Endpoint, what: &str) -> String {
     format!(
         "Requests go to {}, and your history there does not show {what}: check that this provider supports it.",
         provider.in_words()

@@ -18,7 +18,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn of(agent: Option<&AgentSpec>, runs: &[Invocation]) -> Self {
+    pub fn from_runs(agent: Option<&AgentSpec>, runs: &[Invocation]) -> Self {
         let tools_used = ranked(
             runs.iter()
                 .flat_map(|run| run.tools_used.iter().flatten())

@@ -18,7 +18,7 @@ const NOT_PROVIDERS: [&str; 2] = ["POWERSHELL_TOOL", "NATIVE_FILE_SEARCH"];
 
 /// Two requests have the same provider if today's settings and their models' ids both say so.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Provider {
+pub struct Endpoint {
     /// The variable that sends requests elsewhere than to Anthropic, with its value.
     chosen_by: Option<(String, String)>,
     id_style: IdStyle,
@@ -37,7 +37,7 @@ enum IdStyle {
     Gateway,
 }
 
-impl Provider {
+impl Endpoint {
     pub fn new(model: &str, settings: &FolderSettings) -> Self {
         // A cloud can have an address of its own, and is still that cloud.
         let chosen_by = settings.variables().find(|set| chooses_a_cloud(set));
@@ -102,7 +102,7 @@ impl IdStyle {
 
 /// For each provider and alias, the model that last answered a run that had asked for the alias.
 #[derive(Default)]
-pub struct Aliases(HashMap<(Provider, String), (Millis, String)>);
+pub struct Aliases(HashMap<(Endpoint, String), (Millis, String)>);
 
 impl Aliases {
     /// Notes that a run asked for `family` by its name, and that `served` of that family answered.
@@ -111,7 +111,7 @@ impl Aliases {
         if configured_model(family, settings).is_some() {
             return;
         }
-        let key = (Provider::new(served, settings), family.name.clone());
+        let key = (Endpoint::new(served, settings), family.name.clone());
         if self.0.get(&key).is_none_or(|(latest, _)| *latest < ts) {
             self.0.insert(key, (ts, plain_id(served)));
         }
@@ -126,7 +126,7 @@ impl Aliases {
         settings: &FolderSettings,
         prices: &Prices,
     ) -> String {
-        let provider = Provider::new(served, settings);
+        let provider = Endpoint::new(served, settings);
         let in_a_cloud = (provider.is_a_cloud() && family.name == "sonnet").then_some(SONNET_IN_A_CLOUD);
         let seen = self.0.get(&(provider, family.name.clone())).map(|(_, model)| model.as_str());
         let mut candidates = [configured_model(family, settings), seen, in_a_cloud].into_iter().flatten();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::check::Check;
+use super::check::EditCheck;
 use super::findings::{Findings, Proposal};
 use super::settings::MAIN_CACHE;
 use super::significance::{FEWEST_A_SIDE, Trend};
@@ -59,7 +59,7 @@ pub fn text(findings: &Findings, is_lower_bound: bool, all: bool, view: View<'_>
     out
 }
 
-fn earlier_changes(checks: &[Check], view: View<'_>) -> String {
+fn earlier_changes(checks: &[EditCheck], view: View<'_>) -> String {
     if checks.is_empty() {
         return String::new();
     }
@@ -144,7 +144,7 @@ pub fn details(proposal: &Proposal, view: View<'_>) -> String {
 }
 
 /// What one earlier edit did, and how to take it back if that was harm.
-fn result(check: &Check, view: View<'_>) -> String {
+fn result(check: &EditCheck, view: View<'_>) -> String {
     let noun = if check.is_of_sessions() { "session" } else { "run" };
     let effect = match check.took_effect() {
         Some(true) => "it took effect".into(),
@@ -181,7 +181,7 @@ fn result(check: &Check, view: View<'_>) -> String {
     out
 }
 
-fn way_back(check: &Check, view: View<'_>) -> String {
+fn way_back(check: &EditCheck, view: View<'_>) -> String {
     let harm = if !check.missing_tools.is_empty() {
         format!("It has since asked for {}, which it no longer has.", some_of(&check.missing_tools, 5))
     } else if check.failures() == Trend::Higher {

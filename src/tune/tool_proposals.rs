@@ -9,7 +9,7 @@ use super::findings::{Dismissal, Proposal};
 use super::observed::{FileRuns, Observed};
 use super::obstacles::Obstacles;
 use super::proposals::is_own;
-use super::tools::{self, Evidence, FEWEST_RUNS};
+use super::tools::{self, FEWEST_RUNS, ToolEvidence};
 use crate::change::frontmatter_edit;
 use crate::change::key_edit::{KeyEdit, Tuning};
 use crate::history::startup;
@@ -136,7 +136,7 @@ fn read_histories<'e>(
 fn latest_opening(history: &ToolHistory, store: &Store) -> Result<Option<(Opening, TokenScale)>> {
     for (session, actor) in history.latest.iter().rev() {
         if let Some(opening) = store.opening_with_snapshot(session, actor)? {
-            let scale = startup::of(store, session, actor)?.and_then(|startup| startup.scale);
+            let scale = startup::load(store, session, actor)?.and_then(|startup| startup.scale);
             return Ok(Some((opening, scale.unwrap_or_default())));
         }
     }
@@ -158,7 +158,7 @@ fn tools_to_keep(
         return Err("had no transcript that lists the tools that were sent");
     }
     let opening = opening.map(|(opening, _)| opening);
-    let evidence = Evidence { agent, prompt: &prompt, called: &history.called, opening, others };
+    let evidence = ToolEvidence { agent, prompt: &prompt, called: &history.called, opening, others };
     tools::to_keep(&evidence).ok_or("had no tool that is known to be spare")
 }
 

@@ -15,7 +15,7 @@ pub const FEWEST_RUNS: usize = 20;
 /// Only an agent that lists them has them. Others search with Bash.
 const SEARCH_TOOLS: [&str; 2] = ["Grep", "Glob"];
 
-pub struct Evidence<'a> {
+pub struct ToolEvidence<'a> {
     pub agent: &'a AgentSpec,
     /// Its file but for its lists of tools, and the skills that it preloads.
     pub prompt: &'a str,
@@ -28,7 +28,7 @@ pub struct Evidence<'a> {
 }
 
 /// The entries for `tools`. `None` where nothing can go, or too little is known.
-pub fn to_keep(evidence: &Evidence<'_>) -> Option<Vec<String>> {
+pub fn to_keep(evidence: &ToolEvidence<'_>) -> Option<Vec<String>> {
     let words = Words::new(evidence.prompt);
     let needed = needed(evidence, &words);
     let had = match &evidence.agent.tools {
@@ -109,7 +109,7 @@ impl<'a> Words<'a> {
 }
 
 /// Tools, and whole servers, that were called or that the prompt leads to.
-fn needed(evidence: &Evidence<'_>, words: &Words<'_>) -> BTreeSet<String> {
+fn needed(evidence: &ToolEvidence<'_>, words: &Words<'_>) -> BTreeSet<String> {
     let mut needed = evidence.called.clone();
     needed.extend(
         words.as_written.iter().filter(|word| word.starts_with("mcp__")).map(|word| word.to_string()),
@@ -147,7 +147,7 @@ fn needed(evidence: &Evidence<'_>, words: &Words<'_>) -> BTreeSet<String> {
 }
 
 /// For an agent with no list: what it was sent, and whatever else it has reached.
-fn all_granted(evidence: &Evidence<'_>, needed: &BTreeSet<String>) -> Option<Vec<String>> {
+fn all_granted(evidence: &ToolEvidence<'_>, needed: &BTreeSet<String>) -> Option<Vec<String>> {
     // The tools of a server that the agent's own file defines are not known, so a list might leave them out.
     if evidence.agent.keys.iter().any(|(key, _)| key == "mcpServers") {
         return None;
@@ -205,7 +205,7 @@ mod tests {
             Id::new(Kind::Mcp, "notes"),
         ];
         let called = split_tools(called).into_iter().collect();
-        let evidence = Evidence {
+        let evidence = ToolEvidence {
             agent: &agent,
             prompt,
             called: &called,

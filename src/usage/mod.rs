@@ -21,7 +21,7 @@ use crate::history::store::{Filter, Store};
 use crate::history::tally::RunStats;
 use crate::inventory::owners::Owners;
 use crate::inventory::{Caller, Definition, Inventory, Resolved, Resolver};
-use crate::model::invocation::{Invocation, Source};
+use crate::model::invocation::{Invocation, LineSource};
 use crate::model::listing::server_of;
 use crate::model::traces::{LastSeen, Trace, Traces};
 use crate::model::uses::{How, Use};
@@ -109,7 +109,7 @@ impl<'a> UsageIndex<'a> {
                 name = server_of(tool, [name, servers.of_tool(tool)]);
             }
             let caller = Caller {
-                is_anywhere: line.source == Source::Import,
+                is_anywhere: line.source == LineSource::Import,
                 ..Caller::in_session(&line.cwd, &line.project)
             };
             let project = resolver.resolve(line.kind, name, caller, line.ts).project.cloned();

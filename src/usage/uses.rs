@@ -76,7 +76,7 @@ impl<'a> Uses<'a> {
         Ok(uses)
     }
 
-    pub fn of(&self, definition: &Definition) -> Option<&DefinitionUsage> {
+    pub fn usage_of(&self, definition: &Definition) -> Option<&DefinitionUsage> {
         self.defined.get(&definition.key)
     }
 
@@ -255,7 +255,7 @@ impl<'a> Uses<'a> {
             let id = &definition.key.id;
             for rival in inventory.named(id).filter(|rival| rival.context_tokens != definition.context_tokens)
             {
-                let Some(usage) = self.of(rival) else { continue };
+                let Some(usage) = self.usage_of(rival) else { continue };
                 let times: BTreeSet<Millis> = usage.recorded.iter().map(|(ts, _)| *ts).collect();
                 let mut last = None;
                 let sessions = index.sessions()?;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Part, Session, Start, UncountedUse};
+use super::{RunStart, Session, TranscriptFacts, UncountedUse};
 use crate::model::Cause;
 use crate::model::invocation::Via;
 use crate::model::{Actor, Outcome};
@@ -29,9 +29,9 @@ struct TranscriptRank {
 }
 
 /// `parts` come from the oldest session first.
-pub(super) fn starts<'a>(parts: &[Part<'a>]) -> Vec<Start<'a>> {
-    let mut copies: BTreeMap<&str, Vec<(&Call, Part)>> = BTreeMap::new();
-    let mut answers: HashMap<&str, Vec<(&Answer, Part)>> = HashMap::new();
+pub(super) fn starts<'a>(parts: &[TranscriptFacts<'a>]) -> Vec<RunStart<'a>> {
+    let mut copies: BTreeMap<&str, Vec<(&Call, TranscriptFacts)>> = BTreeMap::new();
+    let mut answers: HashMap<&str, Vec<(&Answer, TranscriptFacts)>> = HashMap::new();
     for part in parts {
         for call in part.facts.calls.iter() {
             copies.entry(&call.id).or_default().push((call, *part));
@@ -49,9 +49,9 @@ pub(super) fn starts<'a>(parts: &[Part<'a>]) -> Vec<Start<'a>> {
 
 fn start<'a>(
     id: &str,
-    copies: &[(&'a Call, Part<'a>)],
-    mut answers: Vec<(&'a Answer, Part<'a>)>,
-) -> Option<Start<'a>> {
+    copies: &[(&'a Call, TranscriptFacts<'a>)],
+    mut answers: Vec<(&'a Answer, TranscriptFacts<'a>)>,
+) -> Option<RunStart<'a>> {
     let named = copies.iter().find_map(|(call, _)| call.copied_from.as_deref());
     // A copy can keep the first time of its original, but the agent's files stay behind.
     let has_agent = |session: &Session| {
@@ -59,12 +59,12 @@ fn start<'a>(
         agents.any(|agent| session.transcripts.contains_key(&Actor::Agent(agent)))
             || session.transcripts.values().any(|facts| is_started_by(facts, id))
     };
-    let holder = copies.iter().map(|(_, part)| part.session).min_by_key(|session| SessionRank {
+    let source_session = copies.iter().map(|(_, part)| part.session).min_by_key(|session| SessionRank {
         is_not_the_named_origin: Some(&*session.id) != named,
         began: session.span.began.unwrap_or(Millis::MAX),
         lacks_the_agent: copies.len() > 1 && !has_agent(session),
     })?;
-    let held = copies.iter().filter(|(_, part)| part.session.id == holder.id);
+    let held = copies.iter().filter(|(_, part)| part.session.id == source_session.id);
     let (call, part) = held.min_by_key(|(call, part)| TranscriptRank {
         repeats_its_parent: repeats_its_parent(part, id),
         is_of_an_agent: *part.actor != Actor::Main,
@@ -73,9 +73,12 @@ fn start<'a>(
         call_time: call.ts,
     })?;
     // A copy made while the agent ran closes the call with a result of its own.
-    answers
-        .retain(|(answer, from)| from.session.id == holder.id || answer.cause != Some(Cause::SessionEnded));
-    answers.sort_by_key(|(answer, from)| (from.session.id != holder.id || from.actor != part.actor, *answer));
+    answers.retain(|(answer, from)| {
+        from.session.id == source_session.id || answer.cause != Some(Cause::SessionEnded)
+    });
+    answers.sort_by_key(|(answer, from)| {
+        (from.session.id != source_session.id || from.actor != part.actor, *answer)
+    });
     let answers: Vec<&Answer> = answers.into_iter().map(|(answer, _)| answer).collect();
     let has_failed =
         answers.iter().any(|answer| matches!(answer.outcome, Some(Outcome::Failure | Outcome::Denied)));
@@ -84,11 +87,11 @@ fn start<'a>(
     if call.is_message && agent_id.is_none() {
         return None;
     }
-    Some(Start {
+    Some(RunStart {
         call: (*call).clone(),
         via: if call.is_message || call.resumes.is_some() { Via::Resume } else { Via::Tool },
-        session: named.unwrap_or(&holder.id),
-        holder,
+        session: named.unwrap_or(&source_session.id),
+        source_session,
         caller: part.actor.id().filter(|_| !repeats_its_parent(part, id)),
         answers,
         agent_id,
@@ -98,7 +101,7 @@ fn start<'a>(
     })
 }
 
-fn repeats_its_parent(part: &Part<'_>, call: &str) -> bool {
+fn repeats_its_parent(part: &TranscriptFacts<'_>, call: &str) -> bool {
     part.actor.id().is_some_and(is_internal_helper) || is_started_by(part.facts, call)
 }
 
@@ -107,7 +110,7 @@ fn is_started_by(agent: &Facts, call: &str) -> bool {
 }
 
 /// Some gateways give several calls one id. The ledger has room for one, but each is a use.
-pub(super) fn hidden(starts: &[Start<'_>], parts: &[Part<'_>]) -> Vec<UncountedUse> {
+pub(super) fn hidden(starts: &[RunStart<'_>], parts: &[TranscriptFacts<'_>]) -> Vec<UncountedUse> {
     let uuids: HashMap<&str, &str> =
         starts.iter().map(|start| (&*start.call.id, &*start.call.uuid)).collect();
     let mut hidden = Vec::new();

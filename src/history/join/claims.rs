@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Chain, Part, Start};
+use super::{Chain, RunStart, TranscriptFacts};
 use crate::model::{Cause, Outcome};
 use crate::sys::clock::Millis;
 use crate::transcripts::claude::facts::Answer;
 use crate::transcripts::claude::facts::{Meta, is_short_id};
 
-pub(super) fn claim_all<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
+pub(super) fn claim_all<'a>(starts: &mut [RunStart<'a>], parts: &[TranscriptFacts<'a>]) {
     claim_files(starts, parts);
     claim_teammates(starts, parts);
     claim_chains(starts, parts);
@@ -16,7 +16,7 @@ pub(super) fn claim_all<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
 }
 
 /// Where a call has no result and the meta file names no call, the agent's file opens with the call's prompt.
-fn claim_by_prompt<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
+fn claim_by_prompt<'a>(starts: &mut [RunStart<'a>], parts: &[TranscriptFacts<'a>]) {
     let claimed: HashSet<&str> = starts.iter().filter_map(|start| start.agent_id).collect();
     let mut waiting: HashMap<(&str, u64), Vec<usize>> = HashMap::new();
     for (at, start) in starts.iter().enumerate() {
@@ -29,10 +29,10 @@ fn claim_by_prompt<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
             && !start.answers.iter().any(was_refused)
             && let Some(prompt) = start.call.prompt
         {
-            waiting.entry((&start.holder.id, prompt)).or_default().push(at);
+            waiting.entry((&start.source_session.id, prompt)).or_default().push(at);
         }
     }
-    let mut free: Vec<&Part> =
+    let mut free: Vec<&TranscriptFacts> =
         parts.iter().filter(|part| part.agent_id().is_some_and(|id| !claimed.contains(id))).collect();
     free.retain(|part| {
         !part.facts.in_workflow && part.facts.meta.as_ref().is_none_or(|meta| meta.call.is_none())
@@ -53,8 +53,8 @@ fn claim_by_prompt<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
     }
 }
 
-fn claim_files<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
-    let mut by_id: HashMap<&str, Vec<Part>> = HashMap::new();
+fn claim_files<'a>(starts: &mut [RunStart<'a>], parts: &[TranscriptFacts<'a>]) {
+    let mut by_id: HashMap<&str, Vec<TranscriptFacts>> = HashMap::new();
     let mut by_call: HashMap<&str, &str> = HashMap::new();
     for part in parts {
         let Some(id) = part.agent_id() else { continue };
@@ -67,7 +67,7 @@ fn claim_files<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
         start.agent_id = start.agent_id.or(by_call.get(&*start.call.id).copied());
         let Some(id) = start.agent_id else { continue };
         start.parts = by_id.get(id).cloned().unwrap_or_default();
-        let is_own = |part: &Part| part.session.id == start.holder.id;
+        let is_own = |part: &TranscriptFacts| part.session.id == start.source_session.id;
         if is_short_id(id) && start.parts.iter().any(is_own) {
             start.parts.retain(is_own);
         }
@@ -75,7 +75,7 @@ fn claim_files<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
 }
 
 /// A teammate's transcript knows only its name, and belongs to the last call that spawned that name.
-fn claim_teammates<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
+fn claim_teammates<'a>(starts: &mut [RunStart<'a>], parts: &[TranscriptFacts<'a>]) {
     let claimed: HashSet<&str> = starts.iter().filter_map(|start| start.agent_id).collect();
     for part in parts {
         let is_free = part.agent_id().is_some_and(|id| !claimed.contains(id));
@@ -87,12 +87,12 @@ fn claim_teammates<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
         if name.is_none() && pane.is_none() {
             continue;
         }
-        let spawned_it = |start: &&mut Start| match pane {
+        let spawned_it = |start: &&mut RunStart| match pane {
             Some(_) => start.answers.iter().any(|answer| answer.pane == *pane),
             None => start.teammate() == name,
         };
         let began = part.facts.work.began().unwrap_or(Millis::MAX);
-        let distance = |start: &&mut Start| (start.call.ts > began, start.call.ts.abs_diff(began));
+        let distance = |start: &&mut RunStart| (start.call.ts > began, start.call.ts.abs_diff(began));
         if let Some(start) = starts.iter_mut().filter(spawned_it).min_by_key(distance) {
             start.agent_id = start.agent_id.or(part.agent_id()).or(pane.as_deref());
             start.parts.push(*part);
@@ -101,7 +101,7 @@ fn claim_teammates<'a>(starts: &mut [Start<'a>], parts: &[Part<'a>]) {
 }
 
 /// In 1.x a chain opens with the prompt of its call. Equal prompts are paired off in time order.
-fn claim_chains(starts: &mut [Start<'_>], parts: &[Part<'_>]) {
+fn claim_chains(starts: &mut [RunStart<'_>], parts: &[TranscriptFacts<'_>]) {
     let messages = || parts.iter().flat_map(|part| &part.facts.inline);
     let known: HashSet<u64> = messages().map(|(uuid, _)| *uuid).collect();
     let mut parents = HashMap::new();
@@ -120,10 +120,10 @@ fn claim_chains(starts: &mut [Start<'_>], parts: &[Part<'_>]) {
     chains.sort_by_key(|chain| chain.work.prompt);
     for chain in chains {
         let Some((began, prompt)) = chain.work.prompt else { continue };
-        let fits = |start: &&mut Start| {
+        let fits = |start: &&mut RunStart| {
             start.call.prompt == Some(prompt) && start.inline.is_none() && start.parts.is_empty()
         };
-        let order = |start: &&mut Start| {
+        let order = |start: &&mut RunStart| {
             (start.answers.first().is_some_and(|answer| answer.ts < began), start.call.ts)
         };
         if let Some(start) = starts.iter_mut().filter(fits).min_by_key(order) {

@@ -1,14 +1,14 @@
 //! The one decision of whether a run failed, and why.
 
-use super::Start;
+use super::RunStart;
 use crate::model::invocation::{Invocation, Status, Via};
 use crate::model::{ANSWERING_TOOLS, Cause, Outcome, Request};
 use crate::sys::clock::Millis;
 use crate::transcripts::claude::facts::Work;
 
 /// What is known of how a run ended.
-pub(super) struct Evidence<'a> {
-    pub start: &'a Start<'a>,
+pub(super) struct EndEvidence<'a> {
+    pub start: &'a RunStart<'a>,
     /// The cause that its caller was told.
     pub told: Option<Cause>,
     pub work: &'a Work,
@@ -18,7 +18,7 @@ pub(super) struct Evidence<'a> {
 }
 
 /// Fills in `cause`, `failed` and what went wrong with its tool calls. The run's status must be known.
-pub(super) fn judge(run: &mut Invocation, evidence: &Evidence<'_>) {
+pub(super) fn judge(run: &mut Invocation, evidence: &EndEvidence<'_>) {
     let outcomes = || evidence.calls().filter_map(|(key, _)| evidence.work.bad_results.get(&key));
     run.failed_tool_calls = outcomes().filter(|outcome| **outcome == Outcome::Failure).count() as u64;
     run.denied_tool_calls = outcomes().filter(|outcome| **outcome == Outcome::Denied).count() as u64;
@@ -40,7 +40,7 @@ pub(super) fn judge(run: &mut Invocation, evidence: &Evidence<'_>) {
     }
 }
 
-impl Evidence<'_> {
+impl EndEvidence<'_> {
     fn calls(&self) -> impl Iterator<Item = (u64, &str)> {
         self.requests.iter().flat_map(|request| request.tools.iter())
     }
@@ -65,7 +65,9 @@ impl Evidence<'_> {
             // The caller's words have only the status of a prompt that was too long.
             Status::Error if last_stated == Some(Cause::ContextFull) => last_stated,
             Status::Error => told.or(last_stated),
-            Status::Unfinished => told.or(self.start.holder.has_ended().then_some(Cause::SessionEnded)),
+            Status::Unfinished => {
+                told.or(self.start.source_session.has_ended().then_some(Cause::SessionEnded))
+            }
             Status::Cancelled | Status::Denied | Status::Running => told,
         }
     }
@@ -94,7 +96,7 @@ impl Evidence<'_> {
     /// A damaged line may have held its outcome. A teammate in a session of its own leaves none here at all.
     fn may_have_lost_its_end(&self, run: &Invocation) -> bool {
         let start = self.start;
-        let caller = start.holder.transcripts.iter().find(|(actor, _)| actor.id() == start.caller);
+        let caller = start.source_session.transcripts.iter().find(|(actor, _)| actor.id() == start.caller);
         let is_out_of_sight =
             self.work.messages.is_empty() && run.agent_id.is_none() && run.background == Some(true);
         is_out_of_sight

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use super::failure::{self, Evidence};
-use super::{Extent, Part, Run, Start};
+use super::failure::{self, EndEvidence};
+use super::{Extent, Run, RunStart, TranscriptFacts};
 use crate::config::prices::Prices;
 use crate::model::invocation::{DEFAULT_AGENT, Invocation, Status, Via};
 use crate::model::{Cause, Outcome, Request, Tokens};
 use crate::sys::clock::{MINUTE, Millis};
 use crate::transcripts::claude::facts::{Meta, Notice, Work};
-use crate::transcripts::claude::uses::Target;
+use crate::transcripts::claude::uses::UseTarget;
 
 #[derive(Clone, Copy)]
 struct End {
@@ -36,7 +36,7 @@ impl End {
 
 struct Index<'a> {
     /// The runs of each agent, in time order.
-    by_agent: HashMap<&'a str, Vec<&'a Start<'a>>>,
+    by_agent: HashMap<&'a str, Vec<&'a RunStart<'a>>>,
     /// The notice that ends each call.
     notices: HashMap<&'a str, &'a Notice>,
     /// When a workflow started an agent with each prompt.
@@ -44,7 +44,12 @@ struct Index<'a> {
 }
 
 /// `starts` come in time order.
-pub(super) fn all(starts: &[Start<'_>], parts: &[Part<'_>], prices: &Prices, now: Millis) -> Vec<Run> {
+pub(super) fn all(
+    starts: &[RunStart<'_>],
+    parts: &[TranscriptFacts<'_>],
+    prices: &Prices,
+    now: Millis,
+) -> Vec<Run> {
     let mut index =
         Index { by_agent: HashMap::new(), notices: HashMap::new(), workflow_starts: HashMap::new() };
     for (ts, prompt) in
@@ -62,13 +67,13 @@ pub(super) fn all(starts: &[Start<'_>], parts: &[Part<'_>], prices: &Prices, now
 }
 
 impl<'a> Index<'a> {
-    fn assign_notices(&mut self, starts: &'a [Start<'a>], parts: &[Part<'a>]) {
+    fn assign_notices(&mut self, starts: &'a [RunStart<'a>], parts: &[TranscriptFacts<'a>]) {
         let mut notices = Vec::new();
         for part in parts {
             for notice in part.facts.notices.iter() {
                 // A copy reports an agent as stopped that is still at work in the original.
                 let run = self.run_at(&notice.task, notice.ts);
-                let is_from_copy = run.is_some_and(|run| run.holder.id != part.session.id);
+                let is_from_copy = run.is_some_and(|run| run.source_session.id != part.session.id);
                 if !(is_from_copy && notice.cause == Some(Cause::SessionEnded)) {
                     notices.push((is_from_copy, notice));
                 }
@@ -76,7 +81,7 @@ impl<'a> Index<'a> {
         }
         // A notice as it was queued has the true time, so those come before their later deliveries.
         notices.sort_by_key(|&(is_from_copy, notice)| (notice.repeated, is_from_copy, notice.ts, notice));
-        let by_call: HashMap<&str, &Start> = starts.iter().map(|start| (&*start.call.id, start)).collect();
+        let by_call: HashMap<&str, &RunStart> = starts.iter().map(|start| (&*start.call.id, start)).collect();
         let mut first_queued: HashMap<&str, Millis> = HashMap::new();
         for (_, notice) in notices {
             let ended = if notice.idle_since.is_some() {
@@ -111,11 +116,12 @@ impl<'a> Index<'a> {
     fn run_ended_by(
         &self,
         notice: &Notice,
-        named: Option<&'a Start<'a>>,
+        named: Option<&'a RunStart<'a>>,
         was_queued: bool,
-    ) -> Option<&'a Start<'a>> {
-        let is_open =
-            |start: &Start<'_>| end_by_answer(start).is_none() && !self.notices.contains_key(&*start.call.id);
+    ) -> Option<&'a RunStart<'a>> {
+        let is_open = |start: &RunStart<'_>| {
+            end_by_answer(start).is_none() && !self.notices.contains_key(&*start.call.id)
+        };
         let named = named.filter(|start| start.agent_id.is_none_or(|id| id == notice.task));
         if named.is_some_and(is_open) {
             return named;
@@ -139,12 +145,12 @@ impl<'a> Index<'a> {
         has_woken.then_some(latest)
     }
 
-    fn run_at(&self, agent: &str, time: Millis) -> Option<&'a Start<'a>> {
+    fn run_at(&self, agent: &str, time: Millis) -> Option<&'a RunStart<'a>> {
         let runs = self.by_agent.get(agent)?;
         runs.iter().rfind(|start| start.call.ts <= time).or(runs.first()).copied()
     }
 
-    fn run(&self, start: &Start<'_>, prices: &Prices, now: Millis) -> Run {
+    fn run(&self, start: &RunStart<'_>, prices: &Prices, now: Millis) -> Run {
         let runs = start.agent_id.and_then(|id| self.by_agent.get(id)).map_or(&[][..], Vec::as_slice);
         let meta = start.parts.iter().find_map(|part| part.facts.meta.as_ref());
         let subagent_type = type_that_ran(start, runs, meta);
@@ -159,8 +165,8 @@ impl<'a> Index<'a> {
 
         let call = &start.call;
         let end = self.end(start, &work, &extent.time);
-        let open = if now > start.holder.deadline() { Status::Unfinished } else { Status::Running };
-        let began_in = start.holder.span.cwd.clone();
+        let open = if now > start.source_session.deadline() { Status::Unfinished } else { Status::Running };
+        let began_in = start.source_session.span.cwd.clone();
         let mut invocation = Invocation {
             ts: call.ts,
             session_id: start.session.into(),
@@ -200,12 +206,12 @@ impl<'a> Index<'a> {
         let told = end.and_then(|end| end.cause);
         failure::judge(
             &mut invocation,
-            &Evidence { start, told, work: &work, requests: &requests, time: &extent.time },
+            &EndEvidence { start, told, work: &work, requests: &requests, time: &extent.time },
         );
         Run {
             invocation,
-            holder: start.holder.id.clone(),
-            is_orphan: start.is_orphan || start.holder.span.began.is_none(),
+            source_session: start.source_session.id.clone(),
+            is_orphan: start.is_orphan || start.source_session.span.began.is_none(),
             extent,
             typed_skill: typed_skill(start),
         }
@@ -218,7 +224,7 @@ impl<'a> Index<'a> {
     }
 
     /// What the caller was told comes first, then the workflow's journal, then the agent's last message.
-    fn end(&self, start: &Start<'_>, work: &Work, time: &Range<Millis>) -> Option<End> {
+    fn end(&self, start: &RunStart<'_>, work: &Work, time: &Range<Millis>) -> Option<End> {
         let last = work.messages.iter().rfind(|(ts, _)| time.contains(ts));
         let by_message =
             last.and_then(|(ts, outcome)| Some(End { ts: *ts, outcome: (*outcome)?, cause: None }));
@@ -241,7 +247,8 @@ impl<'a> Index<'a> {
                 Some(end)
             };
         }
-        let journal = start.holder.main().and_then(|main| main.workflow_outcomes.get(start.agent_id?));
+        let journal =
+            start.source_session.main().and_then(|main| main.workflow_outcomes.get(start.agent_id?));
         let was_interrupted = by_message.is_some_and(|end| end.outcome == Outcome::Cancelled);
         match (journal, last) {
             (_, Some((ts, _)))
@@ -256,7 +263,7 @@ impl<'a> Index<'a> {
             // The last reply often gets no finished line, and with the session's transcript gone, nothing else says
             // how the run ended.
             (None, Some((ts, None)))
-                if start.holder.span.began.is_none() && ends_on_its_own_text(work, *ts) =>
+                if start.source_session.span.began.is_none() && ends_on_its_own_text(work, *ts) =>
             {
                 Some(End { ts: *ts, outcome: Outcome::Success, cause: None })
             }
@@ -271,12 +278,12 @@ fn ends_on_its_own_text(work: &Work, last: Millis) -> bool {
     reply.is_some_and(|reply| !reply.is_silent && reply.tools.is_empty())
 }
 
-fn extent(start: &Start<'_>, runs: &[&Start<'_>], is_fork: bool) -> Extent {
+fn extent(start: &RunStart<'_>, runs: &[&RunStart<'_>], is_fork: bool) -> Extent {
     let from = if is_fork || start.via == Via::Resume { start.call.ts } else { Millis::MIN };
     let next = runs.iter().map(|other| other.call.ts).find(|ts| *ts > start.call.ts);
     let pane = start.parts.iter().find(|part| part.facts.pane.is_some());
     Extent {
-        agents: start.parts.iter().filter_map(Part::agent_id).map(Into::into).collect(),
+        agents: start.parts.iter().filter_map(TranscriptFacts::agent_id).map(Into::into).collect(),
         inline: start.inline.as_ref().map(|chain| chain.uuids.clone()).unwrap_or_default(),
         own_session: pane.map(|part| part.session.id.clone()),
         time: from..next.unwrap_or(Millis::MAX),
@@ -284,7 +291,7 @@ fn extent(start: &Start<'_>, runs: &[&Start<'_>], is_fork: bool) -> Extent {
     }
 }
 
-fn type_that_ran(start: &Start<'_>, runs: &[&Start<'_>], meta: Option<&Meta>) -> String {
+fn type_that_ran(start: &RunStart<'_>, runs: &[&RunStart<'_>], meta: Option<&Meta>) -> String {
     let starts = || std::iter::once(start).chain(runs.iter().copied());
     let reported =
         || starts().flat_map(|start| &start.answers).find_map(|answer| answer.agent_type.as_deref());
@@ -293,7 +300,7 @@ fn type_that_ran(start: &Start<'_>, runs: &[&Start<'_>], meta: Option<&Meta>) ->
     meta.and_then(Meta::definition).or_else(reported).or_else(asked).unwrap_or(fallback).into()
 }
 
-fn is_in_background(start: &Start<'_>, meta: Option<&Meta>) -> Option<bool> {
+fn is_in_background(start: &RunStart<'_>, meta: Option<&Meta>) -> Option<bool> {
     if start.answers.iter().any(|answer| answer.outcome.is_none()) {
         Some(true)
     } else if start.answers.iter().any(|answer| answer.outcome == Some(Outcome::Success)) {
@@ -303,7 +310,7 @@ fn is_in_background(start: &Start<'_>, meta: Option<&Meta>) -> Option<bool> {
     }
 }
 
-fn end_by_answer(start: &Start<'_>) -> Option<End> {
+fn end_by_answer(start: &RunStart<'_>) -> Option<End> {
     start
         .answers
         .iter()
@@ -311,15 +318,15 @@ fn end_by_answer(start: &Start<'_>) -> Option<End> {
 }
 
 /// The skill that this run is the fork of.
-fn forked_skill<'a>(start: &Start<'a>) -> Option<&'a String> {
+fn forked_skill<'a>(start: &RunStart<'a>) -> Option<&'a String> {
     let facts = start.parts.first().filter(|_| start.via == Via::Skill)?.facts;
-    facts.skill.as_ref().or_else(|| start.holder.launched_skill(start.agent_id?))
+    facts.skill.as_ref().or_else(|| start.source_session.launched_skill(start.agent_id?))
 }
 
-fn typed_skill(start: &Start<'_>) -> Option<Target> {
+fn typed_skill(start: &RunStart<'_>) -> Option<UseTarget> {
     let name = forked_skill(start).filter(|_| start.answers.is_empty())?.clone();
     let folder = start.parts.first()?.facts.skill_folder.clone();
-    Some(Target::Skill { name, is_command: folder.is_none(), folder })
+    Some(UseTarget::Skill { name, is_command: folder.is_none(), folder })
 }
 
 fn add_usage(invocation: &mut Invocation, requests: &[&Request], prices: &Prices) {

@@ -21,7 +21,7 @@ use crate::model::invocation::{Invocation, Status, Via};
 use crate::sys::clock::{DAY, Millis};
 use crate::sys::is_default;
 use crate::transcripts::claude::facts::{Answer, Call, Facts, Span, Work, is_internal_helper};
-use crate::transcripts::claude::uses::Target;
+use crate::transcripts::claude::uses::UseTarget;
 
 /// A session with no new record for this long is over.
 pub const SESSION_TIMEOUT: Millis = DAY;
@@ -48,12 +48,12 @@ pub struct Run {
     /// Without what only history knows: origin, project, and the home folder.
     pub invocation: Invocation,
     /// The session whose facts hold it, which differs from its own where that one is gone.
-    pub holder: String,
+    pub source_session: String,
     /// Its call, its session's transcript or its meta file is gone, so a ledger's line may know more.
     pub is_orphan: bool,
     pub extent: Extent,
     /// The skill that forked it, where no call says so.
-    pub typed_skill: Option<Target>,
+    pub typed_skill: Option<UseTarget>,
 }
 
 /// Which records are a run's own. History stores this as JSON.
@@ -86,24 +86,24 @@ pub struct UncountedUse {
 
 /// One transcript's facts, and where they are from.
 #[derive(Clone, Copy)]
-struct Part<'a> {
+struct TranscriptFacts<'a> {
     session: &'a Session,
     actor: &'a Actor,
     facts: &'a Facts,
 }
 
 /// The start of a run, with all that belongs to it.
-struct Start<'a> {
+struct RunStart<'a> {
     /// Made up from the agent's own files where there was no call.
     call: Call,
     via: Via,
     session: &'a str,
-    holder: &'a Session,
+    source_session: &'a Session,
     /// The agent whose transcript holds the call.
     caller: Option<&'a str>,
     answers: Vec<&'a Answer>,
     agent_id: Option<&'a str>,
-    parts: Vec<Part<'a>>,
+    parts: Vec<TranscriptFacts<'a>>,
     inline: Option<Chain>,
     is_orphan: bool,
 }
@@ -148,14 +148,14 @@ impl Extent {
     }
 }
 
-impl<'a> Part<'a> {
+impl<'a> TranscriptFacts<'a> {
     /// Its agent's id, unless it is the main transcript or one of Claude Code's own helpers.
     fn agent_id(&self) -> Option<&'a str> {
         self.actor.id().filter(|id| !is_internal_helper(id))
     }
 }
 
-impl Start<'_> {
+impl RunStart<'_> {
     /// The name of the teammate that it spawned.
     fn teammate(&self) -> Option<&str> {
         let given = self.answers.iter().find_map(|answer| answer.teammate.as_deref());
@@ -171,7 +171,11 @@ pub fn join(sessions: &[Session], in_ledgers: &[Invocation], prices: &Prices, no
     originals_first(&mut sessions, |session| session.age());
     let mut parts = Vec::new();
     for session in &sessions {
-        parts.extend(session.transcripts.iter().map(|(actor, facts)| Part { session, actor, facts }));
+        parts.extend(session.transcripts.iter().map(|(actor, facts)| TranscriptFacts {
+            session,
+            actor,
+            facts,
+        }));
     }
 
     let mut starts = calls::starts(&parts);
@@ -189,7 +193,11 @@ pub fn join(sessions: &[Session], in_ledgers: &[Invocation], prices: &Prices, no
     joined
 }
 
-fn extents_of_ledger_runs(in_ledgers: &[Invocation], runs: &[Run], parts: &[Part<'_>]) -> Vec<Run> {
+fn extents_of_ledger_runs(
+    in_ledgers: &[Invocation],
+    runs: &[Run],
+    parts: &[TranscriptFacts<'_>],
+) -> Vec<Run> {
     let mut found = Vec::new();
     if in_ledgers.is_empty() {
         return found;
@@ -205,7 +213,7 @@ fn extents_of_ledger_runs(in_ledgers: &[Invocation], runs: &[Run], parts: &[Part
         let extent = Extent { agents: vec![agent.clone()], time: from..until, ..Extent::default() };
         found.push(Run {
             invocation: run.clone(),
-            holder: part.session.id.clone(),
+            source_session: part.session.id.clone(),
             extent,
             ..Run::default()
         });
@@ -239,7 +247,7 @@ fn add_session_agents(session: &Session, joined: &mut Joined) {
             via: Some(Via::Session),
             ..Invocation::default()
         };
-        joined.runs.push(Run { invocation, holder: session.id.clone(), ..Run::default() });
+        joined.runs.push(Run { invocation, source_session: session.id.clone(), ..Run::default() });
     }
 }
 

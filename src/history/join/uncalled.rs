@@ -2,19 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Part, Start, UncountedUse};
+use super::{RunStart, TranscriptFacts, UncountedUse};
 use crate::model::invocation::{DEFAULT_AGENT, Invocation, Via};
 use crate::transcripts::claude::facts::Call;
 
 /// `in_ledgers` are the runs that only a ledger tells of. Returns the named agents that nothing accounts for.
 pub(super) fn add_starts<'a>(
-    starts: &mut Vec<Start<'a>>,
-    parts: &[Part<'a>],
+    starts: &mut Vec<RunStart<'a>>,
+    parts: &[TranscriptFacts<'a>],
     in_ledgers: &[Invocation],
 ) -> Vec<UncountedUse> {
     let first_runs = starts.iter().filter(|start| start.via == Via::Tool);
     let mut claimed: HashSet<&str> =
-        first_runs.flat_map(|start| &start.parts).filter_map(Part::agent_id).collect();
+        first_runs.flat_map(|start| &start.parts).filter_map(TranscriptFacts::agent_id).collect();
     let called: HashSet<String> = starts.iter().map(|start| start.call.id.clone()).collect();
     let resumed: HashSet<&str> = starts.iter().filter_map(|start| start.agent_id).collect();
     let prompts: HashSet<u64> = starts.iter().filter_map(|start| start.call.prompt).collect();
@@ -75,7 +75,7 @@ pub(super) fn add_starts<'a>(
             uncounted.push(unclaimed(meta.definition().unwrap_or(DEFAULT_AGENT)));
         }
         let call_id = lost_call.filter(|_| via == Via::Tool).unwrap_or_else(|| format!("agent-{id}"));
-        starts.push(Start {
+        starts.push(RunStart {
             call: Call {
                 id: call_id,
                 ts,
@@ -85,7 +85,7 @@ pub(super) fn add_starts<'a>(
             },
             via,
             session: &part.session.id,
-            holder: part.session,
+            source_session: part.session,
             caller: skill_answer.and_then(|(_, caller)| caller.id()),
             answers: skill_answer.iter().map(|(answer, _)| *answer).collect(),
             agent_id: Some(id),

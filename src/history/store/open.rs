@@ -66,7 +66,7 @@ impl Store {
             drop(fs::remove_file(&index));
             files::open_to_append(&path)?;
         }
-        let has_old_journal = Stamp::of(&journal).is_some_and(|stamp| stamp.size > 0);
+        let has_old_journal = Stamp::read(&journal).is_some_and(|stamp| stamp.size > 0);
         let db = Connection::open(&path)?;
         if db.is_readonly(rusqlite::MAIN_DB)? && is_command {
             return Self::open_read_only(places);

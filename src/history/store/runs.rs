@@ -21,7 +21,7 @@ pub(super) const STATS_COLUMNS: &str =
 pub struct RunRow {
     pub invocation: Invocation,
     /// The session whose facts give this row. `None` for a line carried in from a ledger.
-    pub holder: Option<String>,
+    pub source_session: Option<String>,
     /// Whether the ledger has a line for it, current or not.
     pub written: bool,
 }
@@ -32,7 +32,7 @@ impl RunRow {
     }
 
     pub(super) fn read(row: &rusqlite::Row<'_>) -> rusqlite::Result<Self> {
-        Ok(Self { invocation: json_column(row, 0)?, holder: row.get(1)?, written: row.get(2)? })
+        Ok(Self { invocation: json_column(row, 0)?, source_session: row.get(1)?, written: row.get(2)? })
     }
 }
 
@@ -113,7 +113,7 @@ impl Store {
         let values = rusqlite::params![
             tool_use_id,
             session_id,
-            row.holder,
+            row.source_session,
             row.written,
             run.ts,
             run.agent,

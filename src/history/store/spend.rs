@@ -121,29 +121,31 @@ impl Store {
     }
 
     /// Replaces what the last join said of a session's runs.
-    pub fn save_extents<'a>(&self, holder: &str, runs: impl Iterator<Item = &'a Run>) -> Result<()> {
+    pub fn save_extents<'a>(&self, source_session: &str, runs: impl Iterator<Item = &'a Run>) -> Result<()> {
         let sql = "SELECT tool_use_id, session_id, json FROM extents WHERE holder = ?";
         let mut old: HashMap<String, (String, String)> =
-            self.select("extents", sql, [holder], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?;
+            self.select("extents", sql, [source_session], |row| {
+                Ok((row.get(0)?, (row.get(1)?, row.get(2)?)))
+            })?;
         for Run { invocation, extent, .. } in runs {
             let new = (invocation.session_id.clone(), serde_json::to_string(extent)?);
             if old.remove(&invocation.tool_use_id).as_ref() != Some(&new) {
                 self.execute(
                     "REPLACE INTO extents VALUES (?, ?, ?, ?)",
-                    (holder, &invocation.tool_use_id, new.0, new.1),
+                    (source_session, &invocation.tool_use_id, new.0, new.1),
                 )?;
             }
         }
         for call in old.keys() {
-            self.execute("DELETE FROM extents WHERE holder = ? AND tool_use_id = ?", (holder, call))?;
+            self.execute("DELETE FROM extents WHERE holder = ? AND tool_use_id = ?", (source_session, call))?;
         }
         Ok(())
     }
 
-    pub fn extents(&self, holder: &str) -> Result<Vec<StoredRun>> {
+    pub fn extents(&self, source_session: &str) -> Result<Vec<StoredRun>> {
         let sql = "SELECT json, tool_use_id, line
                    FROM extents LEFT JOIN invocations USING (tool_use_id, session_id) WHERE extents.holder = ?";
-        self.select("extents", sql, [holder], |row| {
+        self.select("extents", sql, [source_session], |row| {
             Ok(StoredRun { extent: json_column(row, 0)?, tool_use_id: row.get(1)?, line: row.get(2)? })
         })
     }

@@ -8,7 +8,7 @@ use rusqlite::Row;
 use super::ledgers::Ledger;
 use super::{Store, json_column};
 use crate::model::Actor;
-use crate::model::invocation::Source;
+use crate::model::invocation::LineSource;
 use crate::model::uses::Use;
 use crate::sys::clock::Millis;
 
@@ -18,15 +18,15 @@ const ROWS: &str = "SELECT line, holder, agent, written FROM uses";
 pub struct UseRow {
     pub line: Use,
     /// The session and agent whose transcript gives it. `None` for a line from a ledger.
-    pub holder: Option<(String, Actor)>,
+    pub source_session: Option<(String, Actor)>,
     /// Whether the ledger has a line for it, current or not.
     pub written: bool,
 }
 
 impl UseRow {
     pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
-        let holder = row.get::<_, Option<String>>(1)?.zip(row.get(2)?);
-        Ok(Self { line: json_column(row, 0)?, holder, written: row.get(3)? })
+        let source_session = row.get::<_, Option<String>>(1)?.zip(row.get(2)?);
+        Ok(Self { line: json_column(row, 0)?, source_session, written: row.get(3)? })
     }
 }
 
@@ -69,11 +69,11 @@ impl Store {
             self.set_stale(Ledger::Uses, true)?;
         }
         let line = &row.line;
-        let (holder, actor) = row.holder.clone().unzip();
-        let is_imported = line.source == Source::Import;
+        let (source_session, actor) = row.source_session.clone().unzip();
+        let is_imported = line.source == LineSource::Import;
         let values = (
             &line.id,
-            holder,
+            source_session,
             actor,
             row.written,
             line.ts,

@@ -15,14 +15,14 @@ const MOST_BYTES: u64 = 1 << 20;
 
 /// The Claude Code processes that have left a file, in every Claude folder that is read.
 pub struct Clients {
-    known: Vec<Client>,
+    known: Vec<RunningClient>,
     /// The pids of files that cannot be read. Such a process may have any session open.
     unknown: Vec<u32>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Client {
+struct RunningClient {
     pid: u32,
     session_id: String,
     pid_domain: Option<String>,
@@ -40,7 +40,7 @@ impl Clients {
         for path in folders.iter().flat_map(|folder| files::paths_in(&folder.join("sessions"))) {
             // The `.key` files beside these are secrets, so the name decides what is opened.
             let Some(pid) = pid_in_name(&path) else { continue };
-            match Client::read(&path).filter(|client| client.pid == pid) {
+            match RunningClient::read(&path).filter(|client| client.pid == pid) {
                 Some(client) => clients.known.push(client),
                 None => clients.unknown.push(pid),
             }
@@ -50,22 +50,22 @@ impl Clients {
 
     /// Whether a process had the session, and none can have it still. In doubt, one has.
     pub fn has_died(&self, session: &str) -> bool {
-        self.of(session).next().is_some()
-            && self.of(session).all(Client::is_gone)
+        self.in_session(session).next().is_some()
+            && self.in_session(session).all(RunningClient::is_gone)
             && self.unknown.iter().all(|pid| platform::is_gone(*pid, Birth::default()))
     }
 
     /// Whether a process on this machine has the session open.
     pub fn is_open(&self, session: &str) -> bool {
-        self.of(session).any(|client| client.is_here() && !client.is_gone())
+        self.in_session(session).any(|client| client.is_here() && !client.is_gone())
     }
 
-    fn of(&self, session: &str) -> impl Iterator<Item = &Client> {
+    fn in_session(&self, session: &str) -> impl Iterator<Item = &RunningClient> {
         self.known.iter().filter(move |client| client.session_id == session)
     }
 }
 
-impl Client {
+impl RunningClient {
     fn read(path: &Path) -> Option<Self> {
         // A link could lead to a key.
         if path.is_symlink() {

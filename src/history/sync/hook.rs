@@ -15,7 +15,7 @@ use crate::model::Actor;
 use crate::sys::files::Stamp;
 use crate::sys::jsonl::Skip;
 use crate::transcripts::claude::discover::{FileKind, Transcript};
-use crate::transcripts::claude::scan::Start;
+use crate::transcripts::claude::scan::ReadFrom;
 use crate::transcripts::claude::{discover, facts, scan};
 
 /// Restoring from a larger ledger would hold up a turn, so the hook leaves that to a sync, and records all the same.
@@ -40,7 +40,7 @@ pub fn record_session(
     let mut jobs = ingest.jobs(found, &mut last_reads)?;
 
     let is_small = |ledger: &Ledger| {
-        Stamp::of(&ledger::path(*ledger, env.places)).is_none_or(|stamp| stamp.size <= RESTORES_UP_TO)
+        Stamp::read(&ledger::path(*ledger, env.places)).is_none_or(|stamp| stamp.size <= RESTORES_UP_TO)
     };
     let small: Vec<Ledger> = Ledger::ALL.into_iter().filter(is_small).collect();
     store.in_transaction(|| {
@@ -85,7 +85,7 @@ impl Ingest<'_> {
             if let Ok(scan) = &scan {
                 room = room.saturating_sub(scan.bytes);
                 if scan.is_partial {
-                    let start = Start::After(scan.cursor.clone());
+                    let start = ReadFrom::After(scan.cursor.clone());
                     jobs.push(Job {
                         file: file.clone(),
                         start,

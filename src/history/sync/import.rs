@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::lines::Line;
+use super::lines::LedgerLine;
 use super::{Ingest, Synced, lines};
 use crate::config::Env;
 use crate::config::project::windows_project;
 use crate::history::store::Store;
 use crate::history::store::ledgers::Ledger;
-use crate::model::invocation::Source;
+use crate::model::invocation::LineSource;
 use crate::sys::fault::fault;
 use crate::sys::jsonl::Skips;
 use crate::sys::text::some_of;
@@ -55,15 +55,15 @@ fn import_file(
     let mut skips = Skips::default();
     let count = lines::read(path, &mut skips, |mut line| {
         let (source, own_origin, project) = match &mut line {
-            Line::Use(line) => (&mut line.source, &mut line.origin, &mut line.project),
-            Line::Run(run) => (&mut run.source, &mut run.origin, &mut run.project),
+            LedgerLine::Use(line) => (&mut line.source, &mut line.origin, &mut line.project),
+            LedgerLine::Run(run) => (&mut run.source, &mut run.origin, &mut run.project),
         };
         let origin = origin.or(own_origin.as_deref()).unwrap_or(&file_stem).to_owned();
         imported.origins.insert(origin.clone());
         if let Some(folded) = project.as_deref().and_then(windows_project) {
             *project = Some(folded);
         }
-        *source = Source::Import;
+        *source = LineSource::Import;
         *own_origin = Some(origin);
         ingest.merge_line(line, false)
     })?;

@@ -11,13 +11,13 @@ use anyhow::{Context, Result};
 
 use aho_corasick::AhoCorasick;
 
-use super::lines::Line;
+use super::lines::LedgerLine;
 use super::{Changes, Ingest, lines};
 use crate::config::places::Places;
 use crate::history::store;
 use crate::history::store::Store;
 use crate::history::store::ledgers::Ledger;
-use crate::model::invocation::Source;
+use crate::model::invocation::LineSource;
 use crate::sys::files;
 use crate::sys::files::{Access, Stamp};
 use crate::sys::jsonl::Skips;
@@ -30,7 +30,7 @@ pub fn path(ledger: Ledger, places: &Places) -> PathBuf {
 pub fn agree(store: &Store, places: &Places) -> Result<bool> {
     for ledger in Ledger::ALL {
         // A ledger that is gone has nothing that the store lacks.
-        let stamp = Stamp::of(&path(ledger, places));
+        let stamp = Stamp::read(&path(ledger, places));
         if stamp.is_some() && (!store.is_unchanged(ledger, stamp)? || has_wrong_rows(store, ledger)?) {
             return Ok(false);
         }
@@ -50,7 +50,7 @@ impl Ingest<'_> {
         for &ledger in ledgers {
             let path = path(ledger, self.env.places);
             files::check_regular(&path)?;
-            let stamp = Stamp::of(&path);
+            let stamp = Stamp::read(&path);
             let is_unchanged = store.is_unchanged(ledger, stamp)?;
             let has_wrong_rows = is_thorough && has_wrong_rows(store, ledger)?;
             if is_unchanged && !has_wrong_rows {
@@ -83,9 +83,9 @@ impl Ingest<'_> {
         if stamp.is_some() {
             let mut has_origin = store.remembered::<String>("origin")?.is_some();
             lines::read(&path(ledger, self.env.places), &mut skips, |line| {
-                if let Line::Run(run) = &line
+                if let LedgerLine::Run(run) = &line
                     && !has_origin
-                    && run.source == Source::Transcript
+                    && run.source == LineSource::Transcript
                 {
                     store.remember("origin", &run.origin)?;
                     has_origin = true;
@@ -104,11 +104,11 @@ impl Ingest<'_> {
     pub fn append_missing_lines(&mut self, ledger: Ledger) -> Result<()> {
         let (store, places) = (self.store, self.env.places);
         let path = path(ledger, places);
-        let is_as_left = store.is_unchanged(ledger, Stamp::of(&path))?;
+        let is_as_left = store.is_unchanged(ledger, Stamp::read(&path))?;
         if !is_as_left && store.has_unwritten(ledger)? {
             let ids = AhoCorasick::new(store.unwritten_ids(ledger)?)?;
             let take =
-                |line: Line| if line.ledger() == ledger { self.merge_line(line, true) } else { Ok(()) };
+                |line: LedgerLine| if line.ledger() == ledger { self.merge_line(line, true) } else { Ok(()) };
             store.in_transaction(|| {
                 lines::read_some(&path, |line| ids.is_match(line), &mut Skips::default(), take)
             })?;
@@ -141,7 +141,7 @@ fn append(store: &Store, ledger: Ledger, places: &Places, is_as_left: bool) -> R
         Ok(out.flush()?)
     };
     append().with_context(|| format!("cannot write {}", path.display()))?;
-    store.in_transaction(|| store.mark_appended(ledger, Stamp::of(&path).filter(|_| is_as_left)))
+    store.in_transaction(|| store.mark_appended(ledger, Stamp::read(&path).filter(|_| is_as_left)))
 }
 
 /// Brings a ledger up to date. Returns where the old one was kept, if it had unreadable lines.
@@ -176,6 +176,6 @@ pub fn write(store: &Store, ledger: Ledger, places: &Places) -> Result<Option<Pa
         }
         return Err(error);
     }
-    store.in_transaction(|| store.mark_rewritten(ledger, Stamp::of(&path), lines))?;
+    store.in_transaction(|| store.mark_rewritten(ledger, Stamp::read(&path), lines))?;
     Ok(kept)
 }

@@ -12,7 +12,7 @@ use super::{Ingest, origin};
 use crate::history::store::ledgers::Ledger;
 use crate::history::store::runs::RunRow;
 use crate::history::store::uses::UseRow;
-use crate::model::invocation::{Invocation, Source, Status};
+use crate::model::invocation::{Invocation, LineSource, Status};
 use crate::model::uses::Use;
 use crate::sys::files::Stamp;
 use crate::sys::jsonl;
@@ -20,12 +20,12 @@ use crate::sys::jsonl::Skips;
 use crate::sys::lines::Lines;
 use crate::transcripts::claude::scan::Cursor;
 
-pub enum Line {
+pub enum LedgerLine {
     Run(Box<Invocation>),
     Use(Box<Use>),
 }
 
-impl Line {
+impl LedgerLine {
     /// A file from another machine may be either ledger, or both in one. Every use has `kind`, `name` and `how`,
     /// and no run has. Either may have fields that the user added, such as a `tool_use_id` on a use.
     fn parse(text: &str) -> serde_json::Result<Self> {
@@ -45,7 +45,7 @@ impl Line {
 }
 
 /// Hands every readable line of a ledger to `take`, and returns how many there were.
-pub fn read(path: &Path, skips: &mut Skips, take: impl FnMut(Line) -> Result<()>) -> Result<u64> {
+pub fn read(path: &Path, skips: &mut Skips, take: impl FnMut(LedgerLine) -> Result<()>) -> Result<u64> {
     read_some(path, |_| true, skips, take)
 }
 
@@ -53,7 +53,7 @@ pub fn read_some(
     path: &Path,
     is_wanted: impl Fn(&[u8]) -> bool,
     skips: &mut Skips,
-    mut take: impl FnMut(Line) -> Result<()>,
+    mut take: impl FnMut(LedgerLine) -> Result<()>,
 ) -> Result<u64> {
     let cannot_read = || format!("cannot read {}", path.display());
     let file = File::open(path).with_context(cannot_read)?;
@@ -65,7 +65,7 @@ pub fn read_some(
             continue;
         }
         if let Some(damage) =
-            jsonl::read(&line, "session_id", &mut |text| Line::parse(text).map(|line| found.push(line)))
+            jsonl::read(&line, "session_id", &mut |text| LedgerLine::parse(text).map(|line| found.push(line)))
         {
             skips.add(path, line.number, damage);
         }
@@ -80,30 +80,32 @@ pub fn read_some(
 impl Ingest<'_> {
     /// Stores a line unless the store knows better. Fields that only the line has are always kept.
     /// `is_written` says that it comes from our own ledger.
-    pub fn merge_line(&mut self, line: Line, is_written: bool) -> Result<()> {
+    pub fn merge_line(&mut self, line: LedgerLine, is_written: bool) -> Result<()> {
         match line {
-            Line::Run(run) => self.merge_run(*run, is_written),
-            Line::Use(line) => self.merge_use(*line, is_written),
+            LedgerLine::Run(run) => self.merge_run(*run, is_written),
+            LedgerLine::Use(line) => self.merge_use(*line, is_written),
         }
     }
 
     fn merge_run(&mut self, mut line: Invocation, is_written: bool) -> Result<()> {
         line.mask(&self.env.config.redactor);
-        let mut row = RunRow { invocation: line, holder: None, written: is_written };
+        let mut row = RunRow { invocation: line, source_session: None, written: is_written };
         let before = self.store.run_row(row.key())?;
         if let Some(before) = &before {
             let mut extra = before.invocation.extra.clone();
             extra.append(&mut row.invocation.extra);
-            let may_replace = self.may_replace(Ledger::Runs, is_written, before.holder.is_some())?;
+            let may_replace = self.may_replace(Ledger::Runs, is_written, before.source_session.is_some())?;
             if !(may_replace && run_outranks(&row.invocation, &before.invocation)) {
                 row = before.clone();
             }
             row.invocation.extra = extra;
             row.written = before.written || is_written;
-        } else if row.invocation.source != Source::Import {
+        } else if row.invocation.source != LineSource::Import {
             // It may be a copy of a call that a transcript gives to another session.
-            for holder in self.store.same_call(row.key())?.into_iter().filter_map(|twin| twin.holder) {
-                self.store.mark_changed(&holder)?;
+            for source_session in
+                self.store.same_call(row.key())?.into_iter().filter_map(|twin| twin.source_session)
+            {
+                self.store.mark_changed(&source_session)?;
             }
         }
         if self.store.put_run(&row, before.as_ref())? {
@@ -118,12 +120,12 @@ impl Ingest<'_> {
 
     fn merge_use(&mut self, mut line: Use, is_written: bool) -> Result<()> {
         line.mask(&self.env.config.redactor);
-        let mut row = UseRow { line, holder: None, written: is_written };
+        let mut row = UseRow { line, source_session: None, written: is_written };
         let before = self.store.use_row(&row.line.id)?;
         if let Some(before) = &before {
             let mut extra = before.line.extra.clone();
             extra.append(&mut row.line.extra);
-            let may_replace = self.may_replace(Ledger::Uses, is_written, before.holder.is_some())?;
+            let may_replace = self.may_replace(Ledger::Uses, is_written, before.source_session.is_some())?;
             if !(may_replace
                 && outranks((row.line.source, row.line.status), (before.line.source, before.line.status)))
             {
@@ -148,7 +150,7 @@ impl Ingest<'_> {
     pub fn merge_older_ledger(&mut self) -> Result<()> {
         let env = self.env;
         let path = env.places.older_ledger();
-        let Some(stamp) = Stamp::of(&path).filter(|_| path != env.places.ledger()) else { return Ok(()) };
+        let Some(stamp) = Stamp::read(&path).filter(|_| path != env.places.ledger()) else { return Ok(()) };
         let before = self.store.cursor(&path)?.and_then(|stored| stored.cursor);
         if before.is_some_and(|cursor| cursor.stamp == stamp) {
             return Ok(());
@@ -160,9 +162,9 @@ impl Ingest<'_> {
         let origin = origin(self.store, env)?;
         let mut skips = Skips::default();
         read(&path, &mut skips, |line| {
-            let Line::Run(mut run) = line else { return Ok(()) };
+            let LedgerLine::Run(mut run) = line else { return Ok(()) };
             run.cwd = run.cwd.map(|cwd| env.places.shorten(cwd));
-            run.source = Source::Legacy;
+            run.source = LineSource::Legacy;
             run.origin = Some(origin.clone());
             self.merge_run(*run, false)
         })?;
@@ -172,14 +174,15 @@ impl Ingest<'_> {
     }
 }
 
-fn outranks(line: (Source, Status), known: (Source, Status)) -> bool {
+fn outranks(line: (LineSource, Status), known: (LineSource, Status)) -> bool {
     (line.0, line.1.has_outcome()) > (known.0, known.1.has_outcome())
 }
 
 fn run_outranks(line: &Invocation, known: &Invocation) -> bool {
     // The machine that recorded a run may have learned more about it since.
-    let is_same_import =
-        line.source == Source::Import && known.source == Source::Import && line.origin == known.origin;
+    let is_same_import = line.source == LineSource::Import
+        && known.source == LineSource::Import
+        && line.origin == known.origin;
     let is_update =
         is_same_import && line.status.has_outcome() && line.total_tokens() >= known.total_tokens();
     is_update || outranks((line.source, line.status), (known.source, known.status))

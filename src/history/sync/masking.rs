@@ -22,7 +22,7 @@ use crate::sys::redact::Redactor;
 use crate::sys::secrets::mask_secrets;
 use crate::transcripts::claude::collect::{Collected, Memory};
 use crate::transcripts::claude::facts::{Facts, Work};
-use crate::transcripts::claude::uses::{FoundUse, Target};
+use crate::transcripts::claude::uses::{FoundUse, UseTarget};
 
 const MASKED_WITH: &str = "masked_with";
 const LONGEST_TEXT: usize = 500;
@@ -135,7 +135,8 @@ impl Mask for Memory {
 
 impl Mask for FoundUse {
     fn mask(&mut self, redactor: &Redactor) {
-        let (Target::Skill { name, .. } | Target::Tool(name) | Target::Server(name)) = &mut self.target;
+        let (UseTarget::Skill { name, .. } | UseTarget::Tool(name) | UseTarget::Server(name)) =
+            &mut self.target;
         name.mask(redactor);
     }
 }

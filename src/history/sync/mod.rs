@@ -65,7 +65,7 @@ pub struct Changes {
 }
 
 /// Told the bytes read so far, and the bytes to read.
-pub type Progress<'a> = &'a dyn Fn(u64, u64);
+pub type OnProgress<'a> = &'a dyn Fn(u64, u64);
 
 /// One pass over what has changed.
 struct Ingest<'a> {
@@ -87,11 +87,11 @@ pub fn sync(
     store: &Store,
     env: Env<'_>,
     events_since: Option<Millis>,
-    progress: Progress<'_>,
+    progress: OnProgress<'_>,
 ) -> Result<Synced> {
     let ((), synced) = Ingest::run(store, env, |ingest| {
         let roots = env.transcript_roots();
-        let mut found = discover::Found::default();
+        let mut found = discover::FoundTranscripts::default();
         let mut last_reads = rayon::in_place_scope(|scope| {
             scope.spawn(|_| found = discover::everything(&roots));
             store.last_reads(None)
@@ -191,7 +191,7 @@ impl<'a> Ingest<'a> {
 
     /// Takes the repeats out of the traces once their file has doubled, or when it has to be masked again.
     fn compact_traces(&self) -> Result<()> {
-        let Some(stamp) = Stamp::of(&self.env.places.traces()) else { return Ok(()) };
+        let Some(stamp) = Stamp::read(&self.env.places.traces()) else { return Ok(()) };
         let compacted_size: u64 = self.store.remembered(COMPACTED_TRACES)?.unwrap_or(0);
         if self.has_new_patterns || stamp.size > SMALLEST_TO_COMPACT.max(2 * compacted_size) {
             self.store.remember(COMPACTED_TRACES, traces::compact(self.env)?)?;

@@ -16,7 +16,7 @@ use crate::inventory::plugins::Plugin;
 use crate::inventory::servers;
 use crate::model::listing::{Channel, Listing, server_of, tool_prefix};
 use crate::model::{Id, Kind};
-use crate::transcripts::claude::uses::{FoundUse, Target};
+use crate::transcripts::claude::uses::{FoundUse, UseTarget};
 
 pub struct Named {
     pub id: Id,
@@ -75,12 +75,12 @@ impl Naming {
 }
 
 impl Names<'_> {
-    pub fn of(&self, found: &FoundUse) -> Named {
+    pub fn name_for(&self, found: &FoundUse) -> Named {
         let mut named = match &found.target {
-            Target::Skill { name, folder: Some(folder), .. } => return self.skill_in(folder, name),
-            Target::Skill { name, is_command, .. } => self.by_spelling(name, *is_command),
-            Target::Tool(tool) => self.server(self.server_of(tool)),
-            Target::Server(server) => self.server(server),
+            UseTarget::Skill { name, folder: Some(folder), .. } => return self.skill_in(folder, name),
+            UseTarget::Skill { name, is_command, .. } => self.by_spelling(name, *is_command),
+            UseTarget::Tool(tool) => self.server(self.server_of(tool)),
+            UseTarget::Server(server) => self.server(server),
         };
         if let (Some(id), Some(cwd)) = (&named.plugin, &found.cwd)
             && let Some(twin) = self.duplicate_on_in(id, cwd)

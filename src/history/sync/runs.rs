@@ -11,7 +11,7 @@ use crate::history::join::{Joined, Run, Session};
 use crate::history::store::runs::RunRow;
 use crate::history::store::sessions::Waiting;
 use crate::history::traces;
-use crate::model::invocation::{Invocation, SCHEMA, Source, Status};
+use crate::model::invocation::{Invocation, LineSource, SCHEMA, Status};
 use crate::model::traces::{Trace, Traces};
 use crate::model::{Id, Kind};
 
@@ -53,7 +53,8 @@ impl Ingest<'_> {
 
     fn mark_joined(&self, sessions: &[Session], joined: &Joined) -> Result<()> {
         for session in sessions {
-            let is_open = |run: &Run| run.holder == session.id && !run.invocation.status.has_outcome();
+            let is_open =
+                |run: &Run| run.source_session == session.id && !run.invocation.status.has_outcome();
             let waiting = Waiting {
                 deadline: joined.runs.iter().any(is_open).then(|| session.deadline()),
                 is_expired: self.env.now > session.deadline(),
@@ -61,7 +62,7 @@ impl Ingest<'_> {
                     || session.main().is_some_and(|main| !main.session_agents.is_empty()),
             };
             let runs = joined.runs.iter().chain(&joined.carried_in);
-            self.store.save_extents(&session.id, runs.filter(|run| run.holder == session.id))?;
+            self.store.save_extents(&session.id, runs.filter(|run| run.source_session == session.id))?;
             self.store.mark_joined(&session.id, &waiting, &joined.uncounted)?;
         }
         let mut traces = Traces::default();
@@ -81,15 +82,20 @@ impl Ingest<'_> {
     fn complete(&mut self, run: &mut Run) -> Result<()> {
         let line = &mut run.invocation;
         line.project =
-            self.store.project_of(&run.holder)?.or_else(|| Some(self.project_of(line.cwd.as_ref()?)));
+            self.store.project_of(&run.source_session)?.or_else(|| Some(self.project_of(line.cwd.as_ref()?)));
         if let Some(cwd) = line.cwd.as_ref().filter(|_| line.session_cwd.is_some()) {
-            self.note_if_elsewhere(&Id::new(Kind::Agent, &line.subagent_type), &run.holder, cwd, line.ts)?;
+            self.note_if_elsewhere(
+                &Id::new(Kind::Agent, &line.subagent_type),
+                &run.source_session,
+                cwd,
+                line.ts,
+            )?;
         }
         for folder in line.cwd.iter_mut().chain(&mut line.session_cwd) {
             *folder = self.env.places.shorten(&folder);
         }
         line.schema = SCHEMA;
-        line.source = Source::Transcript;
+        line.source = LineSource::Transcript;
         line.origin = Some(origin(self.store, self.env)?);
         line.mask(&self.env.config.redactor);
         Ok(())
@@ -121,15 +127,17 @@ impl Ingest<'_> {
         };
         for twin in self.store.same_call(key)? {
             let line = &twin.invocation;
-            if twin.holder.is_none() && (group.contains(&line.session_id) || line.ts == run.invocation.ts) {
+            if twin.source_session.is_none()
+                && (group.contains(&line.session_id) || line.ts == run.invocation.ts)
+            {
                 copies.push(twin);
             }
         }
 
         // The ledger may remember the session that made the call, of which this one is only a copy.
         let is_original = |row: &RunRow| {
-            row.holder.is_none()
-                && row.invocation.source == Source::Transcript
+            row.source_session.is_none()
+                && row.invocation.source == LineSource::Transcript
                 && !group.contains(&row.invocation.session_id)
         };
         for copy in copies.iter().filter(|row| !is_original(row)) {
@@ -152,13 +160,14 @@ impl Ingest<'_> {
 /// A transcript outranks any ledger line, except where history was restored from our own ledger
 /// and some of the files that the line came from have since been deleted.
 fn overlay(run: Run, before: Option<&RunRow>) -> RunRow {
-    let mut row = RunRow { invocation: run.invocation, holder: Some(run.holder), written: false };
+    let mut row =
+        RunRow { invocation: run.invocation, source_session: Some(run.source_session), written: false };
     let Some(before) = before else { return row };
     let known = &before.invocation;
     let line = &mut row.invocation;
     line.extra.clone_from(&known.extra);
     row.written = before.written;
-    if known.source != Source::Transcript {
+    if known.source != LineSource::Transcript {
         return row;
     }
 
@@ -174,14 +183,14 @@ fn overlay(run: Run, before: Option<&RunRow>) -> RunRow {
     if folder(known) == folder(line) && line.project == folder(line) {
         line.project.clone_from(&known.project);
     }
-    if before.holder.is_none() {
+    if before.source_session.is_none() {
         let has_lost_its_end = known.status.has_outcome() && !line.status.has_outcome();
         if run.is_orphan || line.status == Status::Running || has_lost_its_end {
             return before.clone();
         }
         if line.total_tokens().is_none() && known.total_tokens().is_some() {
             line.adopt_usage(known);
-            row.holder = None;
+            row.source_session = None;
         }
     }
     row

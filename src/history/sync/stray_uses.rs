@@ -28,7 +28,7 @@ impl Ingest<'_> {
         };
         let is_saved = folder.with_file_name(format!("{session}.jsonl")).exists()
             || file.path.with_file_name(format!("agent-{agent}.jsonl")).exists();
-        if !is_saved && let Some(stamp) = Stamp::of(&file.path) {
+        if !is_saved && let Some(stamp) = Stamp::read(&file.path) {
             traces::append(Traces::one(Trace::agent_use(name), None, stamp.modified()), self.env)?;
         }
         Ok(())

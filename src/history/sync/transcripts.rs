@@ -8,7 +8,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::masking::Mask;
-use super::{Ingest, Progress};
+use super::{Ingest, OnProgress};
 use crate::history::join;
 use crate::history::store::cursors::LastRead;
 use crate::history::store::requests::Requests;
@@ -21,7 +21,7 @@ use crate::sys::files;
 use crate::transcripts::claude::discover::{FileKind, Transcript};
 use crate::transcripts::claude::facts::{Facts, Span};
 use crate::transcripts::claude::scan;
-use crate::transcripts::claude::scan::{Cursor, PARSER_VERSION, Scan, Start};
+use crate::transcripts::claude::scan::{Cursor, PARSER_VERSION, ReadFrom, Scan};
 
 /// Below this, threads cost more than they save.
 const PARALLEL_FROM: u64 = 2 << 20;
@@ -37,7 +37,7 @@ struct Unread {
 
 pub struct Job {
     pub file: Transcript,
-    pub start: Start,
+    pub start: ReadFrom,
     pub new_bytes: u64,
 }
 
@@ -46,13 +46,13 @@ pub fn keep_events(jobs: &mut [Job], since: Millis) {
     let mut room = KEEPS_EVENTS_OF;
     for job in jobs {
         let is_recent = job.file.stamp.modified() >= since;
-        if matches!(job.start, Start::Beginning)
+        if matches!(job.start, ReadFrom::Beginning)
             && job.file.kind.has_messages()
             && is_recent
             && job.new_bytes <= room
         {
             room -= job.new_bytes;
-            job.start = Start::WithEvents;
+            job.start = ReadFrom::WithEvents;
         }
     }
 }
@@ -67,19 +67,19 @@ impl Ingest<'_> {
         let mut jobs = Vec::new();
         for mut file in files {
             self.synced.files_found += u64::from(file.kind.has_messages());
-            let mut start = Start::Beginning;
+            let mut start = ReadFrom::Beginning;
             let mut new_bytes = file.stamp.size;
             if let Some(last) = last_reads.remove(&*file.path.to_string_lossy()) {
                 let can_unmask = last.is_withheld && !self.env.config.redactor.withholds_free_text();
                 if last.parser < PARSER_VERSION || can_unmask {
-                    start = Start::Correction;
+                    start = ReadFrom::Correction;
                 } else if last.stamp == file.stamp {
                     continue;
                 } else if let Some(stored) = self.store.cursor(&file.path)? {
                     file.session = file.session.or(stored.session);
                     if let Some(cursor) = stored.cursor {
                         new_bytes = new_bytes.saturating_sub(cursor.position.offset);
-                        start = Start::After(cursor);
+                        start = ReadFrom::After(cursor);
                     }
                 }
             }
@@ -90,7 +90,7 @@ impl Ingest<'_> {
     }
 
     /// A sync's reading. Each session is joined as soon as its files are in, while others are being read.
-    pub fn read_and_join(&mut self, mut jobs: Vec<Job>, progress: Progress<'_>) -> Result<()> {
+    pub fn read_and_join(&mut self, mut jobs: Vec<Job>, progress: OnProgress<'_>) -> Result<()> {
         let total: u64 = jobs.iter().map(|job| job.new_bytes).sum();
         let mut unread: HashMap<Option<String>, Unread> = HashMap::new();
         for job in &jobs {

@@ -10,10 +10,10 @@ use crate::history::copies::originals_first;
 use crate::history::join::{Run, SESSION_TIMEOUT, Session};
 use crate::history::store::uses::UseRow;
 use crate::model::Actor;
-use crate::model::invocation::{SCHEMA, Source, Status, Via};
+use crate::model::invocation::{LineSource, SCHEMA, Status, Via};
 use crate::model::uses::{How, Use};
 use crate::sys::clock::Millis;
-use crate::transcripts::claude::uses::{FoundUse, Target};
+use crate::transcripts::claude::uses::{FoundUse, UseTarget};
 
 impl Ingest<'_> {
     pub fn merge_uses(
@@ -23,12 +23,12 @@ impl Ingest<'_> {
         found: Vec<FoundUse>,
         corrected: &HashSet<Millis>,
     ) -> Result<()> {
-        let holder = (session.to_owned(), actor.clone());
+        let source_session = (session.to_owned(), actor.clone());
         if !corrected.is_empty() {
             let ids: HashSet<&str> = found.iter().map(|found| &*found.id).collect();
             for row in self.store.uses_held_by(session)? {
                 let is_outdated = corrected.contains(&row.line.ts) && !ids.contains(&*row.line.id);
-                if is_outdated && row.holder.as_ref() == Some(&holder) {
+                if is_outdated && row.source_session.as_ref() == Some(&source_session) {
                     self.store.delete_use(&row)?;
                     // It may be the use of a forked skill, which only the join finds.
                     self.store.mark_changed(session)?;
@@ -42,7 +42,7 @@ impl Ingest<'_> {
         let project = self.store.project_of(session)?;
         let origin = origin(self.store, self.env)?;
         let names = self.naming.in_session(session, self.store, self.env)?;
-        let named: Vec<_> = found.into_iter().map(|found| (names.of(&found), found)).collect();
+        let named: Vec<_> = found.into_iter().map(|found| (names.name_for(&found), found)).collect();
         for (named, found) in named {
             let has_moved = found.cwd != cwd && found.status != Status::Denied;
             if let Some(folder) = found.cwd.as_ref().filter(|_| has_moved) {
@@ -61,12 +61,12 @@ impl Ingest<'_> {
                 origin: Some(origin.clone()),
                 id: found.id,
                 cwd: cwd.as_ref().map(|cwd| self.env.places.shorten(cwd)),
-                tool: if let Target::Tool(tool) = found.target { Some(tool) } else { None },
+                tool: if let UseTarget::Tool(tool) = found.target { Some(tool) } else { None },
                 cause: found.cause,
-                source: Source::Transcript,
+                source: LineSource::Transcript,
                 extra: Default::default(),
             };
-            self.store_use(UseRow { line, holder: Some(holder.clone()), written: false })?;
+            self.store_use(UseRow { line, source_session: Some(source_session.clone()), written: false })?;
         }
         Ok(())
     }
@@ -74,7 +74,7 @@ impl Ingest<'_> {
     fn store_use(&mut self, mut row: UseRow) -> Result<()> {
         row.line.mask(&self.env.config.redactor);
         let before = self.store.use_row(&row.line.id)?;
-        if let Some(before) = before.as_ref().filter(|before| before.line.source == Source::Transcript) {
+        if let Some(before) = before.as_ref().filter(|before| before.line.source == LineSource::Transcript) {
             if !self.should_replace(&row, before)? {
                 return Ok(());
             }
@@ -108,7 +108,8 @@ impl Ingest<'_> {
 
         // A line from the ledger gives way only to the finished use of the same session.
         let name_the_same_session = found.line.session_id == known.line.session_id;
-        let (Some((session, actor)), Some((known_session, known_actor))) = (&found.holder, &known.holder)
+        let (Some((session, actor)), Some((known_session, known_actor))) =
+            (&found.source_session, &known.source_session)
         else {
             return Ok(has_outcome && name_the_same_session);
         };
@@ -139,7 +140,10 @@ impl Ingest<'_> {
         if let Some(target) = run.typed_skill.take() {
             // With its session's transcript gone, a skill that was called looks typed. The ledger knows which it was.
             if run.is_orphan
-                && self.store.run_row((&id, &line.session_id))?.is_some_and(|row| row.holder.is_none())
+                && self
+                    .store
+                    .run_row((&id, &line.session_id))?
+                    .is_some_and(|row| row.source_session.is_none())
             {
                 return Ok(());
             }
@@ -155,10 +159,10 @@ impl Ingest<'_> {
                 cwd: None,
             };
             let actor = line.agent_id.clone().map_or(Actor::Main, Actor::Agent);
-            return self.merge_uses(&run.holder, &actor, vec![found], &HashSet::new());
+            return self.merge_uses(&run.source_session, &actor, vec![found], &HashSet::new());
         }
         if line.via == Some(Via::Skill)
-            && let Some(row) = self.store.use_row(&id)?.filter(|row| row.holder.is_some())
+            && let Some(row) = self.store.use_row(&id)?.filter(|row| row.source_session.is_some())
         {
             self.store.delete_use(&row)?;
         }

@@ -120,7 +120,7 @@ fn missed_sessions(
     last_run: Option<Millis>,
 ) -> Result<Option<CheckResult>> {
     let places = target.places;
-    let Some(stamp) = files::Stamp::of(&places.settings()) else { return Ok(None) };
+    let Some(stamp) = files::Stamp::read(&places.settings()) else { return Ok(None) };
     let since = stamp.modified().max(last_run.unwrap_or(0));
     let missed =
         index.sessions()?.newest_with_listings().take_while(|session| session.stored.began > since).count();

@@ -29,7 +29,7 @@ pub enum Level {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Problem {
+pub struct LintProblem {
     #[serde(serialize_with = "text::path_as_text")]
     pub path: PathBuf,
     pub line: usize,
@@ -39,7 +39,7 @@ pub struct Problem {
     pub fix: String,
 }
 
-impl Problem {
+impl LintProblem {
     fn new(path: &Path, severity: Level, flaw: Flaw) -> Self {
         let Flaw { line, rule, message, fix, .. } = flaw;
         Self { path: path.into(), line, severity, rule, message, fix }
@@ -47,11 +47,11 @@ impl Problem {
 }
 
 /// The problems of files that load together. `is_model` knows full model ids.
-pub fn check(entries: &[FolderEntry], is_model: &dyn Fn(&str) -> bool) -> Vec<Problem> {
+pub fn check(entries: &[FolderEntry], is_model: &dyn Fn(&str) -> bool) -> Vec<LintProblem> {
     let mut problems = Vec::new();
     let mut first_with_name = HashMap::new();
     for entry in entries {
-        let mut report = |severity, flaw| problems.push(Problem::new(&entry.path, severity, flaw));
+        let mut report = |severity, flaw| problems.push(LintProblem::new(&entry.path, severity, flaw));
         let typing::Typing { encoding, frontmatter: mistyped } = match entry.reading {
             Reading::PassedOver(_) => Default::default(),
             _ => typing::check(&entry.path),
@@ -114,7 +114,7 @@ pub fn check(entries: &[FolderEntry], is_model: &dyn Fn(&str) -> bool) -> Vec<Pr
 }
 
 /// A note for each agent whose description is much like another's.
-fn overlaps<'a>(entries: impl IntoIterator<Item = &'a FolderEntry>) -> Vec<Problem> {
+fn overlaps<'a>(entries: impl IntoIterator<Item = &'a FolderEntry>) -> Vec<LintProblem> {
     let mut agents = Vec::new();
     for entry in entries {
         if let Reading::Loads(agent) = &entry.reading {
@@ -129,14 +129,14 @@ fn overlaps<'a>(entries: impl IntoIterator<Item = &'a FolderEntry>) -> Vec<Probl
             let message = format!("`{other}` has much the same description");
             let fix = "say in each when to choose it over the other, or keep only one";
             let flaw = Flaw::new("overlaps", agent.line_of("description"), message, fix);
-            problems.push(Problem::new(path, Level::Note, flaw));
+            problems.push(LintProblem::new(path, Level::Note, flaw));
         }
     }
     problems
 }
 
 /// Names that a scope of higher precedence overrides.
-fn shadowing(inventory: &Inventory) -> Vec<Problem> {
+fn shadowing(inventory: &Inventory) -> Vec<LintProblem> {
     let mut problems = Vec::new();
     for hidden in inventory.working() {
         let Some(agent) = hidden.agent() else { continue };
@@ -146,7 +146,7 @@ fn shadowing(inventory: &Inventory) -> Vec<Problem> {
                 format!("`{}` is shadowed by the {scope} agent {}", agent.name, winner.path().display());
             let flaw =
                 Flaw::new("shadowed", agent.line_of("name"), message, "rename one, unless that is meant");
-            problems.push(Problem::new(hidden.path(), Level::Warning, flaw));
+            problems.push(LintProblem::new(hidden.path(), Level::Warning, flaw));
         }
     }
     problems

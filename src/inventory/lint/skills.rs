@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use super::{Level, Problem, typing};
+use super::{Level, LintProblem, typing};
 use crate::inventory::agent_file::{Flaw, Reading};
 use crate::inventory::skill_file::{LONGEST_ENTRY, Skill};
 use crate::inventory::{agent_file, skills};
 use crate::sys::files;
 
 /// Adds the file's problems, and says whether it loads.
-pub fn check(path: &Path, problems: &mut Vec<Problem>) -> bool {
-    let mut report = |severity, flaw| problems.push(Problem::new(path, severity, flaw));
+pub fn check(path: &Path, problems: &mut Vec<LintProblem>) -> bool {
+    let mut report = |severity, flaw| problems.push(LintProblem::new(path, severity, flaw));
     let skill = match skills::read(path) {
         Ok(skill) => skill,
         Err(flaw) => {

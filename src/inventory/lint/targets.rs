@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Level, Problem, rules};
+use super::{Level, LintProblem, rules};
 use crate::config::places::Places;
 use crate::config::project;
 use crate::config::project::FolderAccess;
@@ -22,7 +22,7 @@ pub struct LintReport {
     /// How many load, with the commands.
     pub skills: usize,
     /// The worst last.
-    pub problems: Vec<Problem>,
+    pub problems: Vec<LintProblem>,
 }
 
 /// The user's own agents, skills and commands, and those of the project in `cwd`.
@@ -134,24 +134,29 @@ fn read_as_plugin(
     folder: &Path,
     plugin: &str,
     wanted: &BTreeMap<PathBuf, FolderEntry>,
-    problems: &mut Vec<Problem>,
+    problems: &mut Vec<LintProblem>,
 ) -> Vec<FolderEntry> {
     let mut entries = agents::read_in_plugin(folder, &format!("{plugin}:"));
     entries.retain(|entry| wanted.contains_key(&entry.path));
     for entry in &entries {
         let Reading::Loads(agent) = &entry.reading else { continue };
-        problems
-            .extend(rules::ignored_in_plugin(agent).map(|flaw| Problem::new(&entry.path, Level::Note, flaw)));
+        problems.extend(
+            rules::ignored_in_plugin(agent).map(|flaw| LintProblem::new(&entry.path, Level::Note, flaw)),
+        );
         if !agent.description.is_empty() {
             continue;
         }
         let loads = format!("it loads as `{}` with no description", agent.name);
         if let Reading::Broken(flaw) = &wanted[&entry.path].reading {
             let flaw = Flaw { message: format!("{loads}: {}", flaw.message), ..flaw.clone() };
-            problems.push(Problem::new(&entry.path, Level::Warning, flaw));
+            problems.push(LintProblem::new(&entry.path, Level::Warning, flaw));
         } else {
             let fix = "give it frontmatter with a `description`, or move it out of the folder";
-            problems.push(Problem::new(&entry.path, Level::Note, Flaw::new("no-frontmatter", 1, loads, fix)));
+            problems.push(LintProblem::new(
+                &entry.path,
+                Level::Note,
+                Flaw::new("no-frontmatter", 1, loads, fix),
+            ));
         }
     }
     entries
@@ -160,7 +165,7 @@ fn read_as_plugin(
 fn report(
     groups: Vec<Vec<FolderEntry>>,
     skill_files: BTreeSet<PathBuf>,
-    mut problems: Vec<Problem>,
+    mut problems: Vec<LintProblem>,
     is_model: &dyn Fn(&str) -> bool,
 ) -> LintReport {
     let mut skills = 0;

@@ -175,7 +175,7 @@ pub fn needed_by_servers<'a>(index: &'a UsageIndex<'_>) -> Result<HashMap<&'a Ke
     let mut entries = ServerEntries::default();
     for server in servers {
         // In JSON, each backslash of a Windows path is doubled.
-        let entry = entries.of(server).map(Value::to_string).unwrap_or_default().replace(r"\\", "/");
+        let entry = entries.entry_for(server).map(Value::to_string).unwrap_or_default().replace(r"\\", "/");
         let mut owners = Vec::new();
         for reference in finder.find(&entry, Counts::OnlyPaths) {
             if let Trace::File { id, .. } = finder.trace(reference) {

@@ -152,13 +152,13 @@ fn in_projects(
     let unread_until = index.sessions()?.unread_until;
     let available_since = |last: Option<Millis>| {
         let first_idle = sessions.partition_point(|time| Some(*time) <= last.max(unread_until));
-        Availability::of(&sessions[first_idle..])
+        Availability::from_sessions(&sessions[first_idle..])
     };
     let limits = index.env.config.prune;
     let last_but_for_names = last_used.max(last_other_trace);
     Ok(InProject {
         last_used,
-        available: Availability::of(&sessions),
+        available: Availability::from_sessions(&sessions),
         available_since_use: available_since(last_used.max(last_trace.as_ref().map(|(ts, _)| *ts))),
         is_idle_but_for_its_name: available_since(last_but_for_names).is_enough(limits)
             && last_but_for_names < Some(now - i64::from(limits.hold_days.max(limits.active_days)) * DAY),
@@ -230,7 +230,7 @@ fn evidence<'a>(
             is_idle_but_for_its_name,
             context_tokens: index.size_in_context(definition)?,
             unread_until: sessions.unread_until,
-            recent: uses.of(definition).map(|usage| usage.recent.clone()).unwrap_or_default(),
+            recent: uses.usage_of(definition).map(|usage| usage.recent.clone()).unwrap_or_default(),
             was_bare: sessions.last_bare(definition) > last_used,
             is_failing: sessions.is_failing(definition),
             is_unlisted: index.is_unlisted(definition)?,
@@ -283,7 +283,7 @@ fn add_details<'a>(index: &'a UsageIndex<'_>, items: &mut [Item<'a>], are_named:
         }
         if let Reason::MostCalled(profile) = &mut item.reason {
             let runs = index.runs_of(item.definition, since)?;
-            *profile = Profile::of(item.definition.agent(), &runs);
+            *profile = Profile::from_runs(item.definition.agent(), &runs);
             item.problems = problems::find(&runs, Some(item.definition), &families, now);
         }
         if item.definition.agent().is_some()

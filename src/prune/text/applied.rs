@@ -107,7 +107,7 @@ pub fn lines(done: &[&Candidate<'_>], keeps: &[Kept], view: View<'_>) -> String 
 }
 
 pub fn total(done: &[&Candidate<'_>], keeps: &[Kept], asked: Asked<'_>, view: View<'_>) -> String {
-    let effect = Effect::of(done);
+    let effect = Effect::of_removing(done);
     let may_switch = !asked.is_plain();
     let mut out = String::new();
     if effect.archived > 0 {

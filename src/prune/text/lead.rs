@@ -80,7 +80,7 @@ fn command(asked: Asked<'_>, view: View<'_>) -> String {
 
 /// "archives 3 agents and switches off 2 skills, 1 plugin, saving …"
 pub fn actions(candidates: &[&Candidate<'_>], asked: Asked<'_>) -> String {
-    let effect = Effect::of(candidates);
+    let effect = Effect::of_removing(candidates);
     let mut switched = Vec::new();
     for kind in Kind::ALL {
         let mut count = candidates.iter().filter(|candidate| candidate.id().kind == kind).count();

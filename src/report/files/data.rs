@@ -12,8 +12,8 @@ use crate::model::event::EventKind;
 use crate::model::{Cause, Severity};
 use crate::output::csv::Sheet;
 use crate::output::{inert_json, units};
-use crate::report::summary::{FindingRow, Summary};
-use crate::report::trace::{At, Call, SessionTrace, outcome_word};
+use crate::report::summary::{FindingRow, SessionSummary};
+use crate::report::trace::{At, SessionTrace, TracedCall, outcome_word};
 use crate::sys::clock;
 use crate::sys::text::{cut, one_line};
 
@@ -98,7 +98,7 @@ struct EvalMetadata<'a> {
 }
 
 impl<'a> EventRow<'a> {
-    pub fn of(trace: &'a SessionTrace, at: At) -> Self {
+    pub fn new(trace: &'a SessionTrace, at: At) -> Self {
         let entry = &trace.timeline[at];
         let event = &entry.event;
         let agent = &trace.agents[entry.agent];
@@ -138,7 +138,9 @@ impl<'a> EventRow<'a> {
             call_id: call.map(|call| &*call.id),
             status: status.or(response.and_then(|response| Some(response.ending?.into_str()))),
             cause: event.cause,
-            duration_ms: call.filter(|call| call.results.first() == Some(&at)).and_then(Call::duration_ms),
+            duration_ms: call
+                .filter(|call| call.results.first() == Some(&at))
+                .and_then(TracedCall::duration_ms),
             tokens: response.map(|response| response.request.tokens.total()),
             file: trace.files[event.file].to_string_lossy(),
             line: event.line,
@@ -156,12 +158,12 @@ impl<'a> EventRow<'a> {
 
 pub fn events(trace: &SessionTrace, out: &mut dyn Write) -> Result<()> {
     for at in 0..trace.timeline.len() {
-        writeln!(out, "{}", inert_json(serde_json::to_string(&EventRow::of(trace, at))?))?;
+        writeln!(out, "{}", inert_json(serde_json::to_string(&EventRow::new(trace, at))?))?;
     }
     Ok(())
 }
 
-pub fn summary_csv(summary: &Summary, out: &mut dyn Write) -> Result<()> {
+pub fn summary_csv(summary: &SessionSummary, out: &mut dyn Write) -> Result<()> {
     let mut row = serde_json::to_value(summary)?;
     for severity in [Severity::Error, Severity::Warning, Severity::Info] {
         row[format!("{}_findings", severity.into_str())] = summary.count_of(severity).into();
@@ -188,7 +190,7 @@ pub fn eval_cases(report: &Report<'_>, out: &mut dyn Write) -> Result<()> {
     let Report { trace, summary, .. } = report;
     for finding in summary.findings.iter().filter(|finding| finding.severity > Severity::Info) {
         let events = window(trace, finding, MOST_EVAL_EVENTS);
-        let lines: Vec<String> = events.into_iter().map(|at| describe(&EventRow::of(trace, at))).collect();
+        let lines: Vec<String> = events.into_iter().map(|at| describe(&EventRow::new(trace, at))).collect();
         let case = EvalCase {
             id: format!("{}:{}", summary.session_id, finding.failure_id),
             input: lines.join("\n"),

@@ -3,7 +3,7 @@
 use crate::config::rule_limits::Rule;
 use crate::model::{Cause, Severity};
 use crate::report::fold::FindingGroup;
-use crate::report::summary::{FindingRow, Summary};
+use crate::report::summary::{FindingRow, SessionSummary};
 use crate::sys::text::counted;
 
 const MOST_CAUSES: usize = 3;
@@ -117,7 +117,7 @@ pub fn minor<'a>(findings: impl IntoIterator<Item = &'a FindingRow>) -> Option<S
 }
 
 /// "1 error, 2 warnings, 5 info".
-pub fn counts_by_severity(summary: &Summary) -> String {
+pub fn counts_by_severity(summary: &SessionSummary) -> String {
     let mut parts = Vec::new();
     for severity in [Severity::Error, Severity::Warning, Severity::Info] {
         match summary.count_of(severity) {

@@ -13,7 +13,7 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::summary::{AgentRow, Summary};
+use super::summary::{AgentRow, SessionSummary};
 use super::trace::SessionTrace;
 use crate::cost::totals::Unit;
 use crate::output::{self, View};
@@ -22,7 +22,7 @@ pub use findings::sentence;
 
 pub struct Report<'a> {
     pub trace: &'a SessionTrace,
-    pub summary: &'a Summary,
+    pub summary: &'a SessionSummary,
     pub has_content: bool,
 }
 
@@ -44,12 +44,12 @@ fn tree_name(run: &AgentRow) -> String {
 }
 
 /// A session's cost, with `+` where it leaves something out.
-pub fn cost(summary: &Summary) -> String {
+pub fn cost(summary: &SessionSummary) -> String {
     if summary.amount().usd.is_none() { "unpriced".into() } else { Unit::Dollars.cell(summary.amount()) }
 }
 
 /// What the logs lack or repeat, in words.
-fn integrity_notes(summary: &Summary) -> Vec<String> {
+fn integrity_notes(summary: &SessionSummary) -> Vec<String> {
     let integrity = &summary.integrity;
     let counts = [
         (integrity.skipped_lines, "damaged line", "skipped"),

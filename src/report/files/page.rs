@@ -15,7 +15,7 @@ use crate::output::html::{badge, cell, number, sortable, stat, text, time_of_day
 use crate::output::{View, html, units};
 use crate::report::fold;
 use crate::report::fold::FindingGroup;
-use crate::report::summary::Summary;
+use crate::report::summary::SessionSummary;
 use crate::report::trace::At;
 use crate::sys;
 use crate::sys::clock;
@@ -110,7 +110,7 @@ fn finding(group: &FindingGroup<'_>) -> Markup {
     }
 }
 
-fn tools(summary: &Summary) -> Markup {
+fn tools(summary: &SessionSummary) -> Markup {
     let count = |count: usize| number(Some(count as f64), &count.to_string());
     let time = |ms: u64| number(Some(ms as f64), &units::duration(Some(ms)));
     let rows = html! {
@@ -153,7 +153,7 @@ fn events(report: &Report<'_>, listed: &BTreeSet<At>) -> Markup {
         }
     }
     let rows = html! {
-        @for row in listed.iter().map(|at| EventRow::of(trace, *at)) {
+        @for row in listed.iter().map(|at| EventRow::new(trace, *at)) {
             @let finding = cited.get(&row.seq);
             tr id={ "e" (row.seq) } class=[finding.map(|(severity, _)| format!("cited {}", severity.into_str()))] {
                 td.number { (row.seq) }

@@ -12,7 +12,7 @@ use crate::output::table::{Column, table};
 use crate::output::{BOLD, DIM, GREEN, RED, View, YELLOW, units};
 use crate::report::fold;
 use crate::report::fold::FindingGroup;
-use crate::report::summary::{AgentRow, FindingRow, Summary};
+use crate::report::summary::{AgentRow, FindingRow, SessionSummary};
 use crate::sys::text::{counted, cut, one_line, some_of};
 use crate::sys::{clock, text};
 
@@ -217,7 +217,7 @@ fn agents(all: &[AgentRow], most: usize, view: View<'_>) -> String {
     format!("\n{}{more}", table(view, 2, &columns, shown.iter().map(row)))
 }
 
-fn integrity(summary: &Summary, view: View<'_>) -> String {
+fn integrity(summary: &SessionSummary, view: View<'_>) -> String {
     let notes = integrity_notes(summary);
     if notes.is_empty() {
         String::new()

@@ -18,7 +18,7 @@ const LONGEST_PAUSE: Millis = 45 * SECOND;
 struct Scale(Vec<(Millis, Millis)>);
 
 impl Scale {
-    fn of(trace: &SessionTrace) -> Self {
+    fn fitting(trace: &SessionTrace) -> Self {
         let runs =
             trace.agents.iter().map(|agent| trace.time_span_of(agent)).flat_map(|(from, to)| [from, to]);
         let mut times: Vec<Millis> =
@@ -60,7 +60,7 @@ impl Scale {
 
 /// `is_listed` says which events the page can link to.
 pub fn timeline(trace: &SessionTrace, is_listed: &dyn Fn(At) -> bool) -> Markup {
-    let scale = Scale::of(trace);
+    let scale = Scale::fitting(trace);
     let crosses_midnight = scale.time_at(0.0) / DAY != scale.time_at(1.0) / DAY;
     let label = |time| {
         if crosses_midnight { day_and_minute(time) } else { time_of_day(time) }

@@ -11,7 +11,7 @@ use crate::model::Cause;
 use crate::model::event::Ending;
 use crate::model::invocation::Status;
 use crate::output::inert_json;
-use crate::report::trace::{At, Call, Harness, ModelStep, SessionTrace, TracedAgent, outcome_word};
+use crate::report::trace::{At, Harness, ModelStep, SessionTrace, TracedAgent, TracedCall, outcome_word};
 use crate::sys::clock;
 
 #[derive(Serialize)]
@@ -149,7 +149,7 @@ fn step_row<'a>(trace: &'a SessionTrace, step: &'a ModelStep, calls: Vec<CallRow
     }
 }
 
-fn call_row<'a>(trace: &'a SessionTrace, call: &'a Call) -> CallRow<'a> {
+fn call_row<'a>(trace: &'a SessionTrace, call: &'a TracedCall) -> CallRow<'a> {
     let result = call.results.first().copied();
     CallRow {
         seq: call.at + 1,

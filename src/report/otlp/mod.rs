@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::rules::Finding;
-use super::trace::{At, Call, Harness, ModelStep, SessionTrace, TracedAgent, outcome_word};
+use super::trace::{At, Harness, ModelStep, SessionTrace, TracedAgent, TracedCall, outcome_word};
 use crate::config::prices;
 use crate::model::event::{Ending, EventKind, Provider};
 use crate::model::invocation::Status;
@@ -22,12 +22,12 @@ const KIND_CLIENT: u8 = 3;
 
 /// What a span is made from.
 #[derive(Clone, Copy)]
-enum Subject<'a> {
+enum SpanSubject<'a> {
     Agent,
     Step(&'a ModelStep),
     /// An attempt that got no response.
     FailedRequest(At),
-    Call(&'a Call),
+    Call(&'a TracedCall),
 }
 
 /// What differs between the spans of agents, steps and calls.
@@ -56,16 +56,17 @@ pub fn requests<'a>(
     for finding in findings {
         let event = &trace.timeline[finding.evidence[0]];
         let agent = &trace.agents[event.agent];
-        let span =
-            exporter.id(agent, event.call.map_or(Subject::Agent, |call| Subject::Call(&agent.calls[call])));
+        let span = exporter
+            .id(agent, event.call.map_or(SpanSubject::Agent, |call| SpanSubject::Call(&agent.calls[call])));
         exporter.findings.entry(span).or_default().push(finding);
     }
     let subjects = trace.agents.iter().filter(|_| !trace.timeline.is_empty()).flat_map(|agent| {
         let failures =
             trace.marks(agent, |kind| matches!(kind, EventKind::Retry | EventKind::TurnEnd(Ending::Error)));
-        let requests = agent.responses().map(Subject::Step).chain(failures.map(Subject::FailedRequest));
-        let parts = requests.chain(agent.calls.iter().map(Subject::Call));
-        std::iter::once(Subject::Agent).chain(parts).map(move |subject| (agent, subject))
+        let requests =
+            agent.responses().map(SpanSubject::Step).chain(failures.map(SpanSubject::FailedRequest));
+        let parts = requests.chain(agent.calls.iter().map(SpanSubject::Call));
+        std::iter::once(SpanSubject::Agent).chain(parts).map(move |subject| (agent, subject))
     });
     let mut spans = subjects.map(move |(agent, subject)| exporter.span(agent, subject));
     std::iter::from_fn(move || {
@@ -98,30 +99,30 @@ fn provider_of(step: &ModelStep) -> Option<&str> {
 
 impl Exporter<'_> {
     /// Made from ids in the log, so that it is the same on every export, however the session grows.
-    fn id(&self, agent: &TracedAgent, subject: Subject<'_>) -> String {
+    fn id(&self, agent: &TracedAgent, subject: SpanSubject<'_>) -> String {
         let part = match subject {
-            Subject::Agent => String::new(),
-            Subject::Step(step) => format!("step {}", step.response.key),
-            Subject::FailedRequest(at) => {
+            SpanSubject::Agent => String::new(),
+            SpanSubject::Step(step) => format!("step {}", step.response.key),
+            SpanSubject::FailedRequest(at) => {
                 let event = &self.trace.timeline[at].event;
                 format!("failure {} {}", event.ts, event.line)
             }
-            Subject::Call(call) => format!("call {}", call.id),
+            SpanSubject::Call(call) => format!("call {}", call.id),
         };
         let run = agent.run.as_ref().map_or("", |run| &run.tool_use_id);
         format!("{:016x}", stable_hash(format!("{} {run} {part}", self.trace.session_id)))
     }
 
-    fn span(&self, agent: &TracedAgent, subject: Subject<'_>) -> SpanJson {
+    fn span(&self, agent: &TracedAgent, subject: SpanSubject<'_>) -> SpanJson {
         let trace = self.trace;
         let work = match subject {
-            Subject::Agent => agent_work(trace, agent),
-            Subject::Step(step) => step_work(step),
-            Subject::FailedRequest(at) => failed_work(trace, agent, at),
-            Subject::Call(call) => call_work(call),
+            SpanSubject::Agent => agent_work(trace, agent),
+            SpanSubject::Step(step) => step_work(step),
+            SpanSubject::FailedRequest(at) => failed_work(trace, agent, at),
+            SpanSubject::Call(call) => call_work(call),
         };
-        let provider = if let Subject::Step(step) = subject { provider_of(step) } else { None };
-        let is_request = matches!(subject, Subject::Step(_) | Subject::FailedRequest(_));
+        let provider = if let SpanSubject::Step(step) = subject { provider_of(step) } else { None };
+        let is_request = matches!(subject, SpanSubject::Step(_) | SpanSubject::FailedRequest(_));
         let attributes = work
             .attributes
             .text("gen_ai.operation.name", work.operation)
@@ -144,11 +145,11 @@ impl Exporter<'_> {
         }
     }
 
-    fn parent_id(&self, agent: &TracedAgent, subject: Subject<'_>) -> Option<String> {
-        if !matches!(subject, Subject::Agent) {
-            return Some(self.id(agent, Subject::Agent));
+    fn parent_id(&self, agent: &TracedAgent, subject: SpanSubject<'_>) -> Option<String> {
+        if !matches!(subject, SpanSubject::Agent) {
+            return Some(self.id(agent, SpanSubject::Agent));
         }
-        let started_by = self.trace.starting_call(agent).map_or(Subject::Agent, Subject::Call);
+        let started_by = self.trace.starting_call(agent).map_or(SpanSubject::Agent, SpanSubject::Call);
         Some(self.id(&self.trace.agents[agent.parent?], started_by))
     }
 
@@ -241,7 +242,7 @@ fn failed_work(trace: &SessionTrace, agent: &TracedAgent, at: At) -> Operation<'
     }
 }
 
-fn call_work(call: &Call) -> Operation<'_> {
+fn call_work(call: &TracedCall) -> Operation<'_> {
     let attributes = AttributesJson::default()
         .text("gen_ai.tool.name", &call.tool)
         .text("gen_ai.tool.call.id", &call.id)

@@ -19,7 +19,7 @@ use crate::report::trace::{Harness, SessionTrace};
 use crate::sys::files;
 use crate::transcripts::claude::discover::FileKind;
 use crate::transcripts::claude::events::{Events, Origin};
-use crate::transcripts::claude::scan::Start;
+use crate::transcripts::claude::scan::ReadFrom;
 use crate::transcripts::claude::{discover, events, scan};
 
 /// A session with everything needed to read it.
@@ -55,7 +55,7 @@ impl SessionFiles {
         let mut waiting = discover::with_agents(main, &id);
         let mut files = Vec::new();
         while let Some(file) = waiting.pop() {
-            let scan = scan::scan(&file, Start::Beginning, u64::MAX);
+            let scan = scan::scan(&file, ReadFrom::Beginning, u64::MAX);
             let found = scan.with_context(|| format!("cannot read {}", file.path.display()))?.found;
             if file.kind == FileKind::Main {
                 let named: HashSet<&str> =

@@ -7,7 +7,7 @@ use crate::config::rule_limits::Rule;
 use crate::model::event::{Ending, EventKind};
 use crate::model::invocation::Status;
 use crate::model::{Outcome, Severity};
-use crate::report::trace::{At, Call, TracedAgent};
+use crate::report::trace::{At, TracedAgent, TracedCall};
 use crate::sys::clock::{Millis, SECOND};
 use crate::sys::text::counted;
 
@@ -18,7 +18,7 @@ pub(super) fn unanswered(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let compactions: Vec<At> =
         case.trace.marks(agent, |kind| matches!(kind, EventKind::Compaction { .. })).collect();
     let was_stopped = agent.run.as_ref().is_some_and(|run| run.status == Status::Cancelled);
-    let is_lost = |call: &&Call| {
+    let is_lost = |call: &&TracedCall| {
         let is_last_turn = call.turn + 1 == agent.turns.len();
         let was_cancelled =
             matches!(agent.turns[call.turn].end, Some((Ending::Cancelled, _))) || is_last_turn && was_stopped;
@@ -33,7 +33,7 @@ pub(super) fn unanswered(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
         let was_left_open = is_last_turn && (!case.trace.is_over || asks_user(call));
         !was_left_open && !was_cancelled && !may_be_in_gap
     };
-    let report = |call: &Call| {
+    let report = |call: &TracedCall| {
         finding(
             Rule::F01,
             Severity::Error,
@@ -46,7 +46,7 @@ pub(super) fn unanswered(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
 }
 
 pub(super) fn answered_twice(_: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
-    let report = |call: &Call| {
+    let report = |call: &TracedCall| {
         let message = format!("A call of {}{} got {} results", call.tool, within(agent), call.results.len());
         finding(
             Rule::F02,
@@ -60,7 +60,7 @@ pub(super) fn answered_twice(_: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
 }
 
 pub(super) fn failed(_: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
-    let report = |call: &Call| {
+    let report = |call: &TracedCall| {
         finding(
             Rule::T01,
             Severity::Info,
@@ -75,7 +75,7 @@ pub(super) fn failed(_: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
 pub(super) fn slow(case: Case<'_>) -> Vec<Finding> {
     let limits = &case.limits.slow_calls;
     let limit = |tool: &str| limits.tools.get(tool).copied().unwrap_or(limits.seconds);
-    let mut by_tool: BTreeMap<&str, Vec<(&Call, i64)>> = BTreeMap::new();
+    let mut by_tool: BTreeMap<&str, Vec<(&TracedCall, i64)>> = BTreeMap::new();
     for batch in case.trace.agents.iter().flat_map(|agent| agent.calls.chunk_by(|a, b| a.step == b.step)) {
         let waits: Vec<i64> =
             batch.iter().filter(|call| case.waits(call)).filter_map(|call| call.ended).collect();
@@ -89,12 +89,12 @@ pub(super) fn slow(case: Case<'_>) -> Vec<Finding> {
             }
         }
     }
-    let report = |(tool, calls): (&str, Vec<(&Call, i64)>)| {
+    let report = |(tool, calls): (&str, Vec<(&TracedCall, i64)>)| {
         let longest = calls.iter().map(|(_, took)| *took).max().unwrap_or(0);
         let is_file_tool = edits(calls[0].0)
             || ["Read", "Glob", "Grep", "LS"].iter().any(|name| tool.eq_ignore_ascii_case(name));
         // A command is stopped at its timeout, so one that took far longer spent the time waiting.
-        let waited = |call: &Call, took: i64| {
+        let waited = |call: &TracedCall, took: i64| {
             is_file_tool || call.timeout.is_some_and(|timeout| took - TIME_TO_STOP > timeout)
         };
         let longest_run =
@@ -120,7 +120,7 @@ pub(super) fn slow(case: Case<'_>) -> Vec<Finding> {
 pub(super) fn failure_rate(case: Case<'_>) -> Vec<Finding> {
     let limits = &case.limits.failure_rate;
     let finished = case.trace.calls().filter(|call| ran(call)).count();
-    let failures: Vec<&Call> = case.trace.calls().filter(|call| call.has_failed()).collect();
+    let failures: Vec<&TracedCall> = case.trace.calls().filter(|call| call.has_failed()).collect();
     if finished < limits.min_calls || failures.len() * 100 <= finished * usize::from(limits.percent) {
         return Vec::new();
     }
@@ -128,6 +128,6 @@ pub(super) fn failure_rate(case: Case<'_>) -> Vec<Finding> {
     vec![finding(Rule::F09, Severity::Warning, "", message, failures.iter().flat_map(|call| call.evidence()))]
 }
 
-fn ran(call: &Call) -> bool {
+fn ran(call: &TracedCall) -> bool {
     matches!(call.outcome, Some(Outcome::Success | Outcome::Failure))
 }

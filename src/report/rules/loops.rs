@@ -6,21 +6,21 @@ use super::{Case, Finding, edits, finding, within};
 use crate::config::rule_limits::Rule;
 use crate::model::Severity::Warning;
 use crate::model::{Cause, Outcome};
-use crate::report::trace::{Call, TracedAgent};
+use crate::report::trace::{TracedAgent, TracedCall};
 use crate::sys::clock::SECOND;
 
 /// Calls of one turn with nothing missing between them.
-fn unbroken(agent: &TracedAgent) -> impl Iterator<Item = &[Call]> {
+fn unbroken(agent: &TracedAgent) -> impl Iterator<Item = &[TracedCall]> {
     agent.calls.chunk_by(|a, b| (a.turn, a.stretch) == (b.turn, b.stretch))
 }
 
 pub(super) fn repeated(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let limits = &case.limits.repeats;
-    let is_quick = |calls: &[Call]| {
+    let is_quick = |calls: &[TracedCall]| {
         calls[calls.len() - 1].began - calls[0].began <= i64::from(limits.within_seconds) * SECOND
     };
     let runs = unbroken(agent).flat_map(|calls| calls.chunk_by(|a, b| a.input == b.input));
-    let report = |calls: &[Call]| {
+    let report = |calls: &[TracedCall]| {
         let message = format!(
             "The same call of {} was made {} times in a row{}",
             calls[0].tool,
@@ -35,14 +35,14 @@ pub(super) fn repeated(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
 }
 
 pub(super) fn failing_steps(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
-    let mut by_tool: BTreeMap<&str, Vec<(usize, &Call)>> = BTreeMap::new();
+    let mut by_tool: BTreeMap<&str, Vec<(usize, &TracedCall)>> = BTreeMap::new();
     for call in agent.calls.iter().filter(|call| call.has_failed()) {
         by_tool.entry(&call.tool).or_default().extend(call.step.map(|step| (step, call)));
     }
     let runs = by_tool.values().flat_map(|calls| {
         calls.chunk_by(|(a, first), (b, second)| b - a <= 1 && first.stretch == second.stretch)
     });
-    let report = |calls: &[(usize, &Call)]| {
+    let report = |calls: &[(usize, &TracedCall)]| {
         let steps = calls[calls.len() - 1].0 - calls[0].0 + 1;
         let tool = &calls[0].1.tool;
         let message = format!("{tool} failed in {steps} steps in a row{}", within(agent));
@@ -55,7 +55,7 @@ pub(super) fn failing_steps(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding>
 
 pub(super) fn cycles(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let limits = &case.limits.cycles;
-    let breaks_cycle = |call: &Call| match call.outcome {
+    let breaks_cycle = |call: &TracedCall| match call.outcome {
         None | Some(Outcome::Cancelled) => true,
         outcome => case.polls(call) || edits(call) && outcome == Some(Outcome::Success),
     };
@@ -92,13 +92,13 @@ pub(super) fn cycles(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
 
 pub(super) fn denials(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     // When auto mode's model is unavailable nobody has said no, and trying again is right.
-    let is_denied = |call: &Call| {
+    let is_denied = |call: &TracedCall| {
         let cause = call.results.first().and_then(|at| case.trace.timeline[*at].event.cause);
         call.outcome == Some(Outcome::Denied) && cause != Some(Cause::Unavailable)
     };
     let mut findings = Vec::new();
     for calls in unbroken(agent) {
-        let mut denied: HashMap<u64, &Call> = HashMap::new();
+        let mut denied: HashMap<u64, &TracedCall> = HashMap::new();
         for run in calls.chunk_by(|a, b| is_denied(a) && is_denied(b)) {
             if is_denied(&run[0]) && run.len() >= case.limits.denials.denials.get() {
                 let message = format!("{} calls were denied in a row{}", run.len(), within(agent));
@@ -107,7 +107,7 @@ pub(super) fn denials(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
                     Warning,
                     &run[0].tool,
                     message,
-                    run.iter().flat_map(Call::evidence),
+                    run.iter().flat_map(TracedCall::evidence),
                 ));
                 denied.extend(run.iter().map(|call| (call.input, call)));
                 continue;

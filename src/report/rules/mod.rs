@@ -6,7 +6,7 @@ pub mod causes;
 pub mod loops;
 pub mod turns;
 
-use super::trace::{At, Call, SessionTrace, TracedAgent};
+use super::trace::{At, SessionTrace, TracedAgent, TracedCall};
 use crate::config::rule_limits::{Rule, RuleLimits};
 use crate::model::limit::LimitKind;
 use crate::model::{Cause, Severity};
@@ -118,11 +118,11 @@ pub fn title(rule: Rule) -> &'static str {
 }
 
 impl Case<'_> {
-    fn polls(&self, call: &Call) -> bool {
+    fn polls(&self, call: &TracedCall) -> bool {
         call.sleeps || self.is_polling_tool(call)
     }
 
-    fn is_polling_tool(&self, call: &Call) -> bool {
+    fn is_polling_tool(&self, call: &TracedCall) -> bool {
         const KNOWN: [&str; 9] = [
             "TaskOutput",
             "BashOutput",
@@ -137,7 +137,7 @@ impl Case<'_> {
         KNOWN.contains(&&*call.tool) || self.limits.polling_tools.contains(&call.tool)
     }
 
-    fn waits(&self, call: &Call) -> bool {
+    fn waits(&self, call: &TracedCall) -> bool {
         const KNOWN: [&str; 6] = ["Agent", "Task", "Skill", "Workflow", "SendMessage", "workflow"];
         let tool = &call.tool;
         KNOWN.contains(&&**tool)
@@ -148,10 +148,10 @@ impl Case<'_> {
     }
 }
 
-fn edits(call: &Call) -> bool {
+fn edits(call: &TracedCall) -> bool {
     ["Edit", "MultiEdit", "Write", "NotebookEdit"].iter().any(|tool| call.tool.eq_ignore_ascii_case(tool))
 }
 
-fn asks_user(call: &Call) -> bool {
+fn asks_user(call: &TracedCall) -> bool {
     ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ask_user_question"].contains(&&*call.tool)
 }

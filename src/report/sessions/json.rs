@@ -4,11 +4,11 @@ use serde::Serialize;
 
 use crate::report::ranking;
 use crate::report::ranking::{RuleCount, ToolCount};
-use crate::report::summary::Summary;
+use crate::report::summary::SessionSummary;
 
 #[derive(Serialize)]
 pub struct Sessions<'a> {
-    sessions: &'a [Summary],
+    sessions: &'a [SessionSummary],
     rules: Vec<RuleCount>,
     tools: Vec<ToolCount<'a>>,
     total_usd: Option<f64>,
@@ -16,7 +16,7 @@ pub struct Sessions<'a> {
 }
 
 impl<'a> Sessions<'a> {
-    pub fn new(sessions: &'a [Summary]) -> Self {
+    pub fn new(sessions: &'a [SessionSummary]) -> Self {
         Self {
             sessions,
             rules: ranking::rules_by_sessions(sessions),

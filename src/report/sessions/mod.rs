@@ -5,7 +5,7 @@ pub mod json;
 use std::collections::{BTreeMap, HashMap};
 
 use super::ranking;
-use super::summary::{FindingRow, Summary};
+use super::summary::{FindingRow, SessionSummary};
 use crate::cost::totals::Unit;
 use crate::model::Severity;
 use crate::output::table::{Column, table};
@@ -16,8 +16,8 @@ use crate::sys::text::{counted, cut, last_part, one_line, short_id};
 const MOST_RANKED: usize = 5;
 
 pub struct List<'a> {
-    pub all: &'a [Summary],
-    pub shown: &'a [Summary],
+    pub all: &'a [SessionSummary],
+    pub shown: &'a [SessionSummary],
     /// What the shown ones are, such as "newest".
     pub pick: &'static str,
     /// By session id. Titles are content, so no file gets them.
@@ -52,7 +52,7 @@ pub fn text(list: &List<'_>, view: View<'_>) -> String {
 }
 
 /// The warnings and errors by title, those in the most sessions first. Failed calls have a table of their own.
-fn serious_findings(all: &[Summary]) -> Vec<Vec<String>> {
+fn serious_findings(all: &[SessionSummary]) -> Vec<Vec<String>> {
     let mut counts: BTreeMap<&str, (usize, usize)> = BTreeMap::new();
     for session in all {
         for first in session.serious_findings() {
@@ -107,7 +107,7 @@ fn ranked(heading: &str, titles: [&'static str; 3], rows: Vec<Vec<String>>, view
     )
 }
 
-fn row(session: &Summary, unit: Unit, view: View<'_>) -> Vec<String> {
+fn row(session: &SessionSummary, unit: Unit, view: View<'_>) -> Vec<String> {
     let serious: Vec<String> =
         session.serious_findings().map(|finding| finding.title().to_lowercase()).collect();
     let findings = if session.integrity.expired_unsummarised {

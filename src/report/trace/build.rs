@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{At, Call, ModelStep, Retried, SessionTrace, TimelineEntry, TracedAgent, Turn};
+use super::{At, ModelStep, Retried, SessionTrace, TimelineEntry, TracedAgent, TracedCall, Turn};
 use crate::config::prices::Prices;
 use crate::history::requests::PricedRequest;
 use crate::model::Outcome;
@@ -169,7 +169,7 @@ impl Walk<'_> {
                 self.timeline[at].call = Some(self.agent.calls.len());
                 let stretch = self.agent.gaps.len();
 
-                self.agent.calls.push(Call {
+                self.agent.calls.push(TracedCall {
                     id,
                     tool,
                     at,

@@ -80,7 +80,7 @@ pub struct TracedAgent {
     pub steps: Vec<ModelStep>,
     /// The requests that wrote its compactions' summaries.
     pub summaries: Vec<ModelStep>,
-    pub calls: Vec<Call>,
+    pub calls: Vec<TracedCall>,
     /// Requests that needed more than one attempt: each retry, then how it came out.
     pub retried: Vec<Retried>,
     pub gaps: Vec<At>,
@@ -102,7 +102,7 @@ pub struct ModelStep {
     pub has_calls: bool,
 }
 
-pub struct Call {
+pub struct TracedCall {
     pub id: String,
     pub tool: String,
     pub at: At,
@@ -133,7 +133,7 @@ impl ModelStep {
 }
 
 impl SessionTrace {
-    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+    pub fn calls(&self) -> impl Iterator<Item = &TracedCall> {
         self.agents.iter().flat_map(|agent| &agent.calls)
     }
 
@@ -155,12 +155,12 @@ impl SessionTrace {
     }
 
     /// The call that an event makes or answers.
-    pub fn call_at(&self, at: At) -> Option<&Call> {
+    pub fn call_at(&self, at: At) -> Option<&TracedCall> {
         let entry = &self.timeline[at];
         Some(&self.agents[entry.agent].calls[entry.call?])
     }
 
-    pub fn starting_call(&self, agent: &TracedAgent) -> Option<&Call> {
+    pub fn starting_call(&self, agent: &TracedAgent) -> Option<&TracedCall> {
         Some(&self.agents[agent.parent?].calls[agent.parent_call?])
     }
 
@@ -199,7 +199,7 @@ impl TracedAgent {
     }
 }
 
-impl Call {
+impl TracedCall {
     pub fn duration_ms(&self) -> Option<u64> {
         self.ended.map(|ended| (ended - self.began).max(0) as u64)
     }

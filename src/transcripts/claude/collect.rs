@@ -10,7 +10,7 @@ use super::meaning::{Meaning, Purpose, ToolCall};
 use super::record::Record;
 use super::results::ToolResult;
 use super::startup;
-use super::uses::{FoundUse, Target, Tracker};
+use super::uses::{FoundUse, Tracker, UseTarget};
 use crate::model::call_key;
 use crate::model::event::{Ending, Response};
 use crate::model::invocation::Status;
@@ -314,12 +314,12 @@ fn outcome_if_last(meaning: &Meaning<'_>) -> Option<Outcome> {
     }
 }
 
-fn found_use(record: &Record<'_>, ts: Millis, target: Target, how: How, call: Option<String>) -> FoundUse {
+fn found_use(record: &Record<'_>, ts: Millis, target: UseTarget, how: How, call: Option<String>) -> FoundUse {
     let id = match &call {
         Some(call) if is_unique_call_id(call) => call.clone(),
         _ => {
             let name = match &target {
-                Target::Skill { name, .. } | Target::Tool(name) | Target::Server(name) => name,
+                UseTarget::Skill { name, .. } | UseTarget::Tool(name) | UseTarget::Server(name) => name,
             };
             let place = record.uuid.string().unwrap_or_else(|| format!("{} {ts}", record.session_id.json()));
             format!(

@@ -41,17 +41,17 @@ impl FileKind {
 const JOURNAL: &str = "journal.jsonl";
 
 #[derive(Default)]
-pub struct Found {
+pub struct FoundTranscripts {
     pub transcripts: Vec<Transcript>,
     /// Folders that could not be listed.
     pub skips: Skips,
 }
 
 /// `roots` are the `projects` folders of every Claude folder that is read.
-pub fn everything(roots: &[PathBuf]) -> Found {
-    let mut all = Found::default();
+pub fn everything(roots: &[PathBuf]) -> FoundTranscripts {
+    let mut all = FoundTranscripts::default();
     let in_project = |project: PathBuf| {
-        let mut found = Found::default();
+        let mut found = FoundTranscripts::default();
         for (path, stamp) in found.list(&project) {
             match (stamp, path.file_name().and_then(|name| name.to_str())) {
                 (Some(stamp), _) => found.transcripts.extend(beside_sessions(path, stamp)),
@@ -81,8 +81,8 @@ pub fn everything(roots: &[PathBuf]) -> Found {
 }
 
 /// One session's files, under whichever project folders they lie, and beside `hint`.
-pub fn session(roots: &[PathBuf], session: &str, hint: Option<&Path>) -> Found {
-    let mut found = Found::default();
+pub fn session(roots: &[PathBuf], session: &str, hint: Option<&Path>) -> FoundTranscripts {
+    let mut found = FoundTranscripts::default();
     if !is_plain_name(session) {
         return found;
     }
@@ -101,14 +101,14 @@ pub fn session(roots: &[PathBuf], session: &str, hint: Option<&Path>) -> Found {
 
 /// A main transcript under any name, with the agent files in the folder beside it.
 pub fn with_agents(main: &Path, session: &str) -> Vec<Transcript> {
-    let mut found = Found::default();
+    let mut found = FoundTranscripts::default();
     found.add_agents(&main.with_file_name(session).join("subagents"), session, 0);
     found.transcripts.push(Transcript {
         path: main.into(),
         kind: FileKind::Main,
         session: Some(session.into()),
         actor: Actor::Main,
-        stamp: Stamp::of(main).unwrap_or_default(),
+        stamp: Stamp::read(main).unwrap_or_default(),
     });
     found.transcripts
 }
@@ -129,7 +129,7 @@ pub fn actor_of(path: &Path) -> Option<Actor> {
 
 /// The other sessions in a main transcript's folder.
 pub fn neighbours(main: &Path) -> Vec<Transcript> {
-    let entries = Found::default().list(main.parent().unwrap_or(main));
+    let entries = FoundTranscripts::default().list(main.parent().unwrap_or(main));
     let files = entries.into_iter().filter_map(|(path, stamp)| beside_sessions(path, stamp?));
     files.filter(|file| file.kind == FileKind::Main && file.path != main).collect()
 }
@@ -149,7 +149,7 @@ pub fn pane_of(main: &Path) -> Option<String> {
 }
 
 fn file(path: &Path) -> Option<Transcript> {
-    beside_sessions(path.into(), Stamp::of(path)?)
+    beside_sessions(path.into(), Stamp::read(path)?)
 }
 
 /// Ids come from outside, and must not lead out of a folder.
@@ -166,7 +166,7 @@ fn beside_sessions(path: PathBuf, stamp: Stamp) -> Option<Transcript> {
     Some(Transcript { path, kind, session, actor, stamp })
 }
 
-impl Found {
+impl FoundTranscripts {
     fn add_agents(&mut self, folder: &Path, session: &str, depth: usize) {
         let in_workflow = folder.ancestors().take(depth).any(|above| above.ends_with("workflows"));
         for (path, stamp) in self.list(folder) {

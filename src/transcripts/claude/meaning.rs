@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::facts::{Call, Notice};
 use super::record::{Block, Record, text_of};
 use super::results::ToolResult;
-use super::uses::Target;
+use super::uses::UseTarget;
 use super::{api_errors, listings, notices, results, uses};
 use crate::model::event::{Ending, Provider, Response};
 use crate::model::limit::Limit;
@@ -54,9 +54,9 @@ pub enum Meaning<'a> {
     Notice(Notice),
     Listing(Listing),
     /// A use that has no tool call of its own.
-    Use(Target, How),
+    Use(UseTarget, How),
     /// A typed skill that Claude Code would not run.
-    Refusal(Target),
+    Refusal(UseTarget),
     /// The text of a skill or command. Only a skill's names its folder.
     Body {
         call: Option<String>,
@@ -95,7 +95,7 @@ pub enum Purpose {
     TaskStatus,
     /// Its result says how to continue the workflow.
     Workflow,
-    Use(Target, How),
+    Use(UseTarget, How),
     Other,
 }
 
@@ -358,7 +358,7 @@ fn read_attachment<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(
         "hook_additional_context" if attachment.hook_event.is("SubagentStop") => take(Meaning::StopBlocked),
         "mcp_resource" => {
             if let Some(server) = attachment.server.string() {
-                take(Meaning::Use(Target::Server(server), How::Resource));
+                take(Meaning::Use(UseTarget::Server(server), How::Resource));
             }
         }
         "file" => {

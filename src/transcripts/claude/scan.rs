@@ -33,7 +33,7 @@ pub struct Cursor {
     pub memory: Memory,
 }
 
-pub enum Start {
+pub enum ReadFrom {
     /// Where the last read stopped, if the file has only grown since.
     After(Cursor),
     Beginning,
@@ -66,17 +66,18 @@ struct Scanner<'a> {
 }
 
 /// Reads about `limit` bytes at most.
-pub fn scan(transcript: &Transcript, start: Start, limit: u64) -> io::Result<Scan> {
+pub fn scan(transcript: &Transcript, start: ReadFrom, limit: u64) -> io::Result<Scan> {
     if transcript.kind == FileKind::Meta {
         return scan_meta(transcript);
     }
     let mut file = File::open(&transcript.path)?;
     let mut stamp = Stamp::from(&file.metadata()?);
-    let is_correction = matches!(start, Start::Correction);
+    let is_correction = matches!(start, ReadFrom::Correction);
     let session = transcript.session.as_deref().unwrap_or_default();
-    let events = matches!(start, Start::WithEvents).then(|| events::Reader::new(session, Default::default()));
+    let events =
+        matches!(start, ReadFrom::WithEvents).then(|| events::Reader::new(session, Default::default()));
     let Cursor { position: from, memory, .. } = match start {
-        Start::After(cursor) if can_resume(transcript, &file, stamp, &cursor) => cursor,
+        ReadFrom::After(cursor) if can_resume(transcript, &file, stamp, &cursor) => cursor,
         _ => Cursor::default(),
     };
     let mut scanner = Scanner {
@@ -95,7 +96,7 @@ pub fn scan(transcript: &Transcript, start: Start, limit: u64) -> io::Result<Sca
         let has_message = scanner.take(&line);
         // A message with a spoiled time borrows one from the lines before it.
         if has_message && scanner.collector.found.span.newest.is_none() && from.offset > 0 {
-            return scan(transcript, Start::Beginning, u64::MAX);
+            return scan(transcript, ReadFrom::Beginning, u64::MAX);
         }
         let reached = lines.position().offset;
         let can_stop = !is_correction && is_resumable(transcript, &scanner.collector.memory);
@@ -121,7 +122,7 @@ pub fn newest_client(projects: &std::path::Path) -> Option<String> {
     let mut mains = discover::everything(&[projects.into()]).transcripts;
     mains.retain(|file| file.kind == FileKind::Main);
     mains.sort_by_key(|file| file.stamp.modified_ns);
-    mains.iter().rev().find_map(|file| scan(file, Start::Beginning, u64::MAX).ok()?.found.span.version)
+    mains.iter().rev().find_map(|file| scan(file, ReadFrom::Beginning, u64::MAX).ok()?.found.span.version)
 }
 
 /// An opening is read in one piece, so that a session's first time is that of its first record.

@@ -18,7 +18,7 @@ const LONGEST_NAME: usize = 300;
 const PRINTING_PROGRAMS: [&str; 5] = ["cat", "head", "tail", "sed", "bat"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Target {
+pub enum UseTarget {
     /// `name` may be an alias, or lack its plugin's prefix. `folder` settles that.
     Skill {
         name: String,
@@ -36,7 +36,7 @@ pub struct FoundUse {
     pub id: String,
     pub call: Option<String>,
     pub ts: Millis,
-    pub target: Target,
+    pub target: UseTarget,
     pub how: How,
     pub status: Status,
     pub cause: Option<Cause>,
@@ -53,7 +53,7 @@ pub struct Tracker {
     pub closed: Vec<FoundUse>,
 }
 
-impl Target {
+impl UseTarget {
     pub fn skill(name: &str) -> Self {
         // A model can write anything here, arguments too, and the name is stored.
         let name = name.trim().trim_start_matches('/').lines().next().unwrap_or_default();
@@ -82,7 +82,7 @@ impl Tracker {
         let Some(found) = running.find(|open| open.call.as_ref() == Some(&result.call)) else {
             return false;
         };
-        let is_skill = matches!(found.target, Target::Skill { .. });
+        let is_skill = matches!(found.target, UseTarget::Skill { .. });
         // A server's tool that fails has run. A skill that fails has not been loaded.
         let has_run = !is_skill && result.cause != Some(Cause::UnknownTool);
         found.status = match result.outcome {
@@ -95,7 +95,8 @@ impl Tracker {
 
     pub fn add_body(&mut self, call: Option<&str>, body_folder: Option<String>) {
         let Some(found) = self.open.iter_mut().rfind(|open| open.call.as_deref() == call) else { return };
-        if let Target::Skill { folder: folder @ None, is_command: is_command @ false, .. } = &mut found.target
+        if let UseTarget::Skill { folder: folder @ None, is_command: is_command @ false, .. } =
+            &mut found.target
             && found.status != Status::Denied
         {
             *is_command = body_folder.is_none();
@@ -109,7 +110,7 @@ impl Tracker {
     }
 }
 
-pub(super) fn of_call(tool: &str, input: Raw<'_>) -> Option<(Target, How)> {
+pub(super) fn of_call(tool: &str, input: Raw<'_>) -> Option<(UseTarget, How)> {
     json_fields! {
         struct Input {
             skill = "skill",
@@ -121,27 +122,27 @@ pub(super) fn of_call(tool: &str, input: Raw<'_>) -> Option<(Target, How)> {
 
     let input = || input.split::<Input>();
     match tool {
-        "Skill" => Some((Target::skill(&input().skill.text().or(input().command.text())?), How::Tool)),
+        "Skill" => Some((UseTarget::skill(&input().skill.text().or(input().command.text())?), How::Tool)),
         "SlashCommand" => {
-            Some((Target::skill(input().command.text()?.split_whitespace().next()?), How::Tool))
+            Some((UseTarget::skill(input().command.text()?.split_whitespace().next()?), How::Tool))
         }
         "ReadMcpResourceTool" | "ListMcpResourcesTool" => {
-            Some((Target::Server(input().server.string()?), How::Resource))
+            Some((UseTarget::Server(input().server.string()?), How::Resource))
         }
         "Read" => of_file(&input().file_path.text()?),
-        _ if tool.starts_with("mcp__") => Some((Target::Tool(tool.into()), How::Tool)),
+        _ if tool.starts_with("mcp__") => Some((UseTarget::Tool(tool.into()), How::Tool)),
         _ => None,
     }
 }
 
-pub(super) fn of_file(path: &str) -> Option<(Target, How)> {
+pub(super) fn of_file(path: &str) -> Option<(UseTarget, How)> {
     let folder = path.strip_suffix("/SKILL.md").or(path.strip_suffix("\\SKILL.md"))?;
     let name = folder.rsplit(['/', '\\']).next()?.into();
-    Some((Target::Skill { name, folder: Some(folder.into()), is_command: false }, How::Read))
+    Some((UseTarget::Skill { name, folder: Some(folder.into()), is_command: false }, How::Read))
 }
 
 /// The skills whose `SKILL.md` a Bash call prints.
-pub(super) fn of_bash_call(input: Raw<'_>) -> Vec<(Target, How)> {
+pub(super) fn of_bash_call(input: Raw<'_>) -> Vec<(UseTarget, How)> {
     if !input.json().contains("SKILL.md") {
         return Vec::new();
     }
@@ -151,12 +152,12 @@ pub(super) fn of_bash_call(input: Raw<'_>) -> Vec<(Target, How)> {
 }
 
 /// The same for a command that the user typed after `!`.
-pub(super) fn of_typed_shell(text: &str) -> Vec<(Target, How)> {
+pub(super) fn of_typed_shell(text: &str) -> Vec<(UseTarget, How)> {
     let command = text.strip_prefix("<bash-input>").unwrap_or_default();
     of_shell(command.trim_end().trim_end_matches("</bash-input>"))
 }
 
-fn of_shell(command: &str) -> Vec<(Target, How)> {
+fn of_shell(command: &str) -> Vec<(UseTarget, How)> {
     let mut found = Vec::new();
     let mut is_printing = false;
     let mut folder = "";
@@ -178,25 +179,25 @@ fn of_shell(command: &str) -> Vec<(Target, How)> {
 }
 
 /// A typed or preloaded skill, or a server's prompt. Local commands open with another tag.
-pub(super) fn of_command(text: &str, is_meta: bool) -> Option<(Target, How)> {
+pub(super) fn of_command(text: &str, is_meta: bool) -> Option<(UseTarget, How)> {
     let rest = text.strip_prefix("<command-message>")?;
     let spelled = rest.split_once("<command-name>")?.1.split_once("</command-name>")?.0.trim();
     let name = spelled.trim_start_matches('/');
     if name.starts_with("mcp__") {
-        Some((Target::Tool(name.into()), How::Prompt))
+        Some((UseTarget::Tool(name.into()), How::Prompt))
     } else if let Some(prompt) = name.strip_suffix(" (MCP)") {
-        Some((Target::Server(prompt.rsplit_once(':')?.0.into()), How::Prompt))
+        Some((UseTarget::Server(prompt.rsplit_once(':')?.0.into()), How::Prompt))
     } else {
-        Some((Target::skill(name), if is_meta && name == spelled { How::Preload } else { How::Typed }))
+        Some((UseTarget::skill(name), if is_meta && name == spelled { How::Preload } else { How::Typed }))
     }
 }
 
 /// Claude Code's answer to a typed skill that is switched off, or that only the model may call.
-pub(super) fn of_refusal(text: &str) -> Option<Target> {
+pub(super) fn of_refusal(text: &str) -> Option<UseTarget> {
     let text = text.strip_prefix("<local-command-stdout>")?;
     let is_refusal = text.starts_with("This skill can only be invoked by")
         || text.starts_with("Skill \"") && text.contains("skillOverrides");
-    text.split('"').nth(1).filter(|_| is_refusal).map(Target::skill)
+    text.split('"').nth(1).filter(|_| is_refusal).map(UseTarget::skill)
 }
 
 /// The agent's id and the skill's name.
