@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::model::listing::{Channel, Listed, Listing};
 use crate::scratch::Scratch;
 use crate::transcripts::claude::discover::FileKind;
-use crate::transcripts::claude::scan::Start;
+use crate::transcripts::claude::scan::ReadFrom;
 
 pub fn check(input: &[u8]) {
     let attachment = match serde_json::from_slice(input) {
@@ -39,7 +39,7 @@ pub fn check(input: &[u8]) {
 
 fn read(attachment: &Value) -> Option<Listing> {
     let record = json!({"type": "attachment", "timestamp": "2026-01-01T00:00:00Z", "attachment": attachment});
-    let mut scan = Scratch::new(format!("{record}\n")).scan(FileKind::Main, Start::Beginning);
+    let mut scan = Scratch::new(format!("{record}\n")).scan(FileKind::Main, ReadFrom::Beginning);
     assert_eq!(scan.skips.count, 0);
     scan.found.listings.pop().map(|(_, listing)| listing)
 }

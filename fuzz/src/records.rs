@@ -16,20 +16,20 @@ use crate::scratch::Scratch;
 use crate::sys::{clock, stable_hash};
 use crate::transcripts::claude::discover::FileKind;
 use crate::transcripts::claude::facts::Facts;
-use crate::transcripts::claude::scan::{Collected, Scan, Start};
+use crate::transcripts::claude::scan::{Collected, Scan, ReadFrom};
 
 static PRICES: LazyLock<Prices> = LazyLock::new(|| Prices::with_overrides(&BTreeMap::new()).unwrap());
 
 pub fn check(input: &[u8]) {
     let mut files = input.split(|byte| *byte == b'\x0c');
     let main = files.next().unwrap_or_default();
-    let scan = Scratch::new(main).scan(FileKind::Main, Start::WithEvents);
+    let scan = Scratch::new(main).scan(FileKind::Main, ReadFrom::WithEvents);
     check_events(&scan, main);
 
     let mut session = Session { id: "s".into(), span: scan.found.span, ..Session::default() };
     session.transcripts.insert(Actor::Main, scan.found.facts);
     for (bytes, kind) in files.zip([FileKind::Agent, FileKind::Meta]) {
-        let facts = Scratch::new(bytes).scan(kind, Start::Beginning).found.facts;
+        let facts = Scratch::new(bytes).scan(kind, ReadFrom::Beginning).found.facts;
         session.transcripts.entry(Actor::Agent("a1".into())).or_default().merge(facts);
     }
     for facts in session.transcripts.values() {
@@ -90,7 +90,7 @@ fn runs(sessions: &[Session]) -> Vec<Invocation> {
     join::join(sessions, &[], &PRICES, 0).runs.into_iter().map(|run| run.invocation).collect()
 }
 
-/// The records of the input, made to keep the habits of Claude Code that the filter counts on: a time
+/// The records of the input, made to keep the habits of Claude Code that reading counts on: a time
 /// of their own, a parent at the start of a conversation's records, and results alone in theirs.
 fn well_formed(bytes: &[u8]) -> Vec<Value> {
     let mut records = Vec::new();
@@ -118,16 +118,16 @@ fn blocks(record: &Value) -> &[Value] {
     record["message"]["content"].as_array().map_or(&[], Vec::as_slice)
 }
 
-/// With the filter or without, at once or as it grows, whole or torn. `choice` picks the places.
+/// For the first time or as a correction, at once or as it grows, whole or torn. `choice` picks the places.
 fn check_ways_of_reading(records: &[Value], choice: usize) {
     let mut lines: Vec<String> = records.iter().map(|record| format!("{record}\n")).collect();
     let at = choice % lines.len();
 
     let mut file = Scratch::new(lines[..at].concat());
-    let first = file.scan(FileKind::Main, Start::Beginning);
+    let first = file.scan(FileKind::Main, ReadFrom::Beginning);
     file.append(&lines[at..].concat());
-    let second = file.scan(FileKind::Main, Start::After(first.cursor));
-    let whole = check_filter(&file);
+    let second = file.scan(FileKind::Main, ReadFrom::After(first.cursor));
+    let whole = check_correction(&file);
     assert_eq!(whole.facts.calls.iter().map(|call| &*call.id).collect::<BTreeSet<_>>(), agent_calls(records));
 
     let mut pieces = first.found;
@@ -138,19 +138,17 @@ fn check_ways_of_reading(records: &[Value], choice: usize) {
 
     let cut = lines[at].floor_char_boundary((choice >> 16) % lines[at].len());
     lines[at].truncate(cut);
-    check_filter(&Scratch::new(lines.concat()));
+    check_correction(&Scratch::new(lines.concat()));
 }
 
-fn check_filter(file: &Scratch) -> Collected {
-    let filtered = file.scan(FileKind::Main, Start::Beginning).found;
-    let full = file.scan(FileKind::Main, Start::Correction).found;
-    assert_eq!(filtered.facts, full.facts);
-    assert_eq!(filtered.uses, full.uses);
-    assert_eq!(filtered.requests, full.requests);
-    assert_eq!(filtered.listings, full.listings);
-    assert_eq!(filtered.span.title, full.span.title);
-    assert_eq!(filtered.span.checkout, full.span.checkout);
-    full
+fn check_correction(file: &Scratch) -> Collected {
+    let first = file.scan(FileKind::Main, ReadFrom::Beginning).found;
+    let again = file.scan(FileKind::Main, ReadFrom::Correction).found;
+    assert_eq!(first.facts, again.facts);
+    assert_eq!(first.uses, again.uses);
+    assert_eq!(first.requests, again.requests);
+    assert_eq!(first.listings, again.listings);
+    again
 }
 
 fn use_ids(found: &Collected) -> BTreeSet<&str> {

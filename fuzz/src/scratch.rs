@@ -6,7 +6,7 @@ use tempfile::NamedTempFile;
 
 use crate::model::Actor;
 use crate::transcripts::claude::discover::{FileKind, Transcript};
-use crate::transcripts::claude::scan::{self, Scan, Start};
+use crate::transcripts::claude::scan::{self, Scan, ReadFrom};
 
 pub struct Scratch(pub NamedTempFile);
 
@@ -21,7 +21,7 @@ impl Scratch {
         self.0.write_all(text.as_bytes()).unwrap();
     }
 
-    pub fn scan(&self, kind: FileKind, start: Start) -> Scan {
+    pub fn scan(&self, kind: FileKind, start: ReadFrom) -> Scan {
         let transcript = Transcript {
             path: self.0.path().into(),
             kind,

@@ -10,15 +10,15 @@ use crate::config::project::FolderAccess;
 use crate::dashboard::breakdown::Breakdown;
 use crate::dashboard::page::Dashboard;
 use crate::dashboard::{context_chart, opening, removed};
-use crate::history::store::Filter;
 use crate::history::sync::EventsByFile;
 use crate::model::{Id, Kind};
+use crate::report::cache::WantedSummaries;
 use crate::report::trace::Harness;
 use crate::status::gather::Survey;
 use crate::status::text::Spenders;
 use crate::status::{MOST_AGENTS, Standing};
 use crate::summary::overview::{Narrowing, Overview};
-use crate::sys::clock::{Millis, Window};
+use crate::sys::clock::Window;
 use crate::sys::files;
 use crate::sys::files::Access;
 use crate::usage::UsageIndex;
@@ -84,8 +84,15 @@ pub fn page(
 ) -> Result<String> {
     let store = index.store;
     let now = context.now;
-    let sessions =
-        sessions::summaries(Harness::Claude, &Window::all(), EventsByFile::new(), store, index.env, context)?;
+    let sessions = sessions::summaries(
+        Harness::Claude,
+        &Window::all(),
+        WantedSummaries::WithSeriousFindings,
+        EventsByFile::new(),
+        store,
+        index.env,
+        context,
+    )?;
     let windows = windows();
     let first = store.reaches_back_to()?.unwrap_or(now).min(now);
     let mut breakdowns = windows
@@ -105,12 +112,13 @@ pub fn page(
     for (name, _) in overviews.iter_mut().flat_map(|overview| &mut overview.agents) {
         hide_path(name);
     }
-    store.each_invocation(&Filter::during(Millis::MIN..=now), |mut run| {
-        hide_path(&mut run.subagent_type);
-        breakdowns.iter_mut().for_each(|breakdown| breakdown.add_run(&run));
-        Ok(())
+    let spends = cost::gather::spends_in(index, &windows, |run| {
+        let mut agent = run.subagent_type.clone();
+        hide_path(&mut agent);
+        for breakdown in &mut breakdowns {
+            breakdown.add_run(run, &agent);
+        }
     })?;
-    let spends = cost::gather::spends_in(index, &windows)?;
     for (breakdown, spend) in breakdowns.iter_mut().zip(&spends) {
         breakdown.add_bill(spend, &mut hide_path);
     }

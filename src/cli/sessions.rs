@@ -12,6 +12,7 @@ use crate::config::Env;
 use crate::config::project::FolderAccess;
 use crate::history::store::Store;
 use crate::history::sync::EventsByFile;
+use crate::report::cache::WantedSummaries;
 use crate::report::summary::SessionSummary;
 use crate::report::trace::Harness;
 use crate::report::{cache, sessions};
@@ -53,7 +54,7 @@ impl Args {
         let view = context.view();
         let since = (self.source == Harness::Claude).then(|| window.start(context.now));
         let (store, events) = context.store_with_events(env, since)?;
-        let mut all = summaries(self.source, &window, events, &store, env, context)?;
+        let mut all = summaries(self.source, &window, WantedSummaries::All, events, &store, env, context)?;
         self.sort.sort(&mut all, |session| session.amount().usd);
         let usual = if view.is_terminal && !self.json { AT_A_TERMINAL } else { usize::MAX };
         let shown = &all[all.len().saturating_sub(self.limit.unwrap_or(usual))..];
@@ -90,6 +91,7 @@ fn titles<'a>(sessions: &'a [SessionSummary], store: &Store) -> Result<HashMap<&
 pub fn summaries(
     source: Harness,
     window: &Window,
+    wanted: WantedSummaries,
     events: EventsByFile,
     store: &Store,
     env: Env<'_>,
@@ -99,7 +101,7 @@ pub fn summaries(
     let progress = console::Progress::new("Checking sessions");
     let show = |done, total| progress.show(done, total);
     let found = match source {
-        Harness::Claude => cache::of_claude(store, events, time, env, &show)?,
+        Harness::Claude => cache::of_claude(store, events, time, wanted, env, &show)?,
         Harness::Dsh => {
             cache::of_dsh(store, &dsh::discover(&environment::dsh_home(context)), time, env, &show)?
         }

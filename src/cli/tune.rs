@@ -158,7 +158,7 @@ impl Args {
             findings.dismissals.retain(|dismissal| self.only.contains(&dismissal.kind));
             findings.waiting.retain(|_| self.only.contains(&Tuning::Tools));
         }
-        let spends = cost::gather::spends_in(index, &[window])?;
+        let spends = cost::gather::spends_in(index, &[window], |_| {})?;
         Ok(Narrowed { findings, is_lower_bound: spends.iter().any(|spend| !spend.totals.is_complete()) })
     }
 

@@ -25,7 +25,8 @@ fn made_with(env: Env<'_>) -> i64 {
     stable_hash(format!("{} {}", charges::VERSION, sync::fingerprint(env))) as i64
 }
 
-/// The charges of these sessions and their relatives, with no stretch across an end of one of the `times`.
+/// The charges of these sessions and their relatives. Each subtotal lies wholly inside or wholly outside each of the
+/// `times`, so that a period's bill is a plain sum of some of them.
 pub fn find(
     store: &Store,
     env: Env<'_>,
@@ -40,21 +41,22 @@ pub fn find(
     let mut missing: HashSet<String> = wanted.iter().map(|session| session.id.clone()).collect();
     let sessions = wanted.into_iter().map(|session| (session.id.clone(), session)).collect();
     let mut found = FoundCharges { sessions, charges: Vec::new(), unsaved: Vec::new() };
-    let mut cut_anew: HashSet<String> = HashSet::default();
+    let mut only_for_these_times: HashSet<String> = HashSet::default();
     for family in stored {
         if !family.sessions.iter().any(|session| missing.contains(&session.id))
             || !found.is_fresh(&family, store)?
         {
             continue;
         }
-        if family.suit(times) {
+        if family.fits_periods(times) {
             for session in &family.sessions {
                 missing.remove(&session.id);
             }
             found.charges.push(family);
         } else {
-            // Windows move with the clock, so this cut is not worth keeping.
-            cut_anew.extend(family.sessions.into_iter().map(|session| session.id));
+            // A period begins or ends within one of its subtotals, so they are worked out again. The new ones are not
+            // saved, since the periods move with the clock.
+            only_for_these_times.extend(family.sessions.into_iter().map(|session| session.id));
         }
     }
     if missing.is_empty() {
@@ -66,7 +68,7 @@ pub fn find(
     let read_again: HashSet<&String> = families.iter().flatten().map(|session| &session.id).collect();
     found.charges.retain(|family| !family.sessions.iter().any(|session| read_again.contains(&session.id)));
     requests::each_of(store, env.prices, families, |family| {
-        if !family.sessions.iter().all(|session| cut_anew.contains(&session.id)) {
+        if !family.sessions.iter().all(|session| only_for_these_times.contains(&session.id)) {
             found.unsaved.push(found.charges.len());
         }
         found.sessions.extend(family.sessions.iter().map(|session| (session.id.clone(), session.clone())));

@@ -138,7 +138,7 @@ impl Charges {
 
     /// False where they were summed across an end of one of the `times`, or in another time zone. A run counts
     /// whole, so it always suits.
-    pub fn suit(&self, times: &[RangeInclusive<Millis>]) -> bool {
+    pub fn fits_periods(&self, times: &[RangeInclusive<Millis>]) -> bool {
         let mut own = self.sessions.iter().flat_map(|session| &session.own);
         own.all(|(_, stretch)| go_together(stretch.first, stretch.last, times))
     }

@@ -50,7 +50,7 @@ pub fn account<'a>(
     }
     let mut adviser = Adviser::new(index);
     let mut spends = spends(index, &times, selection, |run, cost| {
-        if time.contains(&run.ts) {
+        if let Some(cost) = cost.filter(|_| time.contains(&run.ts)) {
             adviser.add_run(run, cost);
         }
     })?;
@@ -79,17 +79,22 @@ pub fn account_of<'a>(index: &'a UsageIndex<'_>, runs: &[Invocation]) -> Result<
 }
 
 /// What was spent in each window.
-pub fn spends_in<'a>(index: &'a UsageIndex<'_>, windows: &[Window]) -> Result<Vec<Spend<'a>>> {
+pub fn spends_in<'a>(
+    index: &'a UsageIndex<'_>,
+    windows: &[Window],
+    mut each_run: impl FnMut(&Invocation),
+) -> Result<Vec<Spend<'a>>> {
     let times: Vec<_> = windows.iter().map(|window| window.range(index.env.now)).collect();
-    spends(index, &times, Selection::default(), |_, _| {})
+    spends(index, &times, Selection::default(), |run, _| each_run(run))
 }
 
-/// One pass over history for all of the `times`. `each_run` is told of every run that is added and has a price.
+/// One pass over history for all of the `times`. `each_run` is told once of every run that is added, with its cost
+/// if it has a price.
 fn spends<'a>(
     index: &'a UsageIndex<'_>,
     times: &[RangeInclusive<Millis>],
     selection: Selection<'_>,
-    mut each_run: impl FnMut(&Invocation, &RunCost),
+    mut each_run: impl FnMut(&Invocation, Option<&RunCost>),
 ) -> Result<Vec<Spend<'a>>> {
     let (store, env) = (index.store, index.env);
     let mut projects = ProjectNames::new(env);
@@ -108,9 +113,12 @@ fn spends<'a>(
             let is_wanted = wanted_project.as_ref().is_none_or(|project| projects.is_in(&stats, project))
                 && selection.origin.is_none_or(|origin| stats.origin == Some(origin));
             let (project, charges) = (projects.of_run(&stats), charges.get(&run.key()).copied());
+            let mut is_told = false;
             for at in (0..times.len()).filter(|at| is_wanted && times[*at].contains(&run.ts)) {
-                if let Some(cost) = billing::add_run(&mut all[at], &run, project.as_deref(), charges) {
-                    each_run(&run, &cost);
+                let cost = billing::add_run(&mut all[at], &run, project.as_deref(), charges);
+                if !is_told {
+                    each_run(&run, cost.as_ref());
+                    is_told = true;
                 }
                 if !found.sessions.get(&run.session_id).is_some_and(|session| session.is_answered) {
                     unrecorded[at].insert(run.session_id.clone());

@@ -1,6 +1,5 @@
 //! The times at which a subscription's usage limit stopped the user, and what had used it up.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
@@ -11,7 +10,7 @@ use super::totals::{MAIN, UNCLAIMED};
 use crate::config::Env;
 use crate::history::requests::{self, Payer, SessionFamily};
 use crate::history::store::Store;
-use crate::model::limit::{LimitKind, LimitRefusal};
+use crate::model::limit::{Limit, LimitKind, LimitRefusal};
 use crate::sys::clock::Millis;
 
 /// One time that a limit stopped the user, however many sessions and agents met it.
@@ -38,8 +37,8 @@ pub struct LimitUse<'a> {
     pub runs_cut_off: u64,
 }
 
-/// All that history knows, the earliest first. A window of time cannot be applied before the refusals are grouped,
-/// since a later refusal of one stop would then pass for a stop of its own.
+/// Every hit, the earliest first. Callers filter by date afterwards: if the refusals were filtered, a repeated one
+/// would look like a new hit.
 pub fn hits(store: &Store) -> Result<Vec<LimitHit>> {
     Ok(group(store.limit_refusals()?))
 }
@@ -48,19 +47,19 @@ pub fn hits(store: &Store) -> Result<Vec<LimitHit>> {
 fn group(refusals: Vec<LimitRefusal>) -> Vec<LimitHit> {
     let mut hits: Vec<LimitHit> = Vec::new();
     for LimitRefusal { ts, actor, limit } in refusals {
-        let agents = actor.id().map(String::from);
-        match hits.iter_mut().rfind(|hit| hit.kind == limit.kind).filter(|hit| ts < hit.ends_at()) {
+        let agent = actor.id().map(String::from);
+        match hits.iter_mut().rfind(|hit| hit.kind == limit.kind).filter(|hit| hit.covers(ts, limit)) {
             Some(hit) => {
                 hit.resets_at = hit.resets_at.or(limit.resets_at);
                 hit.last_refusal = ts;
-                hit.agents.extend(agents);
+                hit.agents.extend(agent);
             }
             None => hits.push(LimitHit {
                 kind: limit.kind,
                 at: ts,
                 resets_at: limit.resets_at,
                 last_refusal: ts,
-                agents: agents.into_iter().collect(),
+                agents: agent.into_iter().collect(),
             }),
         }
     }
@@ -68,20 +67,28 @@ fn group(refusals: Vec<LimitRefusal>) -> Vec<LimitHit> {
 }
 
 impl LimitHit {
-    /// Where the reset is not known, this is the latest that it can be.
-    fn ends_at(&self) -> Millis {
-        self.resets_at.unwrap_or(self.at.saturating_add(self.kind.length()))
+    /// Whether a later refusal of the same kind belongs to this stop.
+    fn covers(&self, ts: Millis, limit: Limit) -> bool {
+        if let Some(reset) = self.resets_at {
+            return ts < reset;
+        }
+        // This stop ended at an unknown time within one window. It must have ended if the later refusal's window
+        // began after it, which can be told only for the kinds whose length is known.
+        let length = self.kind.length();
+        let is_of_later_window =
+            self.kind != LimitKind::Other && limit.resets_at.is_some_and(|reset| reset - length > self.at);
+        ts < self.at.saturating_add(length) && !is_of_later_window
     }
 
     /// From when use counted towards the limit, until the first refusal.
     pub fn window(&self) -> RangeInclusive<Millis> {
         let length = self.kind.length();
-        // A monthly limit resets weeks later, and a window that ended then would start after the refusal.
+        // Where the reset is more than one window away, as with a monthly cap, count back from the refusal.
         let start = self.resets_at.map(|reset| reset - length).filter(|start| *start <= self.at);
         start.unwrap_or(self.at - length)..=self.at
     }
 
-    /// Whether it refused a run of this agent that began at `began`, and not only an earlier one.
+    /// Whether it refused this agent at or after `began`.
     pub fn has_refused(&self, agent_id: &str, began: Millis) -> bool {
         self.agents.contains(agent_id) && began <= self.last_refusal
     }
@@ -92,6 +99,7 @@ pub fn uses<'a>(hits: &'a [LimitHit], store: &Store, env: Env<'_>) -> Result<Vec
     let mut uses: Vec<LimitUse> = hits.iter().map(LimitUse::new).collect();
     let Some(start) = hits.iter().map(|hit| *hit.window().start()).min() else { return Ok(uses) };
     let mut sessions = store.billed_sessions(start)?;
+    // A session that began after the first refusal spent nothing in the window, but its runs may have been cut off.
     sessions.retain(|session| {
         hits.iter().any(|hit| session.newest >= *hit.window().start() && session.began <= hit.last_refusal)
     });
@@ -105,9 +113,15 @@ pub fn uses<'a>(hits: &'a [LimitHit], store: &Store, env: Env<'_>) -> Result<Vec
 
 impl<'a> LimitUse<'a> {
     fn new(hit: &'a LimitHit) -> Self {
-        let (total, subagents) = Default::default();
-        let (by_session, by_spender) = Default::default();
-        Self { hit, total, subagents, unpriced_tokens: 0, by_session, by_spender, runs_cut_off: 0 }
+        Self {
+            hit,
+            total: Amount::default(),
+            subagents: Amount::default(),
+            unpriced_tokens: 0,
+            by_session: BTreeMap::new(),
+            by_spender: BTreeMap::new(),
+            runs_cut_off: 0,
+        }
     }
 
     fn add(&mut self, family: &SessionFamily) {
@@ -162,7 +176,8 @@ impl<'a> LimitUse<'a> {
 
     fn largest_first<'m>(&self, amounts: &'m BTreeMap<String, Amount>) -> Vec<(&'m str, Amount)> {
         let mut all: Vec<_> = amounts.iter().map(|(name, amount)| (name.as_str(), *amount)).collect();
-        all.sort_by_key(|(_, amount)| Reverse((self.unit().size(*amount) * 1e6) as u64));
+        let unit = self.unit();
+        all.sort_by(|(_, a), (_, b)| unit.size(*b).total_cmp(&unit.size(*a)));
         all
     }
 }
@@ -171,7 +186,6 @@ impl<'a> LimitUse<'a> {
 mod tests {
     use super::*;
     use crate::model::Actor;
-    use crate::model::limit::Limit;
     use crate::sys::clock::HOUR;
 
     fn windows(refusals: &[(i64, LimitKind, Option<i64>)]) -> Vec<(i64, i64)> {
@@ -196,6 +210,12 @@ mod tests {
             windows(&[(200, FiveHour, None), (201, Weekly, Some(250)), (202, FiveHour, Some(203))]),
             [(198, 200), (82, 201)]
         );
+    }
+
+    #[test]
+    fn a_refusal_from_a_later_window_is_a_stop_of_its_own() {
+        let refusals = [(200, LimitKind::Weekly, None), (320, LimitKind::Weekly, Some(392))];
+        assert_eq!(windows(&refusals), [(32, 200), (224, 320)]);
     }
 
     #[test]

@@ -84,10 +84,9 @@ fn shares_by_model(spend: &Spend<'_>, unit: Unit) -> BTreeMap<String, f64> {
 
 /// The agent that accounts for at least half of the change, if one does.
 fn agent_behind(now: &Spend<'_>, before: &Spend<'_>, change: f64) -> Option<String> {
-    let (name, usd) = *now.changes_since(before).first()?;
+    let (name, usd) = now.changes_since(before).into_iter().find(|(_, usd)| usd / change >= 0.5)?;
     let direction = if usd > 0.0 { "more" } else { "less" };
-    (name != MAIN && usd / change >= 0.5)
-        .then(|| format!("{name} cost {} {direction}.", units::money(Some(usd.abs()))))
+    (name != MAIN).then(|| format!("{name} cost {} {direction}.", units::money(Some(usd.abs()))))
 }
 
 #[cfg(test)]

@@ -51,7 +51,7 @@ pub fn bills(
                 bill.is_paid_by_its_lead = charges.is_paid_by_its_lead;
 
                 let held = store.runs_held_by(&charges.id)?.into_iter().map(|row| row.invocation);
-                for run in held.chain(store.runs_carried_in(&charges.id)?) {
+                for run in held.chain(store.ledger_only_runs(&charges.id)?) {
                     if ids.contains(run.session_id.as_str()) {
                         billing::add_run(&mut spend, &run, None, run_charges.get(&run.key()).copied());
                         bills.entry(run.session_id).or_default().runs.insert(run.tool_use_id, run.cost_usd);

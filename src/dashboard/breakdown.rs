@@ -1,6 +1,8 @@
 //! The dashboard's periods, each agent's share of them, and which agents work together.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
 
 use crate::cost::spend::{AgentDay, Spend};
 use crate::model::invocation::Invocation;
@@ -44,9 +46,9 @@ impl Breakdown {
             periods: ((days - 1) / days_a_period + 1) as usize,
             by_agent: BTreeMap::new(),
             names: Vec::new(),
-            numbers: HashMap::new(),
-            agents_by_session: HashMap::new(),
-            agent_of_call: HashMap::new(),
+            numbers: HashMap::default(),
+            agents_by_session: HashMap::default(),
+            agent_of_call: HashMap::default(),
             nested: Vec::new(),
         }
     }
@@ -71,17 +73,21 @@ impl Breakdown {
         ((day - self.first_day) / self.days_a_period).clamp(0, self.periods as i64 - 1) as usize
     }
 
-    /// Notes which session a run was in, and which agent called it.
-    pub fn add_run(&mut self, run: &Invocation) {
+    /// Notes which session a run was in, and which agent called it. `name` is how its own agent is shown.
+    pub fn add_run(&mut self, run: &Invocation, name: &str) {
         if run.ts < self.from {
             return;
         }
-        let name = &run.subagent_type;
-        let agent = *self.numbers.entry(name.clone()).or_insert(self.names.len() as u32);
-        self.names.extend((agent as usize == self.names.len()).then(|| name.clone()));
+        if !self.numbers.contains_key(name) {
+            self.numbers.insert(name.into(), self.names.len() as u32);
+            self.names.push(name.into());
+        }
+        let agent = self.numbers[name];
         let session = stable_hash(&run.session_id);
         let agents = self.agents_by_session.entry(session).or_default();
-        agents.extend((agents.len() < MOST_AGENTS_A_SESSION).then_some(agent));
+        if agents.len() < MOST_AGENTS_A_SESSION {
+            agents.insert(agent);
+        }
         self.agent_of_call.insert(session ^ stable_hash(&run.tool_use_id), agent);
         self.nested
             .extend(run.parent_tool_use_id.as_ref().map(|parent| (session ^ stable_hash(parent), agent)));
@@ -122,7 +128,7 @@ impl Breakdown {
     }
 
     fn ranked(&self, pairs: impl Iterator<Item = (u32, u32)>) -> Vec<Pair<'_>> {
-        let mut counts: HashMap<(u32, u32), u64> = HashMap::new();
+        let mut counts: HashMap<(u32, u32), u64> = HashMap::default();
         pairs.for_each(|pair| *counts.entry(pair).or_default() += 1);
         let mut ranked: Vec<Pair> = counts
             .into_iter()

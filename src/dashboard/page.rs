@@ -44,6 +44,7 @@ pub struct Dashboard<'a> {
     /// The review of each agent.
     pub agents: &'a [&'a Item<'a>],
     pub taken_out: &'a [TakenOut],
+    /// Those with a warning or an error.
     pub sessions: &'a [SessionSummary],
     /// Numbers the projects, and leaves out every path and every text that might hold one.
     pub is_anonymous: bool,
@@ -87,7 +88,8 @@ pub fn page(board: &Dashboard<'_>, view: View<'_>) -> String {
     let is_empty = board.overviews.iter().all(|overview| overview.total.calls == 0)
         && board.agents.is_empty()
         && board.taken_out.is_empty()
-        && board.sessions.is_empty();
+        && board.sessions.is_empty()
+        && board.spends.iter().all(|spend| spend.sessions().is_empty());
     // If the last month has no calls, open on a longer view.
     let first_shown =
         if board.overviews[FIRST_SHOWN].total.calls == 0 { board.overviews.len() - 1 } else { FIRST_SHOWN };

@@ -259,7 +259,7 @@ impl Inventory {
 
     /// A scheduled job has none, since they may lead into a project.
     pub fn links(&self, places: &Places, reach: FolderAccess) -> &[Link] {
-        if reach != FolderAccess::Projects {
+        if reach != FolderAccess::Projects || self.definitions.is_empty() {
             return &[];
         }
         self.links.get_or_init(|| links::find(places, &self.project_folders))

@@ -112,15 +112,18 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 }
 
 fn stem(word: &str) -> String {
-    let mut shorter = ENDINGS.iter().filter_map(|ending| word.strip_suffix(ending));
-    let mut stem: Vec<char> =
-        shorter.find(|rest| rest.len() >= SHORTEST_WORD).unwrap_or(word).chars().collect();
+    let without = |word: &str, ending: &str| {
+        word.strip_suffix(ending).filter(|rest| rest.len() >= SHORTEST_WORD).map(String::from)
+    };
+    let stem = ENDINGS.iter().find_map(|ending| without(word, ending)).unwrap_or(word.into());
+    // `refactor` loses its `or` as an ending, so `refactoring` must lose it too.
+    let mut stem: Vec<char> = without(&stem, "or").unwrap_or(stem).chars().collect();
     // `debugger` and `planning` double their last letter.
-    if matches!(stem[..], [_, _, .., before, last] if before == last) {
+    if stem.len() >= 4 && stem[stem.len() - 1] == stem[stem.len() - 2] {
         stem.pop();
     }
     // `optimization` has two letters more than `optimize`. A short word, such as `format`, keeps them.
-    if let [_, _, _, _, _, .., 'a', 't'] = stem[..] {
+    if stem.len() >= 7 && stem.ends_with(&['a', 't']) {
         stem.truncate(stem.len() - 2);
     }
     stem.into_iter().collect()
@@ -144,6 +147,8 @@ mod tests {
             ("test-writer", "Write unit tests for the cart"),
             ("query-optimizer", "Optimization of the slow query"),
             ("dependency-updater", "Update the dependencies"),
+            ("refactoring-specialist", "Refactor the parser"),
+            ("monitor", "Monitoring the queue"),
             ("python-pro", "Port the script to Python"),
         ] {
             assert!(matches(name, description), "{name}");

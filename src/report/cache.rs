@@ -66,22 +66,37 @@ fn family_files(
     Ok(FamilyFiles::new(sessions, files))
 }
 
+/// Which summaries a caller wants.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WantedSummaries {
+    All,
+    /// Only those with a warning or an error. Working out the other sessions' costs too is a seventh of the daily
+    /// job's time, with a year of history.
+    WithSeriousFindings,
+}
+
 /// The Claude Code sessions that did something during `time`. `events` are those that a sync has kept.
 pub fn of_claude(
     store: &Store,
     mut events: EventsByFile,
     time: RangeInclusive<Millis>,
+    wanted: WantedSummaries,
     env: Env<'_>,
     progress: OnProgress<'_>,
 ) -> Result<Summaries> {
     let settings = settings_hash(env);
-    let sessions = store.sessions("", time.clone())?;
+    let mut sessions = store.sessions("", time.clone())?;
+    sessions.retain(|session| session.has_transcript);
     let relatives = store.relatives_of_each(sessions.iter().map(|session| session.id.clone()).collect())?;
     let mut billed = store.billed_sessions(*time.start())?;
     billed.retain(|session| session.began <= *time.end());
-    let bills = cost::sessions::bills(store, env, billed.clone())?;
+    let bills_of = |ids: HashSet<&String>| {
+        let sessions = billed.iter().filter(|session| ids.contains(&session.id));
+        cost::sessions::bills(store, env, sessions.cloned().collect())
+    };
+    let mut bills = bills_of(sessions.iter().map(|session| &session.id).collect())?;
     let mut keys = Vec::new();
-    for session in sessions.into_iter().filter(|session| session.has_transcript) {
+    for session in sessions {
         let files = store.files_of(&session.id)?;
         // The findings name their file, so a transcript that has moved is read again.
         let mains: Vec<_> =
@@ -126,11 +141,15 @@ pub fn of_claude(
 
     let summarised: HashSet<String> =
         found.sessions.iter().map(|summary| summary.session_id.clone()).collect();
-    let has_spent =
-        |session: &&BilledSession| bills.get(&session.id).is_some_and(|bill| bill.totals.tokens.total() > 0);
-    for session in billed.iter().filter(|session| !summarised.contains(&session.id)).filter(has_spent) {
+    for session in billed.iter().filter(|session| !summarised.contains(&session.id)) {
         found.sessions.push(summary_without_transcript(session));
     }
+    if wanted == WantedSummaries::WithSeriousFindings {
+        found.sessions.retain(|summary| summary.serious_findings().into_iter().next().is_some());
+    }
+    let expired =
+        found.sessions.iter().map(|summary| &summary.session_id).filter(|id| !bills.contains_key(*id));
+    bills.extend(bills_of(expired.collect())?);
     let mut projects = ProjectNames::new(env);
     for summary in &mut found.sessions {
         summary.project = summary.project.take().map(|project| projects.of_stored(&project).to_string());

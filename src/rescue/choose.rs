@@ -70,8 +70,11 @@ impl Lost<'_> {
 /// Whether `later` resumed the same agent, or finished the same task.
 fn replaces(later: &Attempt, earlier: &Attempt) -> bool {
     let has_finished = later.run.status == Status::Ok && !later.run.failed;
-    later.run.agent_id == earlier.run.agent_id
-        || has_finished && later.prompt.is_some() && later.prompt == earlier.prompt
+    // Two reviewers may be given one prompt, and one's answer does not stand for the other's.
+    let is_same_task = later.prompt.is_some()
+        && later.prompt == earlier.prompt
+        && later.run.subagent_type == earlier.run.subagent_type;
+    later.run.agent_id == earlier.run.agent_id || (has_finished && is_same_task)
 }
 
 fn share_workflow(a: &Attempt, b: &Attempt) -> bool {
@@ -118,6 +121,9 @@ mod tests {
         assert!(then(attempt("b", 1, None, 1)).is_empty());
         assert_eq!(then(attempt("b", 2, None, 1)), [2]);
         assert_eq!(then(attempt("a", 1, LIMIT, 0)), [2]);
+        let mut of_another_type = attempt("b", 1, None, 1);
+        of_another_type.run.subagent_type = "security-reviewer".into();
+        assert_eq!(then(of_another_type), [2]);
     }
 
     #[test]

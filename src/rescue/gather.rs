@@ -115,6 +115,7 @@ impl StoredSession {
     ) -> Option<CutOff> {
         let (run, session) = (&lost.last.run, &self.session.id);
         let agent_id = run.agent_id.as_ref().filter(|id| is_id(id) && is_id(session))?;
+        // Claude Code can continue an agent only while its transcript is there.
         self.agent_file(agent_id)?;
         if run.status == Status::Unfinished && run.cause.is_none() && clients.is_open(session) {
             return None;
@@ -128,6 +129,7 @@ impl StoredSession {
         let resume = Resume {
             session: session.clone(),
             folder: self.folder_to_resume_in(env),
+            // The transcript is `<Claude folder>/projects/<project>/<session>.jsonl`.
             claude: main.ancestors().nth(3).filter(|claude| *claude != usual).map(Into::into),
         };
         let hit = limits_hit.iter().rfind(|hit| hit.has_refused(agent_id, run.ts));
@@ -152,9 +154,14 @@ impl StoredSession {
     /// has been removed.
     fn folder_to_resume_in(&self, env: Env<'_>) -> Option<PathBuf> {
         let cwd = PathBuf::from(self.session.span.cwd.as_ref()?);
+        // The daily job may not look at projects' folders, and takes them to be there.
         let is_gone = env.reach == FolderAccess::Projects && !cwd.is_dir();
-        let checkout = self.project.as_ref().filter(|_| is_gone).map(|project| env.places.expand(project));
-        Some(checkout.filter(|checkout| checkout.is_dir()).unwrap_or(cwd)).filter(|folder| folder.has_root())
+        let checkout = self.project.as_ref().map(|project| env.places.expand(project));
+        let folder = match checkout {
+            Some(checkout) if is_gone && checkout.is_dir() => checkout,
+            _ => cwd,
+        };
+        folder.has_root().then_some(folder)
     }
 
     fn script_of(&self, run_id: &str) -> Option<&String> {

@@ -18,7 +18,7 @@ const STEPS_SEEN: &str = "daily_steps";
 const NEW_FOR: Millis = DAY - 4 * HOUR;
 
 pub fn since_yesterday(status: &Standing<'_>, index: &UsageIndex<'_>) -> Result<String> {
-    let spend = cost::gather::spends_in(index, &[Window::days(1)])?.remove(0);
+    let spend = cost::gather::spends_in(index, &[Window::days(1)], |_| {})?.remove(0);
     let mut sentences = vec![work(&spend)];
     sentences.extend(limit_text::how_often(&spend.limits_hit).map(|words| words + "."));
     let numbers = new_steps(status, index)?;

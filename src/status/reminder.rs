@@ -92,7 +92,11 @@ impl Spoken {
                 self.of_review = Some(now);
                 review
             }
-            None => self.fault.insert(fault?).clone(),
+            None => {
+                let fault = fault?;
+                self.fault = Some(fault.clone());
+                fault
+            }
         };
         self.at = Some(now);
         Some(message)

@@ -1,4 +1,4 @@
-//! What a change did, by the runs before and after it.
+//! Checks whether an edit by `tune` took effect and helped, by comparing the runs before it with those after.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -28,6 +28,8 @@ use crate::usage::UsageIndex;
 
 /// Runs from longer before a change are not compared with it.
 pub const LOOK_BACK: Millis = 30 * DAY;
+/// A compaction well below the window's threshold is one that the user asked for.
+const SMALLEST_AUTOMATIC_COMPACTION: u64 = COMPACTS_AT * 4 / 5;
 
 pub struct EditCheck {
     pub edit: KeyEdit,
@@ -36,14 +38,28 @@ pub struct EditCheck {
     agent_paths: Vec<PathBuf>,
     /// How many changes `restore --last` would undo before this one.
     pub later_changes: usize,
-    /// When the latest run that shows it began, and whether the change was at work in it.
-    shown: Option<(Millis, bool)>,
+    /// From the latest run that shows whether the edit was at work.
+    sign: Option<SignOfEffect>,
     pub before: Sample,
     pub after: Sample,
     /// Tools that the agent has called since, and no longer has.
     pub missing_tools: BTreeSet<String>,
-    /// The time, the session and the agent's id of the latest run after the change.
-    latest: Option<(Millis, String, String)>,
+    /// The latest run after the change.
+    latest: Option<LatestRun>,
+}
+
+/// Ordered by time, so that `max` keeps the newest. The same holds for [`LatestRun`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct SignOfEffect {
+    ts: Millis,
+    took_effect: bool,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct LatestRun {
+    ts: Millis,
+    session: String,
+    agent_id: String,
 }
 
 #[derive(Default)]
@@ -87,12 +103,13 @@ impl EditCheck {
             agent_paths.extend(paths.filter(|path| real_path(path) == edited).map(PathBuf::from));
         }
         let (before, after, missing_tools) = Default::default();
-        Self { edit, at, agent_paths, later_changes, shown: None, before, after, missing_tools, latest: None }
+        Self { edit, at, agent_paths, later_changes, sign: None, before, after, missing_tools, latest: None }
     }
 
     /// Whether the edit applies to this run, whose model is chosen in `source`.
     pub fn is_about(&self, run: &Invocation, source: Option<ModelSource<'_>>) -> bool {
         if self.edit.key == SUBAGENT_CACHE.key {
+            // This machine's setting did not apply to another machine's runs.
             !RunStats::from(run).is_imported
         } else if self.edit.key == SUBAGENT_MODEL.key {
             source.is_some_and(ModelSource::follows_the_variable)
@@ -102,14 +119,15 @@ impl EditCheck {
         }
     }
 
-    /// Whether it compares whole sessions, as it does for a setting of the main conversation.
+    /// Whether it compares whole sessions, as it does for a setting of the main conversation. Every other edit
+    /// names an agent, but for that of the subagents' cache.
     pub fn is_of_sessions(&self) -> bool {
         self.edit.agent.is_none() && self.edit.key != SUBAGENT_CACHE.key
     }
 
-    /// `None` until a later run shows.
+    /// `None` until a later run gives a sign either way.
     pub fn took_effect(&self) -> Option<bool> {
-        self.shown.map(|(_, is_at_work)| is_at_work)
+        self.sign.map(|sign| sign.took_effect)
     }
 
     pub fn cost(&self) -> Trend {
@@ -137,7 +155,8 @@ impl EditCheck {
             return;
         }
         if run.ts < self.at {
-            return self.before.add(run.cost_usd, run.failed);
+            self.before.add(run.cost_usd, run.failed);
+            return;
         }
         let shows = if self.edit.kind == Tuning::Model {
             let is_wanted =
@@ -146,7 +165,8 @@ impl EditCheck {
         } else {
             self.shown_by(requests)
         };
-        if let Some(entries) = self.edit.value.as_array() {
+        // A session that still has the old list may call a removed tool with success. That too shows a need for it.
+        if let Some(entries) = new_tools(&self.edit) {
             for tool in run.tools_used.iter().flat_map(|tools| tools.keys()) {
                 if !is_among(entries, tool) && !ANSWERING_TOOLS.contains(&tool.as_str()) {
                     self.missing_tools.insert(tool.clone());
@@ -156,9 +176,13 @@ impl EditCheck {
         // A session that was open at the change may have kept the old value. So its runs count only where they
         // show the new one.
         if session_began >= self.at || shows == Some(true) {
-            self.shown = self.shown.max(shows.map(|shows| (run.ts, shows)));
+            self.note_sign(run.ts, shows);
             self.after.add(run.cost_usd, run.failed);
-            let this = run.agent_id.clone().map(|id| (run.ts, run.session_id.clone(), id));
+            let this = run.agent_id.clone().map(|agent_id| LatestRun {
+                ts: run.ts,
+                session: run.session_id.clone(),
+                agent_id,
+            });
             self.latest = self.latest.take().max(this);
         }
     }
@@ -174,15 +198,20 @@ impl EditCheck {
             if own.is_empty() || session.began < self.at - LOOK_BACK {
                 continue;
             }
-            let usd = own.iter().map(|priced| priced.usd.as_ref().ok()).sum();
+            // The sum is `None` if any request has no price.
+            let usd: Option<f64> = own.iter().map(|priced| priced.usd.as_ref().ok()).sum();
             let has_failed = family.runs.iter().any(|run| run.failed && run.session_id == session.id);
             if session.began < self.at {
                 self.before.add(usd, has_failed);
             } else {
-                self.shown = self.shown.max(self.shown_by(&own).map(|shows| (session.began, shows)));
+                self.note_sign(session.began, self.shown_by(&own));
                 self.after.add(usd, has_failed);
             }
         }
+    }
+
+    fn note_sign(&mut self, ts: Millis, took_effect: Option<bool>) {
+        self.sign = self.sign.max(took_effect.map(|took_effect| SignOfEffect { ts, took_effect }));
     }
 
     /// Whether these requests show the setting at work. `None` where they would look the same either way.
@@ -194,9 +223,8 @@ impl EditCheck {
                 .map(|tokens| tokens.is_kept_for_an_hour() == (self.edit.value == "1h")),
             Tuning::CompactEarlier if tokens().any(|tokens| tokens.prompt() > COMPACT_WINDOW) => Some(false),
             Tuning::CompactEarlier => {
-                // A compaction well below the window is one that the user asked for.
                 let compacts = |pair: &[&PricedRequest]| {
-                    pair[0].request.tokens.prompt() > COMPACTS_AT * 4 / 5
+                    pair[0].request.tokens.prompt() > SMALLEST_AUTOMATIC_COMPACTION
                         && parts::is_compaction(&pair[0].request, &pair[1].request)
                 };
                 requests.windows(2).any(compacts).then_some(true)
@@ -205,15 +233,18 @@ impl EditCheck {
         }
     }
 
-    /// A shorter list of tools shows in what the latest run was sent.
+    /// Concludes the check of an edit of `tools`, once all runs have been added.
     pub fn finish(&mut self, store: &Store) -> Result<()> {
-        let Some(entries) = self.edit.value.as_array() else { return Ok(()) };
-        if let Some((ts, session, id)) = &self.latest
-            && let Some(opening) = store.opening_with_snapshot(session, &Actor::Agent(id.clone()))?
+        let Some(entries) = new_tools(&self.edit) else { return Ok(()) };
+        // A shorter list shows in the tools that the latest run was sent.
+        if let Some(run) = &self.latest
+            && let Some(opening) =
+                store.opening_with_snapshot(&run.session, &Actor::Agent(run.agent_id.clone()))?
         {
             // Claude Code adds the tools that an agent answers with.
             let mut sent = opening.tools.keys().filter(|tool| !ANSWERING_TOOLS.contains(&tool.as_str()));
-            self.shown = Some((*ts, sent.all(|tool| is_among(entries, tool))));
+            self.sign =
+                Some(SignOfEffect { ts: run.ts, took_effect: sent.all(|tool| is_among(entries, tool)) });
         }
         // A tool that its old list lacked too is not missing because of the change. The journal has that list
         // as lines of frontmatter, so they are put into a file to be read.
@@ -226,6 +257,11 @@ impl EditCheck {
         }
         Ok(())
     }
+}
+
+/// The list that an edit of `tools` wrote. No other edit's value is a list.
+fn new_tools(edit: &KeyEdit) -> Option<&Vec<Value>> {
+    edit.value.as_array()
 }
 
 fn is_among(entries: &[Value], tool: &str) -> bool {

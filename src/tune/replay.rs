@@ -33,8 +33,8 @@ impl std::ops::AddAssign for Savings {
     }
 }
 
-/// Only the requests that `counts` are priced. The others are their context.
-pub fn savings(requests: &[PricedRequest], counts: impl Fn(&PricedRequest) -> bool) -> Savings {
+/// Only the included requests add to the savings. The others still decide the size of the context, and the cache's state.
+pub fn savings(requests: &[PricedRequest], is_included: impl Fn(&PricedRequest) -> bool) -> Savings {
     let mut savings = Savings::default();
     let mut before: Option<&Request> = None;
     let mut start_up = 0;
@@ -59,7 +59,7 @@ pub fn savings(requests: &[PricedRequest], counts: impl Fn(&PricedRequest) -> bo
         if compacts {
             compacted_away = size - start_up - SUMMARY_TOKENS;
         }
-        if let Some(rates) = priced.rates.filter(|_| counts(priced)) {
+        if let Some(rates) = priced.rates.filter(|_| is_included(priced)) {
             savings.by_compacting += compacted_away.min(size) as f64 * rates.cache_read;
             if compacts {
                 savings.by_compacting -= cost_of_compacting(imagined_size, rates);

@@ -14,7 +14,7 @@ pub struct Servers {
 }
 
 /// Every listing of history. The items are numbered, since a year has millions of entries to go through, and only a
-/// few thousand items: comparing their names made `status` ten times slower.
+/// few thousand items: comparing their names would be most of the time of `status`.
 #[derive(Default)]
 pub struct Listings {
     changes: foldhash::HashMap<i64, StoredListing>,

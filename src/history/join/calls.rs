@@ -28,16 +28,16 @@ struct TranscriptRank {
     call_time: Millis,
 }
 
-/// `parts` come from the oldest session first.
-pub(super) fn starts<'a>(parts: &[TranscriptFacts<'a>]) -> Vec<RunStart<'a>> {
+/// `transcripts` come from the oldest session first.
+pub(super) fn starts<'a>(transcripts: &[TranscriptFacts<'a>]) -> Vec<RunStart<'a>> {
     let mut copies: BTreeMap<&str, Vec<(&Call, TranscriptFacts)>> = BTreeMap::new();
     let mut answers: HashMap<&str, Vec<(&Answer, TranscriptFacts)>> = HashMap::new();
-    for part in parts {
-        for call in part.facts.calls.iter() {
-            copies.entry(&call.id).or_default().push((call, *part));
+    for transcript in transcripts {
+        for call in transcript.facts.calls.iter() {
+            copies.entry(&call.id).or_default().push((call, *transcript));
         }
-        for answer in part.facts.answers.iter() {
-            answers.entry(&answer.call).or_default().push((answer, *part));
+        for answer in transcript.facts.answers.iter() {
+            answers.entry(&answer.call).or_default().push((answer, *transcript));
         }
     }
     let mut starts = Vec::new();
@@ -59,17 +59,18 @@ fn start<'a>(
         agents.any(|agent| session.transcripts.contains_key(&Actor::Agent(agent)))
             || session.transcripts.values().any(|facts| is_started_by(facts, id))
     };
-    let source_session = copies.iter().map(|(_, part)| part.session).min_by_key(|session| SessionRank {
-        is_not_the_named_origin: Some(&*session.id) != named,
-        began: session.span.began.unwrap_or(Millis::MAX),
-        lacks_the_agent: copies.len() > 1 && !has_agent(session),
-    })?;
-    let held = copies.iter().filter(|(_, part)| part.session.id == source_session.id);
-    let (call, part) = held.min_by_key(|(call, part)| TranscriptRank {
-        repeats_its_parent: repeats_its_parent(part, id),
-        is_of_an_agent: *part.actor != Actor::Main,
-        is_of_a_fork: part.facts.meta.as_ref().is_some_and(Meta::is_of_fork),
-        first_prompt: part.facts.work.prompt,
+    let source_session =
+        copies.iter().map(|(_, transcript)| transcript.session).min_by_key(|session| SessionRank {
+            is_not_the_named_origin: Some(&*session.id) != named,
+            began: session.span.began.unwrap_or(Millis::MAX),
+            lacks_the_agent: copies.len() > 1 && !has_agent(session),
+        })?;
+    let held = copies.iter().filter(|(_, transcript)| transcript.session.id == source_session.id);
+    let (call, transcript) = held.min_by_key(|(call, transcript)| TranscriptRank {
+        repeats_its_parent: repeats_its_parent(transcript, id),
+        is_of_an_agent: *transcript.actor != Actor::Main,
+        is_of_a_fork: transcript.facts.meta.as_ref().is_some_and(Meta::is_of_fork),
+        first_prompt: transcript.facts.work.prompt,
         call_time: call.ts,
     })?;
     // A copy made while the agent ran closes the call with a result of its own.
@@ -77,7 +78,7 @@ fn start<'a>(
         from.session.id == source_session.id || answer.cause != Some(Cause::SessionEnded)
     });
     answers.sort_by_key(|(answer, from)| {
-        (from.session.id != source_session.id || from.actor != part.actor, *answer)
+        (from.session.id != source_session.id || from.actor != transcript.actor, *answer)
     });
     let answers: Vec<&Answer> = answers.into_iter().map(|(answer, _)| answer).collect();
     let has_failed =
@@ -92,17 +93,17 @@ fn start<'a>(
         via: if call.is_message || call.resumes.is_some() { Via::Resume } else { Via::Tool },
         session: named.unwrap_or(&source_session.id),
         source_session,
-        caller: part.actor.id().filter(|_| !repeats_its_parent(part, id)),
+        caller: transcript.actor.id().filter(|_| !repeats_its_parent(transcript, id)),
         answers,
         agent_id,
-        parts: Vec::new(),
+        transcripts: Vec::new(),
         inline: None,
         is_orphan: false,
     })
 }
 
-fn repeats_its_parent(part: &TranscriptFacts<'_>, call: &str) -> bool {
-    part.actor.id().is_some_and(is_internal_helper) || is_started_by(part.facts, call)
+fn repeats_its_parent(transcript: &TranscriptFacts<'_>, call: &str) -> bool {
+    transcript.actor.id().is_some_and(is_internal_helper) || is_started_by(transcript.facts, call)
 }
 
 fn is_started_by(agent: &Facts, call: &str) -> bool {
@@ -110,17 +111,17 @@ fn is_started_by(agent: &Facts, call: &str) -> bool {
 }
 
 /// Some gateways give several calls one id. The ledger has room for one, but each is a use.
-pub(super) fn hidden(starts: &[RunStart<'_>], parts: &[TranscriptFacts<'_>]) -> Vec<UncountedUse> {
+pub(super) fn hidden(starts: &[RunStart<'_>], transcripts: &[TranscriptFacts<'_>]) -> Vec<UncountedUse> {
     let uuids: HashMap<&str, &str> =
         starts.iter().map(|start| (&*start.call.id, &*start.call.uuid)).collect();
     let mut hidden = Vec::new();
-    for part in parts {
-        for call in part.facts.calls.iter() {
+    for transcript in transcripts {
+        for call in transcript.facts.calls.iter() {
             if uuids.get(&*call.id) != Some(&&*call.uuid)
                 && let Some(agent) = call.agent_type.clone()
             {
                 hidden.push(UncountedUse {
-                    session: part.session.id.clone(),
+                    session: transcript.session.id.clone(),
                     agent,
                     ts: call.ts,
                     is_unclaimed: false,

@@ -10,7 +10,7 @@ use crate::transcripts::claude::facts::Work;
 pub(super) struct EndEvidence<'a> {
     pub start: &'a RunStart<'a>,
     /// The cause that its caller was told.
-    pub told: Option<Cause>,
+    pub reported_cause: Option<Cause>,
     pub work: &'a Work,
     /// The run's own, in time order.
     pub requests: &'a [&'a Request],
@@ -32,7 +32,8 @@ pub(super) fn judge(run: &mut Invocation, evidence: &EndEvidence<'_>) {
     run.failed = match run.status {
         // An API error is a failure whatever the caller recorded, and even if it names no cause.
         Status::Ok => run.cause.is_some() || evidence.last_outcome() == Some(Outcome::Failure),
-        Status::Unfinished if evidence.told.is_none() => !evidence.may_have_lost_its_end(run),
+        // A run that never ended has failed, unless the record of its end may be missing.
+        Status::Unfinished if evidence.reported_cause.is_none() => !evidence.may_have_lost_its_end(run),
         _ => run.fails_by_status_and_cause(),
     };
     if run.status == Status::Unfinished && !run.failed {
@@ -57,18 +58,18 @@ impl EndEvidence<'_> {
         // What the agent got past is not why it ended.
         let last_request = self.requests.last().map_or(Millis::MIN, |request| request.ts);
         let last_stated = stated().next().filter(|(ts, _)| **ts >= last_request).map(|(_, cause)| *cause);
-        let told = self.told.filter(|cause| *cause != Cause::NoAnswer);
+        let reported_cause = self.reported_cause.filter(|cause| *cause != Cause::NoAnswer);
         match run.status {
             // An API error that names no cause has still ended it, and is why it gave no answer.
-            Status::Ok if self.last_outcome() == Some(Outcome::Failure) => told.or(last_stated),
-            Status::Ok => told.or(last_stated).or_else(|| self.cause_of_no_result(run)),
-            // The caller's words have only the status of a prompt that was too long.
+            Status::Ok if self.last_outcome() == Some(Outcome::Failure) => reported_cause.or(last_stated),
+            Status::Ok => reported_cause.or(last_stated).or_else(|| self.cause_of_no_result(run)),
+            // For a prompt that was too long, the caller is told only an HTTP status. The agent's file says more.
             Status::Error if last_stated == Some(Cause::ContextFull) => last_stated,
-            Status::Error => told.or(last_stated),
+            Status::Error => reported_cause.or(last_stated),
             Status::Unfinished => {
-                told.or(self.start.source_session.has_ended().then_some(Cause::SessionEnded))
+                reported_cause.or(self.start.source_session.has_ended().then_some(Cause::SessionEnded))
             }
-            Status::Cancelled | Status::Denied | Status::Running => told,
+            Status::Cancelled | Status::Denied | Status::Running => reported_cause,
         }
     }
 
@@ -84,13 +85,13 @@ impl EndEvidence<'_> {
         };
         // An observer is meant to be silent unless it has seen something.
         let is_seen_to_be_silent = said_nothing && run.via != Some(Via::Observer) && !self.has_gap_at_end();
-        (answers == 0 && (self.told == Some(Cause::NoAnswer) || is_seen_to_be_silent))
+        (answers == 0 && (self.reported_cause == Some(Cause::NoAnswer) || is_seen_to_be_silent))
             .then_some(Cause::NoAnswer)
     }
 
     fn has_gap_at_end(&self) -> bool {
         let last_request = self.requests.last().map_or(Millis::MIN, |request| request.ts);
-        self.start.parts.iter().any(|part| part.facts.last_gap >= Some(last_request))
+        self.start.transcripts.iter().any(|transcript| transcript.facts.last_gap >= Some(last_request))
     }
 
     /// A damaged line may have held its outcome. A teammate in a session of its own leaves none here at all.

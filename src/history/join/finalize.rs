@@ -1,4 +1,5 @@
-//! Gives each start its outcome, and its share of the agent's work.
+//! Turns each `RunStart`, which is a launch or a continuation of an agent, into a `Run`: how and when it ended,
+//! and which of the agent's requests it pays for.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -20,13 +21,14 @@ struct End {
 }
 
 impl End {
-    /// Claude Code notes this only at a later resume, so its time is not the run's end.
-    fn is_exit(self) -> bool {
+    /// Whether Claude Code quit during the run. It records that only when the session is resumed, so `ts` is then
+    /// the time of the resume.
+    fn is_session_exit(self) -> bool {
         self.cause == Some(Cause::SessionEnded)
     }
 
     fn status(self) -> Status {
-        if self.is_exit() && self.outcome == Outcome::Cancelled {
+        if self.is_session_exit() && self.outcome == Outcome::Cancelled {
             Status::Unfinished
         } else {
             self.outcome.into()
@@ -34,52 +36,56 @@ impl End {
     }
 }
 
-struct Index<'a> {
+struct RunLookup<'a> {
     /// The runs of each agent, in time order.
     by_agent: HashMap<&'a str, Vec<&'a RunStart<'a>>>,
     /// The notice that ends each call.
     notices: HashMap<&'a str, &'a Notice>,
-    /// When a workflow started an agent with each prompt.
+    /// By the hash of a prompt, the times at which a workflow started an agent with it.
     workflow_starts: HashMap<u64, Vec<Millis>>,
 }
 
 /// `starts` come in time order.
-pub(super) fn all(
+pub(super) fn finish_runs(
     starts: &[RunStart<'_>],
-    parts: &[TranscriptFacts<'_>],
+    transcripts: &[TranscriptFacts<'_>],
     prices: &Prices,
     now: Millis,
 ) -> Vec<Run> {
-    let mut index =
-        Index { by_agent: HashMap::new(), notices: HashMap::new(), workflow_starts: HashMap::new() };
-    for (ts, prompt) in
-        parts.iter().filter(|part| part.facts.in_workflow).filter_map(|part| part.facts.work.prompt)
+    let mut lookup =
+        RunLookup { by_agent: HashMap::new(), notices: HashMap::new(), workflow_starts: HashMap::new() };
+    for (ts, prompt) in transcripts
+        .iter()
+        .filter(|transcript| transcript.facts.in_workflow)
+        .filter_map(|transcript| transcript.facts.work.prompt)
     {
-        index.workflow_starts.entry(prompt).or_default().push(ts);
+        lookup.workflow_starts.entry(prompt).or_default().push(ts);
     }
     for start in starts {
         if let Some(id) = start.agent_id {
-            index.by_agent.entry(id).or_default().push(start);
+            lookup.by_agent.entry(id).or_default().push(start);
         }
     }
-    index.assign_notices(starts, parts);
-    starts.iter().map(|start| index.run(start, prices, now)).collect()
+    lookup.assign_notices(starts, transcripts);
+    starts.iter().map(|start| lookup.build_run(start, prices, now)).collect()
 }
 
-impl<'a> Index<'a> {
-    fn assign_notices(&mut self, starts: &'a [RunStart<'a>], parts: &[TranscriptFacts<'a>]) {
+impl<'a> RunLookup<'a> {
+    fn assign_notices(&mut self, starts: &'a [RunStart<'a>], transcripts: &[TranscriptFacts<'a>]) {
         let mut notices = Vec::new();
-        for part in parts {
-            for notice in part.facts.notices.iter() {
-                // A copy reports an agent as stopped that is still at work in the original.
+        for transcript in transcripts {
+            for notice in transcript.facts.notices.iter() {
+                // A fork of a session reports the agents that are still at work in the original as stopped. Such
+                // a notice is left out.
                 let run = self.run_at(&notice.task, notice.ts);
-                let is_from_copy = run.is_some_and(|run| run.source_session.id != part.session.id);
+                let is_from_copy = run.is_some_and(|run| run.source_session.id != transcript.session.id);
                 if !(is_from_copy && notice.cause == Some(Cause::SessionEnded)) {
                     notices.push((is_from_copy, notice));
                 }
             }
         }
-        // A notice as it was queued has the true time, so those come before their later deliveries.
+        // A notice as it was queued has the true time, so those come before their later deliveries. Then the
+        // original session's come before a fork's, and the earliest first. The last key only breaks ties.
         notices.sort_by_key(|&(is_from_copy, notice)| (notice.repeated, is_from_copy, notice.ts, notice));
         let by_call: HashMap<&str, &RunStart> = starts.iter().map(|start| (&*start.call.id, start)).collect();
         let mut first_queued: HashMap<&str, Millis> = HashMap::new();
@@ -122,6 +128,7 @@ impl<'a> Index<'a> {
         let is_open = |start: &RunStart<'_>| {
             end_by_answer(start).is_none() && !self.notices.contains_key(&*start.call.id)
         };
+        // A call that started another agent cannot be the one that this notice ends.
         let named = named.filter(|start| start.agent_id.is_none_or(|id| id == notice.task));
         if named.is_some_and(is_open) {
             return named;
@@ -131,11 +138,12 @@ impl<'a> Index<'a> {
         if is_open(latest) && !is_old_news {
             return Some(latest);
         }
-        // An agent that waits for a command of its own notifies, wakes, and notifies again.
+        // The run already has a notice. An agent that waits for a command of its own notifies, wakes, and notifies
+        // again, so this one replaces it if the agent made a request or failed between the two.
         let earlier = self.notices.get(&*latest.call.id)?.ts;
         let is_between = |ts: Millis| ts > earlier && ts <= notice.ts;
-        let has_woken = latest.parts.iter().any(|part| {
-            let work = &part.facts.work;
+        let has_woken = latest.transcripts.iter().any(|transcript| {
+            let work = &transcript.facts.work;
             work.requests.values().any(|request| is_between(request.ts))
                 || work
                     .messages
@@ -145,19 +153,20 @@ impl<'a> Index<'a> {
         has_woken.then_some(latest)
     }
 
+    /// The agent's last run that had begun by `time`, or else its first.
     fn run_at(&self, agent: &str, time: Millis) -> Option<&'a RunStart<'a>> {
         let runs = self.by_agent.get(agent)?;
         runs.iter().rfind(|start| start.call.ts <= time).or(runs.first()).copied()
     }
 
-    fn run(&self, start: &RunStart<'_>, prices: &Prices, now: Millis) -> Run {
+    fn build_run(&self, start: &RunStart<'_>, prices: &Prices, now: Millis) -> Run {
         let runs = start.agent_id.and_then(|id| self.by_agent.get(id)).map_or(&[][..], Vec::as_slice);
-        let meta = start.parts.iter().find_map(|part| part.facts.meta.as_ref());
+        let meta = start.transcripts.iter().find_map(|transcript| transcript.facts.meta.as_ref());
         let subagent_type = type_that_ran(start, runs, meta);
         let extent = extent(start, runs, subagent_type == "fork" || meta.is_some_and(Meta::is_of_fork));
         let mut work = Work::default();
-        for part in &start.parts {
-            work.merge(&part.facts.work);
+        for transcript in &start.transcripts {
+            work.merge(&transcript.facts.work);
         }
         if let Some(chain) = &start.inline {
             work.merge(&chain.work);
@@ -165,18 +174,20 @@ impl<'a> Index<'a> {
 
         let call = &start.call;
         let end = self.end(start, &work, &extent.time);
-        let open = if now > start.source_session.deadline() { Status::Unfinished } else { Status::Running };
+        let status_without_end =
+            if now > start.source_session.deadline() { Status::Unfinished } else { Status::Running };
         let began_in = start.source_session.span.cwd.clone();
+        let was_called_elsewhere = call.cwd.is_some() && call.cwd != began_in;
         let mut invocation = Invocation {
             ts: call.ts,
             session_id: start.session.into(),
             cwd: call.cwd.clone().or(began_in.clone()),
-            session_cwd: began_in.filter(|folder| call.cwd.as_ref().is_some_and(|cwd| cwd != folder)),
+            session_cwd: began_in.filter(|_| was_called_elsewhere),
             tool_use_id: call.id.clone(),
             subagent_type,
             description: call.description.clone(),
-            duration_ms: end.filter(|end| !end.is_exit()).map(|end| (end.ts - call.ts).max(0) as u64),
-            status: end.map_or(open, End::status),
+            duration_ms: end.filter(|end| !end.is_session_exit()).map(|end| (end.ts - call.ts).max(0) as u64),
+            status: end.map_or(status_without_end, End::status),
             caller: call
                 .caller
                 .as_deref()
@@ -200,18 +211,18 @@ impl<'a> Index<'a> {
         requests.sort_by_key(|request| request.ts);
         if !work.messages.is_empty() {
             add_usage(&mut invocation, &requests, prices);
-            invocation.tokens_complete &=
-                invocation.status.has_outcome() && !start.parts.iter().any(|part| part.facts.damaged);
+            invocation.tokens_complete &= invocation.status.has_outcome()
+                && !start.transcripts.iter().any(|transcript| transcript.facts.damaged);
         }
-        let told = end.and_then(|end| end.cause);
+        let reported_cause = end.and_then(|end| end.cause);
         failure::judge(
             &mut invocation,
-            &EndEvidence { start, told, work: &work, requests: &requests, time: &extent.time },
+            &EndEvidence { start, reported_cause, work: &work, requests: &requests, time: &extent.time },
         );
         Run {
             invocation,
             source_session: start.source_session.id.clone(),
-            is_orphan: start.is_orphan || start.source_session.span.began.is_none(),
+            is_orphan: start.is_orphan || start.source_session.has_no_transcript(),
             extent,
             typed_skill: typed_skill(start),
         }
@@ -231,7 +242,7 @@ impl<'a> Index<'a> {
         // The agent may have come to its end though Claude Code died before it could tell the caller.
         let has_ended_itself = by_message.is_some_and(|end| end.outcome != Outcome::Cancelled);
         if let Some(end) = end_by_answer(start) {
-            return if end.is_exit() && has_ended_itself { by_message } else { Some(end) };
+            return if end.is_session_exit() && has_ended_itself { by_message } else { Some(end) };
         }
         if let Some(notice) = self.notices.get(&*start.call.id) {
             let end = End {
@@ -241,7 +252,7 @@ impl<'a> Index<'a> {
             };
             let has_worked_since =
                 notice.idle_since.is_some() && by_message.is_some_and(|message| message.ts > end.ts);
-            return if has_worked_since || end.is_exit() && has_ended_itself {
+            return if has_worked_since || (end.is_session_exit() && has_ended_itself) {
                 by_message
             } else {
                 Some(end)
@@ -250,25 +261,24 @@ impl<'a> Index<'a> {
         let journal =
             start.source_session.main().and_then(|main| main.workflow_outcomes.get(start.agent_id?));
         let was_interrupted = by_message.is_some_and(|end| end.outcome == Outcome::Cancelled);
-        match (journal, last) {
-            (_, Some((ts, _)))
-                if work.system_interrupts.contains(ts)
-                    && (journal == Some(&Outcome::Failure) || self.was_retried(work, *ts)) =>
-            {
-                Some(End { ts: *ts, outcome: Outcome::Failure, cause: Some(Cause::Timeout) })
-            }
-            (Some(outcome), Some((ts, _))) if !was_interrupted => {
-                Some(End { ts: *ts, outcome: *outcome, cause: None })
-            }
-            // The last reply often gets no finished line, and with the session's transcript gone, nothing else says
-            // how the run ended.
-            (None, Some((ts, None)))
-                if start.source_session.span.began.is_none() && ends_on_its_own_text(work, *ts) =>
-            {
-                Some(End { ts: *ts, outcome: Outcome::Success, cause: None })
-            }
-            _ => by_message,
+        let &(ts, last_outcome) = last?;
+        let has_stalled = work.system_interrupts.contains(&ts)
+            && (journal == Some(&Outcome::Failure) || self.was_retried(work, ts));
+        if has_stalled {
+            return Some(End { ts, outcome: Outcome::Failure, cause: Some(Cause::Timeout) });
         }
+        if let Some(&outcome) = journal {
+            return if was_interrupted { by_message } else { Some(End { ts, outcome, cause: None }) };
+        }
+        // The last reply often gets no finished line, and with the session's transcript gone, nothing else says how
+        // the run ended.
+        if last_outcome.is_none()
+            && start.source_session.has_no_transcript()
+            && ends_on_its_own_text(work, ts)
+        {
+            return Some(End { ts, outcome: Outcome::Success, cause: None });
+        }
+        by_message
     }
 }
 
@@ -278,14 +288,16 @@ fn ends_on_its_own_text(work: &Work, last: Millis) -> bool {
     reply.is_some_and(|reply| !reply.is_silent && reply.tools.is_empty())
 }
 
+/// Which requests belong to the run. The file of a fork or of a continued agent also holds earlier work, so those
+/// count from the call. A fork's file also repeats the response that launched it, which the caller has paid for.
 fn extent(start: &RunStart<'_>, runs: &[&RunStart<'_>], is_fork: bool) -> Extent {
     let from = if is_fork || start.via == Via::Resume { start.call.ts } else { Millis::MIN };
     let next = runs.iter().map(|other| other.call.ts).find(|ts| *ts > start.call.ts);
-    let pane = start.parts.iter().find(|part| part.facts.pane.is_some());
+    let pane = start.transcripts.iter().find(|transcript| transcript.facts.pane.is_some());
     Extent {
-        agents: start.parts.iter().filter_map(TranscriptFacts::agent_id).map(Into::into).collect(),
+        agents: start.transcripts.iter().filter_map(TranscriptFacts::agent_id).map(Into::into).collect(),
         inline: start.inline.as_ref().map(|chain| chain.uuids.clone()).unwrap_or_default(),
-        own_session: pane.map(|part| part.session.id.clone()),
+        own_session: pane.map(|transcript| transcript.session.id.clone()),
         time: from..next.unwrap_or(Millis::MAX),
         inherited: (is_fork && start.via == Via::Tool).then_some(start.call.response),
     }
@@ -301,6 +313,7 @@ fn type_that_ran(start: &RunStart<'_>, runs: &[&RunStart<'_>], meta: Option<&Met
 }
 
 fn is_in_background(start: &RunStart<'_>, meta: Option<&Meta>) -> Option<bool> {
+    // An answer without an outcome only confirms a launch in the background.
     if start.answers.iter().any(|answer| answer.outcome.is_none()) {
         Some(true)
     } else if start.answers.iter().any(|answer| answer.outcome == Some(Outcome::Success)) {
@@ -319,13 +332,14 @@ fn end_by_answer(start: &RunStart<'_>) -> Option<End> {
 
 /// The skill that this run is the fork of.
 fn forked_skill<'a>(start: &RunStart<'a>) -> Option<&'a String> {
-    let facts = start.parts.first().filter(|_| start.via == Via::Skill)?.facts;
+    let facts = start.transcripts.first().filter(|_| start.via == Via::Skill)?.facts;
     facts.skill.as_ref().or_else(|| start.source_session.launched_skill(start.agent_id?))
 }
 
+/// The skill that the user started by typing `/name`. One that the model called would have an answer.
 fn typed_skill(start: &RunStart<'_>) -> Option<UseTarget> {
     let name = forked_skill(start).filter(|_| start.answers.is_empty())?.clone();
-    let folder = start.parts.first()?.facts.skill_folder.clone();
+    let folder = start.transcripts.first()?.facts.skill_folder.clone();
     Some(UseTarget::Skill { name, is_command: folder.is_none(), folder })
 }
 

@@ -30,7 +30,7 @@ pub const SESSION_TIMEOUT: Millis = DAY;
 pub struct Session {
     pub id: String,
     pub span: Span,
-    /// The newest record's time when SessionEnd last came.
+    /// The time of the newest record when the SessionEnd hook last ran. A newer record means that it was resumed.
     pub ended_at: Option<Millis>,
     pub transcripts: BTreeMap<Actor, Facts>,
 }
@@ -38,8 +38,9 @@ pub struct Session {
 #[derive(Default)]
 pub struct Joined {
     pub runs: Vec<Run>,
-    /// The runs that only a ledger tells of, and whose agent's file is still here. They have paid for that file.
-    pub carried_in: Vec<Run>,
+    /// The runs that only a ledger tells of, and whose agent's file is still here. Their cost already includes
+    /// that file's requests, which must not be billed again.
+    pub ledger_only_runs: Vec<Run>,
     pub uncounted: Vec<UncountedUse>,
 }
 
@@ -103,7 +104,7 @@ struct RunStart<'a> {
     caller: Option<&'a str>,
     answers: Vec<&'a Answer>,
     agent_id: Option<&'a str>,
-    parts: Vec<TranscriptFacts<'a>>,
+    transcripts: Vec<TranscriptFacts<'a>>,
     inline: Option<Chain>,
     is_orphan: bool,
 }
@@ -116,6 +117,11 @@ struct Chain {
 }
 
 impl Session {
+    /// Whether only its agents' files are known, as when its own transcript expired before it was read.
+    fn has_no_transcript(&self) -> bool {
+        self.span.began.is_none()
+    }
+
     pub fn main(&self) -> Option<&Facts> {
         self.transcripts.get(&Actor::Main)
     }
@@ -169,24 +175,24 @@ impl RunStart<'_> {
 pub fn join(sessions: &[Session], in_ledgers: &[Invocation], prices: &Prices, now: Millis) -> Joined {
     let mut sessions: Vec<&Session> = sessions.iter().collect();
     originals_first(&mut sessions, |session| session.age());
-    let mut parts = Vec::new();
+    let mut transcripts = Vec::new();
     for session in &sessions {
-        parts.extend(session.transcripts.iter().map(|(actor, facts)| TranscriptFacts {
+        transcripts.extend(session.transcripts.iter().map(|(actor, facts)| TranscriptFacts {
             session,
             actor,
             facts,
         }));
     }
 
-    let mut starts = calls::starts(&parts);
-    claims::claim_all(&mut starts, &parts);
-    let mut uncounted = calls::hidden(&starts, &parts);
-    uncounted.extend(uncalled::add_starts(&mut starts, &parts, in_ledgers));
+    let mut starts = calls::starts(&transcripts);
+    claims::claim_all(&mut starts, &transcripts);
+    let mut uncounted = calls::hidden(&starts, &transcripts);
+    uncounted.extend(uncalled::add_starts(&mut starts, &transcripts, in_ledgers));
     starts.sort_by(|a, b| (a.call.ts, &a.call.id).cmp(&(b.call.ts, &b.call.id)));
 
-    let runs = finalize::all(&starts, &parts, prices, now);
-    let carried_in = extents_of_ledger_runs(in_ledgers, &runs, &parts);
-    let mut joined = Joined { runs, carried_in, uncounted };
+    let runs = finalize::finish_runs(&starts, &transcripts, prices, now);
+    let ledger_only_runs = extents_of_ledger_runs(in_ledgers, &runs, &transcripts);
+    let mut joined = Joined { runs, ledger_only_runs, uncounted };
     for session in sessions {
         add_session_agents(session, &mut joined);
     }
@@ -196,7 +202,7 @@ pub fn join(sessions: &[Session], in_ledgers: &[Invocation], prices: &Prices, no
 fn extents_of_ledger_runs(
     in_ledgers: &[Invocation],
     runs: &[Run],
-    parts: &[TranscriptFacts<'_>],
+    transcripts: &[TranscriptFacts<'_>],
 ) -> Vec<Run> {
     let mut found = Vec::new();
     if in_ledgers.is_empty() {
@@ -205,7 +211,10 @@ fn extents_of_ledger_runs(
     let claimed: HashSet<&String> = runs.iter().flat_map(|run| &run.extent.agents).collect();
     for run in in_ledgers.iter().filter(|run| run.total_tokens().is_some()) {
         let Some(agent) = run.agent_id.as_ref().filter(|agent| !claimed.contains(agent)) else { continue };
-        let Some(part) = parts.iter().find(|part| part.actor.id() == Some(agent)) else { continue };
+        let Some(transcript) = transcripts.iter().find(|transcript| transcript.actor.id() == Some(agent))
+        else {
+            continue;
+        };
         // An agent that was continued has a run for each time, and they share its file.
         let times = || in_ledgers.iter().filter(|other| other.agent_id == run.agent_id).map(|other| other.ts);
         let from = if times().any(|ts| ts < run.ts) { run.ts } else { Millis::MIN };
@@ -213,7 +222,7 @@ fn extents_of_ledger_runs(
         let extent = Extent { agents: vec![agent.clone()], time: from..until, ..Extent::default() };
         found.push(Run {
             invocation: run.clone(),
-            source_session: part.session.id.clone(),
+            source_session: transcript.session.id.clone(),
             extent,
             ..Run::default()
         });

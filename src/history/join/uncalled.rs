@@ -9,26 +9,26 @@ use crate::transcripts::claude::facts::Call;
 /// `in_ledgers` are the runs that only a ledger tells of. Returns the named agents that nothing accounts for.
 pub(super) fn add_starts<'a>(
     starts: &mut Vec<RunStart<'a>>,
-    parts: &[TranscriptFacts<'a>],
+    transcripts: &[TranscriptFacts<'a>],
     in_ledgers: &[Invocation],
 ) -> Vec<UncountedUse> {
     let first_runs = starts.iter().filter(|start| start.via == Via::Tool);
     let mut claimed: HashSet<&str> =
-        first_runs.flat_map(|start| &start.parts).filter_map(TranscriptFacts::agent_id).collect();
+        first_runs.flat_map(|start| &start.transcripts).filter_map(TranscriptFacts::agent_id).collect();
     let called: HashSet<String> = starts.iter().map(|start| start.call.id.clone()).collect();
     let resumed: HashSet<&str> = starts.iter().filter_map(|start| start.agent_id).collect();
     let prompts: HashSet<u64> = starts.iter().filter_map(|start| start.call.prompt).collect();
     let mut skill_answers = HashMap::new();
-    for part in parts {
-        for answer in part.facts.answers.iter().filter(|answer| answer.from_skill) {
-            skill_answers.insert(answer.agent_id.as_deref(), (answer, part.actor));
+    for transcript in transcripts {
+        for answer in transcript.facts.answers.iter().filter(|answer| answer.from_skill) {
+            skill_answers.insert(answer.agent_id.as_deref(), (answer, transcript.actor));
         }
     }
 
     let mut uncounted = Vec::new();
-    for part in parts {
-        let facts = part.facts;
-        let (Some(id), Some(ts)) = (part.agent_id(), facts.work.began()) else { continue };
+    for transcript in transcripts {
+        let facts = transcript.facts;
+        let (Some(id), Some(ts)) = (transcript.agent_id(), facts.work.began()) else { continue };
         if !claimed.insert(id) {
             continue;
         }
@@ -39,7 +39,7 @@ pub(super) fn add_starts<'a>(
         let has_call = facts.work.prompt.is_some_and(|(_, prompt)| prompts.contains(&prompt));
         let names_no_caller = facts.meta.is_some() && meta.call.is_none() && meta.teammate.is_none();
         let unclaimed = |agent: &str| UncountedUse {
-            session: part.session.id.clone(),
+            session: transcript.session.id.clone(),
             agent: agent.into(),
             ts,
             is_unclaimed: true,
@@ -50,7 +50,7 @@ pub(super) fn add_starts<'a>(
         } else if facts.in_workflow {
             Via::Workflow
         } else if skill_answer.is_some()
-            || part.session.launched_skill(id).is_some()
+            || transcript.session.launched_skill(id).is_some()
             || facts.in_skill && names_no_caller && !has_call
         {
             Via::Skill
@@ -58,7 +58,10 @@ pub(super) fn add_starts<'a>(
             Via::Tool
         } else if in_ledgers.iter().any(|run| run.agent_id.as_deref() == Some(id)) {
             continue;
-        } else if part.session.span.began.is_none() && meta.agent_type.is_some() && !resumed.contains(id) {
+        } else if transcript.session.span.began.is_none()
+            && meta.agent_type.is_some()
+            && !resumed.contains(id)
+        {
             // The session's transcript expired first, and with it the call. Claude Code's own helpers have no type.
             // A teammate's type is only its name, but it may well be named after its definition.
             uncounted
@@ -70,7 +73,7 @@ pub(super) fn add_starts<'a>(
             uncounted.extend(agent.filter(|_| !has_call && !resumed.contains(id)).map(unclaimed));
             continue;
         };
-        if via == Via::Tool && part.session.span.began.is_some() {
+        if via == Via::Tool && transcript.session.span.began.is_some() {
             // Its session's transcript is there and lacks the call, as it would if the tool were renamed.
             uncounted.push(unclaimed(meta.definition().unwrap_or(DEFAULT_AGENT)));
         }
@@ -84,12 +87,12 @@ pub(super) fn add_starts<'a>(
                 ..Call::default()
             },
             via,
-            session: &part.session.id,
-            source_session: part.session,
+            session: &transcript.session.id,
+            source_session: transcript.session,
             caller: skill_answer.and_then(|(_, caller)| caller.id()),
             answers: skill_answer.iter().map(|(answer, _)| *answer).collect(),
             agent_id: Some(id),
-            parts: vec![*part],
+            transcripts: vec![*transcript],
             inline: None,
             is_orphan: via == Via::Tool || facts.meta.is_none(),
         });

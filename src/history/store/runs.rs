@@ -27,6 +27,11 @@ pub struct RunRow {
 }
 
 impl RunRow {
+    /// Whether it is known only from a ledger's line, and not from a transcript.
+    pub fn is_ledger_only(&self) -> bool {
+        self.source_session.is_none()
+    }
+
     pub fn key(&self) -> (&str, &str) {
         self.invocation.key()
     }
@@ -88,7 +93,7 @@ impl Store {
     }
 
     /// The runs of a session that only a ledger tells of.
-    pub fn runs_carried_in(&self, session: &str) -> Result<Vec<Invocation>> {
+    pub fn ledger_only_runs(&self, session: &str) -> Result<Vec<Invocation>> {
         let sql = "SELECT line FROM invocations WHERE holder IS NULL AND session_id = ? ORDER BY ts";
         self.select("invocations", sql, [session], |row| json_column(row, 0))
     }

@@ -24,7 +24,8 @@ pub struct Waiting {
     /// Set while a run has no outcome.
     pub deadline: Option<Millis>,
     pub is_expired: bool,
-    /// Any new record may matter.
+    /// Whether any new record may change its runs, even one that adds no fact. That is so among relatives, whose
+    /// times decide which is the original, and under `claude --agent`, where the session is itself a run.
     pub is_watched: bool,
 }
 

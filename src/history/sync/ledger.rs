@@ -39,8 +39,11 @@ pub fn agree(store: &Store, places: &Places) -> Result<bool> {
 }
 
 fn has_wrong_rows(store: &Store, ledger: Ledger) -> Result<bool> {
-    Ok(store.was_edited()?
-        || !store.is_stale(ledger)? && store.count_written(ledger)? != store.lines_written(ledger)?)
+    if store.was_edited()? {
+        return Ok(true);
+    }
+    // A stale ledger is about to be rewritten, and may have another number of lines until then.
+    Ok(!store.is_stale(ledger)? && store.count_written(ledger)? != store.lines_written(ledger)?)
 }
 
 impl Ingest<'_> {
@@ -56,18 +59,19 @@ impl Ingest<'_> {
             if is_unchanged && !has_wrong_rows {
                 continue;
             }
-            let mut known = 0;
+            let mut rows_deleted = 0;
             if has_wrong_rows {
                 store.mark_all_changed()?;
                 // The ledger is known to be good, so it replaces the rows.
                 if is_unchanged && !store.is_stale(ledger)? {
-                    known = store.count_written(ledger)?;
+                    rows_deleted = store.count_written(ledger)?;
                     store.delete_written(ledger)?;
                 }
             }
             let before = *self.changes(ledger);
             self.merge_own_ledger(ledger, stamp)?;
-            let restored = (self.changes(ledger).added - before.added).saturating_sub(known);
+            // A line that is read back counts as restored and not as added, unless its row was deleted just above.
+            let restored = (self.changes(ledger).added - before.added).saturating_sub(rows_deleted);
             *self.changes(ledger) = Changes { restored, added: before.added, ..*self.changes(ledger) };
         }
         if is_thorough {

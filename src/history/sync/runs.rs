@@ -40,7 +40,7 @@ impl Ingest<'_> {
         let mut in_ledgers = Vec::new();
         for id in group {
             sessions.extend(self.store.session(id)?);
-            in_ledgers.extend(self.store.runs_carried_in(id)?);
+            in_ledgers.extend(self.store.ledger_only_runs(id)?);
         }
         let mut joined = join::join(&sessions, &in_ledgers, self.env.prices, self.env.now);
         self.mark_joined(&sessions, &joined)?;
@@ -61,7 +61,7 @@ impl Ingest<'_> {
                 is_watched: sessions.len() > 1
                     || session.main().is_some_and(|main| !main.session_agents.is_empty()),
             };
-            let runs = joined.runs.iter().chain(&joined.carried_in);
+            let runs = joined.runs.iter().chain(&joined.ledger_only_runs);
             self.store.save_extents(&session.id, runs.filter(|run| run.source_session == session.id))?;
             self.store.mark_joined(&session.id, &waiting, &joined.uncounted)?;
         }
@@ -118,25 +118,25 @@ impl Ingest<'_> {
         Ok(())
     }
 
-    /// `copies` are the rows of this call so far, which may be under another session's name.
+    /// Stores one run, and deletes its duplicates. A fork repeats a call under its own session's id, so the call may
+    /// have several rows: `copies` are those that earlier joins of this group stored.
     fn store_run(&mut self, run: Run, mut copies: Vec<RunRow>, group: &BTreeSet<String>) -> Result<()> {
         let key = run.invocation.key();
         let before = match copies.iter().position(|row| row.key() == key) {
             Some(at) => Some(copies.remove(at)),
             None => self.store.run_row(key)?,
         };
-        for twin in self.store.same_call(key)? {
-            let line = &twin.invocation;
-            if twin.source_session.is_none()
-                && (group.contains(&line.session_id) || line.ts == run.invocation.ts)
-            {
-                copies.push(twin);
+        // A ledger's line with this call's id is the same call if it is of this group, or has the same time.
+        for other in self.store.same_call(key)? {
+            let line = &other.invocation;
+            if other.is_ledger_only() && (group.contains(&line.session_id) || line.ts == run.invocation.ts) {
+                copies.push(other);
             }
         }
 
         // The ledger may remember the session that made the call, of which this one is only a copy.
         let is_original = |row: &RunRow| {
-            row.source_session.is_none()
+            row.is_ledger_only()
                 && row.invocation.source == LineSource::Transcript
                 && !group.contains(&row.invocation.session_id)
         };
@@ -148,7 +148,7 @@ impl Ingest<'_> {
         }
 
         let mut row = overlay(run, before.as_ref());
-        // The hook must not append what the ledger already has under the other name.
+        // The hook must not append what the ledger already has under another session's id.
         row.written |= copies.iter().any(|copy| copy.written);
         if self.store.put_run(&row, before.as_ref())? {
             self.synced.runs.count(before.is_none() && copies.is_empty());
@@ -183,13 +183,14 @@ fn overlay(run: Run, before: Option<&RunRow>) -> RunRow {
     if folder(known) == folder(line) && line.project == folder(line) {
         line.project.clone_from(&known.project);
     }
-    if before.source_session.is_none() {
+    if before.is_ledger_only() {
         let has_lost_its_end = known.status.has_outcome() && !line.status.has_outcome();
         if run.is_orphan || line.status == Status::Running || has_lost_its_end {
             return before.clone();
         }
         if line.total_tokens().is_none() && known.total_tokens().is_some() {
             line.adopt_usage(known);
+            // Only the ledger has these tokens, so the row goes on counting as the ledger's.
             row.source_session = None;
         }
     }

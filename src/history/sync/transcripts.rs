@@ -41,7 +41,8 @@ pub struct Job {
     pub new_bytes: u64,
 }
 
-/// Has the new files that were written since `since` keep their events.
+/// Marks the files that were written since `since` and are read from their start, so that their events stay in
+/// memory for the reports. It stops at [`KEEPS_EVENTS_OF`] bytes of transcript.
 pub fn keep_events(jobs: &mut [Job], since: Millis) {
     let mut room = KEEPS_EVENTS_OF;
     for job in jobs {
@@ -98,8 +99,8 @@ impl Ingest<'_> {
             session.files += 1;
             session.bytes += job.new_bytes;
         }
-        // A very large file must not be left to the end, alone on one thread. Small ones come next,
-        // since they are mostly work for the one thread that stores.
+        // Files of at least 1/32 of all bytes come first, so that none is left to the end, alone on one thread. Then
+        // come the smallest sessions, which are mostly work for the one thread that stores. A session's files stay together.
         jobs.sort_by_cached_key(|job| {
             (job.new_bytes < total / 32, unread[&job.file.session].bytes, job.file.session.clone())
         });
@@ -229,11 +230,11 @@ impl Ingest<'_> {
             return Ok(());
         }
         self.store.add_links(id, join::link_keys(id, actor, &found))?;
-        // The table of requests gets these.
+        // Requests have a table of their own, so they are taken out of the facts.
         let has_new_requests = !std::mem::take(&mut found.work.requests).is_empty();
         let mut facts = self.store.facts(id, actor)?;
         facts.delete_at(corrected);
-        // These have no time. An earlier read may have stored them masked.
+        // `session_agents` have no time, so `delete_at` misses them. An earlier read may have stored them masked.
         if !corrected.is_empty() && !found.session_agents.is_empty() {
             facts.session_agents.clear();
         }

@@ -82,11 +82,6 @@ impl Collector {
         (self.found, self.memory)
     }
 
-    /// An agent's last message may be its outcome, so every one of them matters.
-    pub fn needs_every_line(&self) -> bool {
-        self.is_agent_file || self.memory.is_teammate || !self.memory.past_opening
-    }
-
     /// `call` is a hash of the call's id.
     pub fn awaits(&self, call: u64) -> bool {
         self.memory.agent_calls.contains(&call)

@@ -9,7 +9,6 @@ pub mod compose;
 pub mod discover;
 pub mod events;
 pub mod facts;
-pub mod filter;
 pub mod listings;
 pub mod meaning;
 pub mod names;

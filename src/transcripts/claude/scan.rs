@@ -9,7 +9,7 @@ use super::collect::Collector;
 pub use super::collect::{Collected, Memory};
 use super::discover::{FileKind, Transcript};
 use super::events::Events;
-use super::{discover, events, filter, record, sidecars};
+use super::{discover, events, record, sidecars};
 use crate::sys::clock::Millis;
 use crate::sys::files::Stamp;
 use crate::sys::jsonl::{Damage, Skips};
@@ -140,19 +140,6 @@ impl Scanner<'_> {
     /// Says whether the line held a message.
     fn take(&mut self, line: &Line<'_>) -> bool {
         let collector = &mut self.collector;
-        let needs_every_line = self.is_correction || self.events.is_some() || collector.needs_every_line();
-        if line.ended
-            && !needs_every_line
-            && let Some(glance) = line.bytes.and_then(filter::glance)
-            && !glance.answers.is_some_and(|call| collector.awaits(call))
-        {
-            collector.found.span.newest = collector.found.span.newest.max(Some(glance.time));
-            if let Some(call) = glance.answers {
-                collector.early_results.entry(call).or_insert(line.offset);
-            }
-            return false;
-        }
-
         let mut has_message = false;
         if let Some(reader) = &mut self.events {
             reader.start_line(line.number);

@@ -76,7 +76,7 @@ impl Tracker {
         self.open.iter().filter(|open| open.status == Status::Running).filter_map(|open| open.call.as_deref())
     }
 
-    /// Says whether the result was one of a skill. Only a call's first counts, as the filter passes over others.
+    /// Says whether the result was one of a skill. Only a call's first result counts.
     pub fn add_result(&mut self, result: &ToolResult<'_>) -> bool {
         let mut running = self.open.iter_mut().filter(|open| open.status == Status::Running);
         let Some(found) = running.find(|open| open.call.as_ref() == Some(&result.call)) else {
