@@ -1,5 +1,7 @@
 //! docs/commands.md is the program's own help, so that it cannot drift.
 
+use regex::Regex;
+
 use crate::support::Home;
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
@@ -7,7 +9,19 @@ const OPENING: &str = "# Commands
 
 This page is made from `--help`, which also has examples. The options of `agentctl` itself work with every command.
 Results go to stdout; progress, warnings and hints go to stderr.
+
+A `WINDOW`, also given as `--since`, says how far back (`24h`, `7d`, `12w`, `all`) or names the first day (`2026-05-01`).
+`--until` then names the last day to include, or how long ago to stop.
 ";
+
+/// The opening explains a window's three arguments once, so each command keeps only its default.
+fn with_short_window(usage: &str) -> String {
+    let repeated = Regex::new(
+        r"(?m)^  \[WINDOW\]  +The same as --since\n|^ +--until <WHEN> +The last day to include[^)]*\)[^)]*\)\n",
+    );
+    let since = Regex::new(r"--since <WINDOW>( +)How far back[^\[]*").unwrap();
+    since.replace(&repeated.unwrap().replace_all(usage, ""), "--since <WINDOW>$1").into_owned()
+}
 
 /// Those that the help describes, and then those that it only names.
 pub fn commands_in(help: &str) -> Vec<&str> {
@@ -28,7 +42,7 @@ fn the_command_reference_is_the_help() {
     for command in commands_in(&top) {
         let help = home.ok(&[command, "-h"]);
         let (own, _) = help.split_once("      --claude-dir").unwrap();
-        let usage = &own[own.find("Usage:").unwrap()..];
+        let usage = with_short_window(&own[own.find("Usage:").unwrap()..]);
         page += &format!(
             "\n## {command}\n\n```text\n{}\n```\n",
             usage
@@ -39,7 +53,7 @@ fn the_command_reference_is_the_help() {
                 .replace("\nOptions:\n", "")
         );
     }
-    assert_eq!(page.lines().skip(4).find(|line| line.chars().count() > 80), None);
+    assert_eq!(page.lines().skip(OPENING.lines().count()).find(|line| line.chars().count() > 80), None);
     if std::env::var_os("INSTA_UPDATE").is_some_and(|mode| mode == "always") {
         std::fs::write(PAGE, &page).unwrap();
     }
