@@ -81,7 +81,7 @@ impl Args {
 
 /// As `status` words it. A file that `tune` cannot read is for `tune` to report.
 fn largest_saving(index: &UsageIndex<'_>, context: &Context) -> Result<Option<NextStep>> {
-    let findings = tune::gather::findings(index, &tune::default_window(), context.view());
+    let findings = tune::gather::notable_findings(index, context.view());
     let steps = unless_a_file_is_bad(findings)?
         .map(|findings| tune::next_steps::tuning_steps(&findings, &context.places));
     let savings = steps.into_iter().flatten().filter(|step| step.saving_usd.is_some());

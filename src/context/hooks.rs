@@ -14,7 +14,7 @@ use crate::model::startup::HookTotals;
 use crate::output::table::{Column, table};
 use crate::output::{View, units};
 use crate::sys::clock::Millis;
-use crate::sys::text::{cut, last_part, one_line};
+use crate::sys::text::{counted, cut, last_part, one_line};
 use crate::sys::{files, protected};
 use crate::usage::UsageIndex;
 
@@ -134,20 +134,20 @@ pub fn text(hooks: &[TimedHook], all: bool, view: View<'_>) -> String {
         Column::Right("runs"),
         Column::Right("failed"),
         Column::Right("timed out"),
-        Column::Right("time"),
+        Column::Right("in all"),
     ];
     let mut out = format!("\n{}", table(view, 2, &columns, shown.iter().copied().map(row)));
     for hook in shown.iter().filter(|hook| hook.totals.failures > 0) {
         out += &view.paragraph(0, &how_it_fails(hook));
         out += &format!("  {}\n", cut(&one_line(&hook.totals.command), view.width - 2));
     }
-    let more = if shown.len() < hooks.len() {
-        format!(" --all lists {} more.", hooks.len() - shown.len())
-    } else {
-        String::new()
-    };
-    out + &view
-        .paragraph(0, &format!("A silent run of a hook often leaves no record, and is not counted.{more}"))
+    if shown.iter().any(|hook| hook.totals.failures + hook.totals.timeouts > 0) {
+        out += &view.paragraph(0, "A hook may have run more often, since a silent success leaves no record.");
+    }
+    if shown.len() < hooks.len() {
+        out += &format!("--all lists {}.\n", counted(hooks.len() - shown.len(), "more hook"));
+    }
+    out
 }
 
 fn how_it_fails(hook: &TimedHook) -> String {

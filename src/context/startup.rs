@@ -91,7 +91,7 @@ impl StartupContext {
         let mut out = String::new();
         if let Some(startup) = &self.startup {
             let whole = format!(
-                "The last session's whole first request was {} tokens.",
+                "In all, the last session started with {} tokens.",
                 units::count(Some(startup.tokens))
             );
             out += &format!("\n{}\n", view.paint(BOLD, &whole));

@@ -8,11 +8,12 @@ use crate::model::Kind;
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, View, YELLOW, units};
 use crate::prune::plan::{Candidate, Plan};
-use crate::sys::text::{counted, last_part, one_line, some_of};
+use crate::sys::text::{capitalised, counted, last_part, one_line, some_of};
 
 const MOST_PLUGINS: usize = 8;
 const MOST_OF_EACH_KIND: usize = 3;
 const MOST_OF_ONE_KIND: usize = 20;
+const NO_FILE: &str = "no file";
 pub const PARTS: [Kind; 4] = [Kind::Agent, Kind::Skill, Kind::Command, Kind::Mcp];
 
 pub struct ShownRows<'a> {
@@ -33,7 +34,7 @@ pub fn text(shown: &ShownRows<'_>, view: View<'_>) -> String {
         let none = view.paragraph(0, &format!("No {what} were found in {}.", view.path(&view.places.claude)));
         return if shown.kind.is_none() { none + &shown.startup.text(shown.all, view) } else { none };
     }
-    let session = format!("A session in {}", view.path(&costs.folder));
+    let session = format!("a session in {}", view.path(&costs.folder));
     let mut out = view.paint(BOLD, &view.paragraph(0, &answer(costs, shown.kind, &session)));
     for warning in costs.warnings() {
         let about =
@@ -61,13 +62,18 @@ pub fn text(shown: &ShownRows<'_>, view: View<'_>) -> String {
     out += "\n";
     out += &trouble(&wanted, shown, view);
     let ratio = (costs.scale.bytes_per_token * 10.0).round() / 10.0;
-    let more = if left_out > 0 { format!(" --all lists the other {left_out}.") } else { String::new() };
-    out + &view.paragraph(
-        0,
-        &format!(
-            "Tokens are estimates, at {ratio} bytes each.{more} `agentctl show NAME` says why one is not picked."
-        ),
-    )
+    if parts.iter().any(|row| remark(row, view) == NO_FILE) {
+        let words = format!(
+            "`{NO_FILE}`: a session had it, but nothing here defines it, so agentctl cannot remove it."
+        );
+        out += &view.paragraph(0, &words);
+    }
+    let more = if left_out > 0 {
+        format!(" --all lists {}.", counted(left_out, "more item"))
+    } else {
+        String::new()
+    };
+    out + &view.paragraph(0, &format!("Tokens are estimates, at {ratio} bytes each.{more}"))
 }
 
 pub fn plural(kind: Kind) -> String {
@@ -76,23 +82,26 @@ pub fn plural(kind: Kind) -> String {
 
 pub fn answer(costs: &ContextCosts<'_>, kind: Option<Kind>, session: &str) -> String {
     let load = costs.load(kind);
-    let total = format!(
-        "{session} starts with about {} tokens of {}",
-        units::count(Some(load.tokens)),
-        kind.map_or("agents, skills, commands and MCP servers".into(), plural)
-    );
+    let kinds = kind.map_or("agents, skills, commands and MCP servers".into(), plural);
+    let total =
+        format!("{} add about {} tokens to {session}", capitalised(&kinds), units::count(Some(load.tokens)));
     let bundled = match costs.bundled_tokens(kind) {
         0 => String::new(),
-        tokens => format!(" ({} tokens are Claude Code's own)", units::count(Some(tokens))),
+        tokens => format!(" ({} are for Claude Code's own)", units::count(Some(tokens))),
     };
     let period = if costs.window.is_all() { "all history" } else { &costs.window.label };
+    if costs.sessions == 0 && load.tokens == 0 {
+        return format!(
+            "No session in {period} recorded which {kinds} it loaded, and no file here gives their size."
+        );
+    }
     if costs.sessions == 0 {
         return format!(
             "{total}{bundled}. No session in {period} recorded what was listed, so the unused items and their cost are not known yet."
         );
     }
     format!(
-        "{total}{bundled}. {} ({}%) had no use in {period}, and cost {} over {}.",
+        "{total}{bundled}. Of those, {} ({}%) had no use in {period}, and cost {} over {}.",
         units::count(Some(load.idle_tokens)),
         100 * load.idle_tokens / load.tokens.max(1),
         cost(load.idle_usd, costs),
@@ -152,11 +161,11 @@ fn idle(load: Load, costs: &ContextCosts<'_>) -> String {
 fn by_kind(costs: &ContextCosts<'_>, view: View<'_>) -> String {
     let columns = [
         Column::Left("kind"),
-        Column::Right("loaded"),
+        Column::Right("items"),
         Column::Right("unused"),
         Column::Right("tokens"),
-        Column::Right("idle"),
-        Column::Right("idle cost"),
+        Column::Right("unused tokens"),
+        Column::Right("their cost"),
     ];
     let row = |kind: Kind| {
         let load = costs.load(Some(kind));
@@ -178,8 +187,8 @@ fn plugin_table(rows: &[&Row<'_>], costs: &ContextCosts<'_>, view: View<'_>) -> 
         Column::Name("plugin"),
         Column::Right("uses"),
         Column::Right("tokens"),
-        Column::Right("idle"),
-        Column::Right("idle cost"),
+        Column::Right("unused tokens"),
+        Column::Right("their cost"),
         Column::Text("verdict"),
     ];
     let cells = |row: &&Row<'_>| {
@@ -224,7 +233,7 @@ fn remark(row: &Row<'_>, view: View<'_>) -> String {
         _ if row.state != LoadState::On => row.state.into_str(),
         Some(verdict) => verdict.into_str(),
         None if row.is_bundled() => "bundled",
-        None => "no file",
+        None => NO_FILE,
     };
     match &row.idle_in[..] {
         [] => verdict.into(),

@@ -40,10 +40,10 @@ pub fn list(uses: &[LimitUse<'_>], count: usize, spend: &Spend<'_>, view: View<'
 
 fn entry(usage: &LimitUse<'_>, spend: &Spend<'_>, view: View<'_>) -> String {
     let (hit, unit) = (usage.hit, usage.unit());
-    let mut title = format!("{}: the {}", units::moment(hit.at, view.now), hit.kind.noun());
+    let mut title = format!("{}: hit the {}", units::moment(hit.at, view.now), hit.kind.noun());
     if let Some(reset) = hit.resets_at {
         let wait = units::hours_and_minutes(reset - hit.at);
-        title += &format!(", for {wait}, until {}", units::moment(reset, view.now));
+        title += &format!(", blocked for {wait} until {}", units::moment(reset, view.now));
     }
     let mut out = view.paint(BOLD, &title) + "\n";
     let since = units::moment(*hit.window().start(), view.now);

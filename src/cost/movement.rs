@@ -24,8 +24,11 @@ pub fn sentences(now: &Spend<'_>, before: &Spend<'_>) -> Option<String> {
     if sum_before <= 0.0 || !is_priced_before {
         return None;
     }
-    let mut sentences =
-        vec![format!("The period before {} {}.", unit.verb(), unit.words(before.totals.amount()))];
+    let mut sentences = vec![format!(
+        "In the period before, sessions {} {}.",
+        unit.verb(),
+        unit.words(before.totals.amount())
+    )];
     if now.session_count() > 0 && !is_about_one(sum / sum_before) {
         sentences.push(sessions(now.session_count(), before.session_count(), sum / sum_before, unit));
         sentences.extend(shift_of_model(now, before, unit));

@@ -11,6 +11,7 @@ use crate::output::table::{Column, table};
 use crate::output::{BOLD, DIM, View, units};
 use crate::sys::clock::Window;
 use crate::sys::text::{counted, last_part, short_id};
+use crate::tune;
 
 const AGENTS_SHOWN: usize = 2;
 const SESSIONS_SHOWN: usize = 3;
@@ -56,7 +57,15 @@ pub fn text(account: &Account<'_>, window: &Window, tip: Option<&NextStep>, view
         out += &format!("\n{}", sessions(spend, SESSIONS_SHOWN, view));
     }
     let mut notes = Vec::from_iter(remarks::gaps(&spend.totals, str::to_owned));
-    notes.extend(tip.map(|tip| format!("{} See `{}`.", tip.message, tip.command)));
+    if let Some(tip) = tip {
+        let basis = tune::default_window();
+        let basis = if basis.label == window.label {
+            String::new()
+        } else {
+            format!("From the {}: ", basis.phrase())
+        };
+        notes.push(format!("{basis}{} See `{}`.", tip.message, tip.command));
+    }
     if !notes.is_empty() {
         out += "\n";
         out.extend(notes.iter().map(|note| view.paragraph(0, note)));
@@ -109,7 +118,7 @@ fn about(part: Part, spend: &Spend<'_>) -> String {
         _ => None,
     };
     match largest {
-        Some((words, usd)) => format!("{}; {} {words}", about_part(part), units::share(usd, whole)),
+        Some((words, usd)) => format!("{}, {} of it {words}", about_part(part), units::share(usd, whole)),
         None => about_part(part).into(),
     }
 }

@@ -78,7 +78,11 @@ pub fn gaps(totals: &Totals, label: impl Fn(&str) -> String) -> Option<String> {
         ));
     }
     if runs.without_transcript > 0 {
-        reasons.push(format!("{} left no transcript", counted(runs.without_transcript, "run")));
+        reasons.push(format!(
+            "{} of {} left no transcript",
+            runs.without_transcript,
+            counted(runs.calls, "run")
+        ));
     }
     if !models.is_empty() {
         reasons.push(format!("there is no price for {models} (see `prices` in config.toml)"));

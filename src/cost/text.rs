@@ -114,7 +114,7 @@ fn agents(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
         Column::Right(unit.title()),
         Column::Right("per run"),
         Column::Text("mostly on"),
-        Column::Text("or per run"),
+        Column::Text("cheaper per run"),
     ];
     let row = |(name, agent): &(&str, &AgentSpend)| {
         let cheaper = agent.alternatives(&spend.families).into_iter().next();
@@ -224,7 +224,7 @@ pub fn fields(account: &Account<'_>, view: View<'_>) -> Vec<(&'static str, Strin
         ));
     }
     if !cheaper.is_empty() {
-        fields.push(("same tokens", format!("a run would cost {}", cheaper.join(", "))));
+        fields.push(("cheaper", format!("a run with the same tokens would cost {}", cheaper.join(", "))));
     }
     if let Some(outlier) = account.spend.outliers().first() {
         let cost = units::money(Some(outlier.usd));

@@ -33,7 +33,7 @@ pub fn section(all: &ContextCosts<'_>) -> Markup {
         @if !kinds.is_empty() {
             section {
                 h2 { "What fills the context " span.note { "estimated tokens; use over the last " (all.window.label) } }
-                p { (text(&context::text::answer(all, None, "A session"))) }
+                p { (text(&context::text::answer(all, None, "a session"))) }
                 @for warning in all.warnings() { p.note { (context::text::warning(&warning)) } }
                 ul.legend {
                     li { i.s0 {} "used" }

@@ -21,7 +21,7 @@ pub fn setup_step(target: &Target<'_>, index: &UsageIndex<'_>, is_daily: bool) -
         let is_missing = HookFile::load(target).is_ok_and(|file| file.our_call(EVENTS[0]).is_none());
         if is_missing && plugin::find(target).is_none() {
             return step(
-                "Nothing records your runs yet. `agentctl install` sets that up.",
+                "Claude Code deletes old transcripts. `agentctl install` keeps their history.",
                 "install --dry-run",
             );
         }

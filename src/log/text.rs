@@ -4,26 +4,28 @@ use crate::model::invocation::Invocation;
 use crate::model::uses::Use;
 use crate::output::table::{Column, table};
 use crate::output::{View, units};
-use crate::sys::text::last_part;
+use crate::sys::text::{last_part, short_id};
 
 pub fn runs(runs: &[Invocation], view: View<'_>) -> String {
-    let columns = [
-        Column::Left("time"),
-        Column::Text("agent"),
-        Column::Left("status"),
-        Column::Right("took"),
-        Column::Right("cost"),
-        Column::Text("description"),
-    ];
+    // In a list of failures, the cause and the session to look at matter more than time and money.
+    let are_failures = !runs.is_empty() && runs.iter().all(|run| run.failed);
+    let mut columns = vec![Column::Left("time"), Column::Text("agent"), Column::Left("status")];
+    columns.extend(if are_failures {
+        [Column::Left("cause"), Column::Left("session")]
+    } else {
+        [Column::Right("took"), Column::Right("cost")]
+    });
+    columns.push(Column::Text("description"));
     let row = |run: &Invocation| {
-        vec![
-            units::moment(run.ts, view.now),
-            run.subagent_type.clone(),
-            if run.is_cut_off() { "cut off" } else { run.status.word(run.failed) }.into(),
-            units::duration(run.duration_ms),
-            units::money(run.cost_usd),
-            run.description.clone(),
-        ]
+        let status = run.status.word(run.failed, run.is_cut_off());
+        let mut cells = vec![units::moment(run.ts, view.now), run.subagent_type.clone(), status.into()];
+        cells.extend(if are_failures {
+            [run.cause.map_or(units::UNKNOWN.into(), |cause| cause.to_string()), short_id(&run.session_id)]
+        } else {
+            [units::duration(run.duration_ms), units::money(run.cost_usd)]
+        });
+        cells.push(run.description.clone());
+        cells
     };
     table(view, 0, &columns, runs.iter().map(row))
 }

@@ -46,6 +46,11 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Whether it comes from outside a run that had started: the API, a stall, or the end of the session.
+    pub fn cuts_off(self) -> bool {
+        matches!(self, Self::Http(_) | Self::Connection | Self::Timeout | Self::SessionEnded)
+    }
+
     /// Whether an agent that ended so ended itself, by its own limits or conduct. Whatever else ends one, known or
     /// not, has cut it off.
     pub fn is_the_agents_own(self) -> bool {

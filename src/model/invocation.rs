@@ -116,9 +116,15 @@ pub enum LineSource {
 }
 
 impl Status {
-    /// For a table, where a run that failed must not read as `ok`.
-    pub fn word(self, has_failed: bool) -> &'static str {
-        if has_failed && matches!(self, Self::Ok | Self::Cancelled) { "failed" } else { self.into_str() }
+    /// For a table, where a run that failed must not read as `ok`, nor one that was cut off as its own failure.
+    pub fn word(self, has_failed: bool, is_cut_off: bool) -> &'static str {
+        if is_cut_off {
+            "cut off"
+        } else if has_failed && matches!(self, Self::Ok | Self::Cancelled) {
+            "failed"
+        } else {
+            self.into_str()
+        }
     }
 
     pub fn has_outcome(self) -> bool {
@@ -196,7 +202,7 @@ impl Invocation {
             _ if !self.failed => false,
             Some(cause) if cause.is_the_agents_own() => false,
             // These show that it had started, even where its transcript is not known.
-            Some(Cause::Http(_) | Cause::Connection | Cause::Timeout | Cause::SessionEnded) => true,
+            Some(cause) if cause.cuts_off() => true,
             _ => self.did_work(),
         }
     }

@@ -11,7 +11,7 @@ pub fn about_part(part: Part) -> &'static str {
         Part::ToolResults => "Tools' output",
         Part::Prompts => "What you typed or attached",
         Part::Output => "New replies and thinking",
-        Part::CacheRebuilds => "Context cached anew",
+        Part::CacheRebuilds => "Context cached again",
         Part::Other => "Searches, advisors, runs with no detail",
     }
 }
@@ -36,7 +36,7 @@ pub fn advice_for_rebuild(cause: RebuildCause) -> Option<&'static str> {
             Some("Choose the model at the start of a session, while its context is small.")
         }
         RebuildCause::Expired => {
-            Some("Run /compact before a pause, or /clear after one, and less is cached anew.")
+            Some("To make that cheaper, run /compact before a long pause, or /clear after one.")
         }
         _ => None,
     }

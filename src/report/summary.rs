@@ -78,6 +78,7 @@ pub struct AgentRow {
     pub via: Option<Via>,
     pub status: Status,
     pub failed: bool,
+    pub cut_off: bool,
     pub model: Option<String>,
     pub duration_ms: Option<u64>,
     pub tool_calls: Option<u64>,
@@ -291,7 +292,13 @@ fn tokens_of<'a>(steps: impl IntoIterator<Item = &'a ModelStep>) -> Tokens {
 impl FindingRow {
     /// What kind of finding it is, in a few words.
     pub fn title(&self) -> &'static str {
-        if self.limit.is_some() { "Usage limit" } else { rules::title(self.failure_type) }
+        if self.limit.is_some() {
+            "Usage limit"
+        } else if self.failure_type == Rule::S01 && self.cause.is_some_and(Cause::cuts_off) {
+            "Subagent cut off"
+        } else {
+            rules::title(self.failure_type)
+        }
     }
 }
 
@@ -309,6 +316,7 @@ fn agent_row(agent: &TracedAgent) -> Option<AgentRow> {
     }
     Some(AgentRow {
         total_tokens: run.total_tokens(),
+        cut_off: run.is_cut_off(),
         subagent_type: run.subagent_type,
         tool_use_id: run.tool_use_id,
         parent_tool_use_id: run.parent_tool_use_id,

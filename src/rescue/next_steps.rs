@@ -10,7 +10,7 @@ pub fn rescue_step(runs: &[CutOff], places: &Places) -> Option<NextStep> {
     if runs.is_empty() {
         return None;
     }
-    let mut message = format!("{} got cut off and can be continued", counted(runs.len(), "run"));
+    let mut message = format!("You can continue {}", counted(runs.len(), "cut-off run"));
     if let Some(usd) = runs.iter().filter_map(|run| run.cost_usd).reduce(|sum, usd| sum + usd) {
         message += &format!(", with {} of work done", units::money(Some(usd)));
     }

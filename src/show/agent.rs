@@ -134,9 +134,9 @@ fn why_not_picked(shown: &AgentDetails<'_>, view: View<'_>) -> String {
         let example = description_line(&other.examples[0], 60);
         let rule = format!("say in CLAUDE.md to use {} for such tasks, and not {}", shown.name, other.agent);
         let fix = match item.definition.source.plugin {
-            Some(_) => format!("If they are, {rule}."),
+            Some(_) => format!("If those were its job, {rule}."),
             None => format!(
-                "If they are, add to its description: \"Use proactively for tasks such as: {example}\". Or {rule}."
+                "If those were its job, keep it and add to its description: \"Use proactively for tasks such as: {example}\". Or {rule}."
             ),
         };
         out += &field("fix", &fix, view);

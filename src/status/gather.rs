@@ -78,7 +78,7 @@ pub fn status<'a>(
     steps.extend(rescue::next_steps::rescue_step(&cut_off, places));
     let hooks = context::hooks::gather(index, window.range(env.now), |_| true)?;
     steps.extend(context::next_steps::failing_hook(&hooks, &window, places));
-    let findings = unless_a_file_is_bad(tune::gather::findings(index, &tune::default_window(), view))?;
+    let findings = unless_a_file_is_bad(tune::gather::notable_findings(index, view))?;
     let bill_usd = findings.as_ref().map_or(0.0, |findings| findings.bill_usd);
     steps.extend(survey.map_or_else(|| cannot_run("prune"), |survey| survey.next_steps(bill_usd, view)));
     steps.extend(

@@ -140,7 +140,11 @@ pub fn gaps(total: &Tally) -> Option<String> {
         ));
     }
     if total.without_transcript > 0 {
-        reasons.push(format!("{} left no transcript", counted(total.without_transcript, "run")));
+        reasons.push(format!(
+            "{} of {} left no transcript",
+            total.without_transcript,
+            counted(total.calls, "run")
+        ));
     }
     if total.unpriced > 0 {
         let models = some_of(&total.unpriced_models, 3);
@@ -261,7 +265,7 @@ fn idle_cost(overview: &Overview<'_>) -> Option<String> {
         ),
     };
     let unmarked = if overview.unused.iter().any(|definition| definition.source.scope == Scope::User) {
-        "Unmarked agents have user scope. "
+        "Unmarked agents are your own. "
     } else {
         ""
     };

@@ -16,11 +16,27 @@ use crate::config::client::Client;
 use crate::config::{Env, prices};
 use crate::history::requests::{self, SessionFamily};
 use crate::history::store::Store;
+use crate::model::next_step::NOTABLE_SHARE;
 use crate::output::View;
 use crate::sys::clock::{Millis, Window};
 use crate::usage::UsageIndex;
 
 pub fn findings(index: &UsageIndex<'_>, window: &Window, view: View<'_>) -> Result<Findings> {
+    findings_over(0.0, index, window, view)
+}
+
+/// For next steps, which name only a notable saving. It leaves out the smaller proposals of fewer tools, since each
+/// needs every run of its agent: with a year of history, that is a tenth of the time of `status`.
+pub fn notable_findings(index: &UsageIndex<'_>, view: View<'_>) -> Result<Findings> {
+    findings_over(NOTABLE_SHARE, index, &super::default_window(), view)
+}
+
+fn findings_over(
+    share_of_bill: f64,
+    index: &UsageIndex<'_>,
+    window: &Window,
+    view: View<'_>,
+) -> Result<Findings> {
     let (store, env) = (index.store, index.env);
     let time = window.range(env.now);
     let mut checks = edits_in_effect(index)?;
@@ -39,7 +55,7 @@ pub fn findings(index: &UsageIndex<'_>, window: &Window, view: View<'_>) -> Resu
         client: client(store, &time)?,
         session_agents: store.session_agents()?,
     };
-    let tools = tool_proposals::for_tools(&obstacles)?;
+    let tools = tool_proposals::for_tools(&obstacles, share_of_bill * observed.bill_usd)?;
     let mut outcomes = proposals::for_models(&obstacles, view);
     outcomes.extend(tools.judged);
     outcomes.extend(proposals::for_caches(&obstacles));

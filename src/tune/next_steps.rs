@@ -26,8 +26,9 @@ pub fn tuning_steps(findings: &Findings, places: &Places) -> Vec<NextStep> {
         }
         kinds.push(proposal.edit.kind);
         let message = format!(
-            "{} to save about {} {} ({}).",
+            "{} to save {}{} {} ({}).",
             text::title(&proposal.edit),
+            if proposal.is_lower_bound { "" } else { "about " },
             units::cost(proposal.saving_usd, proposal.is_lower_bound),
             period(findings.time_covered),
             units::share(proposal.saving_usd, findings.bill_usd)

@@ -80,6 +80,8 @@ pub struct FileRuns<'a> {
     pub traffic: Traffic,
     /// What one token at the agent's start cost over all of its runs.
     pub usd_per_start_token: f64,
+    /// What the priced requests of those runs cost, which no saving can exceed.
+    pub usd: f64,
 }
 
 impl Traffic {
@@ -154,7 +156,9 @@ impl<'a, 'e> Observed<'a, 'e> {
                 definition,
                 traffic: Traffic::default(),
                 usd_per_start_token: 0.0,
+                usd: 0.0,
             });
+            file.usd += requests.iter().filter_map(|priced| priced.usd.as_ref().ok()).sum::<f64>();
             file.usd_per_start_token += replay::usd_per_start_token(requests);
             if !chooses_its_model(run) {
                 file.traffic.add(route.as_ref(), size);

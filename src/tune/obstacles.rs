@@ -60,7 +60,7 @@ impl Obstacles<'_, '_, '_> {
         let mut all = Vec::new();
         if self.client.is_before(client::FILE_BEATS_SUBAGENT_MODEL) {
             all.push(format!(
-                "In Claude Code {}, the variable also moves agents that name their own model: upgrade to {} or \
+                "In Claude Code {}, CLAUDE_CODE_SUBAGENT_MODEL also overrides an agent's own model: upgrade to {} or \
                  later.",
                 self.client.version(),
                 client::FILE_BEATS_SUBAGENT_MODEL

@@ -27,12 +27,11 @@ const WORTH_COMPACTING_SHARE: f64 = 0.05;
 const SMALLEST_WINDOW: u64 = 100_000;
 
 const MODEL_RISK: &str = "A cheaper model may answer worse, or take more steps.";
-const VARIABLE_RISK: &str = "A cheaper model may answer worse, or take more steps. The variable moves \
-    general-purpose, claude, workflow-subagent, teammates, forked skills, and your own and plugins' agents \
-    that name no model.";
+const VARIABLE_RISK: &str = "A cheaper model may answer worse, or take more steps. This becomes the default for every \
+    subagent that names no model, also in workflows, teams and forked skills.";
 const MAIN_CACHE_RISK: &str =
-    "It costs more if your pauses change. On a subscription, it replaces Claude Code's automatic choice.";
-const SUBAGENT_CACHE_RISK: &str = "It costs more if your pauses change. It also covers workflows, compaction \
+    "With other pauses it may save nothing. On a subscription, it replaces Claude Code's automatic choice.";
+const SUBAGENT_CACHE_RISK: &str = "With other pauses it may save nothing. It also covers workflows, compaction \
     and titles, and overrides an agent's own `experimental.cacheTtl`.";
 const COMPACTION_RISK: &str = "Detail is lost sooner in long sessions, and in subagents' long runs.";
 
@@ -229,21 +228,25 @@ fn for_cache(setting: TunedSetting, obstacles: &Obstacles<'_, '_, '_>) -> Result
     if saving.best_usd() < least_usd {
         let whose = if is_main { "the main conversation" } else { "subagents" };
         let reason = if an_hour.is_in_place || five_minutes.is_in_place {
-            format!("The better lifetime for {whose} is set already.")
+            format!("The better cache lifetime for {whose} is set already.")
         } else if saving.best_usd() > 0.0 {
             format!(
-                "Another lifetime for {whose} would have saved only {}.",
+                "Another cache lifetime for {whose} would have saved only {}.",
                 units::money(Some(saving.best_usd()))
             )
         } else {
-            format!("Another lifetime for {whose} would have saved nothing.")
+            format!("Another cache lifetime for {whose} would have saved nothing.")
         };
         return Err(Dismissal::in_general(Tuning::CacheTtl, reason));
     }
 
     let (saving_usd, mut found) = saving.promise(least_usd, setting, obstacles);
     let edit = edit_of_settings(Tuning::CacheTtl, setting, json!(value), observed.index.env.places);
-    let assumes = "It assumes the same requests and pauses. A cache of an hour costs more to write, and is rebuilt less often.";
+    let assumes = if is_an_hour {
+        "A cache of an hour costs more to write, but outlasts more pauses. This assumes the same requests and pauses."
+    } else {
+        "A cache of 5 minutes costs less to write, but is lost in more pauses. This assumes the same requests and pauses."
+    };
     let risk = if is_main { MAIN_CACHE_RISK } else { SUBAGENT_CACHE_RISK };
     let mut proposal = Proposal::new(edit, saving_usd, assumes.into(), risk);
     if !is_main {

@@ -138,7 +138,7 @@ pub fn details(proposal: &Proposal, view: View<'_>) -> String {
     let edit = proposal.by_hand.clone().unwrap_or_else(|| format!("Sets {}.", proposal.assignment()));
     let mut more = format!("{} {}", proposal.assumes, proposal.risk);
     if !proposal.also_affects.is_empty() {
-        more += &format!(" That affects {}.", some_of(&proposal.also_affects, 3));
+        more += &format!(" It also changes {}.", some_of(&proposal.also_affects, 3));
     }
     view.paragraph(2, &edit) + &view.paragraph(2, &more)
 }
@@ -204,8 +204,8 @@ fn way_back(check: &EditCheck, view: View<'_>) -> String {
 
 fn trend(trend: Trend) -> &'static str {
     match trend {
-        Trend::Lower | Trend::Higher => ", which is more than noise",
-        Trend::Unclear => ", which may be noise",
+        Trend::Lower | Trend::Higher => ", which is unlikely to be chance",
+        Trend::Unclear => ", which may be chance",
         Trend::TooFewRuns => "",
     }
 }

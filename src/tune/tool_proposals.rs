@@ -43,11 +43,12 @@ struct ToolHistory {
     latest: VecDeque<(String, Actor)>,
 }
 
-pub fn for_tools(obstacles: &Obstacles<'_, '_, '_>) -> Result<ToolOutcomes> {
+/// Leaves out the agents that cost less than `least_usd`, and so could not save that much.
+pub fn for_tools(obstacles: &Obstacles<'_, '_, '_>, least_usd: f64) -> Result<ToolOutcomes> {
     let observed = obstacles.observed;
     let index = observed.index;
     let mut files: Vec<&FileRuns<'_>> = observed.files.values().collect();
-    files.retain(|file| is_own(file.definition, index.env.places));
+    files.retain(|file| is_own(file.definition, index.env.places) && file.usd >= least_usd);
     files.sort_by_key(|file| (file.definition.name(), file.definition.path()));
     let mut outcomes = ToolOutcomes::default();
     if files.is_empty() {

@@ -92,7 +92,7 @@ fn only_sessions_with_trouble_are_listed() {
     main.api_error();
     home.save(&main);
     let words = view(&page(&home), "7d");
-    assert_mentions(&words, &["troubled 2026-06-15 Turn ended badly"]);
+    assert_mentions(&words, &["troubled 2026-06-15 Turn cut short"]);
     assert!(!words.contains("calm"), "{words}");
 }
 

@@ -319,7 +319,7 @@ fn subagents_nest_under_their_session_and_are_not_listed() {
     let summary = home.json(&["report", "d1"]);
     let runs = columns(summary["agents"].as_array().unwrap(), "tool_use_id depth status total_tokens");
     assert_eq!(runs, ["c@0.1.1 1 ok 1111", "agent-d3 2 error 1111"]);
-    assert_eq!(columns(summary["findings"].as_array().unwrap(), "message"), ["A subagent failed"]);
+    assert_eq!(columns(summary["findings"].as_array().unwrap(), "message"), ["A subagent was cut off"]);
 
     let listed = || home.json(&["sessions", "--source", "dsh"])["sessions"].as_array().unwrap().clone();
     assert_eq!(columns(&listed(), "session_id step_count"), ["d1 4", "d4 4"]);

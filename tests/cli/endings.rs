@@ -32,7 +32,7 @@ fn a_workflow_agent_ends_with_its_schema_or_as_the_journal_says() {
 
     home.write(&format!("{folder}/journal.jsonl"), "{\"type\":\"failed\",\"agentId\":\"capped\"}\n");
     assert_eq!(columns(&home.synced(), "subagent_type status"), ["answers ok", "capped error"]);
-    assert_eq!(failed_subagents(&home), ["The subagent capped failed"]);
+    assert_eq!(failed_subagents(&home), ["The subagent capped was cut off"]);
 }
 
 #[test]

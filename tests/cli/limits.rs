@@ -127,7 +127,7 @@ fn the_bill_moved_because_of_more_sessions_and_another_model() {
     assert_mentions(
         &home.ok(&["cost", "7d"]).replace('\n', " "),
         &[
-            "The period before cost $6.00. You ran 3 sessions, up from 2, and on average each cost 5 times as much. 100% was Opus, up from 0%.",
+            "In the period before, sessions cost $6.00. You ran 3 sessions, up from 2, and on average each cost 5 times as much. 100% was Opus, up from 0%.",
         ],
     );
 }
@@ -145,7 +145,7 @@ fn a_report_opens_with_a_large_context_and_advises_only_on_what_the_user_did() {
     let report = home.ok(&["report", "s1"]).replace('\n', " ");
     assert_mentions(
         &report,
-        &["The context grew to 400k tokens", "cached anew once, when earlier messages changed"],
+        &["The context grew to 400k tokens", "rebuilt once, when earlier messages changed"],
     );
     let screens = report + &home.ok(&["cost", "--by", "part"]);
     assert!(!screens.contains("rewind") && !screens.contains("/compact"), "{screens}");

@@ -251,7 +251,7 @@ fn a_slow_command_is_told_apart_from_a_wait_for_permission() {
     home.save(&main);
     assert_eq!(
         fields(&home.json(&["report", "s1"])["findings"][0], "severity message"),
-        "warning 2 calls of Bash took over 30 s, the longest 4000 s (likely a permission prompt); one ran for 400 s"
+        "warning 2 calls of Bash took over 30 s, the longest 4000 s (likely a permission prompt); another ran for 400 s"
     );
 }
 

@@ -289,7 +289,7 @@ fn a_proposal_names_all_that_its_edit_moves() {
     agent_at(&home, "plugins/kit/agents/pinned.md", "pinned", "model: opus\nexperimental:\n  cacheTtl: 5m\n");
     let says = |key: &str, words: &str| assert_says(proposal(&home, key)["risk"].as_str().unwrap(), &[words]);
     assert_eq!(proposal(&home, VARIABLE)["also_affects"], json!(["kit:free", "scout"]));
-    says(VARIABLE, "teammates");
+    says(VARIABLE, "teams");
     says(CACHE, "subscription");
 
     runs(&home, "Explore", OPUS, 9, 5 * HOUR, |own| {

@@ -114,6 +114,9 @@ fn why_left(items: &[&Item<'_>]) -> &'static str {
         "unused too, but part of a plugin"
     } else if are_all(Scope::Project) {
         "unused too, but in a project, where others may use them"
+    } else if items.iter().all(|item| matches!(item.definition.source.scope, Scope::Plugin | Scope::Project))
+    {
+        "unused too, but part of a plugin or a project"
     } else {
         "unused too, but each stays for the reason given"
     }
@@ -134,11 +137,11 @@ fn advice(verdict: Verdict, limits: PruneLimits) -> String {
         Verdict::Remove => "listed long enough, and nothing uses or names them".into(),
         Verdict::Refine => "the most called; `agentctl show NAME` says how each does".into(),
         Verdict::Hold => {
-            format!("used or named in the last {}d; may be seasonal", limits.hold_days)
+            format!("used or named in the last {}d, so they stay", limits.hold_days)
         }
         Verdict::TooEarly => "not listed long enough to judge".into(),
         Verdict::Needed => "not called, but something names them".into(),
-        Verdict::Kept => "you chose to keep them; say in each description when to use it".into(),
+        Verdict::Kept => "you chose to keep them".into(),
         Verdict::Disabled => "switched off in settings, so they cost no context".into(),
         Verdict::Active => format!("used in the last {}d", limits.active_days),
     }

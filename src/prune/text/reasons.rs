@@ -125,7 +125,8 @@ fn what_to_tune(item: &Item<'_>, profile: &Profile) -> String {
     if recent.cost_usd().is_some() {
         out += &format!("; {}", units::cost_of(recent));
         if let Some((model, _)) = profile.models.first() {
-            out += &format!(" on {}", model.trim_start_matches("claude-"));
+            let mostly = if profile.models.len() > 1 { ", mostly" } else { "" };
+            out += &format!("{mostly} on {}", model.trim_start_matches("claude-"));
         }
     }
     for problem in item.problems.iter().take(MOST_PROBLEMS) {

@@ -137,7 +137,7 @@ fn agents(report: &Report<'_>) -> Markup {
     let rows = html! {
         (row("main", &summary.completion_status, Some(summary.session_duration_ms), Some(main.calls.len() as u64), Some(spent.tokens), spent.usd))
         @for run in &summary.agents {
-            (row(&tree_name(run), run.status.word(run.failed), run.duration_ms, run.tool_calls, run.total_tokens, run.cost_usd))
+            (row(&tree_name(run), run.status.word(run.failed, run.cut_off), run.duration_ms, run.tool_calls, run.total_tokens, run.cost_usd))
         }
     };
     sortable(&["Agent", "Status", ">Took", ">Tools", ">Tokens", ">Cost"], rows)

@@ -31,8 +31,10 @@ fn growth(steps: &[ContextStep]) -> Option<String> {
         0 => "was never compacted".into(),
         count => format!("was compacted {}", units::times(count)),
     };
+    let advice =
+        if mean >= LARGE_CONTEXT { " Running /compact between tasks would shrink that." } else { "" };
     Some(format!(
-        "The context grew to {} tokens and {compactions}. Each step read it again, {} on average.",
+        "The context grew to {} tokens and {compactions}. Each step read it again, {} on average.{advice}",
         units::count(Some(peak)),
         units::count(Some(mean))
     ))
@@ -59,7 +61,7 @@ fn rebuilds(steps: &[ContextStep], whole_usd: f64) -> Option<String> {
     let (sum, share) = (units::money(Some(usd)), units::share(usd, whole_usd));
     let advice =
         advice_for_rebuild(*cause).filter(|_| is_most).map_or(String::new(), |advice| format!(" {advice}"));
-    Some(format!("The context was cached anew {}{when} for {sum} ({share}).{advice}", units::times(count)))
+    Some(format!("The cache had to be rebuilt {}{when} for {sum} ({share}).{advice}", units::times(count)))
 }
 
 fn limit(report: &Report<'_>, show_time: impl Fn(Millis) -> String) -> Option<String> {

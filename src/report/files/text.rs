@@ -123,16 +123,13 @@ fn heading(report: &Report<'_>, view: View<'_>, format_time: fn(clock::Millis) -
         "failed" => RED,
         _ => YELLOW,
     };
-    let mut out = format!(
-        "{}: {}\n",
-        view.paint(BOLD, &format!("Session {}", one_line(&summary.session_id))),
-        view.paint(
-            style,
-            &summary
-                .stopped_by_limit
-                .map_or(summary.completion_status.clone(), |kind| format!("stopped by the {}", kind.noun()))
-        )
-    );
+    let outcome = match summary.stopped_by_limit {
+        Some(kind) => format!("stopped by the {}", kind.noun()),
+        None if summary.completion_status == "unknown" => "its end is not recorded".into(),
+        None => summary.completion_status.clone(),
+    };
+    let name = format!("Session {}", one_line(&summary.session_id));
+    let mut out = format!("{}: {}\n", view.paint(BOLD, &name), view.paint(style, &outcome));
     let began = summary.began().map(format_time);
     let place = [summary.project.clone(), began, Some(units::duration(Some(summary.session_duration_ms)))];
     out += &view.paragraph(0, &place.into_iter().flatten().collect::<Vec<_>>().join(", "));
@@ -194,7 +191,7 @@ fn agents(all: &[AgentRow], most: usize, view: View<'_>) -> String {
         let name = tree_name(run);
         vec![
             name,
-            run.status.word(run.failed).into(),
+            run.status.word(run.failed, run.cut_off).into(),
             units::duration(run.duration_ms),
             units::count(run.tool_calls),
             units::count(run.total_tokens),
@@ -222,6 +219,6 @@ fn integrity(summary: &SessionSummary, view: View<'_>) -> String {
     if notes.is_empty() {
         String::new()
     } else {
-        format!("\n{}", view.paragraph(0, &format!("Integrity: {}.", notes.join("; "))))
+        format!("\n{}", view.paragraph(0, &format!("About the data: {}.", notes.join("; "))))
     }
 }

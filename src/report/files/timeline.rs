@@ -105,7 +105,7 @@ fn lane(trace: &SessionTrace, agent: &TracedAgent, scale: &Scale, is_listed: &dy
         .collect();
     bars.sort_by_key(|(class, ..)| ["model", "success"].iter().position(|calm| calm == class).unwrap_or(2));
     let (from, to) = trace.time_span_of(agent);
-    let status = agent.run.as_ref().map_or("ok", |run| run.status.word(run.failed));
+    let status = agent.run.as_ref().map_or("ok", |run| run.status.word(run.failed, run.is_cut_off()));
     let (left, width) = scale.bar(from, to);
     html! {
         span.name style={ "padding-left:" (agent.depth.min(8) as f64 * 0.7) "em" } title=(text(agent.name())) { (text(agent.name())) }

@@ -20,9 +20,10 @@ pub(super) fn failed(case: Case<'_>, agent: &TracedAgent) -> Vec<Finding> {
     let what = match run.status {
         _ if cause == Some(Cause::Budget) && last.is_some() => "was stopped by the budget guard",
         _ if cause == Some(Cause::Budget) => "was refused by the budget guard",
-        _ if cause == Some(Cause::TurnLimit) => "was cut off at its turn limit",
+        _ if cause == Some(Cause::TurnLimit) => "reached its turn limit",
         _ if cause == Some(Cause::NoAnswer) => "finished with no answer",
         Status::Unfinished => "never finished",
+        _ if run.is_cut_off() => "was cut off",
         _ if run.did_work() || last.is_some() => "failed",
         _ if cause == Some(Cause::UnknownAgent) => "could not start",
         _ => "failed or could not start",

@@ -103,7 +103,7 @@ pub(super) fn slow(case: Case<'_>) -> Vec<Finding> {
         let severity = if too_long.is_some() { Severity::Warning } else { Severity::Info };
         let remark = match too_long {
             _ if longest_run == Some(longest) => String::new(),
-            Some(took) => format!(" (likely a permission prompt); one ran for {} s", took / SECOND),
+            Some(took) => format!(" (likely a permission prompt); another ran for {} s", took / SECOND),
             None => " (likely a permission prompt)".into(),
         };
         let message = format!(

@@ -98,12 +98,12 @@ fn within(agent: &TracedAgent) -> String {
 
 pub fn title(rule: Rule) -> &'static str {
     match rule {
-        Rule::F01 => "Call without a result",
+        Rule::F01 => "Call never finished",
         Rule::F02 => "Second result",
         Rule::F03 => "Repeated call",
         Rule::F04 => "Tool keeps failing",
-        Rule::F05 => "Many attempts",
-        Rule::F07 => "Turn ended badly",
+        Rule::F05 => "Request retried",
+        Rule::F07 => "Turn cut short",
         Rule::F08 => "Slow call",
         Rule::F09 => "Most calls fail",
         Rule::F10 => "Unsteady setup",

@@ -110,10 +110,12 @@ fn ranked(heading: &str, titles: [&'static str; 3], rows: Vec<Vec<String>>, view
 fn row(session: &SessionSummary, unit: Unit, view: View<'_>) -> Vec<String> {
     let serious: Vec<String> =
         session.serious_findings().map(|finding| finding.title().to_lowercase()).collect();
-    let findings = if session.integrity.expired_unsummarised {
-        "(transcript expired)".into()
-    } else {
-        serious.join(", ")
+    // Only the worst fits into 80 columns.
+    let findings = match &serious[..] {
+        _ if session.integrity.expired_unsummarised => "(expired)".into(),
+        [] => String::new(),
+        [only] => only.clone(),
+        [worst, others @ ..] => format!("{worst} +{}", others.len()),
     };
     vec![
         short_id(&session.session_id),
