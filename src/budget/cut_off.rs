@@ -57,8 +57,8 @@ impl Standing {
     }
 
     fn has_finished_task_of(&self, earlier: &Self) -> bool {
-        let Some(((began, task), (before, same))) = self.prompt.zip(earlier.prompt) else { return false };
-        self.outcome == Some(Outcome::Success) && began > before && task == same
+        let Some(((began, task), (_, same))) = self.prompt.zip(earlier.prompt) else { return false };
+        self.outcome == Some(Outcome::Success) && began >= earlier.last && task == same
     }
 }
 

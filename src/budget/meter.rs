@@ -3,7 +3,7 @@
 //! Both run often and may wait for no lock, so they leave history alone. How far each transcript has been
 //! read is kept in small files under `meters/`. These are only a cache: any may be lost or overwritten.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -142,10 +142,19 @@ impl<'a> Meter<'a> {
                 Err(_) => total.is_lower_bound = true,
             }
         }
+        // An agent's file may expire while its session goes on. What it spent stays, but it cannot be continued.
+        let present: HashSet<String> = current.values().map(|(_, standing)| standing.agent.clone()).collect();
+        let standings = current.values().map(|(_, standing)| standing.clone()).collect();
+        for (key, (spent, standing)) in
+            known.iter().filter(|(_, (_, standing))| !present.contains(&standing.agent))
+        {
+            total.add(*spent);
+            current.insert(*key, (*spent, standing.clone()));
+        }
         if !current.keys().eq(known.keys()) {
             self.save(SESSION_FILE, &current);
         }
-        (total, current.into_values().map(|(_, standing)| standing).collect())
+        (total, standings)
     }
 
     fn in_usual_place(&self, id: &str) -> Option<Transcript> {

@@ -182,13 +182,47 @@ impl SettingsEdit {
     }
 }
 
-/// What the switches and the edits of `tune` that are still in effect had to create, each with its file.
+/// For `install`: notes it if the user's settings file is agentctl's creation, so that whichever change is undone last
+/// can remove it.
+pub fn note_if_created(places: &Places) -> Result<Option<Step>> {
+    let settings = places.settings();
+    if files::is_there(&settings) && !is_created(places) {
+        return Ok(None);
+    }
+    Step::record(places.created_settings_mark(), places.shorten(&settings), false)
+}
+
+/// For `uninstall`: the steps that save the user's settings, or remove them if they are agentctl's creation and empty.
+pub fn save_or_remove(json: &JsonFile, places: &Places) -> Vec<Step> {
+    let settings = places.settings();
+    let is_empty = *json.get(&[]) == json!({}) && !settings.is_symlink();
+    let mut steps = Step::save_with_backup(json);
+    if let Some(Step::Edit(edit)) = steps.last_mut()
+        && is_empty
+        && is_created(places)
+    {
+        edit.new = None;
+    }
+    steps.extend(Some(places.created_settings_mark()).filter(|mark| mark.exists()).map(Step::Remove));
+    steps
+}
+
+/// Where a record cannot be read, the file is taken to be the user's, and stays.
+fn is_created(places: &Places) -> bool {
+    let all = created_by_changes_in_effect(places).unwrap_or_default();
+    all.iter().any(|created| created.created_file && places.expand(&created.path) == places.settings())
+}
+
+/// What `install`, the switches and the edits of `tune` that are still in effect had to create, each with its file.
 pub fn created_by_changes_in_effect(places: &Places) -> Result<Vec<Created>> {
     let mut all = SwitchList::load_current(places)?.files;
     for edit in Journal::load(places)?.entries.into_iter().flat_map(|entry| entry.edited) {
         if let Some(created) = edit.created {
             all.push(Created { path: edit.file, ..created });
         }
+    }
+    if let Some(path) = files::read_text(&places.created_settings_mark())? {
+        all.push(Created { path, created_file: true, ..Created::default() });
     }
     // Only the origin of the file itself is handed on, and most files were there before.
     all.retain(|created| created.created_file || created.blank_text.is_some());

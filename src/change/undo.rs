@@ -158,11 +158,20 @@ impl<'a> Records<'a> {
                 // The agent's files are there, but its manifest does not say where they belong.
                 let file = self.places.shorten(folder.join(archive::MANIFEST));
                 undone.in_doubt.push(ChangePart { what: "an archived agent's record".into(), file });
+            } else if folder.exists() {
+                // `restore` would have taken the folder too, so the agent was moved out by hand.
+                let (what, file) =
+                    (format!("the archived `{name}`"), self.places.shorten(self.places.archive()));
+                undone.passed_over.push(ChangePart { what, file });
             }
         }
         if !entry.kept.is_empty() {
             let mut kept = KeepList::load(self.places)?.keep;
             kept.retain(|kept| KeepKey::new(kept).is_some_and(|key| entry.kept.contains(&key)));
+            if kept.len() < entry.kept.len() {
+                let file = self.places.shorten(self.places.keep_list());
+                undone.passed_over.push(ChangePart { what: "an entry that `keep` wrote".into(), file });
+            }
             undone.no_longer_kept = kept;
         }
         Ok(())

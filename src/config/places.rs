@@ -101,6 +101,11 @@ impl Places {
         self.data.join("schedule.json")
     }
 
+    /// It is there while `install`'s hooks are in a settings file that agentctl created.
+    pub fn created_settings_mark(&self) -> PathBuf {
+        self.data.join("created-settings")
+    }
+
     pub fn dashboard(&self) -> PathBuf {
         self.data.join("dashboard.html")
     }

@@ -129,7 +129,10 @@ impl Prices {
         let known = self.table.get(undated.map_or(model, |(id, _)| id));
         known.or_else(|| self.table.get(&plain_id(model))).or_else(|| {
             let id = vendor_id(model);
-            self.table.get(&id).or_else(|| self.other_vendors.get(&id))
+            self.table
+                .get(&id)
+                .or_else(|| self.other_vendors.get(&id))
+                .or_else(|| self.other_vendors.get(&without_snapshot(&id)))
         })
     }
 }
@@ -254,6 +257,23 @@ fn vendor_id(model: &str) -> String {
     id.into_iter().collect()
 }
 
+/// A [`vendor_id`] without Bedrock's name for the vendor, and without the endings that pick a snapshot of the same model:
+/// `moonshotai.kimi-k2-0905-preview` is `kimi-k2`.
+fn without_snapshot(id: &str) -> String {
+    let id = id.replace("deepseek.", "deepseek-");
+    let is_vendor = |prefix: &&str| prefix.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let name = id.split_once('.').filter(|(prefix, _)| is_vendor(prefix)).map_or(&*id, |(_, name)| name);
+    let is_date = |part: &str| [2, 4].contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
+    let mut parts: Vec<&str> = name.split('-').collect();
+    while parts
+        .last()
+        .is_some_and(|last| is_date(last) || ["preview", "latest", "exp", "instruct"].contains(last))
+    {
+        parts.pop();
+    }
+    parts.join("-")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -277,6 +297,19 @@ mod tests {
             "anthropic--claude-4.5-sonnet",
         ] {
             assert_eq!(plain_id(model), "claude-sonnet-4-5");
+        }
+    }
+
+    #[test]
+    fn a_snapshot_costs_what_its_model_does() {
+        for (id, want) in [
+            ("moonshotai.kimi-k2-0905-preview", "kimi-k2"),
+            ("zai.glm-4.7", "glm-4.7"),
+            ("deepseek.v3.2", "deepseek-v3.2"),
+            ("qwen3.5-plus-02-15", "qwen3.5-plus"),
+            ("kimi-k2-turbo-preview", "kimi-k2-turbo"),
+        ] {
+            assert_eq!(without_snapshot(id), want);
         }
     }
 

@@ -4,10 +4,11 @@ use std::ops::RangeInclusive;
 
 use super::charges::{Charges, RunCharges, SessionCharges};
 use super::spend::{Occasion, Spend};
-use super::totals::OwnCost;
+use super::totals::{OwnCost, RunBill};
 use crate::history::parts::{Part, Parts};
 use crate::history::run_cost::RunCost;
 use crate::history::store::spend::BilledSession;
+use crate::history::tally::RunStats;
 use crate::model::invocation::Invocation;
 use crate::sys::clock::Millis;
 
@@ -23,16 +24,26 @@ pub fn add_run(
 ) -> Option<RunCost> {
     let stretches = charges.map_or(&[][..], |charges| &charges.stretches);
     let sum: f64 = stretches.iter().map(|stretch| stretch.parts.total()).sum();
-    // A line that was restored from the ledger may know a smaller sum than the requests that are left.
-    let factor = run.cost_usd.map_or(0.0, |usd| if sum > usd { usd / sum } else { 1.0 });
-    let mut parts = Parts::default();
-    for stretch in stretches.iter().filter(|_| factor > 0.0) {
-        parts.add(&stretch.parts, factor);
-        spend.add_tools_and_rebuilds(stretch, factor);
+    let mut bill = RunBill { stats: RunStats::from(run), parts: Parts::default(), unpriced_tokens: 0 };
+    if run.cost_usd.is_none() {
+        bill.unpriced_tokens = bill.stats.tokens.unwrap_or(0);
+        // The ledger gives a run no cost if any of its requests has no price. The others still count.
+        if stretches.iter().any(|stretch| stretch.has_a_price) {
+            bill.stats.cost_usd = Some(sum);
+            bill.unpriced_tokens =
+                stretches.iter().map(|stretch| stretch.gaps.unpriced_tokens).fold(0, u64::saturating_add);
+        }
     }
-    parts[Part::Other] += (run.cost_usd.unwrap_or(0.0) - parts.total()).max(0.0);
+    let usd = bill.stats.cost_usd.unwrap_or(0.0);
+    // A line that was restored from the ledger may know a smaller sum than the requests that are left.
+    let factor = if sum > usd { usd / sum } else { 1.0 };
+    for stretch in stretches.iter().filter(|_| factor > 0.0) {
+        bill.parts.add(&stretch.parts, factor);
+        spend.add_tools_and_rebuilds(stretch, factor, false);
+    }
+    bill.parts[Part::Other] += (usd - bill.parts.total()).max(0.0);
     let cost = RunCost::new(run, charges.map(|charges| charges.tokens.clone()).unwrap_or_default());
-    spend.add_run(run, project, cost.as_ref(), &parts);
+    spend.add_run(run, project, cost.as_ref(), &bill);
     cost
 }
 
@@ -54,7 +65,7 @@ pub fn add_session(
     let ChargedSession { stored, charges, family, project } = *session;
     let at = |ts: Millis| Occasion { ts, session: &stored.id, project };
     for (agent, stretch) in charges.own.iter().filter(|(_, stretch)| time.contains(&stretch.first)) {
-        spend.add_tools_and_rebuilds(stretch, 1.0);
+        spend.add_tools_and_rebuilds(stretch, 1.0, agent.is_none());
         let cost = OwnCost {
             model: Some(stretch.model.as_str()).filter(|model| !model.is_empty()),
             is_unclaimed: agent.is_some(),
@@ -63,6 +74,9 @@ pub fn add_session(
             gaps: stretch.gaps.clone(),
         };
         spend.add_own(at(stretch.first), &cost);
+    }
+    if charges.own.iter().any(|(_, stretch)| !time.contains(&stretch.first)) {
+        spend.note_spending_outside(&stored.id);
     }
     for ts in charges.unpaid_compactions.iter().filter(|ts| time.contains(ts)) {
         let mut cost = OwnCost::default();

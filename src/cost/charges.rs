@@ -15,7 +15,7 @@ use crate::model::{Actor, Tokens};
 use crate::sys::clock::{self, MINUTE, Millis};
 
 /// Raise this when a struct of this file changes, or how its sums are made.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 /// No local day begins inside such a stretch of time.
 const QUARTER_HOUR: Millis = 15 * MINUTE;
 

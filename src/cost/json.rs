@@ -200,7 +200,8 @@ impl<'a> CostJson<'a> {
         let spend = &account.spend;
         let group = |(name, totals)| Group { name, amounts: Amounts::new(totals) };
         let agent = |(name, agent)| Agent::new(name, agent, &spend.families);
-        let rebuild = |(cause, Rebuilds { count, usd })| RebuildJson { cause, count, cost_usd: round(usd) };
+        let rebuild =
+            |(cause, Rebuilds { count, usd, .. })| RebuildJson { cause, count, cost_usd: round(usd) };
         let session = |(session_id, session): (_, &'a SessionSpend)| SessionJson {
             session_id,
             project: session.project.as_deref(),

@@ -11,7 +11,10 @@ use crate::config::Env;
 use crate::history::requests::{self, Payer, SessionFamily};
 use crate::history::store::Store;
 use crate::model::limit::{Limit, LimitKind, LimitRefusal};
-use crate::sys::clock::Millis;
+use crate::sys::clock::{HOUR, Millis};
+
+/// Two times of a reset that are closer than this are the same, rounded in another way.
+const SAME_RESET: Millis = HOUR;
 
 /// One time that a limit stopped the user, however many sessions and agents met it.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +51,7 @@ fn group(refusals: Vec<LimitRefusal>) -> Vec<LimitHit> {
     let mut hits: Vec<LimitHit> = Vec::new();
     for LimitRefusal { ts, actor, limit } in refusals {
         let agent = actor.id().map(String::from);
-        match hits.iter_mut().rfind(|hit| hit.kind == limit.kind).filter(|hit| hit.covers(ts, limit)) {
+        match hits.iter_mut().rfind(|hit| hit.kind == limit.kind && hit.covers(ts, limit)) {
             Some(hit) => {
                 hit.resets_at = hit.resets_at.or(limit.resets_at);
                 hit.last_refusal = ts;
@@ -69,12 +72,17 @@ fn group(refusals: Vec<LimitRefusal>) -> Vec<LimitHit> {
 impl LimitHit {
     /// Whether a later refusal of the same kind belongs to this stop.
     fn covers(&self, ts: Millis, limit: Limit) -> bool {
+        let length = self.kind.length();
         if let Some(reset) = self.resets_at {
-            return ts < reset;
+            // Several limits can be of one kind, such as the weekly ones for Opus and for all models.
+            let is_same_limit = match limit.resets_at {
+                Some(other) => (other - reset).abs() < SAME_RESET,
+                None => ts < self.last_refusal.saturating_add(length),
+            };
+            return ts < reset && is_same_limit;
         }
         // This stop ended at an unknown time within one window. It must have ended if the later refusal's window
         // began after it, which can be told only for the kinds whose length is known.
-        let length = self.kind.length();
         let is_of_later_window =
             self.kind != LimitKind::Other && limit.resets_at.is_some_and(|reset| reset - length > self.at);
         ts < self.at.saturating_add(length) && !is_of_later_window
@@ -186,7 +194,6 @@ impl<'a> LimitUse<'a> {
 mod tests {
     use super::*;
     use crate::model::Actor;
-    use crate::sys::clock::HOUR;
 
     fn windows(refusals: &[(i64, LimitKind, Option<i64>)]) -> Vec<(i64, i64)> {
         let refusal = |&(hour, kind, reset): &(i64, LimitKind, Option<i64>)| LimitRefusal {
@@ -216,6 +223,14 @@ mod tests {
     fn a_refusal_from_a_later_window_is_a_stop_of_its_own() {
         let refusals = [(200, LimitKind::Weekly, None), (320, LimitKind::Weekly, Some(392))];
         assert_eq!(windows(&refusals), [(32, 200), (224, 320)]);
+    }
+
+    #[test]
+    fn a_stop_with_a_distant_reset_hides_no_other() {
+        use LimitKind::Other;
+        let refusals =
+            [(10, Other, Some(500)), (100, Other, None), (200, Other, Some(203)), (300, Other, Some(500))];
+        assert_eq!(windows(&refusals), [(5, 10), (95, 100), (198, 200)]);
     }
 
     #[test]

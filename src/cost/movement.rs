@@ -52,7 +52,8 @@ fn sessions(count: usize, count_before: usize, bill_factor: f64, unit: Unit) -> 
     let each = if is_about_one(factor) {
         "about the same".into()
     } else if factor >= 1.95 {
-        format!("{factor:.0} times as much")
+        let rounded = if factor < 5.0 { (factor * 10.0).round() / 10.0 } else { factor.round() };
+        format!("{rounded} times as much")
     } else {
         format!("{} {}", units::share((factor - 1.0).abs(), 1.0), if factor > 1.0 { "more" } else { "less" })
     };

@@ -10,7 +10,7 @@ use crate::output::parts::{about_part, about_rebuild, advice_for_rebuild, shares
 use crate::output::table::{Column, table};
 use crate::output::{BOLD, DIM, View, units};
 use crate::sys::clock::Window;
-use crate::sys::text::{counted, last_part, short_id};
+use crate::sys::text::{counted, last_part, short_id, some_of};
 use crate::tune;
 
 const AGENTS_SHOWN: usize = 2;
@@ -161,7 +161,7 @@ pub fn parts_in_detail(spend: &Spend<'_>, top: usize, view: View<'_>) -> String 
             share,
             about_rebuild(cause).into(),
         ]);
-        if rebuilds.usd >= WORTH_ADVICE * totals.parts.total() {
+        if rebuilds.main_usd >= WORTH_ADVICE * totals.parts.total() {
             advice = advice.or(advice_for_rebuild(cause));
         }
     }
@@ -181,8 +181,11 @@ pub fn parts_in_detail(spend: &Spend<'_>, top: usize, view: View<'_>) -> String 
 
 pub fn sessions(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
     let unit = spend.totals.unit();
-    let mut rows = Vec::new();
+    let (mut rows, mut partial) = (Vec::new(), Vec::new());
     for (id, session) in spend.sessions().into_iter().take(top) {
+        if session.has_spent_outside {
+            partial.push(short_id(id));
+        }
         let amount = session.totals.amount();
         rows.push(vec![
             short_id(id),
@@ -201,5 +204,11 @@ pub fn sessions(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
         Column::Left("day"),
         Column::Text("project"),
     ];
-    table(view, 2, &columns, rows)
+    let mut out = table(view, 2, &columns, rows);
+    if !partial.is_empty() {
+        let ids = some_of(partial, 3);
+        out += &view
+            .paragraph(2, &format!("{ids} also ran outside this period, which `agentctl sessions` counts."));
+    }
+    out
 }

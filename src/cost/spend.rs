@@ -6,13 +6,13 @@ use foldhash::HashMap;
 
 use super::charges::Stretch;
 use super::limits::LimitHit;
-use super::totals::{Amount, MAIN, OwnCost, Totals, UNCLAIMED, Unit};
+use super::totals::{Amount, MAIN, OwnCost, RunBill, Totals, UNCLAIMED, Unit};
 use crate::config::families::{Families, Family};
 use crate::config::prices;
 use crate::config::prices::Prices;
 use crate::history::parts::{Parts, RebuildCause};
 use crate::history::run_cost::{RunCost, Split, tokens_of};
-use crate::history::tally::{RunStats, Tally};
+use crate::history::tally::Tally;
 use crate::model::Tokens;
 use crate::model::invocation::Invocation;
 use crate::sys::clock;
@@ -39,6 +39,8 @@ pub struct SessionSpend {
     pub project: Option<String>,
     /// When it last spent something.
     pub last: Millis,
+    /// Whether it also spent something before or after the bill's period.
+    pub has_spent_outside: bool,
     pub totals: Totals,
 }
 
@@ -53,6 +55,8 @@ pub struct AgentDay {
 pub struct Rebuilds {
     pub count: u64,
     pub usd: f64,
+    /// The part in main conversations, which is all that the user's habits can change.
+    pub main_usd: f64,
 }
 
 #[derive(Default)]
@@ -107,7 +111,6 @@ pub struct Spend<'a> {
 
 impl AgentSpend {
     fn add(&mut self, run: &Invocation, cost: Option<&RunCost>, families: &Families, prices: &Prices) {
-        self.tally.add(&run.into());
         self.tokens = [self.tokens, tokens_of(run)].into_iter().sum();
         let Some(cost) = cost else { return };
         self.costs.push(cost.usd);
@@ -235,7 +238,7 @@ impl<'a> Spend<'a> {
     }
 
     /// Its parts are added with those of its run or its [`OwnCost`].
-    pub fn add_tools_and_rebuilds(&mut self, stretch: &Stretch, factor: f64) {
+    pub fn add_tools_and_rebuilds(&mut self, stretch: &Stretch, factor: f64, is_main: bool) {
         for (tool, usd) in &stretch.tools {
             *entry(&mut self.by_tool, tool) += usd * factor;
         }
@@ -243,6 +246,16 @@ impl<'a> Spend<'a> {
             let rebuilds = self.rebuilds.entry(*cause).or_default();
             rebuilds.count += 1;
             rebuilds.usd += usd * factor;
+            if is_main {
+                rebuilds.main_usd += usd * factor;
+            }
+        }
+    }
+
+    /// Notes that a session spent more than this bill has, before or after its period.
+    pub fn note_spending_outside(&mut self, session: &str) {
+        if let Some(session) = self.by_session.get_mut(session) {
+            session.has_spent_outside = true;
         }
     }
 
@@ -251,24 +264,28 @@ impl<'a> Spend<'a> {
         run: &Invocation,
         project: Option<&str>,
         cost: Option<&RunCost>,
-        parts: &Parts,
+        bill: &RunBill<'_>,
     ) {
-        let stats = RunStats::from(run);
         for totals in self.rows_for(Occasion { ts: run.ts, session: &run.session_id, project }) {
-            totals.add_run(run, &stats, parts);
+            totals.add_run(run, bill);
         }
         if run.did_work() {
-            self.model_totals(run.model.as_deref()).add_run(run, &stats, parts);
+            self.model_totals(run.model.as_deref()).add_run(run, bill);
         }
-        self.by_skill.entry(run.skill.clone()).or_default().add_run(run, &stats, parts);
+        self.by_skill.entry(run.skill.clone()).or_default().add_run(run, bill);
         let agent = entry(&mut self.by_agent, &run.subagent_type);
+        agent.tally.add(&bill.stats);
         agent.add(run, cost, &self.families, self.prices);
-        agent.parts.add(parts, 1.0);
+        agent.parts.add(&bill.parts, 1.0);
+        if let (None, Some(usd)) = (cost, bill.stats.cost_usd) {
+            agent.costs.push(usd);
+            agent.split.other += usd;
+        }
         let day = agent.by_day.entry(clock::local_day(run.ts)).or_default();
         day.calls += 1;
         day.amount.add(Amount {
-            usd: run.cost_usd,
-            tokens: stats.tokens.unwrap_or(0),
+            usd: bill.stats.cost_usd,
+            tokens: bill.stats.tokens.unwrap_or(0),
             is_lower_bound: false,
         });
     }

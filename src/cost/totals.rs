@@ -29,6 +29,14 @@ pub struct OwnCost<'a> {
     pub gaps: Gaps,
 }
 
+/// What one run adds to a bill.
+pub struct RunBill<'a> {
+    /// Its cost is that of the requests that have a price.
+    pub stats: RunStats<'a>,
+    pub parts: Parts,
+    pub unpriced_tokens: u64,
+}
+
 /// What a sum leaves out, besides what [`Tally`] says of runs.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Gaps {
@@ -133,14 +141,12 @@ impl Totals {
         self.gaps.add(&cost.gaps);
     }
 
-    pub fn add_run(&mut self, run: &Invocation, stats: &RunStats<'_>, parts: &Parts) {
-        self.subagents.add(stats);
-        self.parts.add(parts, 1.0);
+    pub fn add_run(&mut self, run: &Invocation, bill: &RunBill<'_>) {
+        self.subagents.add(&bill.stats);
+        self.parts.add(&bill.parts, 1.0);
         self.tokens = [self.tokens, tokens_of(run)].into_iter().sum();
-        if let (None, Some(tokens)) = (run.cost_usd, stats.tokens) {
-            self.gaps.unpriced_tokens = self.gaps.unpriced_tokens.saturating_add(tokens);
-            self.gaps.unpriced_models.extend(run.unpriced_models.iter().cloned());
-        }
+        self.gaps.unpriced_tokens = self.gaps.unpriced_tokens.saturating_add(bill.unpriced_tokens);
+        self.gaps.unpriced_models.extend(run.unpriced_models.iter().cloned());
     }
 
     /// `None` where something was spent and none of it has a price.

@@ -250,6 +250,7 @@ impl SessionFamily {
     fn new(members: Vec<Member>, prices: &Prices) -> Self {
         let mut family = Self::default();
         let mut claims = Vec::new();
+        let mut compactions = Vec::new();
         let mut price = pricer(prices);
         for (session, mut member) in members.into_iter().enumerate() {
             let inline = member.inline_conversations();
@@ -261,11 +262,10 @@ impl SessionFamily {
                 let requests = requests.into_iter().map(|(key, request)| price(key, request));
                 family.add_conversation(session, actor, requests.collect());
             }
-            for ts in member.compactions {
-                family.add_compaction(session, ts);
-            }
+            compactions.extend(member.compactions.into_iter().map(|ts| (session, ts)));
             claims.extend(member.runs.into_iter().map(|run| (session, run.invocation(), run.extent)));
         }
+        family.find_unpaid(compactions);
         let mut paid =
             HashSet::with_capacity(family.conversations.iter().map(|one| one.requests.len()).sum());
         family.pay_for_runs(claims, &mut paid);
@@ -293,17 +293,19 @@ impl SessionFamily {
     }
 
     /// Some versions of Claude Code write the request for a summary into a helper's file, and the others nowhere.
-    fn add_compaction(&mut self, session: usize, ts: Millis) {
-        let is_a_copy = self.unpaid_compactions.iter().any(|(_, known)| *known == ts);
-        let is_recorded = self.conversations.iter().any(|conversation| {
-            conversation.actor.id().is_some_and(|id| id.starts_with(COMPACTION_HELPER))
-                && conversation
-                    .requests
-                    .last()
-                    .is_some_and(|last| (last.request.ts - ts).abs() <= LONGEST_COMPACTION)
-        });
-        if !is_a_copy && !is_recorded {
-            self.unpaid_compactions.push((session, ts));
+    fn find_unpaid(&mut self, compactions: Vec<(usize, Millis)>) {
+        let is_helper =
+            |one: &&Conversation| one.actor.id().is_some_and(|id| id.starts_with(COMPACTION_HELPER));
+        let helpers = self.conversations.iter().filter(is_helper);
+        let mut summaries: Vec<Millis> =
+            helpers.filter_map(|one| Some(one.requests.last()?.request.ts)).collect();
+        // A fork repeats its original's compactions, at their own times.
+        let mut seen = HashSet::with_capacity(compactions.len());
+        for (session, ts) in compactions.into_iter().filter(|(_, ts)| seen.insert(*ts)) {
+            match summaries.iter().position(|written| (written - ts).abs() <= LONGEST_COMPACTION) {
+                Some(at) => _ = summaries.remove(at),
+                None => self.unpaid_compactions.push((session, ts)),
+            }
         }
     }
 

@@ -8,6 +8,7 @@ use super::schedule::choice::ScheduleChoice;
 use super::schedule::job::{TimeOfDay, USUAL_TIME};
 use super::schedule::{SCHEDULERS, Scheduler};
 use super::{Target, blockers, hooks, lasting, legacy, plugin, schedule, statusline};
+use crate::change::settings_file;
 use crate::change::step::Step;
 use crate::config::client::Client;
 use crate::sys::clock::Millis;
@@ -80,6 +81,7 @@ pub fn plan(target: &Target<'_>, choices: &Choices) -> Result<Vec<Step>> {
     let mut steps = Vec::new();
     steps.extend(lasting::refresh(target));
     steps.extend(Step::save_with_backup(&file.json));
+    steps.extend(settings_file::note_if_created(target.places)?);
     if adds_observe {
         steps.extend(hooks::add_observe_command(target.places)?);
     }
@@ -139,7 +141,7 @@ pub fn plan_removal(target: &Target<'_>, schedulers: &[Scheduler], stops: bool) 
     let mut file = HookFile::load(target)?;
     statusline::remove(&mut file, target)?;
     file.remove(Hook::is_ours)?;
-    let mut steps = Step::save_with_backup(&file.json);
+    let mut steps = settings_file::save_or_remove(&file.json, target.places);
     if hooks::has_observe_command(target.places) {
         steps.push(Step::Remove(hooks::observe_path(target.places)));
     }

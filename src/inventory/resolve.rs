@@ -18,6 +18,9 @@ use crate::sys::files::Resolve;
 use crate::sys::redact::{MASK, could_be};
 use crate::sys::text::composed;
 
+/// Stands for a masked name that every item fits. It holds [`MASK`], as all masked names do.
+const ANY_NAME: &str = "[REDACTED]*";
+
 /// Where a use was made, in the ledger's spelling.
 #[derive(Clone, Copy)]
 pub struct Caller<'a> {
@@ -56,6 +59,8 @@ pub struct Resolved<'a, 'r> {
 
 pub struct Resolver<'a> {
     first_seen: FirstSeen,
+    /// A name that was masked whole before this time may be any name, since the pattern that did it is gone.
+    patterns_dropped_at: Option<Millis>,
     inventory: &'a Inventory,
     env: Env<'a>,
     by_loose_name: HashMap<Id, Vec<&'a Definition>>,
@@ -66,7 +71,12 @@ pub struct Resolver<'a> {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(inventory: &'a Inventory, env: Env<'a>, first_seen: FirstSeen) -> Self {
+    pub fn new(
+        inventory: &'a Inventory,
+        env: Env<'a>,
+        first_seen: FirstSeen,
+        patterns_dropped_at: Option<Millis>,
+    ) -> Self {
         let mut by_loose_name: HashMap<Id, Vec<&Definition>> = HashMap::new();
         for definition in inventory.working() {
             by_loose_name
@@ -91,6 +101,7 @@ impl<'a> Resolver<'a> {
         }
         Self {
             first_seen,
+            patterns_dropped_at,
             inventory,
             env,
             by_loose_name,
@@ -103,6 +114,7 @@ impl<'a> Resolver<'a> {
     /// A use of a plugin's part also counts for the plugin. A use from before a definition is known to have
     /// existed also counts for the definitions that it shadows.
     pub fn resolve(&mut self, kind: Kind, name: &str, caller: Caller<'_>, ts: Millis) -> Resolved<'a, '_> {
+        let name = if name == MASK && Some(ts) <= self.patterns_dropped_at { ANY_NAME } else { name };
         self.question.clear();
         self.question.extend([kind.into_str(), "\0", name]);
         if !caller.is_anywhere {
@@ -191,7 +203,8 @@ impl<'a> Resolver<'a> {
         }
         if id.name.contains(MASK) {
             let fits = |definition: &&Definition| {
-                definition.kind().namespace() == id.kind.namespace() && could_be(&id.name, definition.name())
+                definition.kind().namespace() == id.kind.namespace()
+                    && (id.name == ANY_NAME || could_be(&id.name, definition.name()))
             };
             candidates.extend(self.inventory.working().filter(fits));
         }

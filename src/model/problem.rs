@@ -35,6 +35,10 @@ pub enum ProblemKind {
 pub enum Refuser {
     /// A deny rule.
     Rule,
+    /// An ask rule, where nobody was there to be asked.
+    AskRule,
+    /// Claude Code always asks before it touches some files, such as its own settings, whatever the rules.
+    SafetyCheck,
     /// No rule allows the call, and nobody was there to be asked.
     NobodyToAsk,
     AutoMode,

@@ -42,7 +42,8 @@ pub fn reads_as_a_name(text: &str, word: Range<usize>) -> bool {
         || before.trim_end_matches(' ').ends_with("name:");
     is_whole_value
         || follows_a_mark
-        || is_in_quotes(before, after)
+        || is_in_quotes(before, after.trim_start_matches(['.', ',', '!', '?']))
+        || opens_code(before)
         || is_in_braces(before, after)
         || is_joined_to_a_word(before, after)
         || is_beside_a_telling_word(before, after)
@@ -52,6 +53,11 @@ pub fn reads_as_a_name(text: &str, word: Range<usize>) -> bool {
 pub fn is_in_quotes(before: &str, after: &str) -> bool {
     let is_quote = |c: char| QUOTES.contains(c);
     before.ends_with(is_quote) && after.trim_start_matches('\\').starts_with(is_quote)
+}
+
+/// Whether a backtick has just opened a piece of code, as before `planner --fast`.
+fn opens_code(before: &str) -> bool {
+    before.strip_suffix('`').is_some_and(|rest| rest.is_empty() || rest.ends_with([' ', '\n', '(']))
 }
 
 /// As in `{planner}` or `{tester, planner}`.
@@ -97,6 +103,8 @@ mod tests {
             " planner\n",
             "Try \"planner\" next",
             "Try `planner` next",
+            "Run `planner --fast` next",
+            "Try \"planner.\"",
             r#"send {\"to\":\"planner\"} next"#,
             "for x in {tester,planner}; do",
             "Go on with /planner now",

@@ -7,10 +7,11 @@ use crate::config::Env;
 use crate::config::project::FolderAccess;
 use crate::config::settings::{Settings, SettingsFile};
 use crate::inventory::Definition;
-use crate::inventory::lint::tool_name;
+use crate::inventory::lint::{is_built_in_tool, tool_name};
 use crate::model::invocation::Via;
 use crate::model::problem::{ProblemKind, Refuser};
 use crate::sys::text::{counted, cut, short_id, some_of};
+use crate::tune::profile::grants;
 
 const LONGEST_COMMAND: usize = 100;
 /// The verbs that PowerShell's commands start with, as in `Get-ChildItem`.
@@ -79,7 +80,7 @@ pub fn fix(problem: &AgentProblem, definition: Option<&Definition>, env: Env<'_>
         ProblemKind::MissingProgram => {
             format!("Install {subject}, or say in CLAUDE.md what to use in its place.")
         }
-        ProblemKind::UnknownTool => unknown_tool(subject, own_file, &instructions, env),
+        ProblemKind::UnknownTool => unknown_tool(problem, own_file, &instructions, env),
         ProblemKind::Timeout if subject == "Bash" => format!(
             "Say in {instructions} to run long commands in the background, or raise BASH_DEFAULT_TIMEOUT_MS under \
              `env` in your settings."
@@ -113,14 +114,19 @@ fn denial(problem: &AgentProblem, instructions: &str, report: &str, env: Env<'_>
     let allow = format!("add {} to `permissions.allow` in your settings", allow_rule(tool));
     match problem.refused_by {
         Some(Refuser::Rule) => {
-            let rules = deny_rules(tool, &settings_of_last_run(problem, env), env);
-            let rule = if rules.is_empty() {
-                "A deny rule".into()
-            } else {
-                format!("The deny rule {}", some_of(rules, 3))
-            };
+            let rule = name_of_rule("deny", rules_about(tool, "deny", problem, env));
             format!("{rule} refused it. Narrow that rule, or say in {instructions} not to try.")
         }
+        Some(Refuser::AskRule) => {
+            let rule = name_of_rule("ask", rules_about(tool, "ask", problem, env));
+            format!(
+                "{rule} wants approval, and nobody could be asked. Narrow that rule, or say in {instructions} not to try."
+            )
+        }
+        Some(Refuser::SafetyCheck) => format!(
+            "Claude Code always asks before it touches that file, whatever your rules allow, and nobody could be asked. \
+             Say in {instructions} to leave it alone; `{report}` shows the calls."
+        ),
         Some(Refuser::NobodyToAsk) => {
             format!("No rule allows it, and nobody could be asked. If it should be allowed, {allow}.")
         }
@@ -151,20 +157,43 @@ fn settings_of_last_run(problem: &AgentProblem, env: Env<'_>) -> Settings {
     }
 }
 
-/// The rules that may be meant, each with its place. No call's arguments are stored, so it may be any of them.
-fn deny_rules(tool: &str, settings: &Settings, env: Env<'_>) -> Vec<String> {
-    let applies = |rule: &&str| {
-        let named = tool_name(rule);
-        let is_its_server = named.starts_with("mcp__") && tool.starts_with(named.trim_end_matches('*'));
-        named == tool || is_its_server || named == "Edit" && tool == "Write"
+/// The rules of `list` that may have applied to a call, each with its place. No call's arguments are stored, so it
+/// may be any of them.
+fn rules_about(tool: &str, list: &str, problem: &AgentProblem, env: Env<'_>) -> Vec<String> {
+    // A rule about files also holds for the other tools that read or write them.
+    let others: &[&str] = match tool {
+        "Bash" | "PowerShell" => &["Read", "Edit"],
+        "Grep" | "Glob" => &["Read"],
+        "Write" | "MultiEdit" | "NotebookEdit" => &["Edit"],
+        _ => &[],
     };
+    rules_where(list, |rule| grants(rule, tool) || others.contains(&tool_name(rule)), problem, env)
+}
+
+fn rules_where(
+    list: &str,
+    applies: impl Fn(&str) -> bool,
+    problem: &AgentProblem,
+    env: Env<'_>,
+) -> Vec<String> {
+    let settings = settings_of_last_run(problem, env);
     let mut found = Vec::new();
-    for (rules, file) in settings.all(&["permissions", "deny"]) {
-        for rule in rules.as_array().into_iter().flatten().filter_map(Value::as_str).filter(applies) {
+    for (rules, file) in settings.all(&["permissions", list]) {
+        for rule in
+            rules.as_array().into_iter().flatten().filter_map(Value::as_str).filter(|rule| applies(rule))
+        {
             found.push(format!("`{}` ({})", env.config.redactor.mask_command(rule), place(rule, file, env)));
         }
     }
     found
+}
+
+fn name_of_rule(list: &str, candidates: Vec<String>) -> String {
+    match &candidates[..] {
+        [] => format!("One of your {list} rules"),
+        [only] => format!("The {list} rule {only}"),
+        _ => format!("One of the {list} rules {}", some_of(candidates, 3)),
+    }
 }
 
 fn place(key: &str, file: &SettingsFile, env: Env<'_>) -> String {
@@ -177,24 +206,48 @@ fn is_powershell(program: &str) -> bool {
         .is_some_and(|(verb, noun)| POWERSHELL_VERBS.contains(&verb) && noun.starts_with(char::is_uppercase))
 }
 
-fn unknown_tool(tool: &str, own_file: Option<&Definition>, instructions: &str, env: Env<'_>) -> String {
+fn unknown_tool(
+    problem: &AgentProblem,
+    own_file: Option<&Definition>,
+    instructions: &str,
+    env: Env<'_>,
+) -> String {
+    let tool = problem.subject.as_deref().unwrap_or_default();
+    let is_of_a_server = tool.starts_with("mcp__");
     let agent = own_file.and_then(Definition::agent);
-    match (own_file, agent.and_then(|agent| agent.tools.as_ref())) {
-        (Some(file), Some(tools)) if !tools.iter().any(|entry| tool_name(entry) == tool) => {
-            let line = agent.map_or(1, |agent| agent.line_of("tools"));
-            format!(
-                "Add {tool} to `tools` in {}:{line}, or stop asking for it.",
-                env.places.shorten(file.path())
-            )
-        }
-        _ if tool.starts_with("mcp__") => {
-            format!(
-                "Check with `claude mcp list` that its server starts, or stop asking for {tool} in {instructions}."
-            )
-        }
-        _ => format!(
+    let key_in_file =
+        |key: &str| format!("`{key}` in {instructions}:{}", agent.map_or(1, |agent| agent.line_of(key)));
+    let is_listed = |tool: &str| {
+        agent
+            .and_then(|agent| agent.tools.as_ref())
+            .is_none_or(|tools| tools.iter().any(|entry| grants(entry, tool)))
+    };
+    let denying = rules_where("deny", |rule| !rule.contains('(') && grants(rule, tool), problem, env);
+    if !denying.is_empty() {
+        format!(
+            "{} takes it away. Remove that rule, or stop asking for {tool} in {instructions}.",
+            name_of_rule("deny", denying)
+        )
+    } else if agent.is_some_and(|agent| agent.disallowed_tools.iter().any(|entry| grants(entry, tool))) {
+        format!("Take {tool} out of {}, or stop asking for it.", key_in_file("disallowedTools"))
+    } else if !is_of_a_server && !is_built_in_tool(tool) {
+        format!(
+            "Claude Code has no tool called {tool}. Stop asking for it in {instructions} and in its tasks."
+        )
+    } else if ["Grep", "Glob"].contains(&tool) && is_listed("Bash") {
+        format!(
+            "An agent with Bash gets no {tool}, even if its `tools` has it. Say in {instructions} to search with Bash."
+        )
+    } else if !is_listed(tool) {
+        format!("Add {tool} to {}, or stop asking for it.", key_in_file("tools"))
+    } else if is_of_a_server {
+        format!(
+            "Check with `claude mcp list` that its server starts, or stop asking for {tool} in {instructions}."
+        )
+    } else {
+        format!(
             "Claude Code does not give this agent {tool}. Stop asking for it in {instructions} and in its tasks."
-        ),
+        )
     }
 }
 
@@ -225,7 +278,7 @@ fn other_model(problem: &AgentProblem, env: Env<'_>) -> String {
                 .map(|name| format!("{name} ({})", place(name, variables[name].1, env)))
                 .collect();
             if set.is_empty() {
-                "No call chose that model, so a variable did. Look for CLAUDE_CODE_SUBAGENT_MODEL in your shell.".into()
+                "No call chose that model, so a variable or a setting did. Look for CLAUDE_CODE_SUBAGENT_MODEL in your shell, and `availableModels` in settings.".into()
             } else {
                 format!("No call chose that model, so a variable did. Check {}.", some_of(set, 3))
             }

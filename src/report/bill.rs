@@ -8,6 +8,7 @@ use crate::cost::sessions::SessionBill;
 use crate::cost::totals::OwnCost;
 use crate::history::parts::{self, Part, RebuildCause};
 use crate::history::requests::{Payer, PricedRequest};
+use crate::model::event::EventKind;
 use crate::model::{Actor, call_key};
 use crate::sys::clock::Millis;
 
@@ -62,20 +63,26 @@ pub fn context_steps(trace: &SessionTrace) -> Vec<ContextStep> {
     add_inherited(&mut requests, &Actor::Main, trace);
     requests.retain(|priced| priced.request.tokens.prompt() > 0);
     let mut steps = Vec::new();
-    let mut before: Option<&PricedRequest> = None;
+    let compactions = compaction_times(trace);
+    let mut before = Millis::MIN;
     parts::each_request(&requests, |priced, paid| {
         if priced.payer != Payer::Copy {
             steps.push(ContextStep {
                 ts: priced.request.ts,
                 tokens: priced.request.tokens.prompt(),
-                follows_a_compaction: before
-                    .is_some_and(|before| parts::is_compaction(&before.request, &priced.request)),
+                follows_a_compaction: compactions.iter().any(|ts| before < *ts && *ts <= priced.request.ts),
                 rebuild: paid.rebuild.map(|cause| (cause, paid.parts[Part::CacheRebuilds])),
             });
         }
-        before = Some(priced);
+        before = priced.request.ts;
     });
     steps
+}
+
+/// When the main conversation was compacted. Its size also falls when old results are cleared, which is none.
+pub fn compaction_times(trace: &SessionTrace) -> Vec<Millis> {
+    let events = trace.agents[0].events.iter().map(|at| &trace.timeline[*at].event);
+    events.filter(|event| matches!(event.kind, EventKind::Compaction { .. })).map(|event| event.ts).collect()
 }
 
 /// What a fork or branch took over pays for nothing, but says what its context already held.

@@ -74,7 +74,9 @@ fn replaces(later: &Attempt, earlier: &Attempt) -> bool {
     let is_same_task = later.prompt.is_some()
         && later.prompt == earlier.prompt
         && later.run.subagent_type == earlier.run.subagent_type;
-    later.run.agent_id == earlier.run.agent_id || (has_finished && is_same_task)
+    // Workers that are started together with one prompt each have their own share of the work.
+    let ended = earlier.run.ts.saturating_add_unsigned(earlier.run.duration_ms.unwrap_or(0));
+    later.run.agent_id == earlier.run.agent_id || (has_finished && is_same_task && later.run.ts >= ended)
 }
 
 fn share_workflow(a: &Attempt, b: &Attempt) -> bool {
@@ -124,6 +126,9 @@ mod tests {
         let mut of_another_type = attempt("b", 1, None, 1);
         of_another_type.run.subagent_type = "security-reviewer".into();
         assert_eq!(then(of_another_type), [2]);
+        let mut still_at_work = attempt("a", 1, LIMIT, 2);
+        still_at_work.run.duration_ms = Some(5000);
+        assert_eq!(calls(&[still_at_work, attempt("b", 1, None, 1)]), [2]);
     }
 
     #[test]

@@ -159,6 +159,8 @@ impl StoredSession {
         let checkout = self.project.as_ref().map(|project| env.places.expand(project));
         let folder = match checkout {
             Some(checkout) if is_gone && checkout.is_dir() => checkout,
+            // A `cd` that fails would stop the command, and Claude Code may find the session from where the user is.
+            _ if is_gone => return None,
             _ => cwd,
         };
         folder.has_root().then_some(folder)

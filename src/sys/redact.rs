@@ -62,6 +62,10 @@ impl Redactor {
         super::stable_hash(format!("{VERSION} {own:?}"))
     }
 
+    pub fn has_own_patterns(&self) -> bool {
+        !self.own.is_empty()
+    }
+
     /// For a name or a path.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.mask_own_patterns(mask_secrets(text, false), |_| Vec::new())
@@ -168,6 +172,11 @@ mod tests {
             ("curl 'https://example.org?k=Zq7 two' -s", "curl 'https://example.org?[REDACTED]' -s"),
             ("curl -d done ntfy.sh/Zq7", "curl -d done ntfy.sh/[REDACTED]"),
             ("notify --to=gotify://10.0.0.1:80/Zq7", "notify --to=gotify://10.0.0.1:80/[REDACTED]"),
+            ("apprise -b done tgram://123:Zq7/42", "apprise -b done tgram://[REDACTED]"),
+            ("curl nas:8080/Zq7 \"localhost/Zq7\"", "curl nas:8080/[REDACTED] \"localhost/[REDACTED]\""),
+            ("curl \"$NTFY_HOST/Zq7\" $HOME/a.sh", "curl \"$NTFY_HOST/[REDACTED]\" $HOME/a.sh"),
+            ("curl \"https://a.org/bot$ID:\"'Zq7'\"/send\"", "curl \"https://a.org/[REDACTED]"),
+            ("curl -H 'X-Gotify-Key: Zq7Zq7'", "curl -H 'X-Gotify-Key: [REDACTED]'"),
             ("sh ~/.claude/hooks/a.sh ./b.d/c .claude/x.py", "sh ~/.claude/hooks/a.sh ./b.d/c .claude/x.py"),
         ] {
             let redactor = Redactor::default();

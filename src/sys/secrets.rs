@@ -147,7 +147,7 @@ const RULES: [MaskRule; 18] = [
         clues: &["pass", "secret", "token", "credential", "key", "pwd"],
         pattern: concat!(
             r"(?<keep>(?i-u:(?:(?:password|passwd|passphrase)(?-i:[A-Z][a-z]+)*|secret|token|credentials?",
-            r"|(?:\b|_)(?:pass|pwd)|(?-i:[a-z0-9](?:Pass|Pwd))|(?:api|access|account|private|secret)[ _-]?key|_key)",
+            r"|(?:\b|_)(?:pass|pwd)|(?-i:[a-z0-9](?:Pass|Pwd))|(?:api|access|account|private|secret)[ _-]?key|[_-]key)",
             r#"[0-9]*(?:_[a-z0-9_]+)?(?:\\?["']|[*_`]{1,2})?\s*:=?(?:[*_`]{1,2}\s)?\s*"#,
             r"|--[a-z-]*(?:password|passwd|pass|token|secret|api-key)\s+",
             r"|(?:^|\s)-[a-z]*(?:password|passwd|passphrase|storepass|token|secret|apikey)\s+))",
@@ -244,23 +244,43 @@ pub fn mask_secrets(text: &str, is_free_text: bool) -> Cow<'_, str> {
 /// name that tells it. curl also takes a URL without its scheme, as in `curl -d done ntfy.sh/my-topic`.
 pub fn mask_urls(command: &str) -> Cow<'_, str> {
     static URL: LazyLock<Regex> = LazyLock::new(|| {
-        let host = r#"(?:[A-Za-z][A-Za-z0-9+.-]*://[^\s/?\#"']+|(?:[A-Za-z0-9-]+\.)+[A-Za-z0-9]{2,}(?::[0-9]+)?|localhost:[0-9]+)"#;
-        // In quotes, a URL may hold spaces.
-        let quoted = format!(r#"(?<double>"{host}[/?\#])[^"]+|(?<single>'{host}[/?\#])[^']+"#);
+        let hosts = [
+            r#"[A-Za-z][A-Za-z0-9+.-]*://[^\s/?\#"']+"#,
+            r"(?:[A-Za-z0-9-]+\.)+[A-Za-z0-9]{2,}(?::[0-9]+)?",
+            r"[A-Za-z0-9-]+:[0-9]+|localhost",
+            r"\$\{?\w*(?:HOST|URL|SERVER|ENDPOINT)\w*\}?",
+        ];
+        let host = format!("(?:{})", hosts.join("|"));
+        // In quotes, a URL may hold spaces, and the shell's word may go on after the closing quote.
+        let quoted = format!(
+            r#"(?<double>"{host}[/?\#])[^"]+(?:"["'\w$]\S*)?|(?<single>'{host}[/?\#])[^']+(?:'["'\w$]\S*)?"#
+        );
         Regex::new(&format!(r"{quoted}|(?<bare>(?:^|[\s=(]){host}[/?\#]|://[^\s/?\#]+[/?\#])\S+"))
             .expect("a fixed pattern")
     });
+    // Apprise has a token in the place of the host, as in `tgram://123:TOKEN/42`. A real host has a dot.
+    static WITHOUT_A_HOST: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?<scheme>[A-Za-z][A-Za-z0-9+]*)://[^\s/."']+(?<rest>/[^\s"']*|["'\s]|$)"#)
+            .expect("a fixed pattern")
+    });
     // The hook masks every hook's command, and should compile no pattern for the usual one, which runs a script.
+    let may_be_a_host = |host: &str| {
+        host.trim_start_matches('.').contains(['.', ':'])
+            || ["localhost", "HOST", "URL", "SERVER", "ENDPOINT"].iter().any(|word| host.contains(word))
+    };
     let may_have_a_url = |word: &str| {
-        word.contains("://")
-            || word
-                .split_once(['/', '?'])
-                .is_some_and(|(host, _)| host.trim_start_matches('.').contains(['.', ':']))
+        word.contains("://") || word.split_once(['/', '?']).is_some_and(|(host, _)| may_be_a_host(host))
     };
     if !command.split_whitespace().any(may_have_a_url) {
         return command.into();
     }
-    URL.replace_all(command, format!("${{double}}${{single}}${{bare}}{MASK}"))
+    let mut masked = Cow::Borrowed(command);
+    replace(&mut masked, &WITHOUT_A_HOST, |found| match &found["scheme"] {
+        "http" | "https" => found[0].into(),
+        scheme if found["rest"].starts_with('/') => format!("{scheme}://{MASK}"),
+        scheme => format!("{scheme}://{MASK}{}", &found["rest"]),
+    });
+    URL.replace_all(&masked, format!("${{double}}${{single}}${{bare}}{MASK}")).into_owned().into()
 }
 
 fn replace(text: &mut Cow<'_, str>, pattern: &Regex, with: impl Fn(&Captures<'_>) -> String) {

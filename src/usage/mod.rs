@@ -18,6 +18,7 @@ use anyhow::Result;
 use crate::config::Env;
 use crate::config::project::Located;
 use crate::history::store::{Filter, Store};
+use crate::history::sync::masking::PATTERNS_DROPPED_AT;
 use crate::history::tally::RunStats;
 use crate::inventory::owners::Owners;
 use crate::inventory::{Caller, Definition, Inventory, Resolved, Resolver};
@@ -43,7 +44,12 @@ pub struct UsageIndex<'a> {
 
 impl<'a> UsageIndex<'a> {
     pub fn new(store: &'a Store, traces: &'a Traces, inventory: &'a Inventory, env: Env<'a>) -> Result<Self> {
-        let resolver = RefCell::new(Resolver::new(inventory, env, store.first_seen()?));
+        let resolver = RefCell::new(Resolver::new(
+            inventory,
+            env,
+            store.first_seen()?,
+            store.remembered(PATTERNS_DROPPED_AT)?,
+        ));
         let (owners, sessions, uses) = Default::default();
         Ok(Self { store, inventory, env, traces, resolver, owners, sessions, uses })
     }

@@ -258,7 +258,10 @@ fn uninstall_says_what_remains() {
     home.ok(&["prune", "idle", "--apply", "--yes"]);
     let said = home.ok(&["uninstall"]).replace('\n', " ");
     assert_mentions(&said, &["History remains in ~/.claude/agentctl", "1 archived agent"]);
-    assert_eq!((settings(&home), home.path(OBSERVE).exists(), home.ledger().len()), (json!({}), false, 1));
+    assert_eq!(
+        (home.path(SETTINGS).exists(), home.path(OBSERVE).exists(), home.ledger().len()),
+        (false, false, 1)
+    );
     assert_mentions(&home.ok(&["uninstall"]), &["No file needs changing"]);
 }
 

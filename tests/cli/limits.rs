@@ -141,12 +141,15 @@ fn a_report_opens_with_a_large_context_and_advises_only_on_what_the_user_did() {
     main.say("Cached anew, though no time has passed.");
     main.records.last_mut().unwrap()["message"]["diagnostics"] =
         json!({"cache_miss_reason": {"type": "messages_changed"}});
+    main.usage = [0, 100, 250_000, 0];
+    main.say("Smaller, since old results were cleared.");
     home.save(&main);
     let report = home.ok(&["report", "s1"]).replace('\n', " ");
     assert_mentions(
         &report,
         &["The context grew to 400k tokens", "rebuilt once, when earlier messages changed"],
     );
+    assert_mentions(&report, &["was never compacted"]);
     let screens = report + &home.ok(&["cost", "--by", "part"]);
     assert!(!screens.contains("rewind") && !screens.contains("/compact"), "{screens}");
     let page = home.read(&format!("{DATA}/reports/s1/report.html"));

@@ -84,6 +84,44 @@ fn listings_results_the_models_words_and_agentctl_itself_hold_nothing() {
 }
 
 #[test]
+fn a_name_counts_in_a_command_that_gets_among_items_in_steps_and_after_pasted_output() {
+    type Work = &'static dyn Fn(&mut Script);
+    let cases: [Work; 6] = [
+        &|main| bash(main, "cd ~/.claude && cat agents/spa*.md"),
+        &|main| bash(main, "cat ~/.claude/{agents,commands}/spa*.md"),
+        &|main| bash(main, r#"for a in spare; do cat "$CLAUDE_CONFIG_DIR/agents/$a.md"; done"#),
+        &|main| _ = main.record("future", json!({"role": {"type": "spare"}})),
+        &|main| _ = main.prompt("<bash-stdout>done</bash-stdout> Now ask the spare agent."),
+        &|main| _ = main.prompt("agentctl: 3 agents can go.\nBut ask the spare agent."),
+    ];
+    for (at, work) in cases.into_iter().enumerate() {
+        let home = lived_in();
+        yesterday(&home, work);
+        assert_eq!(verdict(&home, "spare"), "hold", "case {at}");
+    }
+}
+
+#[test]
+fn a_name_that_a_dropped_pattern_masked_whole_still_holds() {
+    let home = lived_in();
+    home.write(&format!("{DATA}/config.toml"), "redact = ['spare']");
+    yesterday(&home, &|main: &mut Script| _ = main.prompt("Have the spare agent look."));
+    home.ok(&["prune"]);
+    forget_transcripts(&home);
+    home.write(&format!("{DATA}/config.toml"), "");
+    assert_eq!(verdict(&home, "spare"), "hold");
+}
+
+#[test]
+fn a_hooks_script_is_searched_wherever_it_lies() {
+    let home = lived_in();
+    home.write("code/plugins/review.sh", "claude -p --no-session-persistence --agent spare go\n");
+    let hook = json!({"type": "command", "command": "sh ~/code/plugins/review.sh"});
+    home.write(SETTINGS, json!({"hooks": {"SessionEnd": [{"hooks": [hook]}]}}).to_string());
+    assert_eq!(verdict(&home, "spare"), "needed");
+}
+
+#[test]
 fn what_follows_agentctl_on_a_line_still_counts() {
     let home = lived_in();
     yesterday(&home, |main| bash(main, "agentctl lint ~/.claude/skills/rare && claude --agent spare"));

@@ -200,6 +200,36 @@ fn where_most_tokens_have_no_price_every_screen_counts_tokens() {
 }
 
 #[test]
+fn a_request_without_a_price_leaves_the_rest_of_its_run_in_the_bill() {
+    let home = Home::new();
+    home.write(&format!("{DATA}/config.toml"), "prices.known = { input = 4, output = 0 }");
+    let mut main = home.session("s1", HOUR);
+    main.usage = [0; 4];
+    let (call, mut own) = launch(&mut main, "digger", "a0123456789abcdef");
+    for (model, input) in [("known", 1_000_000), ("unheard-of", 1000)] {
+        (own.model, own.usage) = (model.into(), [input, 0, 0, 0]);
+        own.say("Working.");
+    }
+    home.save_agent(&own, "a0123456789abcdef", "digger", Some(&call));
+    home.save(&main);
+    let cost = home.json(&["cost"]);
+    assert_eq!([&cost["total_usd"], &cost["agents"][0]["cost_per_run_usd"]], [4.0, 4.0]);
+    assert_mentions(&home.ok(&["cost"]), &["Sessions cost $4.00+", "unheard-of"]);
+}
+
+#[test]
+fn the_smaller_figure_of_a_session_says_what_it_leaves_out() {
+    let home = Home::new();
+    let mut main = home.session("long", 10 * DAY);
+    main.say("Long ago.");
+    main.now += 9 * DAY;
+    main.say("Yesterday.");
+    home.save(&main);
+    assert_mentions(&home.ok(&["cost", "7d"]), &["long also ran outside this period"]);
+    assert!(!home.ok(&["cost", "30d"]).contains("outside"));
+}
+
+#[test]
 fn a_line_of_the_older_ledger_is_in_its_repository_for_every_command() {
     let home = Home::new();
     home.write("shop/.git/HEAD", "");

@@ -39,6 +39,8 @@ fn a_run_is_listed_until_it_is_resumed() {
     let home = Home::new();
     let (mut main, mut own) = scene(&home, true);
     assert_eq!(listed(&home), ["scout http-529"]);
+    assert_mentions(&home.ok(&["rescue"]), &["\n  claude --resume s1 "]);
+    home.write("shop/notes.md", "Only a folder that is there can be gone to.");
     assert_mentions(
         &home.ok(&["rescue"]),
         &[

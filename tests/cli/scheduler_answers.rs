@@ -151,7 +151,7 @@ fn uninstall_fails_where_it_cannot_reach_systemd_and_a_later_one_stops_the_timer
     refuse(&home, "--user");
     assert_mentions(&home.run(&["uninstall"]).exits(2).stderr, &["may still run", "login session"]);
     assert_eq!(left_in(&home, UNITS), [""; 0]);
-    assert!(!home.read(SETTINGS).contains("agentctl"));
+    assert!(!home.path(SETTINGS).exists());
 
     fs::remove_dir_all(home.path("refused")).unwrap();
     assert_mentions(&home.ok(&["uninstall"]), &["ran systemctl --user stop"]);

@@ -112,5 +112,8 @@ fn hooks_that_fail_or_are_slow_are_listed() {
         &["H01 timeout", "H01 null"],
     );
     let text = home.ok(&["context"]);
-    assert!(text.contains("missing") && text.contains("leaves no record") && !text.contains("quick"), "{text}");
+    assert!(
+        text.contains("missing") && text.contains("leaves no record") && !text.contains("quick"),
+        "{text}"
+    );
 }

@@ -93,6 +93,33 @@ fn a_change_that_the_user_took_out_is_passed_over_aloud() {
 }
 
 #[test]
+fn a_keep_that_the_user_changed_is_passed_over_aloud() {
+    let home = after_two_changes(&["keep", "scout", "--reason", "Rare"]);
+    let list = ".claude/agentctl/keep.toml";
+    home.write(list, home.read(list).replace("scout", "scuot"));
+    assert!(home.run(&["restore", "--last"]).stderr.contains("passing over an entry that `keep` wrote"));
+}
+
+#[test]
+fn uninstalling_leaves_no_settings_file_where_there_was_none() {
+    let (install, disable) = (["install", "--scheduler", "none"], ["disable", "old"]);
+    let (uninstall, enable) = (["uninstall"], ["enable", "old"]);
+    let orders: [&[&[&str]]; 3] = [
+        &[&install, &uninstall],
+        &[&install, &disable, &uninstall, &enable],
+        &[&disable, &install, &enable, &uninstall],
+    ];
+    for order in orders {
+        let home = Home::new();
+        home.define("old");
+        for command in order {
+            home.ok(command);
+        }
+        assert!(!home.path(".claude/settings.json").exists(), "{order:?}");
+    }
+}
+
+#[test]
 fn a_comment_on_an_edited_line_outlasts_the_undo() {
     let home = tunable();
     let original = home.read(SCOUT);

@@ -29,7 +29,7 @@ const ADDED_IN_VERSION_2: &str = "\
 
 const ADDED_IN_VERSION_3: &str = "/traces.*\n/reminde[rd].json\n";
 
-const ADDED_IN_VERSION_4: &str = "/schedule.json\n";
+const ADDED_IN_VERSION_4: &str = "/schedule.json\n/created-settings\n";
 
 /// Writes the file for new history, or brings an older one up to date. A person's edit or deletion stands.
 pub fn refresh(data: &Path, is_new: bool) -> Result<()> {

@@ -25,6 +25,10 @@ use crate::transcripts::claude::facts::{Facts, Work};
 use crate::transcripts::claude::uses::{FoundUse, UseTarget};
 
 const MASKED_WITH: &str = "masked_with";
+/// Whether the user's own patterns have masked anything since the last change of patterns.
+const HAD_OWN_PATTERNS: &str = "had_own_patterns";
+/// When those were last changed or taken out. What they masked before then can no longer be told by today's.
+pub const PATTERNS_DROPPED_AT: &str = "patterns_dropped_at";
 const LONGEST_TEXT: usize = 500;
 
 pub trait Mask {
@@ -221,6 +225,9 @@ impl Ingest<'_> {
     pub fn note_other_patterns(&self) -> Result<()> {
         let redactor = &self.env.config.redactor;
         let patterns = redactor.fingerprint() as i64;
+        if redactor.has_own_patterns() {
+            self.store.remember(HAD_OWN_PATTERNS, true)?;
+        }
         match self.store.remembered::<i64>(MASKED_WITH)? {
             _ if redactor.withholds_free_text() => Ok(()),
             None if self.store.reaches_back_to()?.is_none() => self.store.remember(MASKED_WITH, patterns),
@@ -238,6 +245,10 @@ impl Ingest<'_> {
             return Ok(false);
         }
         self.has_new_patterns = true;
+        if store.remembered(HAD_OWN_PATTERNS)? == Some(true) {
+            store.remember(PATTERNS_DROPPED_AT, self.env.now)?;
+        }
+        store.remember(HAD_OWN_PATTERNS, redactor.has_own_patterns())?;
         store.remember(MASKED_WITH, redactor.fingerprint() as i64)?;
         // A pattern may have been taken out, and only the transcripts still have what it masked.
         store.outdate_cursors()?;

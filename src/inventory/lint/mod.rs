@@ -15,7 +15,7 @@ use super::descriptions::Descriptions;
 use super::folder::FolderEntry;
 use super::{Inventory, agent_file};
 use crate::sys::text;
-pub use rules::lack_of_tools;
+pub use rules::{is_built_in_tool, lack_of_tools};
 pub use targets::{LintReport, check_here, check_paths};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -59,9 +59,7 @@ fn description_long(agent: &AgentSpec) -> Option<Flaw> {
 fn tools(agent: &AgentSpec) -> Option<(Level, Flaw)> {
     let tools = agent.tools.as_ref()?;
     let has = |list: &[String], entry: &str| list.iter().any(|tool| tool == tool_name(entry));
-    let is_tool = |entry: &str| {
-        entry.starts_with("mcp__") || has(&KNOWN.tools, entry) || has(&KNOWN.optional_tools, entry)
-    };
+    let is_tool = |entry: &str| entry.starts_with("mcp__") || is_built_in_tool(tool_name(entry));
     let unknown: Vec<&String> = tools.iter().filter(|entry| !is_tool(entry)).collect();
     let line = agent.line_of("tools");
     if unknown.len() == tools.len() {
@@ -77,6 +75,11 @@ fn tools(agent: &AgentSpec) -> Option<(Level, Flaw)> {
     let fix = if are_retired { "remove them; Claude Code no longer has them" } else { "check the spelling" };
     let message = format!("not known as tools: {}", some_of(&unknown, 4));
     (!unknown.is_empty()).then(|| (Level::Note, Flaw::new("unknown-tool", line, message, fix)))
+}
+
+/// Whether today's Claude Code has a tool of this name, on some platform or with some setting.
+pub fn is_built_in_tool(name: &str) -> bool {
+    KNOWN.tools.iter().chain(&KNOWN.optional_tools).any(|tool| tool == name)
 }
 
 /// Why it has no usable tools, if so.

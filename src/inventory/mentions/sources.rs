@@ -181,8 +181,7 @@ pub fn scripts(text: &str, (path, owner): &File, places: &Places) -> Vec<PathBuf
         for word in words {
             let word = with_home_as_tilde(&word).replace("$CLAUDE_PROJECT_DIR", ".");
             let script = owner.project().unwrap_or(&places.claude).join(places.expand(word));
-            // What lies in a plugin or a skill is searched with that.
-            if script.is_file() && !script.iter().any(|part| part == "skills" || part == "plugins") {
+            if script.is_file() {
                 found.push(script);
             }
         }

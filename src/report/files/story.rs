@@ -18,23 +18,24 @@ const NOTABLE_USD: f64 = 0.25;
 /// `None` where none of it stands out.
 pub fn story(report: &Report<'_>, show_time: impl Fn(Millis) -> String) -> Option<String> {
     let steps = bill::context_steps(report.trace);
-    let sentences =
-        [growth(&steps), rebuilds(&steps, report.summary.parts.total()), limit(report, show_time)];
+    let sentences = [
+        growth(&steps, bill::compaction_times(report.trace).len()),
+        rebuilds(&steps, report.summary.parts.total()),
+        limit(report, show_time),
+    ];
     let story = sentences.into_iter().flatten().collect::<Vec<_>>().join(" ");
     (!story.is_empty()).then_some(story)
 }
 
-fn growth(steps: &[ContextStep]) -> Option<String> {
+fn growth(steps: &[ContextStep], compactions: usize) -> Option<String> {
     let peak = steps.iter().map(|step| step.tokens).max().filter(|peak| *peak >= LARGE_CONTEXT)?;
     let mean = steps.iter().map(|step| step.tokens).fold(0, u64::saturating_add) / steps.len() as u64;
-    let compactions = match steps.iter().filter(|step| step.follows_a_compaction).count() {
+    let compactions = match compactions {
         0 => "was never compacted".into(),
         count => format!("was compacted {}", units::times(count)),
     };
-    let advice =
-        if mean >= LARGE_CONTEXT { " Running /compact between tasks would shrink that." } else { "" };
     Some(format!(
-        "The context grew to {} tokens and {compactions}. Each step read it again, {} on average.{advice}",
+        "The context grew to {} tokens and {compactions}. Each step read it again, {} on average.",
         units::count(Some(peak)),
         units::count(Some(mean))
     ))
@@ -65,8 +66,12 @@ fn rebuilds(steps: &[ContextStep], whole_usd: f64) -> Option<String> {
 }
 
 fn limit(report: &Report<'_>, show_time: impl Fn(Millis) -> String) -> Option<String> {
-    let (ts, limit) =
-        report.trace.timeline.iter().find_map(|entry| Some((entry.event.ts, entry.event.limit?)))?;
+    let mut refusals =
+        report.trace.timeline.iter().filter_map(|entry| Some((entry.event.ts, entry.event.limit?)));
+    // Of several stops, the last is the one that the heading names. Its first refusal is when it began.
+    let (_, limit) = refusals.clone().next_back()?;
+    let (ts, _) =
+        refusals.find(|(_, other)| (other.kind, other.resets_at) == (limit.kind, limit.resets_at))?;
     let until = limit.resets_at.map_or(String::new(), |reset| format!(", until {}", show_time(reset)));
     Some(format!("The {} stopped it at {}{until}.", limit.kind.noun(), show_time(ts)))
 }

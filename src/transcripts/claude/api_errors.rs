@@ -37,7 +37,9 @@ pub fn cause_of_record(record: &Record<'_>) -> Option<Cause> {
 /// The cause that Claude Code's own words about a failed request state.
 pub fn cause_in_words(text: &str) -> Option<Cause> {
     let text = text[..text.floor_char_boundary(1000)].to_ascii_lowercase();
-    if text.contains("prompt is too long") || text.contains("autocompact is thrashing") {
+    let says_it_is_full =
+        ["prompt is too long", "input is too long", "exceed context limit", "autocompact is thrashing"];
+    if says_it_is_full.iter().any(|words| text.contains(words)) {
         return Some(Cause::ContextFull);
     }
     for marker in ["api error: ", "status code "] {

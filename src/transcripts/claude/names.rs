@@ -95,6 +95,15 @@ fn pattern(text: &str) -> Regex {
 
 static FOLDER_OF_ITEMS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?i-u)\.claude[\w-]*["'/\\, ]+(?:skills|agents|commands|plugins)\b"#));
+/// A Claude folder, though not a worktree that lies in one.
+static CLAUDE_FOLDER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"CLAUDE_CONFIG_DIR|\.claude[\w-]*(?:$|[^\w/\\-]|[/\\](?:$|[^w]))"));
+static WORD_FOR_ITEMS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u)\b(?:skills|agents|commands|plugins)\b"));
+/// The output of one of Claude Code's commands or of the shell. It may have been cut before its closing tag.
+static OUTPUT_ELEMENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?s)<(?:local-command|bash)-std(?:out|err)>.*?(?:</(?:local-command|bash)-std(?:out|err)>|$)")
+});
 static COMPLETION_MESSAGE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)<task-notification>.*?</task-notification>"));
 /// One command of a shell's line that runs agentctl.
@@ -325,7 +334,9 @@ impl RecordSearch<'_> {
             if matches!(place, Place::Record(_)) || !is_plain_word(key) {
                 self.text(key, false, place);
             }
-            let is_a_type = key == "type" && *place != Place::ToolInput && depth == 0;
+            // A block of a prompt and an attached file's content have a type, such as `document`.
+            let is_a_type =
+                key == "type" && matches!(place, Place::Prompt | Place::AttachedFile) && depth == 0;
             let describes_agentctl = is_about_agentctl && key == "description";
             if !is_a_type && !describes_agentctl {
                 self.value(key, value, place, depth + 1);
@@ -334,11 +345,20 @@ impl RecordSearch<'_> {
     }
 
     fn text(&mut self, text: &str, is_command: bool, place: &Place) {
-        if is_output(text) {
-            return;
-        }
         let is_command = is_command || text.starts_with("<bash-input>");
         let mut text = Cow::Borrowed(text);
+        if is_output(&text) {
+            // A prompt may open with pasted output, and go on to ask for something.
+            text = match text.trim_start() {
+                pasted if pasted.starts_with('<') => {
+                    OUTPUT_ELEMENT.replace_all(pasted, "\n").into_owned().into()
+                }
+                pasted if pasted.starts_with("agentctl") && *place == Place::Prompt => {
+                    pasted.split_once('\n').unwrap_or_default().1.to_owned().into()
+                }
+                _ => return,
+            };
+        }
         if text.contains("<task-notification>") {
             text = COMPLETION_MESSAGE.replace_all(&text, "\n").into_owned().into();
         }
@@ -348,10 +368,14 @@ impl RecordSearch<'_> {
             text = own_command.replace_all(&text, ";").into_owned().into();
         }
         let is_given_to_a_tool = is_command || *place == Place::ToolInput;
-        let is_among_items = is_given_to_a_tool
-            && [&*text, self.cwd.unwrap_or_default()]
-                .iter()
-                .any(|text| text.contains(".claude") && FOLDER_OF_ITEMS.is_match(text));
+        let is_in_text_or_cwd =
+            |is_there: &dyn Fn(&str) -> bool| is_there(&text) || self.cwd.is_some_and(is_there);
+        let names_their_folder = |text: &str| text.contains(".claude") && FOLDER_OF_ITEMS.is_match(text);
+        // A command can get there in steps, as in `cd ~/.claude && cat agents/*.md`.
+        let is_among_items = (is_given_to_a_tool && is_in_text_or_cwd(&names_their_folder))
+            || (is_command
+                && is_in_text_or_cwd(&|text| CLAUDE_FOLDER.is_match(text))
+                && is_in_text_or_cwd(&|text| WORD_FOR_ITEMS.is_match(text)));
         if is_among_items && text.len() <= LONGEST_WITH_WILDCARDS {
             self.add(self.finder.find_by_wildcards(&text), place);
         }

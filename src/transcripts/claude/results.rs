@@ -18,7 +18,8 @@ const CANCELLED_OPENINGS: [&str; 6] = [
     "User rejected tool use",
     "Interrupted by user",
 ];
-const DENIED_OPENINGS: [&str; 6] = [
+const DENIED_OPENINGS: [&str; 7] = [
+    "File is in a directory that is denied by your permission settings",
     "Permission to use ",
     "Permission for this action was denied",
     "Permission for this action has been denied",
@@ -31,6 +32,12 @@ const HOOK_OPENINGS: [&str; 2] = ["PreToolUse:", "Hook PreToolUse:"];
 /// What a refusal says when the call would have needed somebody's approval.
 const NOBODY_TO_ASK: [&str; 5] =
     ["requested permissions", "approval", "multiple operations", "don't ask mode", "prompts unavailable"];
+/// What PowerShell and cmd.exe say after the name of a missing program.
+const NOT_RECOGNIZED: [&str; 3] = [
+    " is not recognized as a name of a cmdlet",
+    " is not recognized as the name of a cmdlet",
+    " is not recognized as an internal or external command",
+];
 /// A program's name is stored, and a shell takes the first word of any line for one.
 const LONGEST_PROGRAM: usize = 40;
 /// What the first line of an error holds, and the cause that this states.
@@ -231,8 +238,12 @@ fn denial(record: &Record<'_>, text: &str) -> Problem {
         let refused_by = command.map(|(command, _)| Refuser::Hook(command.into()));
         return Problem { refused_by, ..Problem::new(ProblemKind::BlockedByHook) };
     }
-    let refused_by = if code.starts_with("rule:") || says(&["by permission rule"]) {
+    let refused_by = if code.starts_with("rule:") && says(&NOBODY_TO_ASK) {
+        Some(Refuser::AskRule)
+    } else if code.starts_with("rule:") || says(&["by permission rule", "by your permission settings"]) {
         Some(Refuser::Rule)
+    } else if code == "safetyCheck" {
+        Some(Refuser::SafetyCheck)
     } else if record.tool_denial_kind.is("user-rejected") || code == "mode:dontAsk" || says(&NOBODY_TO_ASK) {
         Some(Refuser::NobodyToAsk)
     } else if says(&["auto mode"]) {
@@ -244,24 +255,39 @@ fn denial(record: &Record<'_>, text: &str) -> Problem {
 }
 
 /// The program that a shell or one of Claude Code's own tools could not find.
-fn missing_program(text: &str, cause: Option<Cause>) -> Option<&str> {
-    let before = |words: &str| Some(text.split_once(words)?.0.rsplit([' ', '\n']).next()?.trim_matches('\''));
-    let after = |words: &str| text.split_once(words)?.1.split_whitespace().next();
-    // A test's output may hold such words too, so they count only with the shell's own exit code for them.
-    let name = if cause == Some(Cause::Exit(127)) {
-        after("command not found: ")
-            .or_else(|| before(": command not found"))
-            .or_else(|| before(": not found"))
-    } else {
-        let of_a_tool = before(" is not installed").filter(|name| text.starts_with(name));
-        of_a_tool.or_else(|| before(" is not recognized as "))
-    };
+fn missing_program<'a>(text: &'a str, cause: Option<Cause>) -> Option<&'a str> {
+    let before =
+        |line: &'a str, words: &str| Some(line.split_once(words)?.0.rsplit(' ').next()?.trim_matches('\''));
+    let name = text.lines().find_map(|line| {
+        // A test's output may hold such words too, so they count only with the shell's own exit code for them.
+        if cause == Some(Cause::Exit(127)) && is_said_by_a_shell(line) {
+            let after =
+                line.split_once("command not found: ").and_then(|(_, rest)| rest.split_whitespace().next());
+            return after
+                .or_else(|| before(line, ": command not found"))
+                .or_else(|| before(line, ": not found"));
+        }
+        let of_a_tool = before(line, " is not installed").filter(|name| text.starts_with(name));
+        of_a_tool.or_else(|| NOT_RECOGNIZED.iter().find_map(|words| before(line, words)))
+    });
     let may_be_a_program = |name: &&str| {
         (1..=LONGEST_PROGRAM).contains(&name.len())
             && name.starts_with(|c: char| c.is_ascii_alphanumeric())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c))
     };
-    name.filter(may_be_a_program)
+    // A stray word of a script can be a password, and few programs mix capitals with digits as those do.
+    let may_be_a_password = |name: &&str| {
+        name.contains(|c: char| c.is_ascii_uppercase()) && name.contains(|c: char| c.is_ascii_digit())
+    };
+    name.filter(may_be_a_program).filter(|name| !may_be_a_password(name))
+}
+
+/// Whether a line's complaint comes from a shell or a shell script. One about a file of settings, as in
+/// `.env: line 2: hunter: command not found`, may quote a password.
+fn is_said_by_a_shell(line: &str) -> bool {
+    let (speaker, complaint) = line.split_once(':').unwrap_or_default();
+    let has_no_speaker = speaker == "command not found" || complaint.trim() == "command not found";
+    has_no_speaker || speaker.trim_end_matches(".exe").ends_with("sh") || speaker == "(eval)"
 }
 
 fn outcome_of_error(record: &Record<'_>, opening: &str) -> Outcome {
@@ -270,8 +296,10 @@ fn outcome_of_error(record: &Record<'_>, opening: &str) -> Outcome {
         return Outcome::Cancelled;
     }
     // With nobody at the terminal, a refusal by the settings is also filed as "user-rejected".
-    let Decision { decision, source, .. } = record.permission_decision.split();
-    let is_by_user = source.text().is_some_and(|source| source.starts_with("user"));
+    let Decision { decision, source, reason_code } = record.permission_decision.split();
+    // A file tool that a deny rule refuses has the source `user_reject` too.
+    let is_by_a_rule = reason_code.text().is_some_and(|code| code.starts_with("rule:"));
+    let is_by_user = !is_by_a_rule && source.text().is_some_and(|source| source.starts_with("user"));
     if decision.is("reject") && !is_by_user
         || opens_with(&DENIED_OPENINGS)
         || opens_with(&HOOK_OPENINGS)
@@ -348,6 +376,12 @@ mod tests {
         }
         let powershell = "The term 'pdftoppm' is not recognized as a name of a cmdlet";
         assert_eq!(missing_program(powershell, None), Some("pdftoppm"));
+        assert_eq!(missing_program("'hunter' is not recognized as a valid token", None), None);
+        for secret in
+            [".env: line 2: hunter: command not found", "bash: line 2: hunter2Zq7: command not found"]
+        {
+            assert_eq!(missing_program(secret, Some(Cause::Exit(127))), None);
+        }
         assert_eq!(missing_program("bash: ~/my/secret=1: command not found", Some(Cause::Exit(127))), None);
     }
 
