@@ -127,8 +127,8 @@ impl<'a> Records<'a> {
         Ok(Self { places, archived, switches })
     }
 
-    /// Adds each part of an entry to the list of `undone` that it belongs in. A part that `enable` or
-    /// `restore NAME` has taken back already belongs in none.
+    /// Adds each part of an entry to the list of `undone` that it belongs in. A switch that `enable` has taken
+    /// back already belongs in none.
     fn sort_parts(&mut self, entry: JournalEntry, undone: &mut Undone) -> Result<()> {
         for edit in entry.edited {
             let part = ChangePart { what: format!("the edit of `{}`", edit.key), file: edit.file.clone() };
@@ -158,8 +158,7 @@ impl<'a> Records<'a> {
                 // The agent's files are there, but its manifest does not say where they belong.
                 let file = self.places.shorten(folder.join(archive::MANIFEST));
                 undone.in_doubt.push(ChangePart { what: "an archived agent's record".into(), file });
-            } else if folder.exists() {
-                // `restore` would have taken the folder too, so the agent was moved out by hand.
+            } else {
                 let (what, file) =
                     (format!("the archived `{name}`"), self.places.shorten(self.places.archive()));
                 undone.passed_over.push(ChangePart { what, file });

@@ -10,6 +10,7 @@ use crate::support::{Home, clock, json_lines};
 const V1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/data-v1");
 const V2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/data-v2");
 const V3: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/data-v3");
+const V4: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/data-v4");
 const DATA: &str = ".claude/agentctl";
 
 fn copy(from: &Path, to: &Path) {
@@ -27,7 +28,7 @@ fn copy(from: &Path, to: &Path) {
 /// A home with the data folder, less one file, and none of the transcripts that it was made from.
 fn restored_from_backup(fixture: &str, without: Option<&str>) -> Home {
     let mut home = Home::new();
-    let made = if fixture == V3 { "2026-12-31T12:00:00Z" } else { "2026-06-15T12:00:00Z" };
+    let made = if [V3, V4].contains(&fixture) { "2026-12-31T12:00:00Z" } else { "2026-06-15T12:00:00Z" };
     home.now = clock::parse(made).unwrap();
     copy(fixture.as_ref(), &home.path(DATA));
     without.into_iter().for_each(|file| fs::remove_file(home.path(DATA).join(file)).unwrap());
@@ -142,6 +143,7 @@ fn version_1_keeps_summaries_evidence_and_decisions() {
 fn later_versions_keep_every_field_of_both_ledgers() {
     keeps_both_ledgers(V2, 19, 7);
     keeps_both_ledgers(V3, 20, 4);
+    keeps_both_ledgers(V4, 20, 7);
 }
 
 fn keeps_both_ledgers(fixture: &str, runs: usize, uses: usize) {
@@ -207,4 +209,19 @@ fn version_3_keeps_the_bill_the_start_up_and_the_journal() {
     assert!(home.read(".claude/agents/game-designer.md").contains("name: game-designer"));
     home.ok(&["restore", "--last"]);
     assert!(!home.read(".claude/settings.json").contains("standup-notes"));
+}
+
+#[test]
+fn version_4_keeps_limits_problems_and_listings() {
+    let home = restored_from_backup(V4, None);
+    // Another price list has the bill worked out again from the stored requests.
+    for prices in ["", "prices.unused = { input = 1, output = 1 }"] {
+        home.write(&format!("{DATA}/config.toml"), prices);
+        let cost = home.json(&["cost", "all"]);
+        assert_eq!([&cost["total_usd"], &cost["limits"][0]["total_usd"]], [10.1446246, 3.56596795]);
+    }
+    home.define("debugger");
+    let shown = home.json(&["show", "debugger"]);
+    assert_eq!([&shown["problems"][0]["subject"], &shown["sessions_on_offer"]], [&json!("psql"), &json!(3)]);
+    assert_eq!(home.json(&["context", "all"])["startup"]["tokens"], 24003);
 }

@@ -93,11 +93,10 @@ fn a_change_that_the_user_took_out_is_passed_over_aloud() {
 }
 
 #[test]
-fn a_keep_that_the_user_changed_is_passed_over_aloud() {
-    let home = after_two_changes(&["keep", "scout", "--reason", "Rare"]);
-    let list = ".claude/agentctl/keep.toml";
-    home.write(list, home.read(list).replace("scout", "scuot"));
-    assert!(home.run(&["restore", "--last"]).stderr.contains("passing over an entry that `keep` wrote"));
+fn an_agent_that_was_moved_back_by_hand_is_passed_over_aloud() {
+    let home = after_two_changes(&["prune", "scout", "--apply", "--yes"]);
+    fs::rename(home.path(".claude/agentctl/archive/scout-1/scout.md"), home.path(SCOUT)).unwrap();
+    assert_says(&home.run(&UNDO).exits(0).stderr, &["passing over the archived `scout-1`"]);
 }
 
 #[test]
