@@ -8,8 +8,6 @@ use crate::transcripts::claude::compose::Script;
 
 pub const MAIN_START_TOKENS: u64 = 24_000;
 pub const AGENT_START_TOKENS: u64 = 13_000;
-const COMPACTS_AT: u64 = 167_000;
-const SUMMARY_TOKENS: u64 = 18_000;
 
 const TOOLS: [(&str, usize); 11] = [
     ("Bash", 10_400),
@@ -50,11 +48,8 @@ pub fn set_usage(script: &mut Script, start: u64, most_read: u64) {
     for record in script.records.iter_mut().filter(|record| record["message"]["usage"].is_object()) {
         let time = record["timestamp"].as_str().and_then(clock::parse).unwrap_or(last_time);
         let roll = stable_hash(record["message"]["id"].to_string());
-        let mut read = if time - last_time > 5 * MINUTE { 0 } else { size };
+        let read = if time - last_time > 5 * MINUTE { 0 } else { size };
         size += added;
-        if size > COMPACTS_AT {
-            (size, read) = (start + SUMMARY_TOKENS, read.min(start));
-        }
         let output = 120 + roll % 900;
         record["message"]["usage"] = json!({"input_tokens": 3, "output_tokens": output,
             "cache_read_input_tokens": read, "cache_creation_input_tokens": size - read});
