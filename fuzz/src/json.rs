@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use crate::sys::jsonl::{self, Damage};
 use crate::sys::lines::Line;
-use crate::sys::raw::Raw;
+use crate::sys::raw::{self, Raw};
 use crate::sys::split::Splitter;
 use crate::sys::stable_hash;
 
@@ -26,7 +26,7 @@ pub fn check(input: &[u8]) {
     let text = raw.get();
     assert_eq!(Splitter::new(text).value(), Some(text));
 
-    let mended = jsonl::without_lone_surrogates(text);
+    let mended = raw::without_lone_surrogates(text);
     if serde_json::from_str::<Value>(text).is_ok() {
         assert_eq!(mended, text, "sound JSON was changed");
     }

@@ -16,7 +16,7 @@ use crate::scratch::Scratch;
 use crate::sys::{clock, stable_hash};
 use crate::transcripts::claude::discover::FileKind;
 use crate::transcripts::claude::facts::Facts;
-use crate::transcripts::claude::scan::{Collected, Scan, ReadFrom};
+use crate::transcripts::claude::scan::{Collected, ReadFrom, Scan};
 
 static PRICES: LazyLock<Prices> = LazyLock::new(|| Prices::with_overrides(&BTreeMap::new()).unwrap());
 

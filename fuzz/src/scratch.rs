@@ -6,7 +6,7 @@ use tempfile::NamedTempFile;
 
 use crate::model::Actor;
 use crate::transcripts::claude::discover::{FileKind, Transcript};
-use crate::transcripts::claude::scan::{self, Scan, ReadFrom};
+use crate::transcripts::claude::scan::{self, ReadFrom, Scan};
 
 pub struct Scratch(pub NamedTempFile);
 

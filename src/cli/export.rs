@@ -124,7 +124,7 @@ impl Args {
                 .into_iter()
                 .partition(|session| session.has_transcript);
             for session in present {
-                match FoundSession::Claude(cache::sources(store, env, &session.id)?)
+                match FoundSession::claude(cache::sources(store, env, &session.id)?)
                     .read(env, Capture::default())
                 {
                     Ok(trace) => export(trace)?,

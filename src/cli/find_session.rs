@@ -24,12 +24,16 @@ const SEE_LIST: &str = "`agentctl sessions --since all` lists them";
 const ALL_TIME: std::ops::RangeInclusive<Millis> = Millis::MIN..=Millis::MAX;
 
 pub enum FoundSession {
-    Claude(SessionFiles),
+    Claude(Box<SessionFiles>),
     /// A log, and those that may be its subagents'.
     Dsh(dsh::Log, Vec<dsh::Log>),
 }
 
 impl FoundSession {
+    pub fn claude(files: SessionFiles) -> Self {
+        Self::Claude(Box::new(files))
+    }
+
     pub fn read(&self, env: Env<'_>, capture: Capture<'_>) -> Result<SessionTrace> {
         let options = Options { prices: env.prices, now: env.now, capture };
         match self {
@@ -52,7 +56,7 @@ pub fn latest_here(store: &Store, context: &Context) -> Result<FoundSession> {
         .filter(|session| session.has_transcript && session.project.as_ref().is_some_and(is_here));
     match candidates.max_by_key(|session| (session.project.as_ref() == Some(&here), session.is_answered)) {
         Some(session) => {
-            Ok(FoundSession::Claude(sources(store, context.env(FolderAccess::Projects)?, &session.id)?))
+            Ok(FoundSession::claude(sources(store, context.env(FolderAccess::Projects)?, &session.id)?))
         }
         None => Err(fault(
             format!("no session was started in {here}"),
@@ -75,7 +79,7 @@ pub fn named(wanted: &str, store: &Store, context: &Context) -> Result<FoundSess
     let matches: Vec<&dsh::Log> = logs.iter().filter(|log| log.header.id.starts_with(wanted)).collect();
     match (&sessions[..], &matches[..]) {
         ([session], _) if session.has_transcript => {
-            Ok(FoundSession::Claude(sources(store, context.env(FolderAccess::Projects)?, &session.id)?))
+            Ok(FoundSession::claude(sources(store, context.env(FolderAccess::Projects)?, &session.id)?))
         }
         ([session], _) => Err(fault(
             format!("the transcript of session {} is gone", session.id),
@@ -110,7 +114,7 @@ fn at_path(path: &Path, store: &Store, context: &Context) -> Result<FoundSession
             format!("{} is neither a Claude Code transcript nor a DeepSeek Harness log", path.display());
         return Err(fault(cause, "give a session's .jsonl file, or its id"));
     }
-    Ok(FoundSession::Claude(match store.cursor(path)?.and_then(|stored| stored.session) {
+    Ok(FoundSession::claude(match store.cursor(path)?.and_then(|stored| stored.session) {
         Some(id) => sources(store, context.env(FolderAccess::Projects)?, &id)?,
         None => SessionFiles::alone(path)?,
     }))

@@ -41,7 +41,7 @@ pub fn report(session: &str, transcript: Option<&Path>, env: Env<'_>, context: &
         (_, Some(path)) => SessionFiles::alone(path)?,
         (found, None) => return found.map(|_| "Nothing has happened in this session yet.".into()),
     };
-    let mut trace = FoundSession::Claude(sources).read(env, Capture::default())?;
+    let mut trace = FoundSession::claude(sources).read(env, Capture::default())?;
     quotes::add(&mut trace, &env.config.rules, &env.config.redactor);
     let summary = SessionSummary::new(&trace, &env.config.rules);
     let brief = files::text::brief(

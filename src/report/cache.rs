@@ -145,7 +145,7 @@ pub fn of_claude(
         found.sessions.push(summary_without_transcript(session));
     }
     if wanted == WantedSummaries::WithSeriousFindings {
-        found.sessions.retain(|summary| summary.serious_findings().into_iter().next().is_some());
+        found.sessions.retain(|summary| summary.serious_findings().next().is_some());
     }
     let expired =
         found.sessions.iter().map(|summary| &summary.session_id).filter(|id| !bills.contains_key(*id));

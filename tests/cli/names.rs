@@ -105,7 +105,7 @@ fn a_name_counts_in_a_command_that_gets_among_items_in_steps_and_after_pasted_ou
 fn a_name_that_a_dropped_pattern_masked_whole_still_holds() {
     let home = lived_in();
     home.write(&format!("{DATA}/config.toml"), "redact = ['spare']");
-    yesterday(&home, &|main: &mut Script| _ = main.prompt("Have the spare agent look."));
+    yesterday(&home, |main: &mut Script| _ = main.prompt("Have the spare agent look."));
     home.ok(&["prune"]);
     forget_transcripts(&home);
     home.write(&format!("{DATA}/config.toml"), "");
