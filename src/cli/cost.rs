@@ -70,9 +70,11 @@ impl Args {
             let limit_uses = limits::uses(shown, index.store, index.env)?;
             console::print(&cost::text::text(&account, &window, by, &limit_uses, self.top, view))?;
         } else {
-            // `tune` looks at every project of this machine, so its saving would not fit a narrower bill.
+            // `tune` looks at the recent sessions of every project on this machine, so its saving would not fit a
+            // narrower bill, or one from an earlier time.
             let is_whole = project.is_none() && self.origin.is_none();
-            let tip = if is_whole { largest_saving(&index, context)? } else { None };
+            let is_recent = account.spend.has_spent_in(&tune::default_window().range(context.now));
+            let tip = if is_whole && is_recent { largest_saving(&index, context)? } else { None };
             console::print(&cost::overview::text(&account, &window, tip.as_ref(), view))?;
         }
         context.explain_emptiness(&loaded.store)

@@ -1,6 +1,7 @@
 //! Where the money goes: whole sessions, each agent, and the runs that stand out.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
@@ -328,6 +329,11 @@ impl<'a> Spend<'a> {
 
     pub fn project_of(&self, session: &str) -> Option<&str> {
         self.by_session.get(session)?.project.as_deref()
+    }
+
+    /// Whether some session's last spending lies in `time`.
+    pub fn has_spent_in(&self, time: &RangeInclusive<Millis>) -> bool {
+        self.by_session.values().any(|session| time.contains(&session.last))
     }
 
     pub fn session_count(&self) -> usize {

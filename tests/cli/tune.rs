@@ -283,6 +283,16 @@ fn with_no_proposal_the_reason_comes_from_the_users_data() {
 }
 
 #[test]
+fn the_bill_closes_with_the_saving_unless_it_is_of_an_earlier_time() {
+    let home = Home::new();
+    runs(&home, "general-purpose", OPUS, 5, 3 * DAY - HOUR, |_| "completed");
+    runs(&home, "Plan", SONNET, 1, 40 * DAY, |_| "completed");
+    assert_says(&home.ok(&["cost"]), &["Run general-purpose on sonnet to save about $0.50 a month"]);
+    let earlier = home.ok(&["cost", "60d", "--until", "35d"]);
+    assert!(earlier.contains("Plan") && !earlier.contains("to save"), "{earlier}");
+}
+
+#[test]
 fn a_step_in_status_names_the_time_covered_and_is_worth_two_percent() {
     let home = Home::new();
     let steps = || {

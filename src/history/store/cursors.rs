@@ -1,9 +1,9 @@
 //! How far each file has been read, and what could not be read.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use foldhash::HashMap;
 use rusqlite::Row;
 
 use super::Store;

@@ -59,14 +59,12 @@ impl Store {
     /// The folders that sessions were started in, and their projects. Runs and uses that were restored from the
     /// ledgers know of sessions that history has lost.
     pub fn working_folders(&self) -> Result<BTreeSet<String>> {
-        let sql = "SELECT folder FROM (
-                       SELECT cwd AS folder FROM sessions UNION SELECT project FROM sessions
-                       UNION SELECT cwd FROM invocations WHERE holder IS NULL AND NOT imported
-                       UNION SELECT project FROM invocations WHERE holder IS NULL AND NOT imported
-                       UNION SELECT line ->> 'cwd' FROM uses WHERE holder IS NULL AND NOT imported
-                       UNION SELECT line ->> 'project' FROM uses WHERE holder IS NULL AND NOT imported
-                   ) WHERE folder IS NOT NULL";
-        self.select("sessions", sql, (), |row| row.get(0))
+        let sql = "SELECT DISTINCT cwd, project FROM sessions
+                   UNION SELECT cwd, project FROM invocations WHERE holder IS NULL AND NOT imported
+                   UNION SELECT line ->> 'cwd', line ->> 'project' FROM uses WHERE holder IS NULL AND NOT imported";
+        let pairs: Vec<[Option<String>; 2]> =
+            self.select("sessions", sql, (), |row| Ok([row.get(0)?, row.get(1)?]))?;
+        Ok(pairs.into_iter().flatten().flatten().collect())
     }
 
     /// The oldest first. `transcripts` is this profile's `projects` folder.

@@ -1,9 +1,10 @@
 //! The hook's work: one session, in small transactions, and only ever an append to a ledger.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use foldhash::HashMap;
 
 use super::transcripts::Job;
 use super::{Ingest, JOINED_WITH, fingerprint, ledger};

@@ -1,10 +1,11 @@
 //! Reads the transcripts that have changed, and merges what they say into the store.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::io;
 use std::sync::mpsc;
 
 use anyhow::Result;
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::masking::Mask;
@@ -93,7 +94,7 @@ impl Ingest<'_> {
     /// A sync's reading. Each session is joined as soon as its files are in, while others are being read.
     pub fn read_and_join(&mut self, mut jobs: Vec<Job>, progress: OnProgress<'_>) -> Result<()> {
         let total: u64 = jobs.iter().map(|job| job.new_bytes).sum();
-        let mut unread: HashMap<Option<String>, Unread> = HashMap::new();
+        let mut unread: HashMap<Option<String>, Unread> = HashMap::default();
         for job in &jobs {
             let session = unread.entry(job.file.session.clone()).or_default();
             session.files += 1;
