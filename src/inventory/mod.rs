@@ -23,8 +23,10 @@ pub mod switches;
 pub mod unreadable;
 
 use links::Link;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
+
+use foldhash::HashMap;
 
 use std::path::PathBuf;
 

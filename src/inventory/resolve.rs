@@ -2,9 +2,11 @@
 //! used agent as unused could make the user remove it.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+
+use foldhash::HashMap;
 
 use super::agents::BUILT_IN;
 use super::skills::BUNDLED;
@@ -66,7 +68,7 @@ pub struct Resolver<'a> {
     by_loose_name: HashMap<Id, Vec<&'a Definition>>,
     located: HashMap<String, Located>,
     /// History asks the same few questions a million times, so answering must not allocate.
-    answers: foldhash::HashMap<String, Resolution<'a>>,
+    answers: HashMap<String, Resolution<'a>>,
     question: String,
 }
 
@@ -77,7 +79,7 @@ impl<'a> Resolver<'a> {
         first_seen: FirstSeen,
         patterns_dropped_at: Option<Millis>,
     ) -> Self {
-        let mut by_loose_name: HashMap<Id, Vec<&Definition>> = HashMap::new();
+        let mut by_loose_name: HashMap<Id, Vec<&Definition>> = HashMap::default();
         for definition in inventory.working() {
             by_loose_name
                 .entry(loose(definition.key.id.kind, definition.name()))
@@ -105,7 +107,7 @@ impl<'a> Resolver<'a> {
             inventory,
             env,
             by_loose_name,
-            located: HashMap::new(),
+            located: HashMap::default(),
             answers: Default::default(),
             question: String::new(),
         }

@@ -1,7 +1,9 @@
 //! What Claude Code's settings switch on and off, everywhere and in each project.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
 
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 //! What each session listed, and so which sessions could have used a definition.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -229,13 +229,14 @@ impl SessionGroup {
 }
 
 impl UsageIndex<'_> {
-    /// A time for each session that could have used it, by the root of the session's project.
-    pub fn sessions_with(&self, definition: &Definition) -> Result<BTreeMap<Option<&Path>, Vec<Millis>>> {
+    /// A time for each session that could have used it, with the root of the session's project. A root comes once
+    /// for each of its folders.
+    pub fn sessions_with(&self, definition: &Definition) -> Result<Vec<(Option<&Path>, Vec<Millis>)>> {
         let (sessions, known_since) = (self.sessions()?, self.known_since(definition));
         let parts: Vec<(&Definition, NumberedItem)> =
             self.parts(definition).into_iter().map(|part| (part, sessions.numbered(&part.key.id))).collect();
         let needs_uses = parts.iter().any(|(part, _)| part.kind() != Kind::Agent);
-        let mut by_project: BTreeMap<Option<&Path>, Vec<Millis>> = BTreeMap::new();
+        let mut by_folder = Vec::new();
         for folder in &sessions.folders {
             let winning =
                 parts.iter().filter(|(part, _)| self.inventory.wins_at(part, folder.here.as_deref()));
@@ -256,13 +257,10 @@ impl UsageIndex<'_> {
                 }
             }
             if !times.is_empty() {
-                by_project
-                    .entry(folder.here.as_ref().map(|here| here.root.as_path()))
-                    .or_default()
-                    .append(&mut times);
+                by_folder.push((folder.here.as_ref().map(|here| here.root.as_path()), times));
             }
         }
-        Ok(by_project)
+        Ok(by_folder)
     }
 
     /// The tokens that it adds to a session. No file gives a server's size, so the newest session that had it does.

@@ -1,10 +1,11 @@
 //! The uses and other traces of each definition, from one pass over history.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::Result;
+use foldhash::HashMap;
 
 use super::UsageIndex;
 use crate::history::store::Filter;
@@ -282,7 +283,7 @@ impl<'a> Uses<'a> {
     }
 
     fn link_same_files(&mut self, index: &UsageIndex<'a>) {
-        let mut by_file: HashMap<PathBuf, Vec<&Key>> = HashMap::new();
+        let mut by_file: HashMap<PathBuf, Vec<&Key>> = HashMap::default();
         for definition in index.inventory.working().filter(|definition| definition.source.plugin.is_none()) {
             // A link of its own can go without touching the file.
             let is_own_link = definition.own_path().is_some_and(Path::is_symlink);

@@ -4,7 +4,7 @@ pub mod files;
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -100,8 +100,10 @@ pub fn add_projects(index: &UsageIndex<'_>, items: &mut [Item<'_>], also: Option
     let readers = Readers::new(index.inventory, index.env);
     let mut reach_by_root: foldhash::HashMap<&Path, ProjectReach> = Default::default();
     for item in items {
-        let mut by_project = index.sessions_with(item.definition)?;
-        by_project.entry(also).or_default();
+        let mut by_project = BTreeMap::from([(also, Vec::new())]);
+        for (root, sessions) in index.sessions_with(item.definition)? {
+            by_project.entry(root).or_default().extend(sessions);
+        }
         for (root, sessions) in by_project {
             let Some(root) = root else { continue };
             let reach = reach_by_root
@@ -219,7 +221,7 @@ fn evidence<'a>(
             all.push((definition, Evidence::default()));
             continue;
         }
-        let times = index.sessions_with(definition)?.into_values().flatten().collect();
+        let times = index.sessions_with(definition)?.into_iter().flat_map(|(_, times)| times).collect();
         let InProject { last_used, last_trace, available, available_since_use, is_idle_but_for_its_name } =
             in_projects(index, definition, times, |_| true)?;
         let mut evidence = Evidence {
