@@ -23,11 +23,18 @@ pub struct Standing {
     last: Millis,
     outcome: Option<Outcome>,
     cause: Option<Cause>,
+    /// Claude Code itself ended it, for a stall or because its caller asked. Its file does not say which.
+    was_interrupted: bool,
 }
 
-/// When the main transcript last said that Claude Code had exited under an agent or a call, by their ids.
+/// What the main transcript says of how agents ended. Each time is the latest, by the id of an agent or of a call.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Exits(BTreeMap<String, Millis>);
+pub struct Exits {
+    /// Claude Code exited under it, or it failed for a cause that is not its own.
+    cut_off: BTreeMap<String, Millis>,
+    /// A call in the foreground was interrupted.
+    interrupted: BTreeMap<String, Millis>,
+}
 
 impl Standing {
     /// `work` is the next part of its transcript.
@@ -35,22 +42,29 @@ impl Standing {
         self.prompt = self.prompt.or(work.prompt);
         self.has_worked |= !work.requests.is_empty();
         if let Some(&(ts, outcome)) = work.messages.last() {
-            let stall = work.system_interrupts.contains(&ts).then_some(Cause::Timeout);
+            self.was_interrupted = work.system_interrupts.contains(&ts);
+            let stall = (self.was_interrupted && self.workflow.is_some()).then_some(Cause::Timeout);
             self.last = ts;
             self.outcome = outcome;
-            self.cause = work.causes.get(&ts).copied().or(stall.filter(|_| self.workflow.is_some()));
+            self.cause = work.causes.get(&ts).copied().or(stall);
         }
     }
 
-    /// Only the main transcript can tell whether such an agent is still at work.
-    pub fn is_open(&self) -> bool {
-        self.has_worked && self.outcome.is_none()
+    /// Only the main transcript can tell whether such an agent is still at work, or what ended it.
+    pub fn is_undecided(&self) -> bool {
+        self.has_worked && (self.outcome.is_none() || self.was_interrupted && self.cause.is_none())
     }
 
     fn is_cut_off(&self, exits: &Exits) -> bool {
-        if self.is_open() {
-            let ids = self.call.iter().chain([&self.agent]);
-            return ids.filter_map(|id| exits.0.get(id)).any(|ts| *ts >= self.last);
+        if self.is_undecided() {
+            let is_in = |times: &BTreeMap<String, Millis>| {
+                self.call
+                    .iter()
+                    .chain([&self.agent])
+                    .filter_map(|id| times.get(id))
+                    .any(|ts| *ts >= self.last)
+            };
+            return is_in(&exits.cut_off) || self.was_interrupted && is_in(&exits.interrupted);
         }
         let has_failed = self.outcome == Some(Outcome::Failure) || self.cause.is_some();
         self.has_worked && has_failed && !self.cause.is_some_and(Cause::is_the_agents_own)
@@ -64,11 +78,18 @@ impl Standing {
 
 impl Exits {
     pub fn add(&mut self, facts: &Facts) {
-        let notices = facts.notices.iter().map(|notice| (&notice.task, notice.ts, notice.cause));
-        let answers = facts.answers.iter().map(|answer| (&answer.call, answer.ts, answer.cause));
-        for (id, ts, cause) in notices.chain(answers) {
-            if cause == Some(Cause::SessionEnded) {
-                self.0.insert(id.clone(), ts);
+        let cuts_off = |outcome: Option<Outcome>, cause: Option<Cause>| {
+            let has_failed = outcome == Some(Outcome::Failure) || cause == Some(Cause::SessionEnded);
+            has_failed && !cause.is_some_and(Cause::is_the_agents_own)
+        };
+        for notice in facts.notices.iter().filter(|notice| cuts_off(Some(notice.outcome), notice.cause)) {
+            self.cut_off.insert(notice.task.clone(), notice.ts);
+        }
+        for answer in facts.answers.iter() {
+            if cuts_off(answer.outcome, answer.cause) {
+                self.cut_off.insert(answer.call.clone(), answer.ts);
+            } else if answer.outcome == Some(Outcome::Cancelled) {
+                self.interrupted.insert(answer.call.clone(), answer.ts);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! What a live session's subagents have spent so far, for the budget guard and the status line.
 //!
-//! Both run often and may wait for no lock, so they leave history alone. How far each transcript has been
+//! Both run often and may wait for no lock, so they read the transcripts themselves. How far each has been
 //! read is kept in small files under `meters/`. These are only a cache: any may be lost or overwritten.
 
 use std::collections::{BTreeMap, HashSet};
@@ -16,6 +16,7 @@ use crate::config::places::Places;
 use crate::config::prices;
 use crate::config::prices::Prices;
 use crate::history::requests::PricedRequest;
+use crate::history::store::Store;
 use crate::model::call_key;
 use crate::model::{Actor, Cause, Request};
 use crate::sys::files::{Access, Stamp};
@@ -103,7 +104,7 @@ impl<'a> Meter<'a> {
 
     pub fn session_with_cut_off(&self) -> Spent {
         let (spent, agents) = self.agents();
-        let exits = if agents.iter().any(Standing::is_open) { self.exits() } else { None };
+        let exits = if agents.iter().any(Standing::is_undecided) { self.exits() } else { None };
         Spent { cut_off: cut_off::count(&agents, &exits.unwrap_or_default()), ..spent }
     }
 
@@ -142,19 +143,25 @@ impl<'a> Meter<'a> {
                 Err(_) => total.is_lower_bound = true,
             }
         }
-        // An agent's file may expire while its session goes on. What it spent stays, but it cannot be continued.
-        let present: HashSet<String> = current.values().map(|(_, standing)| standing.agent.clone()).collect();
-        let standings = current.values().map(|(_, standing)| standing.clone()).collect();
-        for (key, (spent, standing)) in
-            known.iter().filter(|(_, (_, standing))| !present.contains(&standing.agent))
-        {
-            total.add(*spent);
-            current.insert(*key, (*spent, standing.clone()));
-        }
         if !current.keys().eq(known.keys()) {
             self.save(SESSION_FILE, &current);
         }
+        let standings: Vec<Standing> = current.into_values().map(|(_, standing)| standing).collect();
+        total.add(self.without_a_file(&standings).unwrap_or_default());
         (total, standings)
+    }
+
+    /// What history knows of the session's other agents: those whose files have expired, and teammates in panes.
+    fn without_a_file(&self, with_a_file: &[Standing]) -> Option<Spent> {
+        let ids: Vec<&str> = with_a_file.iter().map(|standing| standing.agent.as_str()).collect();
+        let runs = Store::glance(self.places)?.runs_of_other_agents(self.session, &ids).ok()?;
+        let agents: HashSet<_> = runs.iter().map(|run| &run.agent_id).collect();
+        Some(Spent {
+            agents: agents.len() as u64,
+            usd: runs.iter().filter_map(|run| run.cost_usd).sum(),
+            is_lower_bound: runs.iter().any(|run| run.cost_usd.is_none() || !run.tokens_complete),
+            ..Spent::default()
+        })
     }
 
     fn in_usual_place(&self, id: &str) -> Option<Transcript> {

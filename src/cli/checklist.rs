@@ -15,6 +15,9 @@ use crate::sys::text::{cut, one_line, printable};
 const WIDEST_NAME: usize = 28;
 /// The title, two rules, the notice and the keys, with a line to spare for the cursor.
 const FRAME_LINES: usize = 6;
+/// The first words of a description are left out if so many rows have them, up to so many words.
+const ROWS_THAT_SHARE: usize = 3;
+const LONGEST_OPENING: usize = 8;
 
 pub struct ChecklistRow {
     pub name: String,
@@ -60,7 +63,8 @@ struct Checklist {
 }
 
 /// Returns a choice for each row, or `None` if the user left without applying.
-pub fn ask(title: &str, rows: Vec<ChecklistRow>) -> Result<Option<Vec<Choice>>> {
+pub fn ask(title: &str, mut rows: Vec<ChecklistRow>) -> Result<Option<Vec<Choice>>> {
+    drop_shared_openings(&mut rows);
     let terminal = Term::stderr();
     let mut list =
         Checklist { title: title.into(), usual: usual_clauses(&rows), rows, ..Checklist::default() };
@@ -102,6 +106,23 @@ pub fn ask(title: &str, rows: Vec<ChecklistRow>) -> Result<Option<Vec<Choice>>> 
                 keyboard = QuietKeyboard::start();
             }
             other => list.press(other),
+        }
+    }
+}
+
+/// Many descriptions open alike, as with "Use this agent when you need to", and the line ends before they differ.
+fn drop_shared_openings(rows: &mut [ChecklistRow]) {
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    for row in rows.iter() {
+        for (end, _) in row.description.match_indices(' ').take(LONGEST_OPENING) {
+            *counts.entry(row.description[..end].into()).or_default() += 1;
+        }
+    }
+    for row in rows {
+        let ends = row.description.match_indices(' ').map(|(end, _)| end).take(LONGEST_OPENING);
+        let shared = ends.skip(1).take_while(|end| counts[&row.description[..*end]] >= ROWS_THAT_SHARE);
+        if let Some(end) = shared.last() {
+            row.description = format!("…{}", &row.description[end + 1..]);
         }
     }
 }
@@ -164,24 +185,20 @@ impl Checklist {
         }
     }
 
-    /// A letter that would leave no row is refused, so the cursor always has a row to be on.
+    /// A filter that leaves no row does not outlast the typing, so the other keys always have a row to act on.
     fn type_filter(&mut self, key: Key) {
         match key {
-            Key::Enter => self.is_typing_filter = false,
-            Key::Escape | Key::CtrlC | Key::Char('\u{4}') => {
+            Key::Enter if !self.shown().is_empty() => self.is_typing_filter = false,
+            Key::Enter | Key::Escape | Key::CtrlC | Key::Char('\u{4}') => {
                 (self.filter, self.is_typing_filter) = (String::new(), false)
             }
             Key::Backspace => drop(self.filter.pop()),
             Key::Char(letter) if !letter.is_control() => self.filter.push(letter),
             _ => {}
         }
-        if self.shown().is_empty() {
-            self.notice = format!("No row has \"{}\".", self.filter);
-            self.filter.pop();
-        }
         let shown = self.shown();
         if !shown.contains(&self.cursor) {
-            self.cursor = shown[0];
+            self.cursor = shown.first().copied().unwrap_or(self.cursor);
         }
     }
 
@@ -252,7 +269,7 @@ impl Checklist {
         let shown = self.shown();
         let place = shown.iter().position(|at| *at == self.cursor).unwrap_or(0);
         let visible = shown.len().min(room - detail_lines);
-        self.top = self.top.clamp((place + 1).saturating_sub(visible), place).min(shown.len() - visible);
+        self.top = self.top.max((place + 1).saturating_sub(visible)).min(place).min(shown.len() - visible);
 
         let choices = self.choices();
         let ticked = choices.iter().filter(|choice| **choice == Choice::Ticked).count();
@@ -271,7 +288,8 @@ impl Checklist {
             (above, below) => format!("  {above} more above, {below} more below"),
         }));
         let row = &self.rows[self.cursor];
-        lines.extend(row.details.lines().chain(std::iter::repeat("")).take(detail_lines).map(fit));
+        let details = if shown.is_empty() { "" } else { &row.details };
+        lines.extend(details.lines().chain(std::iter::repeat("")).take(detail_lines).map(fit));
         if let Some(reason) = &self.reason {
             let question = format!("Why keep {}? ", cut(&one_line(&row.name), WIDEST_NAME));
             let answer =

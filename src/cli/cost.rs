@@ -53,7 +53,8 @@ fn default_window() -> Window {
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let window = self.window.one(default_window(), context.now)?;
-        let project = self.project.as_ref().map(|wanted| project::resolve(wanted, context)).transpose()?;
+        let project =
+            self.project.as_ref().map(|wanted| project::resolve_for_sums(wanted, context)).transpose()?;
         let loaded = context.load()?;
         let index = loaded.index()?;
         if let Some(wanted) = &self.origin {

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Context;
+use super::{Context, console};
 use crate::config::project;
 use crate::config::project::FolderAccess;
 use crate::config::switched::SwitchList;
+use crate::history::projects::ProjectNames;
 use crate::sys::fault::fault;
+use crate::sys::redact::MASK;
 use crate::sys::text::some_of;
 
 /// The root of the project that is meant. A folder that exists means its own project, even one without
@@ -49,6 +51,24 @@ pub fn resolve(wanted: &Path, context: &Context) -> Result<PathBuf> {
         hint += &format!(": {}", some_of(choices.iter().map(|project| places.shorten(project)), 10));
     }
     Err(fault(format!("--project: {cause}"), hint))
+}
+
+/// As [`resolve`], for a command that adds up runs. History has a run's project only as the user's patterns masked it.
+pub fn resolve_for_sums(wanted: &Path, context: &Context) -> Result<PathBuf> {
+    let root = resolve(wanted, context)?;
+    let env = context.env(FolderAccess::Projects)?;
+    let mut names = ProjectNames::new(env);
+    let (stored, name) = (context.places.shorten(&root), names.of_root(&root));
+    if name.contains(MASK) {
+        let projects = context.store(env)?.projects()?;
+        if projects.iter().any(|other| *other != stored && **other != *name && names.of_stored(other) == name)
+        {
+            console::warning(&format!(
+                "your `redact` patterns give several projects the name {name}, so all of them are counted"
+            ));
+        }
+    }
+    Ok(root)
 }
 
 /// The demo has a home and a working folder of its own.

@@ -61,7 +61,8 @@ fn default_window() -> Window {
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let windows = self.window.all(default_window(), context.now)?;
-        let project = self.project.as_ref().map(|wanted| project::resolve(wanted, context)).transpose()?;
+        let project =
+            self.project.as_ref().map(|wanted| project::resolve_for_sums(wanted, context)).transpose()?;
         let loaded = context.load()?;
         let index = &loaded.index()?;
         let view = context.view();

@@ -257,18 +257,24 @@ fn vendor_id(model: &str) -> String {
     id.into_iter().collect()
 }
 
-/// A [`vendor_id`] without Bedrock's name for the vendor, and without the endings that pick a snapshot of the same model:
-/// `moonshotai.kimi-k2-0905-preview` is `kimi-k2`.
+/// A [`vendor_id`] without what a host adds for its region, the vendor or a route, and without the endings that pick a
+/// snapshot of the same model: `us.moonshotai.kimi-k2-0905-preview` is `kimi-k2`.
 fn without_snapshot(id: &str) -> String {
-    let id = id.replace("deepseek.", "deepseek-");
-    let is_vendor = |prefix: &&str| prefix.bytes().all(|byte| byte.is_ascii_alphabetic());
-    let name = id.split_once('.').filter(|(prefix, _)| is_vendor(prefix)).map_or(&*id, |(_, name)| name);
+    const SAME_MODEL: [&str; 8] = ["preview", "latest", "exp", "instruct", "terminus", "maas", "fp8", "v1:0"];
+    const ROUTES: [&str; 3] = ["exacto", "nitro", "floor"];
+
+    let id = id.replace("deepseek.", "deepseek-").replace("deepseek-chat-v", "deepseek-v");
+    let mut name = id.strip_prefix("zai-").unwrap_or(&id);
+    while let Some((prefix, rest)) = name.split_once('.')
+        && prefix.bytes().all(|byte| byte.is_ascii_alphabetic())
+    {
+        name = rest;
+    }
+    let name =
+        name.rsplit_once(':').filter(|(_, route)| ROUTES.contains(route)).map_or(name, |(name, _)| name);
     let is_date = |part: &str| [2, 4].contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
     let mut parts: Vec<&str> = name.split('-').collect();
-    while parts
-        .last()
-        .is_some_and(|last| is_date(last) || ["preview", "latest", "exp", "instruct"].contains(last))
-    {
+    while parts.last().is_some_and(|last| is_date(last) || SAME_MODEL.contains(last)) {
         parts.pop();
     }
     parts.join("-")
@@ -305,6 +311,10 @@ mod tests {
         for (id, want) in [
             ("moonshotai.kimi-k2-0905-preview", "kimi-k2"),
             ("zai.glm-4.7", "glm-4.7"),
+            ("zai-glm-4.7-maas", "glm-4.7"),
+            ("glm-4.6:exacto", "glm-4.6"),
+            ("us.deepseek.r1-v1:0", "deepseek-r1"),
+            ("deepseek-chat-v3-0324", "deepseek-v3"),
             ("deepseek.v3.2", "deepseek-v3.2"),
             ("qwen3.5-plus-02-15", "qwen3.5-plus"),
             ("kimi-k2-turbo-preview", "kimi-k2-turbo"),

@@ -1,13 +1,15 @@
 //! Hooks as the user knows them, by their script and plugin, with what each did over some time.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::Value;
 
+use crate::config::settings::Settings;
 use crate::inventory::Inventory;
 use crate::inventory::plugins::Plugin;
 use crate::model::startup::HookTotals;
@@ -22,6 +24,8 @@ const MOST_ROWS: usize = 3;
 /// A hook that takes this long on average is felt.
 const SLOW_MS: u64 = 500;
 const PLUGIN_ROOT: &str = "CLAUDE_PLUGIN_ROOT";
+/// These only set the scene for the program that does a hook's work.
+const PREPARATIONS: [&str; 6] = ["cd", "export", "set", "source", ".", "["];
 const SCRIPT_ENDINGS: [&str; 10] =
     [".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".ps1", ".cmd", ".bat"];
 
@@ -32,6 +36,9 @@ pub struct TimedHook {
     /// The name of its script, or else of its program.
     pub script: String,
     pub plugin: Option<String>,
+    /// What it runs. A transcript has the hook's `statusMessage` in place of that, if there is one.
+    #[serde(skip)]
+    real_command: String,
 }
 
 /// The hooks of the sessions that are wanted, those that failed most first.
@@ -52,13 +59,52 @@ pub fn gather(
         sum.total_ms += hook.total_ms;
         sum.exit_code = hook.exit_code.or(sum.exit_code);
     }
+    let by_message = if sums.is_empty() { BTreeMap::new() } else { commands_by_message(index) };
     let mut hooks = Vec::new();
     for totals in sums.into_values() {
-        let plugin = plugin_of(&totals.command, index.inventory);
-        hooks.push(TimedHook { script: script_of(&totals.command).into(), plugin, totals });
+        let real_command = match by_message.get(&(totals.event.clone(), totals.command.clone())) {
+            Some(commands) if commands.len() == 1 => commands.first().unwrap_or(&totals.command).clone(),
+            _ => totals.command.clone(),
+        };
+        let plugin = plugin_of(&real_command, index.inventory);
+        hooks.push(TimedHook { script: script_of(&real_command).into(), plugin, real_command, totals });
     }
     hooks.sort_by_key(|hook| Reverse((hook.totals.failures + hook.totals.timeouts, hook.totals.total_ms)));
     Ok(hooks)
+}
+
+/// The commands of today's hooks that have a `statusMessage`, by their event and that message. Both are masked, as
+/// those in history are.
+fn commands_by_message(index: &UsageIndex<'_>) -> BTreeMap<(String, String), BTreeSet<String>> {
+    let (inventory, env) = (index.inventory, index.env);
+    let global = Settings::global(env.places);
+    let mut declared: Vec<Value> = global.files.iter().map(|file| file.value["hooks"].clone()).collect();
+    for folder in &inventory.project_folders {
+        let settings = global.in_folder(env.places, folder);
+        let own = settings.files.iter().filter(|file| file.path.starts_with(folder));
+        declared.extend(own.map(|file| file.value["hooks"].clone()));
+    }
+    for plugin in inventory.plugins_on() {
+        let file: Value = serde_json::from_str(&hooks_file_of(plugin)).unwrap_or_default();
+        declared.push(file["hooks"].clone());
+    }
+
+    let mask = |text: &str| env.config.redactor.mask_command(text);
+    let mut found: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
+    for (event, groups) in declared.iter().filter_map(Value::as_object).flatten() {
+        let groups = groups.as_array().into_iter().flatten();
+        for hook in groups.filter_map(|group| group["hooks"].as_array()).flatten() {
+            if let (Some(message), Some(command)) = (hook["statusMessage"].as_str(), hook["command"].as_str())
+            {
+                found.entry((event.clone(), mask(message))).or_default().insert(mask(command));
+            }
+        }
+    }
+    found
+}
+
+fn hooks_file_of(plugin: &Plugin) -> String {
+    files::read_text(&plugin.folder.join("hooks/hooks.json")).ok().flatten().unwrap_or_default()
 }
 
 fn words(command: &str) -> impl Iterator<Item = &str> {
@@ -69,7 +115,9 @@ fn script_of(command: &str) -> &str {
     let is_script = |word: &&str| SCRIPT_ENDINGS.iter().any(|ending| word.ends_with(ending));
     let of_a_plugin = || words(command).find(|word| word.contains(PLUGIN_ROOT) && word.contains('/'));
     // `NAME=value` before the program may hold anything.
-    let program = || words(command).find(|word| !word.contains('='));
+    let programs =
+        command.split(['&', ';', '\n']).filter_map(|step| words(step).find(|word| !word.contains('=')));
+    let program = || programs.clone().find(|program| !PREPARATIONS.contains(program));
     last_part(
         words(command).filter(is_script).last().or_else(of_a_plugin).or_else(program).unwrap_or_default(),
     )
@@ -82,8 +130,7 @@ fn plugin_of(command: &str, inventory: &Inventory) -> Option<String> {
         inside.map(|rest| rest.trim_start_matches(['}', '"', '/'])).filter(|file| !file.is_empty()).collect();
     let is_there = |file: &Path| protected::allows(file) && file.is_file();
     let declares_it = |plugin: &&Plugin| {
-        let declared =
-            files::read_text(&plugin.folder.join("hooks/hooks.json")).ok().flatten().unwrap_or_default();
+        let declared = hooks_file_of(plugin);
         !paths.is_empty()
             && paths.iter().all(|file| declared.contains(file) || is_there(&plugin.folder.join(file)))
     };
@@ -139,7 +186,7 @@ pub fn text(hooks: &[TimedHook], all: bool, view: View<'_>) -> String {
     let mut out = format!("\n{}", table(view, 2, &columns, shown.iter().copied().map(row)));
     for hook in shown.iter().filter(|hook| hook.totals.failures > 0) {
         out += &view.paragraph(0, &how_it_fails(hook));
-        out += &format!("  {}\n", cut(&one_line(&hook.totals.command), view.width - 2));
+        out += &format!("  {}\n", cut(&one_line(&hook.real_command), view.width - 2));
     }
     if shown.iter().any(|hook| hook.totals.failures + hook.totals.timeouts > 0) {
         out += &view.paragraph(0, "A hook may have run more often, since a silent success leaves no record.");
@@ -171,6 +218,7 @@ mod tests {
             ("node \"${CLAUDE_PLUGIN_ROOT}/run.js\" \"${CLAUDE_PLUGIN_ROOT}/stop.mjs\"", "stop.mjs"),
             ("\"$CLAUDE_PLUGIN_ROOT\"/bin/gate stop", "gate"),
             ("TOKEN=abc /usr/bin/curl -s https://example.com/a", "curl"),
+            ("cd \"$CLAUDE_PROJECT_DIR\" && export CI=1; npm test", "npm"),
         ] {
             assert_eq!(script_of(command), script);
         }

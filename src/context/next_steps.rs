@@ -30,11 +30,8 @@ pub fn failing_hook(hooks: &[TimedHook], window: &Window, places: &Places) -> Op
         None => format!("failed {}", units::times(totals.failures as usize)),
     };
     let message = format!("The {} hook {} {what}.", totals.event, hook.name());
-    Some(NextStep::new(
-        Concern::FailingHookOrServer,
-        message,
-        places.command(&format!("context {}", window.label)),
-    ))
+    let command = places.command(&format!("context {}", window.label));
+    Some(NextStep::new(Concern::FailingHookOrServer, message, command).about([&totals.command]))
 }
 
 /// For while the review has nothing to take. `bill_usd` is over the same window as `costs`.

@@ -9,12 +9,13 @@ use foldhash::HashSet;
 use super::billing::ChargedSession;
 use super::spend::Spend;
 use super::{billing, cache, limits};
+use crate::config::settings::Settings;
 use crate::history::projects::ProjectNames;
 use crate::history::run_cost::RunCost;
 use crate::history::sync;
 use crate::history::tally::RunStats;
 use crate::model::invocation::Invocation;
-use crate::sys::clock::{Millis, Window};
+use crate::sys::clock::{DAY, Millis, Window};
 use crate::tune::models::{Advice, Adviser};
 use crate::usage::UsageIndex;
 
@@ -44,7 +45,7 @@ pub fn account<'a>(
         let start = time.start().saturating_sub(
             time.end().saturating_sub(*time.start()).saturating_add(window.length.is_none().into()),
         );
-        if index.store.reaches_back_to()?.is_some_and(|first| first <= start) {
+        if is_history_whole_since(start, index)? {
             times.push(start..=time.start() - 1);
         }
     }
@@ -57,6 +58,17 @@ pub fn account<'a>(
     let spend = spends.remove(0);
     let advice = adviser.finish(spend.totals.subagents_usd().unwrap_or(0.0));
     Ok(Account { spend, previous: spends.pop(), advice })
+}
+
+/// Claude Code deletes a transcript some days after its last record. What is left from before that, such as the start
+/// of a session that was resumed later or an agent's file, is no sign that the other sessions of its time were read.
+fn is_history_whole_since(start: Millis, index: &UsageIndex<'_>) -> Result<bool> {
+    let (store, env) = (index.store, index.env);
+    if store.reaches_back_to()?.is_none_or(|first| first > start) {
+        return Ok(false);
+    }
+    let kept_for = Settings::global(env.places).cleanup_days().saturating_mul(DAY);
+    Ok(start >= env.now.saturating_sub(kept_for) || store.has_anything_that_ended_by(start)?)
 }
 
 /// The account of these runs alone.

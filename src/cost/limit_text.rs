@@ -43,9 +43,9 @@ fn entry(usage: &LimitUse<'_>, spend: &Spend<'_>, view: View<'_>) -> String {
     let mut title = format!("{}: hit the {}", units::moment(hit.at, view.now), hit.kind.noun());
     if let Some(reset) = hit.resets_at {
         let wait = units::hours_and_minutes(reset - hit.at);
-        title += &format!(", blocked for {wait} until {}", units::moment(reset, view.now));
+        title += &format!(", {wait} before its reset at {}", units::moment(reset, view.now));
     }
-    let mut out = view.paint(BOLD, &title) + "\n";
+    let mut out = view.paint(BOLD, view.paragraph(0, &title).trim_end()) + "\n";
     let since = units::moment(*hit.window().start(), view.now);
     if usage.total.is_nothing() {
         return out + &view.paragraph(2, &format!("No session here had spent anything since {since}."));

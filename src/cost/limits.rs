@@ -46,8 +46,8 @@ pub fn hits(store: &Store) -> Result<Vec<LimitHit>> {
     Ok(group(store.limit_refusals()?))
 }
 
-/// `refusals` are in time order.
-fn group(refusals: Vec<LimitRefusal>) -> Vec<LimitHit> {
+/// The stops that these refusals belong to. `refusals` are in time order.
+pub fn group(refusals: Vec<LimitRefusal>) -> Vec<LimitHit> {
     let mut hits: Vec<LimitHit> = Vec::new();
     for LimitRefusal { ts, actor, limit } in refusals {
         let agent = actor.id().map(String::from);

@@ -16,12 +16,10 @@ const NOTABLE_SHARE: f64 = 0.25;
 const FEWEST_SESSIONS: usize = 8;
 
 pub fn limits_hit(account: &Account<'_>, window: &Window, places: &Places) -> Option<NextStep> {
-    let message = format!("{}. See what used it up.", limit_text::how_often(&account.spend.limits_hit)?);
-    Some(NextStep::new(
-        Concern::UsageLimit,
-        message,
-        places.command(&format!("cost {} --by limit", window.label)),
-    ))
+    let hits = &account.spend.limits_hit;
+    let message = format!("{}. See what used it up.", limit_text::how_often(hits)?);
+    let command = places.command(&format!("cost {} --by limit", window.label));
+    Some(NextStep::new(Concern::UsageLimit, message, command).about(hits.iter().map(|hit| hit.at)))
 }
 
 pub fn unusual_bill(account: &Account<'_>, window: &Window, places: &Places) -> Option<NextStep> {

@@ -12,7 +12,9 @@ use crate::output::table::{Column, table};
 use crate::output::{BOLD, View, units};
 use crate::sys::clock::Window;
 use crate::sys::text::short_id;
+use crate::tune;
 use crate::tune::model_text::{finding, remedy};
+use crate::tune::models::AdviceKind;
 
 const MOST_OUTLIERS: usize = 5;
 const QUALITY: &str = "Savings are for the same tokens, and say nothing of the answers' quality.";
@@ -43,7 +45,9 @@ pub fn text(
     let mut out = overview::headline(account, window, view);
     out += &match by {
         By::Agent => {
-            agents(spend, top, view) + &advice(account, top, view) + &outliers(&spend.outliers(), view)
+            agents(spend, top, view)
+                + &advice(account, window, top, view)
+                + &outliers(&spend.outliers(), view)
         }
         By::Limit => return out + &limit_text::list(limit_uses, spend.limits_hit.len(), spend, view),
         By::Part => overview::parts_in_detail(spend, top, view),
@@ -66,7 +70,7 @@ pub fn text(
     out
 }
 
-fn advice(account: &Account<'_>, top: usize, view: View<'_>) -> String {
+fn advice(account: &Account<'_>, window: &Window, top: usize, view: View<'_>) -> String {
     if account.advice.is_empty() {
         return String::new();
     }
@@ -75,8 +79,16 @@ fn advice(account: &Account<'_>, top: usize, view: View<'_>) -> String {
         out += &view.paragraph(2, &format!("{}: {}", advice.agent, finding(advice)));
         out += &view.paragraph(4, &remedy(advice, view));
     }
-    let closing = format!("{QUALITY} `agentctl tune` has more, and can make the edits.");
+    // A window with an end of its own has no one word.
+    let is_one_word = !window.label.contains(' ') && window.label != tune::default_window().label;
+    let tune = if is_one_word { format!("tune {}", window.label) } else { "tune".into() };
+    let closing = format!("{QUALITY} {}", check_first(&tune));
     out + &more(account.advice.len(), top) + &view.paragraph(2, &closing)
+}
+
+/// Only `tune` looks at the client, the provider and the other settings, any of which can make the advice harmful.
+fn check_first(tune: &str) -> String {
+    format!("Before an edit, run `agentctl {tune}`, which checks that it is safe in your setup.")
 }
 
 fn skills(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
@@ -127,7 +139,7 @@ fn agents(spend: &Spend<'_>, top: usize, view: View<'_>) -> String {
             unit.cell(per_run),
             agent.model().map_or(units::UNKNOWN.into(), short_model),
             cheaper.map_or(String::new(), |on| {
-                format!("{} on {}", units::money(Some(on.usd_per_run)), on.family.name)
+                format!("{} on {}", units::money(Some(on.usd_per_run)), short_model(&on.family.newest))
             }),
         ]
     };
@@ -220,7 +232,7 @@ pub fn fields(account: &Account<'_>, view: View<'_>) -> Vec<(&'static str, Strin
         cheaper.push(format!(
             "{} on {}",
             units::money(Some(alternative.usd_per_run)),
-            alternative.family.name
+            short_model(&alternative.family.newest)
         ));
     }
     if !cheaper.is_empty() {
@@ -234,7 +246,11 @@ pub fn fields(account: &Account<'_>, view: View<'_>) -> Vec<(&'static str, Strin
         ));
     }
     for advice in &account.advice {
-        fields.push(("advice", format!("It {} {}", finding(advice), remedy(advice, view))));
+        let mut words = format!("It {} {}", finding(advice), remedy(advice, view));
+        if advice.kind == AdviceKind::InheritsModel {
+            words += &format!(" {}", check_first("tune"));
+        }
+        fields.push(("advice", words));
     }
     fields
 }

@@ -15,7 +15,7 @@ pub const DAILY_FAILED: &str = "The daily job failed.";
 /// `is_daily` is for the daily job itself, whose earlier runs no longer matter.
 pub fn setup_step(target: &Target<'_>, index: &UsageIndex<'_>, is_daily: bool) -> Option<NextStep> {
     let step = |message: &str, words: &str| {
-        Some(NextStep::new(Concern::Recording, message, target.places.command(words)))
+        Some(NextStep::new(Concern::Recording, message, target.places.command(words)).about([message]))
     };
     if is_hook_broken(target, index) {
         let is_missing = HookFile::load(target).is_ok_and(|file| file.our_call(EVENTS[0]).is_none());

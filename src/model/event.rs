@@ -79,15 +79,8 @@ pub struct Response {
     pub has_text: bool,
     /// How the turn ends if nothing follows.
     pub ending: Option<Ending>,
-    pub provider: Option<Provider>,
-}
-
-/// Who served a response, where the log shows it.
-#[derive(Clone, Debug)]
-pub enum Provider {
-    Bedrock,
-    Vertex,
-    Named(Box<str>),
+    /// Who served it, where the log gives a name.
+    pub provider: Option<Box<str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, IntoStaticStr)]

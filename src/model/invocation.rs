@@ -59,6 +59,8 @@ pub struct Invocation {
     /// How hard the model was told to think.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub effort: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cloud: Option<super::Cloud>,
     /// Why it failed or was cut short, where the transcript says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
@@ -243,6 +245,7 @@ impl Invocation {
             denied_tool_calls: other.denied_tool_calls,
             tool_problems: other.tool_problems,
             effort: other.effort,
+            cloud: other.cloud,
             agent_id: other.agent_id,
             subagent_type: other.subagent_type,
             ..own

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 pub use cause::{BUDGET_REFUSAL, Cause};
-pub use request::{CacheMiss, Request, Tokens, call_key};
+pub use request::{CacheMiss, Cloud, Request, Tokens, call_key};
 
 /// What can be added to Claude Code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -15,6 +15,9 @@ pub struct NextStep {
     pub command: String,
     /// What it would have saved in the last 30 days.
     pub saving_usd: Option<f64>,
+    /// The files, runs or the like that it is about. It is news when one of them is.
+    #[serde(skip)]
+    pub subjects: Vec<String>,
 }
 
 /// What is broken comes first, the most urgent at the top.
@@ -34,7 +37,11 @@ pub enum Concern {
 
 impl NextStep {
     pub fn new(concern: Concern, message: impl Into<String>, command: String) -> Self {
-        Self { concern, message: message.into(), command, saving_usd: None }
+        Self { concern, message: message.into(), subjects: vec![command.clone()], command, saving_usd: None }
+    }
+
+    pub fn about(self, subjects: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { subjects: subjects.into_iter().map(|subject| subject.to_string()).collect(), ..self }
     }
 
     pub fn saving(self, usd: f64) -> Self {

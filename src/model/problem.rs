@@ -42,6 +42,12 @@ pub enum Refuser {
     /// No rule allows the call, and nobody was there to be asked.
     NobodyToAsk,
     AutoMode,
+    /// Plan mode allows no change, whatever the rules.
+    PlanMode,
+    /// The command reaches outside the session's working folders.
+    WorkingFolders,
+    /// Claude Code cannot match the command against rules, as with `$(…)`, or `cd` before `git`.
+    FormOfCommand,
     /// The hook with this command.
     Hook(String),
 }

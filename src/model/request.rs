@@ -37,6 +37,16 @@ pub struct Request {
     /// Why the server says that it missed the cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_miss: Option<CacheMiss>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cloud: Option<Cloud>,
+}
+
+/// Who served a Claude model in place of Anthropic. The model's id need not show it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cloud {
+    Bedrock,
+    Vertex,
 }
 
 /// The name of each tool that a request called, in the order of [`call_key`]. A bill goes through every request,
@@ -159,6 +169,7 @@ impl Request {
         }
         self.is_silent &= other.is_silent;
         self.cache_miss = self.cache_miss.or(other.cache_miss);
+        self.cloud = self.cloud.or(other.cloud);
         if other.model > self.model {
             self.model = other.model;
         }

@@ -112,12 +112,20 @@ fn ran_on_another_model(run: &Invocation, definition: &Definition, families: &Fa
     if run.ts < definition.modified && run.requested_model.is_none() {
         return false;
     }
-    // A user who has pointed `sonnet` at another vendor's model gets what the file asks for.
-    let Some(family) = families.family_of(ran_on) else { return false };
     let alias = named.split('[').next().unwrap_or_default().to_ascii_lowercase();
-    match families.named(&alias) {
-        Some(wanted) => wanted.name != family.name,
-        None => families.family_of(named).is_some() && plain_id(named) != plain_id(ran_on),
+    match (families.named(&alias), families.family_of(ran_on)) {
+        (Some(wanted), Some(family)) => wanted.name != family.name,
+        (None, Some(_)) if families.family_of(named).is_some() => plain_id(named) != plain_id(ran_on),
+        // A user who has pointed `sonnet` at another vendor's model gets what the file asks for, and a gateway may
+        // rename a model. So with other vendors' models, only a call that asked for something else is sure.
+        _ => {
+            let is_the_named_one =
+                |model: &str| model.eq_ignore_ascii_case(&alias) || model.eq_ignore_ascii_case(named);
+            let asked_for = run.requested_model.as_deref().filter(|model| *model != "inherit");
+            alias != "inherit"
+                && asked_for.is_some_and(|model| !is_the_named_one(model))
+                && !is_the_named_one(ran_on)
+        }
     }
 }
 

@@ -50,5 +50,6 @@ pub fn worst(index: &UsageIndex<'_>) -> Result<Option<NextStep>> {
     Ok(worst.map(|(problem, name, words)| {
         let message = format!("{name} has a problem: {}.", text::summary(&problem));
         NextStep::new(Concern::AgentProblem, message, env.places.command(&words))
+            .about([format!("{name} {:?} {:?}", problem.kind, problem.subject)])
     }))
 }

@@ -42,7 +42,10 @@ const INSIGNIFICANT: [&str; 26] = [
 ];
 /// Taking one of these off joins `reviewer`, `reviews` and `reviewing`, or `optimizer` and `optimization`.
 const ENDINGS: [&str; 14] =
-    ["ions", "ion", "ing", "ure", "ors", "or", "ers", "er", "ies", "ed", "es", "y", "e", "s"];
+    ["ications", "ication", "ions", "ion", "ing", "ure", "ors", "or", "ers", "er", "ed", "es", "e", "s"];
+/// These come off what is left, in turn. `refactor` loses its `or` as an ending, so `refactoring` must lose it too.
+/// The others join `deployment` with `deployer`, and `verify` with `verifier`.
+const INNER_ENDINGS: [&str; 4] = ["or", "ment", "y", "i"];
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SimilarRuns {
@@ -116,8 +119,7 @@ fn stem(word: &str) -> String {
         word.strip_suffix(ending).filter(|rest| rest.len() >= SHORTEST_WORD).map(String::from)
     };
     let stem = ENDINGS.iter().find_map(|ending| without(word, ending)).unwrap_or(word.into());
-    // `refactor` loses its `or` as an ending, so `refactoring` must lose it too.
-    let mut stem: Vec<char> = without(&stem, "or").unwrap_or(stem).chars().collect();
+    let mut stem: Vec<char> = stem.chars().collect();
     // `debugger` and `planning` double their last letter.
     if stem.len() >= 4 && stem[stem.len() - 1] == stem[stem.len() - 2] {
         stem.pop();
@@ -126,7 +128,11 @@ fn stem(word: &str) -> String {
     if stem.len() >= 7 && stem.ends_with(&['a', 't']) {
         stem.truncate(stem.len() - 2);
     }
-    stem.into_iter().collect()
+    let mut stem: String = stem.into_iter().collect();
+    for ending in INNER_ENDINGS {
+        stem = without(&stem, ending).unwrap_or(stem);
+    }
+    stem
 }
 
 #[cfg(test)]
@@ -148,6 +154,10 @@ mod tests {
             ("query-optimizer", "Optimization of the slow query"),
             ("dependency-updater", "Update the dependencies"),
             ("refactoring-specialist", "Refactor the parser"),
+            ("code-simplifier", "Simplify the cart"),
+            ("verifier", "Verification of the fix"),
+            ("deployer", "Deployment of the shop"),
+            ("documenter", "Write the documentation"),
             ("monitor", "Monitoring the queue"),
             ("python-pro", "Port the script to Python"),
         ] {

@@ -86,7 +86,7 @@ pub fn fix(problem: &AgentProblem, definition: Option<&Definition>, env: Env<'_>
              `env` in your settings."
         ),
         ProblemKind::Timeout => format!("Say in {instructions} to ask less of {subject} in one call."),
-        ProblemKind::OtherModel => other_model(problem, env),
+        ProblemKind::OtherModel => other_model(problem, definition, env),
         ProblemKind::TurnLimit => match own_file {
             Some(_) => format!("Raise `maxTurns` in {instructions}, or give it smaller tasks."),
             None => "Give it smaller tasks.".into(),
@@ -130,6 +130,18 @@ fn denial(problem: &AgentProblem, instructions: &str, report: &str, env: Env<'_>
         Some(Refuser::NobodyToAsk) => {
             format!("No rule allows it, and nobody could be asked. If it should be allowed, {allow}.")
         }
+        Some(Refuser::PlanMode) => format!(
+            "It ran in plan mode, which allows no change. Take out any `permissionMode: plan`, or say in {instructions} \
+             only to read."
+        ),
+        Some(Refuser::WorkingFolders) => format!(
+            "It reached outside the session's folders. Add the folder to `permissions.additionalDirectories`, or say in \
+             {instructions} to stay inside; `{report}` shows the calls."
+        ),
+        Some(Refuser::FormOfCommand) => format!(
+            "Claude Code could not check the command against your rules, and nobody could be asked. Say in \
+             {instructions} to run one plain command at a time, with no `cd` or `$(…)`; `{report}` shows the calls."
+        ),
         Some(Refuser::AutoMode) => format!("Auto mode refused it. If it is safe, {allow}."),
         _ => format!(
             "The transcript does not say what refused it; `{report}` shows the calls. To allow them, {allow}."
@@ -251,7 +263,7 @@ fn unknown_tool(
     }
 }
 
-fn other_model(problem: &AgentProblem, env: Env<'_>) -> String {
+fn other_model(problem: &AgentProblem, definition: Option<&Definition>, env: Env<'_>) -> String {
     let run = &problem.last;
     match (&run.requested_model, &run.skill) {
         (Some(model), Some(skill)) => format!(
@@ -270,17 +282,22 @@ fn other_model(problem: &AgentProblem, env: Env<'_>) -> String {
         (None, _) => {
             let settings = settings_of_last_run(problem, env);
             let variables = settings.merged("env");
-            let is_about_it =
-                |name: &&&str| name.contains("SUBAGENT_MODEL") || name.starts_with("ANTHROPIC_DEFAULT_");
-            let set: Vec<String> = variables
-                .keys()
-                .filter(is_about_it)
-                .map(|name| format!("{name} ({})", place(name, variables[name].1, env)))
-                .collect();
+            let named = definition.and_then(Definition::agent).and_then(|agent| agent.model.as_deref());
+            let alias = named.unwrap_or_default().split('[').next().unwrap_or_default();
+            let meaning_of_alias = format!("ANTHROPIC_DEFAULT_{}_MODEL", alias.to_ascii_uppercase());
+            let mut set = Vec::new();
+            for (name, (_, file)) in variables {
+                if name.contains("SUBAGENT_MODEL") || name == meaning_of_alias {
+                    set.push(format!("{name} ({})", place(name, file, env)));
+                }
+            }
+            if let Some((_, file)) = settings.get(&["availableModels"]) {
+                set.push(format!("`availableModels` ({})", place("availableModels", file, env)));
+            }
             if set.is_empty() {
                 "No call chose that model, so a variable or a setting did. Look for CLAUDE_CODE_SUBAGENT_MODEL in your shell, and `availableModels` in settings.".into()
             } else {
-                format!("No call chose that model, so a variable did. Check {}.", some_of(set, 3))
+                format!("No call chose that model, so your settings did. Check {}.", some_of(set, 3))
             }
         }
     }

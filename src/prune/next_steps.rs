@@ -31,7 +31,8 @@ pub fn broken_files(review: &Review<'_>, places: &Places) -> Option<NextStep> {
             words += &format!(" {}", places.for_shell(definition.path()));
         }
     }
-    Some(NextStep::new(Concern::BrokenFile, message, places.command(&words)))
+    let paths = broken.iter().map(|definition| definition.path().display());
+    Some(NextStep::new(Concern::BrokenFile, message, places.command(&words)).about(paths))
 }
 
 pub fn failing_servers(review: &Review<'_>, places: &Places) -> Option<NextStep> {
@@ -41,7 +42,7 @@ pub fn failing_servers(review: &Review<'_>, places: &Places) -> Option<NextStep>
     let message =
         format!("{} did not start: {}.", counted(names.len(), "MCP server"), some_of(&names, NAMES_SHOWN));
     let command = places.command(&shell::with_name("show", names.first()?, "--kind mcp"));
-    Some(NextStep::new(Concern::FailingHookOrServer, message, command))
+    Some(NextStep::new(Concern::FailingHookOrServer, message, command).about(names))
 }
 
 /// `cost_of` gives what an item has cost in context in the last 30 days.
@@ -59,5 +60,6 @@ pub fn removal(plan: &Plan<'_>, cost_of: impl Fn(&Item<'_>) -> f64, places: &Pla
     }
     let usd = ready.iter().flat_map(|candidate| &candidate.items).map(|item| cost_of(item)).sum();
     let command = places.command(if plan.asked.is_plain() { "prune" } else { "prune --kind all" });
-    Some(NextStep::new(Concern::Review, message + ".", command).saving(usd))
+    let names = ready.iter().map(|candidate| &candidate.id().name);
+    Some(NextStep::new(Concern::Review, message + ".", command).saving(usd).about(names))
 }

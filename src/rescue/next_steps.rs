@@ -14,5 +14,6 @@ pub fn rescue_step(runs: &[CutOff], places: &Places) -> Option<NextStep> {
     if let Some(usd) = runs.iter().filter_map(|run| run.cost_usd).reduce(|sum, usd| sum + usd) {
         message += &format!(", with {} of work done", units::money(Some(usd)));
     }
-    Some(NextStep::new(Concern::CutOffWork, message + ".", places.command("rescue")))
+    let step = NextStep::new(Concern::CutOffWork, message + ".", places.command("rescue"));
+    Some(step.about(runs.iter().map(|run| format!("{} {}", run.agent_id, run.ts))))
 }

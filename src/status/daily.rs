@@ -12,7 +12,7 @@ use crate::sys::stable_hash;
 use crate::sys::text::{counted, listed_with_and};
 use crate::usage::UsageIndex;
 
-/// For each of the summary's steps, by its command, when a summary first had it.
+/// For each subject of the summary's steps, when a summary first had it.
 const STEPS_SEEN: &str = "daily_steps";
 /// A step stays new when the job runs again on the same day, but not for the next morning's run, which may be early.
 const NEW_FOR: Millis = DAY - 4 * HOUR;
@@ -66,11 +66,15 @@ fn new_steps(status: &Standing<'_>, index: &UsageIndex<'_>) -> Result<Vec<String
     let mut seen = BTreeMap::new();
     let mut numbers = Vec::new();
     for (at, step) in status.next_steps().iter().enumerate() {
-        // A command may hold a name that the user's patterns mask, so only its hash is stored.
-        let key = stable_hash(&step.command);
-        let first_seen = before.get(&key).copied().unwrap_or(now).min(now);
-        seen.insert(key, first_seen);
-        if now - first_seen < NEW_FOR {
+        let mut is_new = false;
+        for subject in &step.subjects {
+            // A subject may hold a name that the user's patterns mask, so only its hash is stored.
+            let key = stable_hash(format!("{:?} {subject}", step.concern));
+            let first_seen = before.get(&key).copied().unwrap_or(now).min(now);
+            seen.insert(key, first_seen);
+            is_new |= now - first_seen < NEW_FOR;
+        }
+        if is_new {
             numbers.push((at + 1).to_string());
         }
     }

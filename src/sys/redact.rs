@@ -170,6 +170,8 @@ mod tests {
                 "curl -s https://api.example.org/[REDACTED] -d a=1",
             ),
             ("curl 'https://example.org?k=Zq7 two' -s", "curl 'https://example.org?[REDACTED]' -s"),
+            ("curl https://a.org/?t=$(date +%s)Zq7\\\nZq7 -s", "curl https://a.org/[REDACTED] -s"),
+            ("curl \"https://a.org/$(date \"+%s\")Zq7\" -s", "curl \"https://a.org/[REDACTED]\" -s"),
             ("curl -d done ntfy.sh/Zq7", "curl -d done ntfy.sh/[REDACTED]"),
             ("notify --to=gotify://10.0.0.1:80/Zq7", "notify --to=gotify://10.0.0.1:80/[REDACTED]"),
             ("apprise -b done tgram://123:Zq7/42", "apprise -b done tgram://[REDACTED]"),

@@ -251,12 +251,16 @@ pub fn mask_urls(command: &str) -> Cow<'_, str> {
             r"\$\{?\w*(?:HOST|URL|SERVER|ENDPOINT)\w*\}?",
         ];
         let host = format!("(?:{})", hosts.join("|"));
+        // The shell's word goes on through a command's substitution, and past an escaped space or line break.
+        let inside_a_word = r"\$\([^)]*\)|`[^`]*`|\\\s+";
         // In quotes, a URL may hold spaces, and the shell's word may go on after the closing quote.
         let quoted = format!(
-            r#"(?<double>"{host}[/?\#])[^"]+(?:"["'\w$]\S*)?|(?<single>'{host}[/?\#])[^']+(?:'["'\w$]\S*)?"#
+            r#"(?<double>"{host}[/?\#])(?:{inside_a_word}|[^"])+(?:"["'\w$]\S*)?|(?<single>'{host}[/?\#])[^']+(?:'["'\w$]\S*)?"#
         );
-        Regex::new(&format!(r"{quoted}|(?<bare>(?:^|[\s=(]){host}[/?\#]|://[^\s/?\#]+[/?\#])\S+"))
-            .expect("a fixed pattern")
+        Regex::new(&format!(
+            r"{quoted}|(?<bare>(?:^|[\s=(]){host}[/?\#]|://[^\s/?\#]+[/?\#])(?:{inside_a_word}|\S)+"
+        ))
+        .expect("a fixed pattern")
     });
     // Apprise has a token in the place of the host, as in `tgram://123:TOKEN/42`. A real host has a dot.
     static WITHOUT_A_HOST: LazyLock<Regex> = LazyLock::new(|| {

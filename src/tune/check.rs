@@ -20,6 +20,7 @@ use crate::history::parts;
 use crate::history::requests::{Payer, PricedRequest, SessionFamily};
 use crate::history::store::Store;
 use crate::history::tally::RunStats;
+use crate::model::Cause;
 use crate::model::invocation::{Invocation, Status};
 use crate::model::{ANSWERING_TOOLS, Actor};
 use crate::sys::clock::{DAY, Millis};
@@ -150,7 +151,8 @@ impl EditCheck {
         families: &Families,
     ) {
         // A `model` in the call beats the edit, so such a run says nothing about it.
-        let is_beside_the_point = self.edit.kind == Tuning::Model && chooses_its_model(run);
+        let is_beside_the_point =
+            self.edit.kind == Tuning::Model && chooses_its_model(run) || was_unlucky(run);
         if run.status == Status::Running || run.ts < self.at - LOOK_BACK || is_beside_the_point {
             return;
         }
@@ -200,7 +202,8 @@ impl EditCheck {
             }
             // The sum is `None` if any request has no price.
             let usd: Option<f64> = own.iter().map(|priced| priced.usd.as_ref().ok()).sum();
-            let has_failed = family.runs.iter().any(|run| run.failed && run.session_id == session.id);
+            let has_failed =
+                family.runs.iter().any(|run| run.failed && !was_unlucky(run) && run.session_id == session.id);
             if session.began < self.at {
                 self.before.add(usd, has_failed);
             } else {
@@ -257,6 +260,13 @@ impl EditCheck {
         }
         Ok(())
     }
+}
+
+/// Whether a limit, an outage or an exit cut it off, which says nothing about an edit. A request that the provider
+/// refused as wrong does, since the edit may have asked for what the provider lacks.
+fn was_unlucky(run: &Invocation) -> bool {
+    let is_passing = |cause: Cause| !matches!(cause, Cause::Http(400 | 403 | 404 | 413 | 422));
+    run.is_cut_off() && run.cause.is_some_and(is_passing)
 }
 
 /// The list that an edit of `tools` wrote. No other edit's value is a list.

@@ -17,9 +17,11 @@ pub fn finding(advice: &Advice<'_>) -> String {
         units::money(Some(advice.cost_usd))
     );
     let model = &advice.wanted_model;
+    // What an alias means differs between providers, and so does its price.
+    let meant = some_of(advice.priced_as.iter().map(|model| short_model(model)), 2);
     let outcome = match advice.saving_usd() {
-        Some(saving) => format!("{model} would save {}", units::money(Some(saving))),
-        None => format!("{model} would cost {}", units::money(Some(advice.wanted_usd))),
+        Some(saving) => format!("{meant} would save {}", units::money(Some(saving))),
+        None => format!("{meant} would cost {}", units::money(Some(advice.wanted_usd))),
     };
     match advice.kind {
         AdviceKind::InheritsModel if advice.runs_by_request == advice.runs => {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::linked_files::LinkedFiles;
-use super::provider::Aliases;
+use super::provider::{Aliases, as_served};
 use super::settings::{FolderId, Folders, SUBAGENT_MODEL};
 use super::{WORTH_READING_SHARE, WORTH_READING_USD};
 use crate::config::families::{Families, Family};
@@ -257,7 +257,7 @@ impl<'a, 'e> Adviser<'a, 'e> {
         } else {
             runs.on_other_models.push(RunOnOtherModel {
                 ts: run.ts,
-                model: model.clone(),
+                model: as_served(model, run.cloud).into(),
                 folder,
                 cost: cost.clone(),
                 is_fully_counted: run.tokens_complete,
@@ -276,7 +276,7 @@ impl<'a, 'e> Adviser<'a, 'e> {
             && let Some(family) = self.families.family_of(served)
             && alias.eq_ignore_ascii_case(&family.name)
         {
-            self.aliases.note(family, served, run.ts, self.folders.get(folder));
+            self.aliases.note(family, &as_served(served, run.cloud), run.ts, self.folders.get(folder));
         }
     }
 

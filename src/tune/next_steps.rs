@@ -14,7 +14,7 @@ pub fn tuning_steps(findings: &Findings, places: &Places) -> Vec<NextStep> {
     let mut steps = Vec::new();
     if let Some(check) = findings.applied.iter().find(|check| check.has_done_harm()) {
         let message = format!("\"{}\" made things worse.", text::title(&check.edit));
-        steps.push(NextStep::new(Concern::HarmfulChange, message, places.command("tune")));
+        steps.push(NextStep::new(Concern::HarmfulChange, &message, places.command("tune")).about([message]));
     }
     let mut kinds = Vec::new();
     for proposal in &findings.proposals {
@@ -34,7 +34,8 @@ pub fn tuning_steps(findings: &Findings, places: &Places) -> Vec<NextStep> {
             units::share(proposal.saving_usd, findings.bill_usd)
         );
         let command = places.command(&format!("tune --only {}", proposal.edit.kind.into_str()));
-        steps.push(NextStep::new(Concern::Money, message, command).saving(proposal.saving_usd));
+        let step = NextStep::new(Concern::Money, message, command).saving(proposal.saving_usd);
+        steps.push(step.about([text::title(&proposal.edit)]));
     }
     steps
 }

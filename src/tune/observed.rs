@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use smol_str::SmolStr;
 
 use super::models::{Adviser, ModelSource, chooses_its_model};
+use super::provider::as_served;
 use super::replay::{self, Savings};
 use super::settings::FolderId;
 use crate::config::prices;
@@ -143,7 +144,7 @@ impl<'a, 'e> Observed<'a, 'e> {
         self.adviser.add(run, cost.as_ref(), source);
 
         let folder = self.adviser.folder_of(run);
-        let route = run.model.as_ref().map(|model| Route { folder, model: model.into() });
+        let route = run.model.as_ref().map(|model| Route { folder, model: as_served(model, run.cloud) });
         let size = largest_request(run, requests);
         if let Some(route) = route.as_ref().filter(|_| !run.failed) {
             self.shown.entry(route.clone()).or_default();
@@ -190,7 +191,7 @@ impl<'a, 'e> Observed<'a, 'e> {
             if request.tokens.prompt() == 0 {
                 continue;
             }
-            let route = Route { folder, model: request.model.clone() };
+            let route = Route { folder, model: as_served(&request.model, request.cloud) };
             let traffic = if is_main { &mut self.main_conversations } else { &mut self.subagents };
             traffic.add(Some(&route), request.tokens.prompt());
             let shown = self.shown.entry(route).or_default();

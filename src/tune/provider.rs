@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 
+use smol_str::{SmolStr, format_smolstr};
+
 use super::settings::{FolderSettings, SetKey};
 use crate::config::families::Family;
 use crate::config::prices::{Prices, plain_id};
+use crate::model::Cloud;
 use crate::sys::clock::Millis;
 
 const ANTHROPICS_ADDRESS: &str = "https://api.anthropic.com";
@@ -35,6 +38,16 @@ enum IdStyle {
     Vertex,
     /// `anthropic/claude-sonnet-4.5`, or another vendor's model.
     Gateway,
+}
+
+/// A model's id with the mark of the cloud that served it. A cloud may answer with Anthropic's own spelling, and show
+/// only in the ids of its messages. All that `tune` works out about providers starts from an id like this.
+pub fn as_served(model: &str, cloud: Option<Cloud>) -> SmolStr {
+    match cloud.filter(|_| IdStyle::new(model) == IdStyle::Anthropic) {
+        Some(Cloud::Bedrock) => format_smolstr!("anthropic.{model}"),
+        Some(Cloud::Vertex) => format_smolstr!("{model}@latest"),
+        None => model.into(),
+    }
 }
 
 impl Endpoint {

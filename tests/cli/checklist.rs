@@ -180,10 +180,23 @@ fn a_filter_narrows_the_keys_and_enter_applies_nothing_that_is_hidden() {
     for letter in ["g", "o", "z"] {
         terminal.answer("go back", letter);
     }
-    assert_mentions(&terminal.answer("go back", "\r"), &["2 of 3 rows", "No row has \"goz\""]);
+    assert_mentions(&terminal.answer("go back", "\x7f"), &["/goz_ 0 of 3 rows"]);
+    assert_mentions(&terminal.answer("go back", "\r"), &["/go_ 2 of 3 rows"]);
     assert!(!terminal.answer(KEYS, "n").contains("rust-lint"));
     assert_mentions(&terminal.answer(KEYS, "\r"), &["1 of 3 ticked", "Enter show all"]);
     assert_mentions(&terminal.answer(KEYS, "\r"), &["[x] rust-lint", "Enter apply"]);
     assert_mentions(&terminal.finish(), &["archived rust-lint"]);
     assert_eq!(verdicts(&home), ["go-lint remove", "go-test remove"]);
+}
+
+#[test]
+fn a_row_leaves_out_the_words_that_many_descriptions_open_with() {
+    let home = idle_home(&["a", "b", "c"]);
+    for (name, job) in [("a", "bake bread"), ("b", "brew tea"), ("c", "mend nets")] {
+        let text = format!("---\nname: {name}\ndescription: Use this agent when you need to {job}.\n---\n");
+        crate::agents::set_age(&home, &home.write(&format!(".claude/agents/{name}.md"), text), 100);
+    }
+    let mut terminal = open_checklist(&home, &[]);
+    assert_mentions(&terminal.answer(KEYS, "q"), &["…bake bread.", "…mend nets."]);
+    terminal.finish();
 }

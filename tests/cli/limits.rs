@@ -69,7 +69,7 @@ fn every_screen_calls_it_a_limit() {
     );
     assert_eq!(home.json(&["rescue"])["runs"][0]["resets_at"], "2026-06-15T13:00:00.000Z");
     let report = home.ok(&["report", "early"]);
-    assert_mentions(&report, &["stopped by the five-hour limit", "cost --by limit"]);
+    assert_mentions(&report, &["stopped by the five-hour limit", "cost all --by limit"]);
     assert!(!report.contains("fewer agents"), "{report}");
     home.ok(&["daily"]);
     assert_mentions(&home.read(".claude/logs/agent-usage-latest.md"), &["(1 cut off).", "stopped you once"]);
@@ -154,4 +154,17 @@ fn a_report_opens_with_a_large_context_and_advises_only_on_what_the_user_did() {
     assert!(!screens.contains("rewind") && !screens.contains("/compact"), "{screens}");
     let page = home.read(&format!("{DATA}/reports/s1/report.html"));
     assert!(page.find("Size of the context") < page.find("<h2>Findings"));
+}
+
+#[test]
+fn a_report_tells_of_the_last_stop_where_only_words_say_what_it_was() {
+    let home = Home::new();
+    let mut main = home.session("s1", 30 * HOUR);
+    for ago in [29 * HOUR, 2 * HOUR, HOUR] {
+        main.say("Working.");
+        main.now = home.now - ago;
+        main.usage_limit(0);
+    }
+    home.save(&main);
+    assert_mentions(&home.ok(&["report", "s1"]), &["stopped it at 2026-06-15 10:00."]);
 }

@@ -115,10 +115,34 @@ fn a_name_that_a_dropped_pattern_masked_whole_still_holds() {
 #[test]
 fn a_hooks_script_is_searched_wherever_it_lies() {
     let home = lived_in();
-    home.write("code/plugins/review.sh", "claude -p --no-session-persistence --agent spare go\n");
-    let hook = json!({"type": "command", "command": "sh ~/code/plugins/review.sh"});
-    home.write(SETTINGS, json!({"hooks": {"SessionEnd": [{"hooks": [hook]}]}}).to_string());
-    assert_eq!(verdict(&home, "spare"), "needed");
+    for (command, script, want) in [
+        ("sh ~/code/plugins/review.sh", "code/plugins/review.sh", "needed"),
+        ("bash -c 'sh ~/bin/a.sh'; true", "bin/a.sh", "needed"),
+        ("cd ~/bin && ./b.sh", "bin/b.sh", "needed"),
+        (r#"sh "${CLAUDE_CONFIG_DIR:-$HOME/.claude}/scripts/c.sh""#, ".claude/scripts/c.sh", "needed"),
+        (r#""$CLAUDE_PROJECT_DIR"/d.sh"#, "shop/d.sh", "needed"),
+        ("jq -r .command >> ~/commands.log", "commands.log", "remove"),
+    ] {
+        home.write(script, "claude -p --no-session-persistence --agent spare go\n");
+        let hook = json!({"type": "command", "command": command});
+        home.write(SETTINGS, json!({"hooks": {"SessionEnd": [{"hooks": [hook]}]}}).to_string());
+        assert_eq!(verdict(&home, "spare"), want, "{command}");
+    }
+}
+
+#[test]
+fn a_scheduled_prompt_needs_a_server_or_a_plugins_part_by_its_bare_name() {
+    let home = lived_in();
+    home.write("plugins/idle/skills/close-books/SKILL.md", "---\ndescription: Closes them.\n---\n");
+    home.write(
+        ".claude.json",
+        r#"{"mcpServers": {"wine-cellar": {"command": "x"}, "notes": {"command": "y"}}}"#,
+    );
+    let are_needed = || ["idle@market", "wine-cellar", "notes"].map(|name| verdict(&home, name) == "needed");
+    assert_eq!(are_needed(), [false; 3]);
+    let task = json!({"tasks": [{"prompt": "Do close-books, query wine-cellar and take notes"}]});
+    home.write("shop/.claude/scheduled_tasks.json", task.to_string());
+    assert_eq!(are_needed(), [true, true, false]);
 }
 
 #[test]

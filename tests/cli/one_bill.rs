@@ -168,6 +168,54 @@ fn a_proxys_early_estimate_gives_way_to_the_finished_line_in_the_status_line_too
 }
 
 #[test]
+fn the_status_line_counts_an_agent_whose_file_has_expired_at_its_new_price() {
+    let home = Home::new();
+    let mut main = home.session("s1", HOUR);
+    let (call, mut own) = launch(&mut main, "helper", "a1");
+    own.usage = [1_000_000, 0, 0, 0];
+    own.say("Done.");
+    main.notify(&call, "a1", "completed");
+    let (file, event) =
+        (home.save_agent(&own, "a1", "helper", Some(&call)), hook_event(&home.save(&main), ""));
+    home.ok(&["sync"]);
+    assert_eq!(home.feed(&["statusline"], event.clone()).stdout, "1 subagent · $3.00\n");
+    std::fs::remove_file(file).unwrap();
+    home.write(CONFIG, format!("prices.{} = {{ input = 7 }}", own.model));
+    assert_eq!(home.json(&["cost"])["subagents_usd"], 7.0);
+    assert_eq!(home.feed(&["statusline"], event).stdout, "1 subagent · $7.00\n");
+}
+
+#[test]
+fn no_period_is_compared_whose_sessions_may_have_expired_unread() {
+    let home = Home::new();
+    let mut resumed = home.session("resumed", 70 * DAY);
+    resumed.say("Begun.");
+    resumed.now = home.now - DAY;
+    resumed.say("Resumed.");
+    home.save(&resumed);
+    assert!(home.json(&["cost", "30d"])["previous"].is_null());
+    assert!(home.json(&["cost", "7d"])["previous"].is_object());
+
+    let mut ended = home.session("ended", 65 * DAY);
+    ended.say("Done.");
+    home.save(&ended);
+    assert!(home.json(&["cost", "30d"])["previous"].is_object());
+}
+
+#[test]
+fn projects_that_a_pattern_masks_alike_are_not_added_up_in_silence() {
+    let home = Home::new();
+    for project in ["client-acme", "client-beta", "shop"] {
+        let mut main = Script::new(project, &home.path(project).to_string_lossy(), home.now - HOUR);
+        home.delegate(&mut main, "helper");
+        home.save(&main);
+    }
+    let warns = |project: &str| home.run(&["cost", "--project", project]).stderr.contains("several projects");
+    home.write(CONFIG, "redact = ['acme', 'beta', 'sho']");
+    assert_eq!(["client-acme", "shop"].map(warns), [true, false]);
+}
+
+#[test]
 fn a_compaction_makes_a_lower_bound_unless_a_helpers_file_has_its_request() {
     let home = Home::new();
     let mut main = home.session("s1", HOUR);

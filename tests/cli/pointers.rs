@@ -73,6 +73,21 @@ fn a_failing_hook_and_a_failing_server_lead_to_more_than_was_said() {
 }
 
 #[test]
+fn a_hook_with_a_status_message_goes_by_its_script() {
+    let home = Home::new();
+    let hook = json!({"command": "sh ~/lint.sh https://chat.example/Zq7", "statusMessage": "Checking style"});
+    home.write(".claude/settings.json", json!({"hooks": {"Stop": [{"hooks": [hook]}]}}).to_string());
+    let mut main = home.session("s1", HOUR);
+    main.say("Done.");
+    main.hook("hook_non_blocking_error", "Stop", "Checking style", 20);
+    home.save(&main);
+    assert_mentions(
+        &home.ok(&["context"]),
+        &["The hook lint.sh", "sh ~/lint.sh https://chat.example/[REDACTED]"],
+    );
+}
+
+#[test]
 fn the_rows_of_the_first_screen_add_up_to_its_total() {
     let screen = Home::new().ok(&["--demo"]);
     let first_sum = Regex::new(r"(?m)^[^$\n]*\$([\d.]*\d)").unwrap();
@@ -114,4 +129,6 @@ fn the_daily_summary_opens_with_what_is_new_since_yesterday() {
     assert_eq!(opening(&home), first);
     home.now += DAY;
     assert_eq!(opening(&home), "Since yesterday, no session ran. No step below is new.");
+    home.write(".claude/agents/worn.md", "---\nname: worn\n---\n");
+    assert_eq!(opening(&home), "Since yesterday, no session ran. Step 2 below is new.");
 }

@@ -183,6 +183,23 @@ fn another_model_is_a_problem_only_where_the_file_named_its_own_by_then() {
 }
 
 #[test]
+fn a_call_that_overrides_another_vendors_model_is_a_problem() {
+    let home = Home::new();
+    home.write(".claude/agents/scout.md", "---\nname: scout\ndescription: Looks.\nmodel: glm-4.6\n---\n");
+    let mut main = home.session("s1", HOUR);
+    for id in ["a1", "a2", "a3"] {
+        let call = main.call("Agent", json!({"subagent_type": "scout", "model": "sonnet", "prompt": id}));
+        let mut own = main.subagent(id);
+        own.say("Done.");
+        main.finished(&call, id);
+        home.save_agent(&own, id, "scout", Some(&call));
+    }
+    home.save(&main);
+    let problem = &home.json(&["show", "scout"])["problems"][0];
+    assert_mentions(problem["fix"].as_str().unwrap(), &["The call passed `model: sonnet`"]);
+}
+
+#[test]
 fn an_idle_agent_is_told_of_the_runs_that_look_like_its_job() {
     let home = Home::new();
     home.write(

@@ -35,6 +35,34 @@ fn in_status_line(home: &Home, main: &Script) -> Value {
 }
 
 #[test]
+fn a_stall_is_told_from_the_users_own_interruption_in_rescue_and_the_status_line() {
+    for (is_in_background, is_a_stall) in [(false, true), (true, true), (false, false), (true, false)] {
+        let home = Home::new();
+        let mut main = home.session("s1", HOUR);
+        let call = main.call_agent("scout", "Look");
+        let mut own = main.subagent(AGENT);
+        own.prompt("Look");
+        let read = own.call("Read", json!({"file_path": "notes.md"}));
+        own.result(&read, "Notes.");
+        // An agent in the background has this mark also where its caller stopped it.
+        own.prompt("[Request interrupted by user]")["interruptedBySystem"] =
+            (is_a_stall || is_in_background).into();
+        if is_in_background {
+            main.launched(&call, AGENT);
+        }
+        main.now = own.now + 10;
+        if is_in_background {
+            main.notify(&call, AGENT, if is_a_stall { "failed" } else { "killed" });
+        } else {
+            main.error(&call, "[Request interrupted by user for tool use]");
+        }
+        home.save_agent(&own, AGENT, "scout", Some(&call));
+        assert_eq!(in_status_line(&home, &main), u64::from(is_a_stall), "background: {is_in_background}");
+        assert_eq!(listed(&home).len(), usize::from(is_a_stall), "background: {is_in_background}");
+    }
+}
+
+#[test]
 fn a_run_is_listed_until_it_is_resumed() {
     let home = Home::new();
     let (mut main, mut own) = scene(&home, true);

@@ -125,6 +125,28 @@ fn two_edits_of_one_file_are_made_checked_and_undone() {
 }
 
 #[test]
+fn an_outage_is_not_blamed_on_an_edit() {
+    let mut home = Home::new();
+    runs(&home, "general-purpose", OPUS, 8, DAY, |_| "completed");
+    apply(&home, "model");
+    home.now += DAY;
+    runs(&home, "general-purpose", SONNET, 6, 2 * HOUR, |_| "completed");
+    let mut main = home.session("outage", HOUR);
+    for id in ["a1", "a2", "a3", "a4", "a5", "a6", "a7", "a8"] {
+        let (call, mut own) = launch(&mut main, "general-purpose", id);
+        own.model = SONNET.into();
+        own.call("Read", json!({}));
+        own.api_error();
+        main.now = own.now + 10;
+        main.notify(&call, id, "failed");
+        home.save_agent(&own, id, "general-purpose", Some(&call));
+    }
+    home.save(&main);
+    let after = &home.json(&["tune"])["applied"][0]["after"];
+    assert_eq!([&after["runs"], &after["failed"]], [6, 0]);
+}
+
+#[test]
 fn a_rise_in_failures_is_said_with_the_way_back_and_not_undone() {
     let mut home = Home::new();
     runs(&home, "general-purpose", OPUS, 8, DAY, |_| "completed");

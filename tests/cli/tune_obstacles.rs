@@ -164,6 +164,16 @@ fn another_provider_is_known_by_the_settings_or_by_the_ids() {
     }
     assert_holds_back(&busy_on("claude-opus-5-6@20260301"), all_but_tools, "Vertex");
     assert_holds_back(&busy_on("corp/claude-opus-5.6"), all_but_tools, "a gateway");
+
+    // A cloud may show only in the ids of its messages.
+    for (id, cloud) in [("\"msg_bdrk_", "Bedrock"), ("\"msg_vrtx_", "Vertex")] {
+        let home = busy_on(OPUS);
+        for path in glob::glob(&home.path(".claude/projects/**/*.jsonl").to_string_lossy()).unwrap() {
+            let path = path.unwrap();
+            std::fs::write(&path, std::fs::read_to_string(&path).unwrap().replace("\"msg_", id)).unwrap();
+        }
+        assert_holds_back(&home, all_but_tools, cloud);
+    }
 }
 
 #[test]

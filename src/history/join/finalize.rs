@@ -241,7 +241,13 @@ impl<'a> RunLookup<'a> {
             last.and_then(|(ts, outcome)| Some(End { ts: *ts, outcome: (*outcome)?, cause: None }));
         // The agent may have come to its end though Claude Code died before it could tell the caller.
         let has_ended_itself = by_message.is_some_and(|end| end.outcome != Outcome::Cancelled);
+        let last_interrupt = last.map(|(ts, _)| *ts).filter(|ts| work.system_interrupts.contains(ts));
         if let Some(end) = end_by_answer(start) {
+            // The caller of an agent in the foreground is told that the user interrupted it, also where the watchdog
+            // did. Only the agent's file tells the two apart. A nested agent may have been stopped with its caller.
+            if end.status() == Status::Cancelled && last_interrupt.is_some() && start.caller.is_none() {
+                return Some(End { outcome: Outcome::Failure, cause: Some(Cause::Timeout), ..end });
+            }
             return if end.is_session_exit() && has_ended_itself { by_message } else { Some(end) };
         }
         if let Some(notice) = self.notices.get(&*start.call.id) {
@@ -262,8 +268,8 @@ impl<'a> RunLookup<'a> {
             start.source_session.main().and_then(|main| main.workflow_outcomes.get(start.agent_id?));
         let was_interrupted = by_message.is_some_and(|end| end.outcome == Outcome::Cancelled);
         let &(ts, last_outcome) = last?;
-        let has_stalled = work.system_interrupts.contains(&ts)
-            && (journal == Some(&Outcome::Failure) || self.was_retried(work, ts));
+        let has_stalled =
+            last_interrupt.is_some() && (journal == Some(&Outcome::Failure) || self.was_retried(work, ts));
         if has_stalled {
             return Some(End { ts, outcome: Outcome::Failure, cause: Some(Cause::Timeout) });
         }
@@ -355,6 +361,7 @@ fn add_usage(invocation: &mut Invocation, requests: &[&Request], prices: &Prices
     }
     let most_used = models.into_iter().filter(|(model, _)| !model.is_empty()).max_by_key(|(_, count)| *count);
     invocation.model = most_used.map(|(model, _)| model.to_string()).or(invocation.model.take());
+    invocation.cloud = requests.iter().find_map(|request| request.cloud);
     invocation.tool_calls = Some(tools.values().sum());
     invocation.tools_used = Some(tools);
     invocation.input_tokens = Some(tokens.input);

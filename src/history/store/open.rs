@@ -17,6 +17,7 @@ use crate::sys::{files, platform};
 
 pub(super) const USE_WAL: &str = "PRAGMA journal_mode = WAL";
 pub(super) const COMMANDS_WAIT: Duration = Duration::from_secs(600);
+const READ_ONLY: OpenFlags = OpenFlags::SQLITE_OPEN_READ_ONLY.union(OpenFlags::SQLITE_OPEN_URI);
 const NEEDS_CHECK: &str = "needs_check";
 
 /// How long to wait for another agentctl.
@@ -102,10 +103,9 @@ impl Store {
         let path = places.database();
         files::check_regular(&path)?;
         // Reading in WAL mode wants to create files. With no journal there, nothing is missed without them.
-        let escaped = path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
         let mut opened = Self::open_snapshot(&path, &path);
         if opened.is_err() {
-            opened = Self::open_snapshot(Path::new(&format!("file:{escaped}?immutable=1")), &path);
+            opened = Self::open_snapshot(&without_journal(&path), &path);
         }
         match opened {
             Err(error) if path.exists() && !is_corruption(&error) => {
@@ -116,9 +116,17 @@ impl Store {
         }
     }
 
+    /// For a quick look at old rows, by a caller that can do without them. It takes no lock and leaves the journal
+    /// alone, so it never holds up a hook, but it misses what is being written, and a query may fail meanwhile.
+    pub fn glance(places: &Places) -> Option<Self> {
+        let path = places.database();
+        files::check_regular(&path).ok()?;
+        let db = Connection::open_with_flags(without_journal(&path), READ_ONLY).ok()?;
+        schema::is_current(schema::check_version(&db, &path).ok()?).then(|| Self::new(db, None))
+    }
+
     fn open_snapshot(uri: &Path, path: &Path) -> Result<Self> {
-        let db =
-            Connection::open_with_flags(uri, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?;
+        let db = Connection::open_with_flags(uri, READ_ONLY)?;
         let is_current = schema::is_current(schema::check_version(&db, path)?);
         // Damage that showed later could not be set aside here.
         verify(&db, "quick_check")?;
@@ -163,6 +171,12 @@ impl Store {
         let is_unwritable = database.exists() && !platform::may_write(&database);
         self.is_read_only && places.data.exists() && (open_lock(places).is_err() || is_unwritable)
     }
+}
+
+/// The URI that has SQLite read the database's file alone.
+fn without_journal(database: &Path) -> PathBuf {
+    let escaped = database.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+    format!("file:{escaped}?immutable=1").into()
 }
 
 fn open_lock(places: &Places) -> io::Result<File> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use crate::model::{Request, Tokens};
+use crate::model::{Cloud, Request, Tokens};
 use crate::sys::clock::Millis;
 
 /// The requests that one read of a transcript found. Decoding is apart from reading, so that another thread
@@ -14,6 +14,8 @@ pub struct Encoded(pub Vec<u8>);
 /// The bits of [`PackedRequest::flags`].
 const IS_COUNTED: u8 = 1;
 const IS_SILENT: u8 = 2;
+const ON_BEDROCK: u8 = 4;
+const ON_VERTEX: u8 = 8;
 
 /// A row is a list of the names of its models and tools, and then a list of these. postcard names no field, so
 /// this can never gain one. What is new goes in `whole`.
@@ -57,7 +59,12 @@ pub fn pack<'a>(requests: impl IntoIterator<Item = (&'a u64, &'a Request)>) -> a
             model: index_of(&request.model),
             tokens: request.tokens,
             flags: if request.counted { IS_COUNTED } else { 0 }
-                | if request.is_silent { IS_SILENT } else { 0 },
+                | if request.is_silent { IS_SILENT } else { 0 }
+                | match request.cloud {
+                    Some(Cloud::Bedrock) => ON_BEDROCK,
+                    Some(Cloud::Vertex) => ON_VERTEX,
+                    None => 0,
+                },
             tools: request.tools.iter().map(|(call, tool)| (call, index_of(tool))).collect(),
             whole: (!is_plain).then(|| serde_json::to_string(request)).transpose()?,
         });
@@ -85,6 +92,11 @@ impl Encoded {
                 tokens,
                 counted: flags & IS_COUNTED != 0,
                 is_silent: flags & IS_SILENT != 0,
+                cloud: match flags & (ON_BEDROCK | ON_VERTEX) {
+                    ON_BEDROCK => Some(Cloud::Bedrock),
+                    ON_VERTEX => Some(Cloud::Vertex),
+                    _ => None,
+                },
                 ..Request::default()
             };
             for (call, tool) in tools {

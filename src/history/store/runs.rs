@@ -92,6 +92,17 @@ impl Store {
         )
     }
 
+    /// A session's runs, but for those of these agents and those that started no agent.
+    pub fn runs_of_other_agents(&self, session: &str, agent_ids: &[&str]) -> Result<Vec<Invocation>> {
+        let sql = "SELECT line FROM (
+                       SELECT line FROM invocations WHERE holder = ?1 AND session_id = ?1
+                       UNION ALL SELECT line FROM invocations WHERE holder IS NULL AND session_id = ?1
+                   ) WHERE line ->> 'agent_id' NOT NULL AND line ->> 'agent_id' NOT IN (SELECT value FROM json_each(?2))";
+        self.select("invocations", sql, (session, serde_json::to_string(agent_ids)?), |row| {
+            json_column(row, 0)
+        })
+    }
+
     /// The runs of a session that only a ledger tells of.
     pub fn ledger_only_runs(&self, session: &str) -> Result<Vec<Invocation>> {
         let sql = "SELECT line FROM invocations WHERE holder IS NULL AND session_id = ? ORDER BY ts";
@@ -222,6 +233,13 @@ impl Store {
     pub fn reaches_back_to(&self) -> Result<Option<Millis>> {
         let sql = "SELECT min(ts) FROM (SELECT min(ts) AS ts FROM invocations UNION ALL SELECT min(began) FROM sessions)";
         Ok(self.select_one("invocations", sql, (), |row| row.get(0))?.flatten())
+    }
+
+    /// Whether history has a session that had ended by then, or a run from then that a ledger kept.
+    pub fn has_anything_that_ended_by(&self, time: Millis) -> Result<bool> {
+        let sql = "SELECT 1 FROM sessions WHERE began IS NOT NULL AND newest <= ?1
+                   UNION ALL SELECT 1 FROM invocations WHERE holder IS NULL AND ts <= ?1";
+        Ok(self.select_one("sessions", sql, [time], |_| Ok(()))?.is_some())
     }
 }
 

@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::sources::with_home_as_tilde;
 use self::sources::{
-    MEMORY_FILES, imports, is_github_workflow, is_settings, list_files, read_if_text, scripts,
+    MEMORY_FILES, imports, is_github_workflow, is_settings, list_files, read_if_text, runs_unattended,
+    scripts,
 };
 use super::sought::{names_in_calls, path_ending, plugins_short_name};
 use super::unreadable::{Affects, Unreadable};
@@ -94,7 +95,7 @@ pub fn find(
                 continue;
             }
         };
-        let mut further = scripts(&text, &file, places);
+        let mut further = scripts(&text, &file, inventory, places);
         run_by_settings.extend(further.iter().cloned());
         if MEMORY_FILES.iter().any(|name| path.ends_with(name)) || imported.contains(&file) {
             further.extend(imports(&text, path, places));
@@ -198,6 +199,9 @@ impl SearchedFile<'_> {
             return false;
         }
         if definition.kind() == Kind::Mcp {
+            if runs_unattended(self.path) && !is_plain_word(word) {
+                return true;
+            }
             // In settings, a server's tools are named by permissions and matchers, which call nothing.
             return !(in_settings && word.starts_with("mcp__"))
                 && wording::names_a_server(self.searched, place, in_settings);
@@ -262,9 +266,12 @@ fn meant<'a>(
     owner: &Affects,
     is_picked: impl Fn(&Definition) -> bool,
 ) -> Vec<&'a Definition> {
-    // Outside its plugin, a part goes by its whole name. A skill can also be preloaded without its prefix.
+    // Outside its plugin, a part goes by its whole name. A skill can also be preloaded without its prefix. People leave
+    // the prefix out too, which shows where the rest is no ordinary word and nothing else has that name.
+    let is_telling = !is_plain_word(word) && meanings.iter().all(|definition| definition.name() != word);
     let is_named = |definition: &&Definition| {
         definition.name() == word
+            || is_telling
             || word.ends_with(".md")
             || definition.kind() == Kind::Plugin
             || definition.kind() == Kind::Mcp && word.starts_with("mcp__")

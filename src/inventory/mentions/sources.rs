@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::walk;
@@ -116,6 +118,12 @@ fn is_for_people(root: &Path, file: &Path) -> bool {
         && ["readme", "changelog"].contains(&stem)
 }
 
+/// Whether it holds prompts that run with nobody there, and maybe too seldom for a transcript to show it.
+pub fn runs_unattended(path: &Path) -> bool {
+    is_github_workflow(path)
+        || path.iter().any(|part| part == "scheduled-tasks" || part == "scheduled_tasks.json")
+}
+
 pub fn is_github_workflow(path: &Path) -> bool {
     path.ancestors().any(|folder| folder.ends_with(GITHUB_WORKFLOWS))
 }
@@ -160,8 +168,13 @@ pub fn read_if_text(path: &Path) -> io::Result<String> {
 }
 
 /// The scripts that the hooks and the status line of a settings file run.
-pub fn scripts(text: &str, (path, owner): &File, places: &Places) -> Vec<PathBuf> {
+pub fn scripts(text: &str, (path, owner): &File, inventory: &Inventory, places: &Places) -> Vec<PathBuf> {
     let mut found = Vec::new();
+    // A hook starts in the session's project, which for the user's own settings may be any.
+    let start_folders: Vec<&Path> = match owner.project() {
+        Some(project) => vec![project],
+        None => inventory.project_folders.iter().chain([&places.claude]).map(PathBuf::as_path).collect(),
+    };
     let settings =
         Some(text).filter(|_| is_settings(path)).and_then(|text| serde_json::from_str::<Value>(text).ok());
     let mut waiting: Vec<&Value> =
@@ -175,18 +188,46 @@ pub fn scripts(text: &str, (path, owner): &File, places: &Places) -> Vec<PathBuf
                 .chain(value.as_object().into_iter().flat_map(|fields| fields.values())),
         );
         let Some(line) = value.as_str() else { continue };
-        // It may be one of `args`, which no shell reads, or a line for Windows.
-        let mut words = vec![line.to_owned()];
-        words.extend([line, &line.replace('\\', "/")].into_iter().filter_map(shlex::split).flatten());
-        for word in words {
-            let word = with_home_as_tilde(&word).replace("$CLAUDE_PROJECT_DIR", ".");
-            let script = owner.project().unwrap_or(&places.claude).join(places.expand(word));
-            if script.is_file() {
-                found.push(script);
+        let words = possible_paths(line, places);
+        for start in &start_folders {
+            // Any folder in the command may be one that it changes to.
+            let mut folders = vec![start.to_path_buf()];
+            for word in &words {
+                let paths: Vec<PathBuf> = folders.iter().map(|folder| folder.join(word)).collect();
+                found.extend(paths.iter().filter(|path| path.is_file()).cloned());
+                folders.extend(paths.into_iter().rfind(|path| path.is_dir()));
             }
         }
     }
     found
+}
+
+/// Whatever in a hook's command may be a path, in its order. No shell's syntax is followed exactly: a file too many is
+/// only searched in vain.
+fn possible_paths(line: &str, places: &Places) -> Vec<PathBuf> {
+    static WITH_DEFAULT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$\{(\w+):?[-=?](?:[^{}]|\{[^{}]*\})*\}").expect("a fixed pattern"));
+    // A log that the hook writes to may name anything, and needs nothing.
+    static OUTPUT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#">>?\s*(?:"[^"]*"|[^\s;&|)'"])+"#).expect("a fixed pattern"));
+    let line = WITH_DEFAULT.replace_all(line, "$$$1");
+    let line = OUTPUT.replace_all(&line, "");
+    // It may be one of `args`, which no shell reads, or a line for Windows.
+    let slashed = line.replace('\\', "/");
+    let mut words = vec![line.to_string()];
+    words.extend([&*line, &slashed].into_iter().filter_map(shlex::split).flatten());
+    let ends_a_word = |c: char| c.is_whitespace() || ";&|()<>`=".contains(c);
+    words.extend(slashed.replace(['"', '\''], "").split(ends_a_word).map(String::from));
+
+    let mut paths = Vec::new();
+    for word in words.iter().filter(|word| !word.is_empty()) {
+        let word = with_home_as_tilde(word).replace("$CLAUDE_PROJECT_DIR", ".").replace("$PWD", ".");
+        let path = places.expand(word.replace("$CLAUDE_CONFIG_DIR", &places.claude.to_string_lossy()));
+        if !paths.contains(&path) {
+            paths.push(path);
+        }
+    }
+    paths
 }
 
 /// The files that `@path` pulls into a CLAUDE.md.

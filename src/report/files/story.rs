@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::Report;
+use crate::cost::limits;
 use crate::history::parts::RebuildCause;
+use crate::model::Actor;
+use crate::model::limit::LimitRefusal;
 use crate::output::parts::{about_rebuild, advice_for_rebuild};
 use crate::output::units;
 use crate::report::bill::{self, ContextStep};
@@ -66,12 +69,16 @@ fn rebuilds(steps: &[ContextStep], whole_usd: f64) -> Option<String> {
 }
 
 fn limit(report: &Report<'_>, show_time: impl Fn(Millis) -> String) -> Option<String> {
-    let mut refusals =
-        report.trace.timeline.iter().filter_map(|entry| Some((entry.event.ts, entry.event.limit?)));
-    // Of several stops, the last is the one that the heading names. Its first refusal is when it began.
-    let (_, limit) = refusals.clone().next_back()?;
-    let (ts, _) =
-        refusals.find(|(_, other)| (other.kind, other.resets_at) == (limit.kind, limit.resets_at))?;
+    let mut refusals = Vec::new();
+    for entry in &report.trace.timeline {
+        refusals.extend(entry.event.limit.map(|limit| LimitRefusal {
+            ts: entry.event.ts,
+            actor: Actor::Main,
+            limit,
+        }));
+    }
+    // Of several stops, the last is the one that the heading names.
+    let limit = limits::group(refusals).pop()?;
     let until = limit.resets_at.map_or(String::new(), |reset| format!(", until {}", show_time(reset)));
-    Some(format!("The {} stopped it at {}{until}.", limit.kind.noun(), show_time(ts)))
+    Some(format!("The {} stopped it at {}{until}.", limit.kind.noun(), show_time(limit.at)))
 }

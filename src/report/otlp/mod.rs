@@ -9,7 +9,8 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::rules::Finding;
 use super::trace::{At, Harness, ModelStep, SessionTrace, TracedAgent, TracedCall, outcome_word};
 use crate::config::prices;
-use crate::model::event::{Ending, EventKind, Provider};
+use crate::model::Cloud;
+use crate::model::event::{Ending, EventKind};
 use crate::model::invocation::Status;
 use crate::sys::clock::Millis;
 use crate::sys::stable_hash;
@@ -89,11 +90,11 @@ fn provider(trace: &SessionTrace) -> &str {
 
 /// By OpenTelemetry's name, where there is one.
 fn provider_of(step: &ModelStep) -> Option<&str> {
-    Some(match step.response.provider.as_ref()? {
-        Provider::Bedrock => "aws.bedrock",
-        Provider::Vertex => "gcp.vertex_ai",
-        Provider::Named(name) if &**name == "deepseek-official" => "deepseek",
-        Provider::Named(name) => name,
+    Some(match (step.response.request.cloud, step.response.provider.as_deref()) {
+        (Some(Cloud::Bedrock), _) => "aws.bedrock",
+        (Some(Cloud::Vertex), _) => "gcp.vertex_ai",
+        (None, Some("deepseek-official")) => "deepseek",
+        (None, name) => name?,
     })
 }
 

@@ -49,7 +49,7 @@ pub fn limit_behind(finding: &Finding, trace: &SessionTrace) -> Option<LimitKind
 /// One line on what to do, where the finding has a cause.
 pub fn advice(finding: &Finding, trace: &SessionTrace) -> Option<&'static str> {
     if finding.limit.is_some() {
-        return Some("`agentctl cost --by limit` shows what used it up.");
+        return Some("`agentctl cost all --by limit` shows what used it up.");
     }
     let cause = finding.cause?;
     if cause == Cause::Http(429) && agents_at_work(trace, trace.timeline[finding.evidence[0]].event.ts) > 1 {

@@ -42,7 +42,7 @@ pub fn text(list: &List<'_>, view: View<'_>) -> String {
         unit.words(ranking::total(list.all))
     );
     out +=
-        &ranked("What goes wrong most:", ["finding", "sessions", "times"], serious_findings(list.all), view);
+        &ranked("What goes wrong most:", ["what", "sessions", "findings"], serious_findings(list.all), view);
     let mut rows = Vec::new();
     for count in ranking::tools_by_failures(list.all) {
         rows.push(vec![count.name.into(), count.failures.to_string(), count.calls.to_string()]);

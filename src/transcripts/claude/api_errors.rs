@@ -37,8 +37,16 @@ pub fn cause_of_record(record: &Record<'_>) -> Option<Cause> {
 /// The cause that Claude Code's own words about a failed request state.
 pub fn cause_in_words(text: &str) -> Option<Cause> {
     let text = text[..text.floor_char_boundary(1000)].to_ascii_lowercase();
-    let says_it_is_full =
-        ["prompt is too long", "input is too long", "exceed context limit", "autocompact is thrashing"];
+    let says_it_is_full = [
+        "prompt is too long",
+        "input is too long",
+        "exceed context limit",
+        "autocompact is thrashing",
+        // Other vendors' words.
+        "maximum context length",
+        "context_length_exceeded",
+        "exceeded model token limit",
+    ];
     if says_it_is_full.iter().any(|words| text.contains(words)) {
         return Some(Cause::ContextFull);
     }
@@ -128,6 +136,11 @@ mod tests {
             ("API Error: 529 overloaded", json!({}), Some(Cause::Http(529))),
             ("API Error: Request rejected", json!({"error": "rate_limit"}), Some(Cause::Http(429))),
             ("Prompt is too long", json!({"apiErrorStatus": 400}), Some(Cause::ContextFull)),
+            (
+                "API Error: 400 This model's maximum context length is 128k",
+                json!({}),
+                Some(Cause::ContextFull),
+            ),
             ("It gave up.", json!({"apiError": "autocompact_thrashing"}), Some(Cause::ContextFull)),
             ("It broke.", json!({"error": "server_error"}), Some(Cause::Connection)),
             ("API Error: Connection error.", json!({"error": "unknown"}), Some(Cause::Connection)),

@@ -7,7 +7,8 @@ use super::record::{Block, Record, text_of};
 use super::results::ToolResult;
 use super::uses::UseTarget;
 use super::{api_errors, listings, notices, results, uses};
-use crate::model::event::{Ending, Provider, Response};
+use crate::model::Cloud;
+use crate::model::event::{Ending, Response};
 use crate::model::limit::Limit;
 use crate::model::listing::Listing;
 use crate::model::uses::How;
@@ -146,7 +147,9 @@ fn read_assistant<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(M
     let ending = match message.stop_reason.text().as_deref() {
         Some("max_tokens" | "model_context_window_exceeded") => Some(Ending::TokenLimit),
         Some("refusal") => Some(Ending::Refusal),
-        _ if record.error.is("max_output_tokens") => Some(Ending::TokenLimit),
+        _ if record.error.is("max_output_tokens") || record.api_error.is("max_output_tokens") => {
+            Some(Ending::TokenLimit)
+        }
         _ if is_error => Some(Ending::Error),
         Some("end_turn" | "stop_sequence") => Some(Ending::Completed),
         _ => None,
@@ -187,9 +190,10 @@ fn read_assistant<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(M
             calls.push(ToolCall { id, tool, input: block.input, purpose });
         }
     }
+    request.cloud = cloud(&request.model, message.id, calls.first());
     take(Meaning::Response(Response {
         key: record.response_key(),
-        provider: cloud(&request.model, message.id, calls.first()),
+        provider: None,
         has_text: !request.is_silent,
         request,
         has_usage: tokens.is_some(),
@@ -205,7 +209,7 @@ fn read_assistant<'a>(record: &'a Record<'a>, ts: Millis, take: &mut dyn FnMut(M
 }
 
 /// A cloud shows in its model ids, or in the ids that it gives to messages and calls.
-fn cloud(model: &str, message_id: Raw<'_>, call: Option<&ToolCall<'_>>) -> Option<Provider> {
+fn cloud(model: &str, message_id: Raw<'_>, call: Option<&ToolCall<'_>>) -> Option<Cloud> {
     let has_ids = |message_start: &str, call_start: &str| {
         message_id.json().starts_with(message_start)
             || call.is_some_and(|call| call.id.starts_with(call_start))
@@ -214,9 +218,9 @@ fn cloud(model: &str, message_id: Raw<'_>, call: Option<&ToolCall<'_>>) -> Optio
     if has_ids("\"msg_bdrk_", "toolu_bdrk_")
         || !is_plain && (model.contains("anthropic.claude") || model.contains(":bedrock:"))
     {
-        Some(Provider::Bedrock)
+        Some(Cloud::Bedrock)
     } else if has_ids("\"msg_vrtx_", "toolu_vrtx_") || is_plain && model.contains('@') {
-        Some(Provider::Vertex)
+        Some(Cloud::Vertex)
     } else {
         None
     }

@@ -244,6 +244,12 @@ fn denial(record: &Record<'_>, text: &str) -> Problem {
         Some(Refuser::Rule)
     } else if code == "safetyCheck" {
         Some(Refuser::SafetyCheck)
+    } else if code == "mode:plan" || says(&["while in plan mode"]) {
+        Some(Refuser::PlanMode)
+    } else if says(&["allowed working directories"]) {
+        Some(Refuser::WorkingFolders)
+    } else if code.starts_with("bashMiss:") && code != "bashMiss:no-rule-match" {
+        Some(Refuser::FormOfCommand)
     } else if record.tool_denial_kind.is("user-rejected") || code == "mode:dontAsk" || says(&NOBODY_TO_ASK) {
         Some(Refuser::NobodyToAsk)
     } else if says(&["auto mode"]) {
@@ -275,9 +281,13 @@ fn missing_program<'a>(text: &'a str, cause: Option<Cause>) -> Option<&'a str> {
             && name.starts_with(|c: char| c.is_ascii_alphanumeric())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c))
     };
-    // A stray word of a script can be a password, and few programs mix capitals with digits as those do.
+    // A stray word of a script can be a password. Where a program's name has a digit, it seldom has capitals, and the
+    // digit is in a short word, as in `python3`, `sha256sum` or `clang-tidy-18`.
     let may_be_a_password = |name: &&str| {
-        name.contains(|c: char| c.is_ascii_uppercase()) && name.contains(|c: char| c.is_ascii_digit())
+        let mut with_a_digit =
+            name.split(['.', '_', '-']).filter(|word| word.contains(|c: char| c.is_ascii_digit()));
+        let has_capitals = name.contains(|c: char| c.is_ascii_uppercase());
+        with_a_digit.any(|word| has_capitals || word.len() > "sha256sum".len())
     };
     name.filter(may_be_a_program).filter(|name| !may_be_a_password(name))
 }
@@ -377,12 +387,28 @@ mod tests {
         let powershell = "The term 'pdftoppm' is not recognized as a name of a cmdlet";
         assert_eq!(missing_program(powershell, None), Some("pdftoppm"));
         assert_eq!(missing_program("'hunter' is not recognized as a valid token", None), None);
-        for secret in
-            [".env: line 2: hunter: command not found", "bash: line 2: hunter2Zq7: command not found"]
-        {
+        for secret in [
+            ".env: line 2: hunter: command not found",
+            "bash: line 2: hunt2Zq7: command not found",
+            "creds.sh: line 1: horsebattery9: command not found",
+        ] {
             assert_eq!(missing_program(secret, Some(Cause::Exit(127))), None);
         }
         assert_eq!(missing_program("bash: ~/my/secret=1: command not found", Some(Cause::Exit(127))), None);
+    }
+
+    #[test]
+    fn a_refusal_that_no_allow_rule_would_lift_is_told_apart() {
+        for (code, text, want) in [
+            ("bashMiss:no-rule-match", "This command requires approval", Refuser::NobodyToAsk),
+            ("bashMiss:too-complex", "A nested command can't be checked", Refuser::FormOfCommand),
+            ("mode:plan", "Cannot write to a.txt.", Refuser::PlanMode),
+            ("unknown", "It may only list files in the allowed working directories", Refuser::WorkingFolders),
+        ] {
+            let line = json!({"toolDenialKind": "user-rejected", "permissionDecision": {"reasonCode": code}});
+            let line = line.to_string();
+            assert_eq!(denial(&Raw::new(&line).split(), text).refused_by, Some(want));
+        }
     }
 
     #[test]

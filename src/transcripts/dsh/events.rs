@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::results::text_blocks;
 use super::{Log, decoded, results};
-use crate::model::event::{Capture, Event, EventKind, Provider, Response};
+use crate::model::event::{Capture, Event, EventKind, Response};
 use crate::model::{Cause, Outcome, Request, Tokens};
 use crate::sys::clock::Millis;
 use crate::sys::jsonl::Skips;
@@ -341,7 +341,7 @@ impl LogReader<'_> {
             has_usage: usage.is_object(),
             has_text: false,
             ending: None,
-            provider: source["provider"].as_str().map(|name| Provider::Named(name.into())),
+            provider: source["provider"].as_str().map(Into::into),
         }
     }
 
