@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
+use super::agent_spend::{AgentSpend, Outlier};
 use super::gather::Account;
 use super::limits::LimitUse;
 use super::remarks;
-use super::spend::{AgentSpend, Outlier, Rebuilds, SessionSpend};
+use super::spend::{Rebuilds, SessionSpend};
 use super::totals::{Amount, Totals};
 use crate::config::families::Families;
 use crate::config::prices::round;

@@ -1,5 +1,6 @@
 //! `agentctl cost`: where the money went.
 
+pub mod agent_spend;
 mod billing;
 mod cache;
 mod charges;

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::spend::{Spend, UNKNOWN};
-use super::totals::MAIN;
-use super::totals::Unit;
+use super::spend::Spend;
+use super::totals::{MAIN, UNKNOWN, Unit};
 use crate::output::units;
 use crate::sys::text::{capitalised, counted, last_part};
 

@@ -1,30 +1,22 @@
-//! Where the money goes: whole sessions, each agent, and the runs that stand out.
+//! Where the money goes: a bill's sums by session, agent, model, project and day.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
+use super::agent_spend::{AgentSpend, Outlier};
 use super::charges::Stretch;
 use super::limits::LimitHit;
-use super::totals::{Amount, MAIN, OwnCost, RunBill, Totals, UNCLAIMED, Unit};
-use crate::config::families::{Families, Family};
+use super::totals::{Amount, MAIN, OwnCost, RunBill, Totals, UNCLAIMED, UNKNOWN, Unit, entry};
+use crate::config::families::Families;
 use crate::config::prices;
 use crate::config::prices::Prices;
-use crate::history::parts::{Parts, RebuildCause};
-use crate::history::run_cost::{RunCost, Split, tokens_of};
-use crate::history::tally::Tally;
-use crate::model::Tokens;
+use crate::history::parts::RebuildCause;
+use crate::history::run_cost::RunCost;
 use crate::model::invocation::Invocation;
 use crate::sys::clock;
 use crate::sys::clock::Millis;
-use crate::tune::WORTH_READING_USD;
-
-/// An outlier costs this many times its agent's median.
-const OUTLIER_FACTOR: f64 = 4.0;
-const FEWEST_RUNS_FOR_A_MEDIAN: usize = 4;
-const MOST_OUTLIERS_AN_AGENT: usize = 20;
-pub const UNKNOWN: &str = "(unknown)";
 
 /// Where and when something was spent.
 #[derive(Clone, Copy)]
@@ -45,48 +37,12 @@ pub struct SessionSpend {
     pub totals: Totals,
 }
 
-/// One agent's runs on one day.
-#[derive(Clone, Copy, Default)]
-pub struct AgentDay {
-    pub calls: u64,
-    pub amount: Amount,
-}
-
 #[derive(Clone, Copy, Default)]
 pub struct Rebuilds {
     pub count: u64,
     pub usd: f64,
     /// The part in main conversations, which is all that the user's habits can change.
     pub main_usd: f64,
-}
-
-#[derive(Default)]
-pub struct AgentSpend {
-    pub tally: Tally,
-    pub tokens: Tokens,
-    pub split: Split,
-    pub parts: Parts,
-    /// By [`clock::local_day`].
-    pub by_day: BTreeMap<i64, AgentDay>,
-    /// Of each priced run.
-    costs: Vec<f64>,
-    /// The most expensive first.
-    most_expensive: Vec<Invocation>,
-    by_model: HashMap<String, f64>,
-    /// The priced runs' tokens on the newest model of each family.
-    on_family: HashMap<String, f64>,
-}
-
-pub struct Alternative {
-    pub family: Family,
-    pub usd: f64,
-    pub usd_per_run: f64,
-}
-
-pub struct Outlier<'a> {
-    pub run: &'a Invocation,
-    pub usd: f64,
-    pub median_usd: f64,
 }
 
 pub struct Spend<'a> {
@@ -108,81 +64,6 @@ pub struct Spend<'a> {
     pub rebuilds: BTreeMap<RebuildCause, Rebuilds>,
     /// The earliest first. A limit is the account's, so no choice of project narrows these.
     pub limits_hit: Vec<LimitHit>,
-}
-
-impl AgentSpend {
-    fn add(&mut self, run: &Invocation, cost: Option<&RunCost>, families: &Families, prices: &Prices) {
-        self.tokens = [self.tokens, tokens_of(run)].into_iter().sum();
-        let Some(cost) = cost else { return };
-        self.costs.push(cost.usd);
-        self.split.add(cost.split(prices), 1.0);
-        *entry(&mut self.by_model, run.model.as_deref().unwrap_or(UNKNOWN)) += cost.usd;
-        // The most expensive family is nobody's cheaper alternative.
-        for family in families.all().iter().skip(1) {
-            *entry(&mut self.on_family, &family.name) += cost.on(&family.newest, prices).unwrap_or(cost.usd);
-        }
-        let place = self.most_expensive.partition_point(|other| other.cost_usd >= run.cost_usd);
-        if place < MOST_OUTLIERS_AN_AGENT {
-            self.most_expensive.insert(place, run.clone());
-            self.most_expensive.truncate(MOST_OUTLIERS_AN_AGENT);
-        }
-    }
-
-    /// Over the runs that have a price.
-    pub fn cost_per_run_usd(&self) -> Option<f64> {
-        Some(prices::round(self.tally.cost_usd()? / self.costs.len() as f64))
-    }
-
-    /// Over the runs that have a transcript.
-    pub fn tokens_per_run(&self) -> u64 {
-        self.tokens.total() / self.tally.calls.saturating_sub(self.tally.without_transcript).max(1)
-    }
-
-    pub fn median_usd(&self) -> Option<f64> {
-        prices::median(&self.costs)
-    }
-
-    /// The model that most of its money went to.
-    pub fn model(&self) -> Option<&str> {
-        self.by_model
-            .iter()
-            .max_by(|a, b| a.1.total_cmp(b.1).then(a.0.cmp(b.0)))
-            .map(|(model, _)| model.as_str())
-    }
-
-    /// Its tokens on each family that is cheaper than its own, the most expensive first.
-    pub fn alternatives(&self, families: &Families) -> Vec<Alternative> {
-        let current = self.model().and_then(|model| families.family_of(model));
-        let mut all = Vec::new();
-        for family in families.all() {
-            let Some(&usd) = self.on_family.get(&family.name) else { continue };
-            if current.is_none_or(|current| family.is_cheaper_than(current))
-                && Some(usd) < self.tally.cost_usd()
-            {
-                all.push(Alternative {
-                    family: family.clone(),
-                    usd: prices::round(usd),
-                    usd_per_run: usd / self.costs.len() as f64,
-                });
-            }
-        }
-        all
-    }
-
-    fn outliers(&self) -> Vec<Outlier<'_>> {
-        let mut all = Vec::new();
-        let Some(median_usd) = self.median_usd() else { return all };
-        if self.costs.len() < FEWEST_RUNS_FOR_A_MEDIAN {
-            return all;
-        }
-        for run in &self.most_expensive {
-            let usd = run.cost_usd.unwrap_or(0.0);
-            if usd >= OUTLIER_FACTOR * median_usd && usd - median_usd >= WORTH_READING_USD {
-                all.push(Outlier { run, usd, median_usd });
-            }
-        }
-        all
-    }
 }
 
 impl<'a> Spend<'a> {
@@ -274,21 +155,7 @@ impl<'a> Spend<'a> {
             self.model_totals(run.model.as_deref()).add_run(run, bill);
         }
         self.by_skill.entry(run.skill.clone()).or_default().add_run(run, bill);
-        let agent = entry(&mut self.by_agent, &run.subagent_type);
-        agent.tally.add(&bill.stats);
-        agent.add(run, cost, &self.families, self.prices);
-        agent.parts.add(&bill.parts, 1.0);
-        if let (None, Some(usd)) = (cost, bill.stats.cost_usd) {
-            agent.costs.push(usd);
-            agent.split.other += usd;
-        }
-        let day = agent.by_day.entry(clock::local_day(run.ts)).or_default();
-        day.calls += 1;
-        day.amount.add(Amount {
-            usd: bill.stats.cost_usd,
-            tokens: bill.stats.tokens.unwrap_or(0),
-            is_lower_bound: false,
-        });
+        entry(&mut self.by_agent, &run.subagent_type).add_run(run, cost, bill, &self.families, self.prices);
     }
 
     /// The most expensive first.
@@ -391,12 +258,4 @@ fn largest_first<T>(all: &HashMap<String, T>, usd: impl Fn(&T) -> Option<f64>) -
         all.iter().map(|(name, value)| (usd(value).unwrap_or(-1.0), name.as_str(), value)).collect();
     all.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
     all.into_iter().map(|(_, name, value)| (name, value)).collect()
-}
-
-/// Allocates a key only the first time.
-fn entry<'m, T: Default>(map: &'m mut HashMap<String, T>, key: &str) -> &'m mut T {
-    if !map.contains_key(key) {
-        map.insert(key.into(), T::default());
-    }
-    map.get_mut(key).expect("just inserted")
 }

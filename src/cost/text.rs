@@ -1,9 +1,10 @@
 //! Where the money goes, and what to change.
 
+use super::agent_spend::{AgentSpend, Outlier};
 use super::gather::Account;
 use super::limits::LimitUse;
 use super::remarks::{gaps, more};
-use super::spend::{AgentSpend, Outlier, Spend};
+use super::spend::Spend;
 use super::totals::{Amount, Totals, Unit};
 use super::{limit_text, overview};
 use crate::config::families::short_model;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::config::prices;
@@ -16,6 +17,7 @@ use crate::output::units;
 /// What pays for the requests that belong to no run.
 pub const MAIN: &str = "(main conversation)";
 pub const UNCLAIMED: &str = "(Claude Code's own helpers)";
+pub const UNKNOWN: &str = "(unknown)";
 
 /// Some requests outside any run, of one session, day and model.
 #[derive(Default)]
@@ -238,4 +240,12 @@ impl Unit {
     pub fn verb(self) -> &'static str {
         if self == Self::Dollars { "cost" } else { "used" }
     }
+}
+
+/// A table's row. It allocates the key only the first time.
+pub(super) fn entry<'m, T: Default>(map: &'m mut HashMap<String, T>, key: &str) -> &'m mut T {
+    if !map.contains_key(key) {
+        map.insert(key.into(), T::default());
+    }
+    map.get_mut(key).expect("just inserted")
 }

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-use crate::cost::spend::{AgentDay, Spend};
+use crate::cost::agent_spend::AgentDay;
+use crate::cost::spend::Spend;
 use crate::model::invocation::Invocation;
 use crate::sys::clock::Millis;
 use crate::sys::{clock, stable_hash};

@@ -3,8 +3,9 @@
 use maud::{Markup, html};
 
 use super::breakdown::Breakdown;
+use crate::cost::agent_spend::AgentDay;
 use crate::cost::limits::LimitHit;
-use crate::cost::spend::{AgentDay, Spend};
+use crate::cost::spend::Spend;
 use crate::cost::totals::{Amount, Unit};
 use crate::history::parts::Part;
 use crate::output::html::text;

@@ -6,8 +6,8 @@ pub mod json;
 pub mod reminder;
 pub mod text;
 
+use crate::cost::agent_spend::AgentSpend;
 use crate::cost::gather::Account;
-use crate::cost::spend::AgentSpend;
 use crate::model::next_step::{Concern, NextStep};
 use crate::sys::clock::{Millis, Window};
 

@@ -13,6 +13,7 @@ pub mod listings;
 pub mod meaning;
 pub mod names;
 pub mod notices;
+mod problems;
 pub mod record;
 pub mod results;
 pub mod scan;
