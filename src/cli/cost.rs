@@ -53,9 +53,11 @@ fn default_window() -> Window {
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let window = self.window.one(default_window(), context.now)?;
-        let project =
-            self.project.as_ref().map(|wanted| project::resolve_for_sums(wanted, context)).transpose()?;
+        let project = self.project.as_ref().map(|wanted| project::resolve(wanted, context)).transpose()?;
         let loaded = context.load()?;
+        if let Some(root) = &project {
+            project::warn_if_masked_like_another(root, &loaded)?;
+        }
         let index = loaded.index()?;
         if let Some(wanted) = &self.origin {
             super::summary::check_origin(wanted, &loaded.store)?;

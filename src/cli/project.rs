@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::context::Loaded;
 use super::{Context, console};
 use crate::config::project;
 use crate::config::project::FolderAccess;
@@ -53,22 +54,21 @@ pub fn resolve(wanted: &Path, context: &Context) -> Result<PathBuf> {
     Err(fault(format!("--project: {cause}"), hint))
 }
 
-/// As [`resolve`], for a command that adds up runs. History has a run's project only as the user's patterns masked it.
-pub fn resolve_for_sums(wanted: &Path, context: &Context) -> Result<PathBuf> {
-    let root = resolve(wanted, context)?;
-    let env = context.env(FolderAccess::Projects)?;
-    let mut names = ProjectNames::new(env);
-    let (stored, name) = (context.places.shorten(&root), names.of_root(&root));
-    if name.contains(MASK) {
-        let projects = context.store(env)?.projects()?;
-        if projects.iter().any(|other| *other != stored && **other != *name && names.of_stored(other) == name)
-        {
-            console::warning(&format!(
-                "your `redact` patterns give several projects the name {name}, so all of them are counted"
-            ));
-        }
+/// For a command that adds up the runs of the project at `root`. History has a run's project only as the user's
+/// patterns masked it, so projects that they mask alike cannot be told apart.
+pub fn warn_if_masked_like_another(root: &Path, loaded: &Loaded<'_>) -> Result<()> {
+    let mut names = ProjectNames::new(loaded.env);
+    let (stored, name) = (loaded.env.places.shorten(root), names.of_root(root));
+    if !name.contains(MASK) {
+        return Ok(());
     }
-    Ok(root)
+    let projects = loaded.store.projects()?;
+    if projects.iter().any(|other| *other != stored && **other != *name && names.of_stored(other) == name) {
+        console::warning(&format!(
+            "your `redact` patterns give several projects the name {name}, so all of them are counted"
+        ));
+    }
+    Ok(())
 }
 
 /// The demo has a home and a working folder of its own.

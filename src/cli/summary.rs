@@ -61,9 +61,11 @@ fn default_window() -> Window {
 impl Args {
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let windows = self.window.all(default_window(), context.now)?;
-        let project =
-            self.project.as_ref().map(|wanted| project::resolve_for_sums(wanted, context)).transpose()?;
+        let project = self.project.as_ref().map(|wanted| project::resolve(wanted, context)).transpose()?;
         let loaded = context.load()?;
+        if let Some(root) = &project {
+            project::warn_if_masked_like_another(root, &loaded)?;
+        }
         let index = &loaded.index()?;
         let view = context.view();
         if let Some(wanted) = &self.origin {

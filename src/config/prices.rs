@@ -124,9 +124,7 @@ impl Prices {
 
     /// For pricing many requests of one model, since looking it up takes longer than the sums.
     pub fn entry(&self, model: &str) -> Option<&PriceEntry> {
-        let is_date = |part: &str| part.len() == 8 && part.bytes().all(|byte| byte.is_ascii_digit());
-        let undated = model.rsplit_once('-').filter(|(id, date)| id.starts_with("claude-") && is_date(date));
-        let known = self.table.get(undated.map_or(model, |(id, _)| id));
+        let known = self.table.get(without_date(model));
         known.or_else(|| self.table.get(&plain_id(model))).or_else(|| {
             let id = vendor_id(model);
             self.table
@@ -204,6 +202,15 @@ pub fn median(costs: &[f64]) -> Option<f64> {
     costs.sort_by(f64::total_cmp);
     let lower = costs.get(costs.len().checked_sub(1)? / 2)?;
     Some(round(lower.midpoint(costs[costs.len() / 2])))
+}
+
+/// `claude-sonnet-4-5-20250929` is `claude-sonnet-4-5`. An id that does not start as Anthropic's do stays as it is.
+pub fn without_date(model: &str) -> &str {
+    let is_date = |part: &str| part.len() == 8 && part.bytes().all(|byte| byte.is_ascii_digit());
+    match model.rsplit_once('-') {
+        Some((id, date)) if id.starts_with("claude-") && is_date(date) => id,
+        _ => model,
+    }
 }
 
 /// A model id as Anthropic spells it, without its date, context size, or a cloud's or gateway's wrapping.

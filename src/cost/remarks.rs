@@ -77,15 +77,9 @@ pub fn gaps(totals: &Totals, label: impl Fn(&str) -> String) -> Option<String> {
             counted(gaps.unrecorded_sessions, "session")
         ));
     }
-    if runs.without_transcript > 0 {
-        reasons.push(format!(
-            "{} of {} left no transcript",
-            runs.without_transcript,
-            counted(runs.calls, "run")
-        ));
-    }
+    reasons.extend(units::runs_without_transcript(runs));
     if !models.is_empty() {
-        reasons.push(format!("there is no price for {models} (see `prices` in config.toml)"));
+        reasons.push(units::no_price_for(&models));
     }
     units::what_is_left_out(totals.total_usd(), &reasons)
 }

@@ -59,6 +59,7 @@ pub struct Invocation {
     /// How hard the model was told to think.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub effort: Option<String>,
+    /// Who served its model, where that was not Anthropic itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cloud: Option<super::Cloud>,
     /// Why it failed or was cut short, where the transcript says.

@@ -3,6 +3,7 @@
 use crate::history::tally::Tally;
 use crate::sys::clock;
 use crate::sys::clock::{DAY, HOUR, MINUTE, Millis};
+use crate::sys::text::counted;
 
 pub const UNKNOWN: &str = "-";
 const TWO_DAYS: Millis = 2 * DAY;
@@ -69,6 +70,17 @@ pub fn cost(usd: f64, is_lower_bound: bool) -> String {
 pub fn what_is_left_out(usd: Option<f64>, reasons: &[String]) -> Option<String> {
     let opening = if usd.is_some() { "+ means at least" } else { "The cost is not known" };
     (!reasons.is_empty()).then(|| format!("{opening}: {}.", reasons.join("; ")))
+}
+
+/// A reason for [`what_is_left_out`]. `None` where every run left a transcript.
+pub fn runs_without_transcript(runs: &Tally) -> Option<String> {
+    (runs.without_transcript > 0)
+        .then(|| format!("{} of {} left no transcript", runs.without_transcript, counted(runs.calls, "run")))
+}
+
+/// Another such reason. `models` are in words already.
+pub fn no_price_for(models: &str) -> String {
+    format!("there is no price for {models} (see `prices` in config.toml)")
 }
 
 pub fn share(part: f64, whole: f64) -> String {

@@ -14,6 +14,7 @@ use crate::model::Cause;
 use crate::model::invocation::Invocation;
 use crate::model::problem::{Problem, ProblemKind, Refuser};
 use crate::sys::clock::{DAY, Millis};
+use crate::tune::models::chooses_its_model;
 
 /// Only the runs of this many days count, for problems and for similar runs.
 pub const DAYS: i64 = 30;
@@ -121,7 +122,7 @@ fn ran_on_another_model(run: &Invocation, definition: &Definition, families: &Fa
         _ => {
             let is_the_named_one =
                 |model: &str| model.eq_ignore_ascii_case(&alias) || model.eq_ignore_ascii_case(named);
-            let asked_for = run.requested_model.as_deref().filter(|model| *model != "inherit");
+            let asked_for = run.requested_model.as_deref().filter(|_| chooses_its_model(run));
             alias != "inherit"
                 && asked_for.is_some_and(|model| !is_the_named_one(model))
                 && !is_the_named_one(ran_on)

@@ -30,15 +30,8 @@ impl<'a> FindingGroup<'a> {
 
     /// The advice of its findings, each once, the most frequent first.
     pub fn advice(&self) -> Vec<&'a str> {
-        let mut counts: Vec<(&str, usize)> = Vec::new();
-        for advice in self.findings.iter().filter_map(|finding| finding.advice.as_deref()) {
-            match counts.iter_mut().find(|(known, _)| *known == advice) {
-                Some((_, count)) => *count += 1,
-                None => counts.push((advice, 1)),
-            }
-        }
-        counts.sort_by_key(|(_, count)| Reverse(*count));
-        counts.into_iter().map(|(advice, _)| advice).collect()
+        let all = self.findings.iter().filter_map(|finding| finding.advice.as_deref());
+        by_frequency(all).into_iter().map(|(advice, _)| advice).collect()
     }
 
     /// The other rules that fired on the same calls, by their titles. That a call failed is no news beside a worse
@@ -104,4 +97,17 @@ fn group<'a>(findings: impl Iterator<Item = (&'a FindingRow, BTreeSet<Rule>)>) -
         groups[at].also.extend(also);
     }
     groups
+}
+
+/// Each distinct item with its count, the most frequent first, and otherwise in the order in which they came.
+pub fn by_frequency<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<(T, usize)> {
+    let mut counts: Vec<(T, usize)> = Vec::new();
+    for item in items {
+        match counts.iter_mut().find(|(known, _)| *known == item) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((item, 1)),
+        }
+    }
+    counts.sort_by_key(|(_, count)| Reverse(*count));
+    counts
 }

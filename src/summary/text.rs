@@ -139,16 +139,9 @@ pub fn gaps(total: &Tally) -> Option<String> {
             counted(total.lower_bounds, "run")
         ));
     }
-    if total.without_transcript > 0 {
-        reasons.push(format!(
-            "{} of {} left no transcript",
-            total.without_transcript,
-            counted(total.calls, "run")
-        ));
-    }
+    reasons.extend(units::runs_without_transcript(total));
     if total.unpriced > 0 {
-        let models = some_of(&total.unpriced_models, 3);
-        reasons.push(format!("there is no price for {models} (see `prices` in config.toml)"));
+        reasons.push(units::no_price_for(&some_of(&total.unpriced_models, 3)));
     }
     units::what_is_left_out(total.cost_usd(), &reasons)
 }

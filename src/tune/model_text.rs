@@ -1,5 +1,6 @@
 //! Advice on an agent's model in words, for `tune`, `cost` and `show` alike.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::models::{Advice, AdviceKind, ModelSource};
@@ -13,12 +14,12 @@ pub fn finding(advice: &Advice<'_>) -> String {
     let ran = format!(
         "{} on {} cost {}",
         counted(advice.runs, "run"),
-        some_of(advice.ran_on.iter().map(|model| short_model(model)), 2),
+        models_in_words(&advice.ran_on),
         units::money(Some(advice.cost_usd))
     );
     let model = &advice.wanted_model;
     // What an alias means differs between providers, and so does its price.
-    let meant = some_of(advice.priced_as.iter().map(|model| short_model(model)), 2);
+    let meant = models_in_words(&advice.priced_as);
     let outcome = match advice.saving_usd() {
         Some(saving) => format!("{meant} would save {}", units::money(Some(saving))),
         None => format!("{meant} would cost {}", units::money(Some(advice.wanted_usd))),
@@ -30,6 +31,10 @@ pub fn finding(advice: &Advice<'_>) -> String {
         AdviceKind::InheritsModel => format!("takes the session's model. {ran}; {outcome}."),
         AdviceKind::ModelDiffers => format!("declares {model}, but {ran}; {outcome}."),
     }
+}
+
+pub fn models_in_words(models: &BTreeSet<String>) -> String {
+    some_of(models.iter().map(|model| short_model(model)), 2)
 }
 
 pub fn file_to_edit(advice: &Advice<'_>, view: View<'_>) -> PathBuf {

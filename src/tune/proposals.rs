@@ -6,7 +6,7 @@ use gray_matter::Pod;
 use serde_json::json;
 
 use super::findings::{Dismissal, Proposal};
-use super::model_text;
+use super::model_text::{self, models_in_words};
 use super::models::{Advice, AdviceKind, ModelSource, NoAdvice};
 use super::observed::{FolderSavings, Observed};
 use super::obstacles::Obstacles;
@@ -14,12 +14,11 @@ use super::replay::{COMPACT_WINDOW, COMPACTS_AT};
 use super::settings::{COMPACTION, MAIN_CACHE, SUBAGENT_CACHE, SUBAGENT_MODEL, TunedSetting};
 use super::{WORTH_READING_SHARE, WORTH_READING_USD};
 use crate::change::key_edit::{KeyEdit, Tuning};
-use crate::config::families::short_model;
 use crate::config::places::Places;
 use crate::inventory::{Definition, Inventory, Scope, frontmatter};
 use crate::output::{View, units};
 use crate::sys::files;
-use crate::sys::text::{counted, some_of};
+use crate::sys::text::counted;
 
 /// Of the bill. Compaction loses detail, so a small saving is not worth it.
 const WORTH_COMPACTING_SHARE: f64 = 0.05;
@@ -73,7 +72,7 @@ fn reason_for(no_advice: NoAdvice) -> String {
         NoAdvice::VariableIsSet => "already got a cheaper model through CLAUDE_CODE_SUBAGENT_MODEL".into(),
         NoAdvice::Settled => "already moved, as the latest runs show".into(),
         NoAdvice::SavesNothing(models) => {
-            let models = some_of(models.iter().map(|model| short_model(model)), 2);
+            let models = models_in_words(&models);
             format!("would have cost no less on {models}, which is the model that you would get")
         }
         NoAdvice::SavesTooLittle(usd) => {
@@ -110,12 +109,11 @@ fn for_model(
         (advice.runs, saving_usd)
     };
 
-    let short = |models: &BTreeSet<String>| some_of(models.iter().map(|model| short_model(model)), 2);
     let assumes = format!(
         "It assumes the same tokens as in its {} on {}, at the prices of {}.",
         counted(runs, "run"),
-        short(&advice.ran_on),
-        short(&advice.priced_as)
+        models_in_words(&advice.ran_on),
+        models_in_words(&advice.priced_as)
     );
     let mut proposal = Proposal::new(edit, saving_usd, assumes, risk);
     proposal.is_lower_bound = advice.is_lower_bound;

@@ -6,7 +6,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::settings::{FolderSettings, SetKey};
 use crate::config::families::Family;
-use crate::config::prices::{Prices, plain_id};
+use crate::config::prices::{Prices, plain_id, without_date};
 use crate::model::Cloud;
 use crate::sys::clock::Millis;
 
@@ -96,11 +96,7 @@ fn gives_another_address(set: &SetKey) -> bool {
 impl IdStyle {
     fn new(model: &str) -> Self {
         let id = model.trim_end_matches("[1m]");
-        let is_date = |part: &str| part.len() == 8 && part.bytes().all(|byte| byte.is_ascii_digit());
-        let undated = match id.rsplit_once('-') {
-            Some((name, date)) if is_date(date) => name,
-            _ => id,
-        };
+        let undated = without_date(id);
         if undated.starts_with("claude-") && undated == plain_id(id) {
             Self::Anthropic
         } else if id.starts_with("arn:") || id.contains("anthropic.claude-") {

@@ -2,7 +2,7 @@
 
 use crate::config::rule_limits::Rule;
 use crate::model::{Cause, Severity};
-use crate::report::fold::FindingGroup;
+use crate::report::fold::{FindingGroup, by_frequency};
 use crate::report::summary::{FindingRow, SessionSummary};
 use crate::sys::text::counted;
 
@@ -30,14 +30,7 @@ pub fn headline(group: &FindingGroup<'_>) -> String {
     } else {
         format!("{} (and {} more like it)", first.message, count - 1)
     };
-    let mut reasons: Vec<(String, usize)> = Vec::new();
-    for words in group.findings.iter().filter_map(|finding| reason(finding)) {
-        match reasons.iter_mut().find(|(known, _)| *known == words) {
-            Some((_, times)) => *times += 1,
-            None => reasons.push((words, 1)),
-        }
-    }
-    reasons.sort_by_key(|(_, times)| std::cmp::Reverse(*times));
+    let reasons = by_frequency(group.findings.iter().filter_map(|finding| reason(finding)));
     let mut causes = Vec::new();
     let mut rest = count;
     for (words, times) in reasons.into_iter().take(MOST_CAUSES) {
