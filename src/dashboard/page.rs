@@ -173,7 +173,7 @@ fn period(
             (charts::whole_bill(breakdown, spend))
             p.note {
                 code { "agentctl cost" } " says what each part is"
-                @if !spend.limits_hit.is_empty() { ", and " code { "agentctl cost --by limit" } " what used a limit up" } "."
+                @if !spend.limits_hit.is_empty() { ", and " code { "agentctl cost all --by limit" } " what used a limit up" } "."
             }
         }
         .pair {

@@ -75,7 +75,7 @@ fn every_screen_calls_it_a_limit() {
     assert_mentions(&home.read(".claude/logs/agent-usage-latest.md"), &["(1 cut off).", "stopped you once"]);
     assert_mentions(
         &home.read(&format!("{DATA}/dashboard.html")),
-        &["The five-hour limit was hit, 2026-06-15 09:00"],
+        &["The five-hour limit was hit, 2026-06-15 09:00", "agentctl cost all --by limit"],
     );
 }
 
