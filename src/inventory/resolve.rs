@@ -66,7 +66,7 @@ pub struct Resolver<'a> {
     inventory: &'a Inventory,
     env: Env<'a>,
     by_loose_name: HashMap<Id, Vec<&'a Definition>>,
-    located: HashMap<String, Located>,
+    located: HashMap<String, Rc<Located>>,
     /// History asks the same few questions a million times, so answering must not allocate.
     answers: HashMap<String, Resolution<'a>>,
     question: String,
@@ -169,7 +169,7 @@ impl<'a> Resolver<'a> {
         }
         definitions.extend(hidden.iter().map(|(_, definition)| *definition));
         let hidden_since = hidden.iter().map(|(since, _)| *since).collect();
-        Resolution { definitions, hidden_since, project: here.map(|here| here.root.into()) }
+        Resolution { definitions, hidden_since, project: here.map(|here| here.root.as_path().into()) }
     }
 
     fn plugins_of(&self, id: &Id, parts: &[&'a Definition]) -> Vec<&'a Definition> {
@@ -266,7 +266,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// The folder in the main checkout whose definitions a session loaded.
-    pub fn locate(&mut self, caller: Caller<'_>) -> Option<Located> {
+    pub fn locate(&mut self, caller: Caller<'_>) -> Option<Rc<Located>> {
         if caller.is_masked() {
             return None;
         }
@@ -279,9 +279,9 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn locate_folder(&mut self, folder: &str) -> Located {
+    fn locate_folder(&mut self, folder: &str) -> Rc<Located> {
         let Env { places, reach, .. } = self.env;
-        let locate = || project::locate(&places.expand(folder), &places.home, reach);
+        let locate = || Rc::new(project::locate(&places.expand(folder), &places.home, reach));
         self.located.entry(folder.into()).or_insert_with(locate).clone()
     }
 }

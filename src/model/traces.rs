@@ -4,6 +4,7 @@
 //! the item turned up, since that may be a password or a file's content.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use serde::{Deserialize, Serialize};
 
@@ -68,9 +69,10 @@ impl Traces {
     }
 
     pub fn add(&mut self, trace: Trace, cwd: Option<String>, ts: Millis, place: Option<Place>) {
-        let key = (trace, cwd);
-        if self.0.get(&key).is_none_or(|known| known.ts < ts) {
-            self.0.insert(key, LastSeen { ts, place });
+        match self.0.entry((trace, cwd)) {
+            Entry::Vacant(free) => _ = free.insert(LastSeen { ts, place }),
+            Entry::Occupied(mut known) if known.get().ts < ts => _ = known.insert(LastSeen { ts, place }),
+            Entry::Occupied(_) => {}
         }
     }
 

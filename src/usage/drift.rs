@@ -38,7 +38,12 @@ impl UsageIndex<'_> {
             {
                 continue;
             }
-            for group in &folder.groups {
+            // Groups stand in the order of their first sessions, so from the end most are soon too old to matter.
+            for group in folder.groups.iter().rev() {
+                let oldest_that_decides = newest.get(SESSIONS_THAT_DECIDE - 1).map(|(began, _)| *began);
+                if group.times.last().map(|(began, _)| *began) < oldest_that_decides {
+                    continue;
+                }
                 let Some(is_listed) = group.lists(&item) else { continue };
                 for &(began, _) in group.times.iter().rev().take(SESSIONS_THAT_DECIDE) {
                     let place = newest.partition_point(|other| *other > (began, is_listed));

@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -164,7 +165,7 @@ impl<'a> UsageIndex<'a> {
         }
     }
 
-    fn locate(&self, cwd: &Option<String>, project: &Option<String>) -> Option<Located> {
+    fn locate(&self, cwd: &Option<String>, project: &Option<String>) -> Option<Rc<Located>> {
         self.resolver.borrow_mut().locate(Caller::in_session(cwd, project))
     }
 }

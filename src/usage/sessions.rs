@@ -102,7 +102,7 @@ impl ListedSessions {
                 *folder_numbers.entry((stored.cwd.clone(), stored.project.clone())).or_insert(folders.len());
             if folder_number == folders.len() {
                 folders.push(SessionFolder {
-                    here: index.locate(&stored.cwd, &stored.project).map(Rc::new),
+                    here: index.locate(&stored.cwd, &stored.project),
                     groups: Vec::new(),
                 });
             }

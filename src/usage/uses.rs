@@ -202,7 +202,7 @@ impl<'a> Uses<'a> {
                     self.add_trace(resolved.definitions, &moment, Sign::Name(place));
                 }
                 Trace::File { id, folder } => {
-                    let project = resolver.locate(caller).map(|here| here.root.into());
+                    let project = resolver.locate(caller).map(|here| here.root.as_path().into());
                     let anywhere = Caller { is_anywhere: true, ..caller };
                     let mut meant =
                         resolver.resolve(id.kind, &id.name, anywhere, seen.ts).definitions.to_vec();

@@ -162,8 +162,9 @@ fn in_projects(
         last_used,
         available: Availability::from_sessions(&sessions),
         available_since_use: available_since(last_used.max(last_trace.as_ref().map(|(ts, _)| *ts))),
-        is_idle_but_for_its_name: available_since(last_but_for_names).is_enough(limits)
-            && last_but_for_names < Some(now - i64::from(limits.hold_days.max(limits.active_days)) * DAY),
+        is_idle_but_for_its_name: last_but_for_names
+            < Some(now - i64::from(limits.hold_days.max(limits.active_days)) * DAY)
+            && available_since(last_but_for_names).is_enough(limits),
         last_trace,
     })
 }
