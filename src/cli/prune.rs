@@ -140,8 +140,9 @@ impl Args {
         // One kind can keep another, and a switch reaches a skill and a command alike.
         let kinds: &[Kind] = if asked.is_plain() { &[Kind::Agent] } else { &Kind::ALL };
         let mut review = verdicts::review_of(index, kinds, (!named.is_empty()).then_some(&named), context)?;
-        if let Some(root) = asked.project {
-            prune::gather::narrow(index, &mut review, root)?;
+        match asked.project {
+            Some(root) => prune::gather::narrow(index, &mut review, root)?,
+            None => prune::gather::add_git_notes(&mut review),
         }
         then(&Plan::new(&review, asked, &setup), &setup)
     }

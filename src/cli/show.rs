@@ -87,7 +87,8 @@ impl Args {
             let restore = context.places.command(&shell::with_name("restore", &name, ""));
             console::note(&format!("It is archived; `{restore}` puts it back."));
         }
-        let review = verdicts::review_of(index, &[Kind::Agent], Some(&files), context)?;
+        let mut review = verdicts::review_of(index, &[Kind::Agent], Some(&files), context)?;
+        prune::gather::add_git_notes(&mut review);
         let item = review.items.first();
         let runs = show::gather::runs_of(index, &name, item)?;
         let details = show::gather::agent(index, &name, item, &runs, review.limits, &context.cwd)?;

@@ -213,7 +213,7 @@ fn replay<'a>(index: &'a UsageIndex<'_>, question: Question<'_>) -> Result<Repla
         !session.changes.is_empty()
             && (later_folders.insert(folder) || session.stored.newest >= *time.start())
     });
-    for ListedSession { stored: session, here, changes: offers } in sessions.into_iter().rev() {
+    for ListedSession { stored: session, here, changes: offers, .. } in sessions.into_iter().rev() {
         let here = here.as_deref().cloned();
         if root.is_some_and(|root| here.as_ref().is_none_or(|here| here.root != root)) {
             continue;

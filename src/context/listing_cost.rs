@@ -123,7 +123,7 @@ impl<'a> ListingCost<'a> {
             for name in &listing.removed {
                 contents.remove(name.as_str());
             }
-            contents.reserve(listing.added.len());
+            contents.reserve(self.listings.added(listing).count());
             contents.extend(self.listings.added(listing).map(|entry| (entry.listed.name.as_str(), entry)));
         }
         contents.into_values()
@@ -192,15 +192,23 @@ impl<'a> ListingCost<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::listing::Listed;
+    use crate::model::listing::{EntryNumbers, Listed};
 
     #[test]
     fn text_is_written_once_and_read_while_it_is_held() {
         let listed = |(number, name): (usize, &str)| {
             (number, Channel::Agents, Listed { name: name.into(), bytes: 4, ..Listed::default() })
         };
-        let first = StoredListing { is_initial: true, added: vec![0, 1], ..StoredListing::default() };
-        let second = StoredListing { added: vec![2], removed: vec!["b".into()], ..StoredListing::default() };
+        let first = StoredListing {
+            is_initial: true,
+            added: EntryNumbers::join(&[0, 1]),
+            ..StoredListing::default()
+        };
+        let second = StoredListing {
+            added: EntryNumbers::join(&[2]),
+            removed: vec!["b".into()],
+            ..StoredListing::default()
+        };
         let entries = ["a", "b", "c"].into_iter().enumerate().map(listed).collect();
         let listings = Listings::new([(1, first), (2, second)].into_iter().collect(), entries, []);
         let mut carrying = ListingCost::new(&listings);

@@ -57,20 +57,14 @@ pub struct Outlier<'a> {
 }
 
 impl AgentSpend {
-    pub(super) fn add_run(
-        &mut self,
-        run: &Invocation,
-        cost: Option<&RunCost>,
-        bill: &RunBill<'_>,
-        families: &Families,
-        prices: &Prices,
-    ) {
+    pub(super) fn add_run(&mut self, run: &Invocation, bill: &RunBill<'_>) {
         self.tally.add(&bill.stats);
-        self.add_cost(run, cost, families, prices);
+        self.tokens = [self.tokens, tokens_of(run)].into_iter().sum();
         self.parts.add(&bill.parts, 1.0);
-        if let (None, Some(usd)) = (cost, bill.stats.cost_usd) {
-            self.costs.push(usd);
-            self.split.other += usd;
+        self.costs.extend(bill.stats.cost_usd);
+        if run.cost_usd.is_none() {
+            // Only some of its requests have a price, so its cost cannot be split by kind of token.
+            self.split.other += bill.stats.cost_usd.unwrap_or(0.0);
         }
         let day = self.by_day.entry(clock::local_day(run.ts)).or_default();
         day.calls += 1;
@@ -81,10 +75,14 @@ impl AgentSpend {
         });
     }
 
-    fn add_cost(&mut self, run: &Invocation, cost: Option<&RunCost>, families: &Families, prices: &Prices) {
-        self.tokens = [self.tokens, tokens_of(run)].into_iter().sum();
-        let Some(cost) = cost else { return };
-        self.costs.push(cost.usd);
+    /// Adds a run's cost by kind of token and on other models, and keeps the run if it may stand out.
+    pub(super) fn add_details(
+        &mut self,
+        run: &Invocation,
+        cost: &RunCost,
+        families: &Families,
+        prices: &Prices,
+    ) {
         self.split.add(cost.split(prices), 1.0);
         *entry(&mut self.by_model, run.model.as_deref().unwrap_or(UNKNOWN)) += cost.usd;
         // The most expensive family is nobody's cheaper alternative.

@@ -6,7 +6,6 @@ use super::charges::{Charges, RunCharges, SessionCharges};
 use super::spend::{Occasion, Spend};
 use super::totals::{OwnCost, RunBill};
 use crate::history::parts::{Part, Parts};
-use crate::history::run_cost::RunCost;
 use crate::history::store::spend::BilledSession;
 use crate::history::tally::RunStats;
 use crate::model::invocation::Invocation;
@@ -15,13 +14,8 @@ use crate::sys::clock::Millis;
 /// Claude Code's own count may pass ours by this factor before that is worth a word.
 const COUNTING_TOLERANCE: f64 = 1.01;
 
-/// A run that is known only from a ledger has no `charges`. Returns its cost, if it has a price.
-pub fn add_run(
-    spend: &mut Spend<'_>,
-    run: &Invocation,
-    project: Option<&str>,
-    charges: Option<&RunCharges>,
-) -> Option<RunCost> {
+/// A run that is known only from a ledger has no `charges`.
+pub fn add_run(spend: &mut Spend<'_>, run: &Invocation, project: Option<&str>, charges: Option<&RunCharges>) {
     let stretches = charges.map_or(&[][..], |charges| &charges.stretches);
     let sum: f64 = stretches.iter().map(|stretch| stretch.parts.total()).sum();
     let mut bill = RunBill { stats: RunStats::from(run), parts: Parts::default(), unpriced_tokens: 0 };
@@ -42,9 +36,7 @@ pub fn add_run(
         spend.add_tools_and_rebuilds(stretch, factor, false);
     }
     bill.parts[Part::Other] += (usd - bill.parts.total()).max(0.0);
-    let cost = RunCost::new(run, charges.map(|charges| charges.tokens.clone()).unwrap_or_default());
-    spend.add_run(run, project, cost.as_ref(), &bill);
-    cost
+    spend.add_run(run, project, &bill);
 }
 
 /// One session of a family, with the name of its project.

@@ -7,11 +7,11 @@ use anyhow::Result;
 use foldhash::HashSet;
 
 use super::billing::ChargedSession;
+use super::charges::RunCharges;
 use super::spend::Spend;
 use super::{billing, cache, limits};
 use crate::config::settings::Settings;
 use crate::history::projects::ProjectNames;
-use crate::history::run_cost::RunCost;
 use crate::history::sync;
 use crate::history::tally::RunStats;
 use crate::model::invocation::Invocation;
@@ -50,9 +50,11 @@ pub fn account<'a>(
         }
     }
     let mut adviser = Adviser::new(index);
-    let mut spends = spends(index, &times, selection, |run, cost| {
-        if let Some(cost) = cost.filter(|_| time.contains(&run.ts)) {
-            adviser.add_run(run, cost);
+    let mut spends = spends(index, &times, selection, |spend, run, charges| {
+        if time.contains(&run.ts)
+            && let Some(cost) = spend.add_details(run, charges)
+        {
+            adviser.add_run(run, &cost);
         }
     })?;
     let spend = spends.remove(0);
@@ -81,7 +83,9 @@ pub fn account_of<'a>(index: &'a UsageIndex<'_>, runs: &[Invocation]) -> Result<
         found.save(store, env);
         let charges = found.run_charges();
         for run in runs {
-            if let Some(cost) = billing::add_run(&mut spend, run, None, charges.get(&run.key()).copied()) {
+            let charges = charges.get(&run.key()).copied();
+            billing::add_run(&mut spend, run, None, charges);
+            if let Some(cost) = spend.add_details(run, charges) {
                 adviser.add_run(run, &cost);
             }
         }
@@ -90,23 +94,23 @@ pub fn account_of<'a>(index: &'a UsageIndex<'_>, runs: &[Invocation]) -> Result<
     Ok(Account { spend, previous: None, advice })
 }
 
-/// What was spent in each window.
+/// What was spent in each window, without [`Spend::add_details`].
 pub fn spends_in<'a>(
     index: &'a UsageIndex<'_>,
     windows: &[Window],
     mut each_run: impl FnMut(&Invocation),
 ) -> Result<Vec<Spend<'a>>> {
     let times: Vec<_> = windows.iter().map(|window| window.range(index.env.now)).collect();
-    spends(index, &times, Selection::default(), |run, _| each_run(run))
+    spends(index, &times, Selection::default(), |_, run, _| each_run(run))
 }
 
-/// One pass over history for all of the `times`. `each_run` is told once of every run that is added, with its cost
-/// if it has a price.
+/// One pass over history for all of the `times`. `each_run` is told once of every run that is added, with the first
+/// bill that it went into.
 fn spends<'a>(
     index: &'a UsageIndex<'_>,
     times: &[RangeInclusive<Millis>],
     selection: Selection<'_>,
-    mut each_run: impl FnMut(&Invocation, Option<&RunCost>),
+    mut each_run: impl FnMut(&mut Spend<'a>, &Invocation, Option<&RunCharges>),
 ) -> Result<Vec<Spend<'a>>> {
     let (store, env) = (index.store, index.env);
     let mut projects = ProjectNames::new(env);
@@ -127,9 +131,9 @@ fn spends<'a>(
             let (project, charges) = (projects.of_run(&stats), charges.get(&run.key()).copied());
             let mut is_told = false;
             for at in (0..times.len()).filter(|at| is_wanted && times[*at].contains(&run.ts)) {
-                let cost = billing::add_run(&mut all[at], &run, project.as_deref(), charges);
+                billing::add_run(&mut all[at], &run, project.as_deref(), charges);
                 if !is_told {
-                    each_run(&run, cost.as_ref());
+                    each_run(&mut all[at], &run, charges);
                     is_told = true;
                 }
                 if !found.sessions.get(&run.session_id).is_some_and(|session| session.is_answered) {

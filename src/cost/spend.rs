@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 
 use super::agent_spend::{AgentSpend, Outlier};
-use super::charges::Stretch;
+use super::charges::{RunCharges, Stretch};
 use super::limits::LimitHit;
 use super::totals::{Amount, MAIN, OwnCost, RunBill, Totals, UNCLAIMED, UNKNOWN, Unit, entry};
 use crate::config::families::Families;
@@ -141,13 +141,7 @@ impl<'a> Spend<'a> {
         }
     }
 
-    pub fn add_run(
-        &mut self,
-        run: &Invocation,
-        project: Option<&str>,
-        cost: Option<&RunCost>,
-        bill: &RunBill<'_>,
-    ) {
+    pub fn add_run(&mut self, run: &Invocation, project: Option<&str>, bill: &RunBill<'_>) {
         for totals in self.rows_for(Occasion { ts: run.ts, session: &run.session_id, project }) {
             totals.add_run(run, bill);
         }
@@ -155,7 +149,15 @@ impl<'a> Spend<'a> {
             self.model_totals(run.model.as_deref()).add_run(run, bill);
         }
         self.by_skill.entry(run.skill.clone()).or_default().add_run(run, bill);
-        entry(&mut self.by_agent, &run.subagent_type).add_run(run, cost, bill, &self.families, self.prices);
+        entry(&mut self.by_agent, &run.subagent_type).add_run(run, bill);
+    }
+
+    /// Adds what only the account of an agent shows, such as its cost on a cheaper model. That takes as long as
+    /// [`Self::add_run`], so a bill that needs only totals does without. Returns the run's cost, if it has a price.
+    pub fn add_details(&mut self, run: &Invocation, charges: Option<&RunCharges>) -> Option<RunCost> {
+        let cost = RunCost::new(run, charges.map(|charges| charges.tokens.clone()).unwrap_or_default())?;
+        entry(&mut self.by_agent, &run.subagent_type).add_details(run, &cost, &self.families, self.prices);
+        Some(cost)
     }
 
     /// The most expensive first.

@@ -11,6 +11,7 @@ pub mod links;
 pub mod lint;
 pub mod mentions;
 pub mod names;
+mod numbered;
 pub mod owners;
 pub mod plugins;
 pub mod resolve;

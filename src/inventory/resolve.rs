@@ -9,6 +9,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::agents::BUILT_IN;
+use super::numbered::Numbered;
 use super::skills::BUNDLED;
 use super::{Definition, FirstSeen, Inventory, Scope};
 use crate::config::project::Located;
@@ -22,6 +23,8 @@ use crate::sys::text::composed;
 
 /// Stands for a masked name that every item fits. It holds [`MASK`], as all masked names do.
 const ANY_NAME: &str = "[REDACTED]*";
+/// The number of [`Whereabouts::Anywhere`] among the places.
+const ANYWHERE: usize = 0;
 
 /// Where a use was made, in the ledger's spelling.
 #[derive(Clone, Copy)]
@@ -42,13 +45,32 @@ impl<'a> Caller<'a> {
     }
 }
 
+/// Where a use was made, as far as that is known.
+enum Whereabouts {
+    /// It may have meant the definition of any project.
+    Anywhere,
+    /// Its transcript names no folder.
+    Unknown,
+    /// With the root of its project.
+    At(Rc<Located>, Rc<Path>),
+}
+
+/// The definitions that a name may stand for, wherever they load.
+struct Candidates<'a> {
+    id: Id,
+    definitions: Vec<&'a Definition>,
+    /// The name says which folder's skill it is, so nothing is left to choose.
+    are_all_meant: bool,
+    /// Whether one of them, or another definition of its name, belongs to a project.
+    differ_by_folder: bool,
+}
+
 /// What a name means in one place.
 struct Resolution<'a> {
     /// The definitions that it means now, then those that are now shadowed.
     definitions: Vec<&'a Definition>,
     /// For each shadowed one, since when it is known to be shadowed. The latest comes first.
     hidden_since: Vec<Millis>,
-    project: Option<Rc<Path>>,
 }
 
 /// What one use counts for.
@@ -67,9 +89,12 @@ pub struct Resolver<'a> {
     env: Env<'a>,
     by_loose_name: HashMap<Id, Vec<&'a Definition>>,
     located: HashMap<String, Rc<Located>>,
-    /// History asks the same few questions a million times, so answering must not allocate.
-    answers: HashMap<String, Resolution<'a>>,
-    question: String,
+    /// History asks about the same few names and folders a million times. So each is looked up once and numbered,
+    /// and answering allocates nothing.
+    names: Numbered<Candidates<'a>>,
+    places: Numbered<Whereabouts>,
+    /// By the numbers of the name and the place. A name that means the same in every known folder has no place.
+    answers: HashMap<(usize, Option<usize>), Resolution<'a>>,
 }
 
 impl<'a> Resolver<'a> {
@@ -108,8 +133,9 @@ impl<'a> Resolver<'a> {
             env,
             by_loose_name,
             located: HashMap::default(),
-            answers: Default::default(),
-            question: String::new(),
+            names: Numbered::new(Vec::new()),
+            places: Numbered::new(vec![Whereabouts::Anywhere]),
+            answers: HashMap::default(),
         }
     }
 
@@ -117,19 +143,35 @@ impl<'a> Resolver<'a> {
     /// existed also counts for the definitions that it shadows.
     pub fn resolve(&mut self, kind: Kind, name: &str, caller: Caller<'_>, ts: Millis) -> Resolved<'a, '_> {
         let name = if name == MASK && Some(ts) <= self.patterns_dropped_at { ANY_NAME } else { name };
-        self.question.clear();
-        self.question.extend([kind.into_str(), "\0", name]);
-        if !caller.is_anywhere {
-            self.question.extend(["\0", caller.cwd.unwrap_or(""), "\0", caller.project.unwrap_or("")]);
+        let name = match self.names.find(kind.into_str(), name) {
+            Some(number) => number,
+            None => self.names.add(self.candidates(Id::new(kind, name))),
+        };
+        let place = self.number_of_place(caller);
+        let (candidates, whereabouts) = (&self.names.values[name], &self.places.values[place]);
+        let project = if let Whereabouts::At(_, root) = whereabouts { Some(root) } else { None };
+        let question = (name, Some(place).filter(|_| candidates.differ_by_folder || project.is_none()));
+        if !self.answers.contains_key(&question) {
+            self.answers.insert(question, self.answer(candidates, whereabouts));
         }
-        if !self.answers.contains_key(&self.question) {
-            let answer = self.answer(&Id::new(kind, name), caller);
-            self.answers.insert(self.question.clone(), answer);
-        }
-        let answer = &self.answers[&self.question];
+        let answer = &self.answers[&question];
         let hidden_by_then = answer.hidden_since.iter().filter(|since| **since <= ts).count();
-        let definitions = &answer.definitions[..answer.definitions.len() - hidden_by_then];
-        Resolved { definitions, project: answer.project.as_ref() }
+        Resolved { definitions: &answer.definitions[..answer.definitions.len() - hidden_by_then], project }
+    }
+
+    fn number_of_place(&mut self, caller: Caller<'_>) -> usize {
+        if caller.is_anywhere {
+            return ANYWHERE;
+        }
+        if let Some(number) = self.places.find(caller.cwd.unwrap_or(""), caller.project.unwrap_or("")) {
+            return number;
+        }
+        let whereabouts = match self.locate(caller) {
+            Some(here) => Whereabouts::At(here.clone(), here.root.as_path().into()),
+            None if caller.is_masked() => Whereabouts::Anywhere,
+            None => Whereabouts::Unknown,
+        };
+        self.places.add(whereabouts)
     }
 
     pub fn names_ever_defined(&self) -> HashSet<String> {
@@ -146,14 +188,22 @@ impl<'a> Resolver<'a> {
         definition.known_since(&self.first_seen)
     }
 
-    fn answer(&mut self, id: &Id, caller: Caller<'_>) -> Resolution<'a> {
-        let mut definitions = self.look_up(id, caller);
-        let here = if caller.is_anywhere { None } else { self.locate(caller) };
+    fn answer(&self, candidates: &Candidates<'a>, whereabouts: &Whereabouts) -> Resolution<'a> {
+        let id = &candidates.id;
+        let mut definitions = match whereabouts {
+            Whereabouts::At(here, _) if !candidates.are_all_meant => self.meant_at(candidates, here),
+            Whereabouts::Unknown if !candidates.are_all_meant => {
+                not_hidden_by_managed(&candidates.definitions)
+            }
+            _ => candidates.definitions.clone(),
+        };
         let mut loaded: Vec<&Definition> = Vec::new();
         for winner in &definitions {
             loaded.extend(self.inventory.named(&winner.key.id));
         }
-        loaded.retain(|definition| here.as_ref().is_none_or(|here| loads_at(definition, here)));
+        if let Whereabouts::At(here, _) = whereabouts {
+            loaded.retain(|definition| loads_at(definition, here));
+        }
         let mut hidden: Vec<(Millis, &Definition)> = Vec::new();
         for &definition in &loaded {
             let hiders = loaded.iter().filter(|other| other.hides(definition));
@@ -169,7 +219,7 @@ impl<'a> Resolver<'a> {
         }
         definitions.extend(hidden.iter().map(|(_, definition)| *definition));
         let hidden_since = hidden.iter().map(|(since, _)| *since).collect();
-        Resolution { definitions, hidden_since, project: here.map(|here| here.root.as_path().into()) }
+        Resolution { definitions, hidden_since }
     }
 
     fn plugins_of(&self, id: &Id, parts: &[&'a Definition]) -> Vec<&'a Definition> {
@@ -192,45 +242,43 @@ impl<'a> Resolver<'a> {
         ids.into_iter().flat_map(|id| self.inventory.named(&Id::new(Kind::Plugin, id))).collect()
     }
 
-    fn look_up(&mut self, id: &Id, caller: Caller<'_>) -> Vec<&'a Definition> {
-        let is_built_in = is_bundled(id);
-        let mut candidates: Vec<&Definition> = self.inventory.named(id).collect();
-        let in_subfolders = self.inventory.named_with_folder(id);
-        if !in_subfolders.is_empty() {
-            return [candidates, in_subfolders].concat();
+    fn candidates(&self, id: Id) -> Candidates<'a> {
+        let mut definitions: Vec<&Definition> = self.inventory.named(&id).collect();
+        let in_subfolders = self.inventory.named_with_folder(&id);
+        let are_all_meant = !in_subfolders.is_empty();
+        if are_all_meant {
+            definitions.extend(in_subfolders);
+        } else {
+            // Two servers whose tools are spelled alike cannot be told apart.
+            if (definitions.is_empty() || id.kind == Kind::Mcp) && !is_bundled(&id) {
+                definitions = self.by_loose_name.get(&loose(id.kind, &id.name)).cloned().unwrap_or_default();
+            }
+            if id.name.contains(MASK) {
+                let fits = |definition: &&Definition| {
+                    definition.kind().namespace() == id.kind.namespace()
+                        && (id.name == ANY_NAME || could_be(&id.name, definition.name()))
+                };
+                definitions.extend(self.inventory.working().filter(fits));
+            }
         }
-        // Two servers whose tools are spelled alike cannot be told apart.
-        if (candidates.is_empty() || id.kind == Kind::Mcp) && !is_built_in {
-            candidates = self.by_loose_name.get(&loose(id.kind, &id.name)).cloned().unwrap_or_default();
-        }
-        if id.name.contains(MASK) {
-            let fits = |definition: &&Definition| {
-                definition.kind().namespace() == id.kind.namespace()
-                    && (id.name == ANY_NAME || could_be(&id.name, definition.name()))
-            };
-            candidates.extend(self.inventory.working().filter(fits));
-        }
-        if caller.is_anywhere || caller.is_masked() {
-            return candidates;
-        }
-        let Some(here) = self.locate(caller) else {
-            let managed: Vec<_> = candidates
-                .iter()
-                .copied()
-                .filter(|definition| definition.source.scope == Scope::Managed)
-                .collect();
-            candidates.retain(|definition| !managed.iter().any(|other| other.hides(definition)));
-            return candidates;
-        };
-        let loaded: Vec<_> =
-            candidates.iter().copied().filter(|definition| loads_at(definition, &here)).collect();
-        if loaded.is_empty() && !is_built_in {
-            return candidates;
+        let mut of_their_names = definitions.iter().flat_map(|one| self.inventory.named(&one.key.id));
+        let differ_by_folder = of_their_names.any(|definition| {
+            definition.source.project.is_some() || definition.source.scope == Scope::Project
+        });
+        Candidates { id, definitions, are_all_meant, differ_by_folder }
+    }
+
+    /// Those of the candidates that a session in this folder may have run.
+    fn meant_at(&self, candidates: &Candidates<'a>, here: &Located) -> Vec<&'a Definition> {
+        let mut meant = candidates.definitions.clone();
+        let loaded: Vec<_> = meant.iter().copied().filter(|definition| loads_at(definition, here)).collect();
+        if loaded.is_empty() && !is_bundled(&candidates.id) {
+            return meant;
         }
         // A worktree's branch may lack a file of the main checkout, so the definition that it shadows runs
         // instead.
         let mut surely_loaded = loaded.clone();
-        surely_loaded.retain(|definition| !may_be_missing_at(definition, &here));
+        surely_loaded.retain(|definition| !may_be_missing_at(definition, here));
         let winners = [strongest(&loaded), strongest(&surely_loaded)].concat();
         // A winner may be a link to one of the others, which is then in use too.
         let is_used = |definition: &Definition, winner: &Definition| {
@@ -245,12 +293,12 @@ impl<'a> Resolver<'a> {
                 && self.inventory.shadowed_by(definition).is_none()
         };
         let is_projects = winners.iter().any(|winner| winner.source.scope == Scope::Project);
-        candidates.retain(|definition| {
+        meant.retain(|definition| {
             winners.iter().any(|winner| is_used(definition, winner))
                 || may_load_later(definition)
-                || is_projects && self.is_in_sibling_checkout(definition, &here)
+                || is_projects && self.is_in_sibling_checkout(definition, here)
         });
-        candidates
+        meant
     }
 
     /// Such a file is the same file to git, so removing it there would remove it here.
@@ -320,6 +368,14 @@ fn real_folder(definition: &Definition) -> Option<&str> {
         return None;
     }
     file.parent()?.file_name()?.to_str()
+}
+
+/// A managed definition wins in every folder, so that much is known without one.
+fn not_hidden_by_managed<'a>(all: &[&'a Definition]) -> Vec<&'a Definition> {
+    let is_hidden = |definition: &Definition| {
+        all.iter().any(|other| other.source.scope == Scope::Managed && other.hides(definition))
+    };
+    all.iter().copied().filter(|definition| !is_hidden(definition)).collect()
 }
 
 fn strongest<'a>(all: &[&'a Definition]) -> Vec<&'a Definition> {

@@ -1,5 +1,7 @@
 //! What a session listed: names and sizes, without the text. History stores these as JSON.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 
 /// The usual figure, which is also Claude Code's own estimate.
@@ -64,7 +66,40 @@ pub struct Listing<Entry: Default = Listed> {
     pub failing: Vec<(String, ServerState)>,
 }
 
-pub type StoredListing = Listing<usize>;
+pub type StoredListing = Listing<EntryNumbers>;
+
+/// Entries are numbered as they are first seen, so most of a listing's follow each other: `[[1, 280], 412]`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum EntryNumbers {
+    One(usize),
+    FirstToLast(usize, usize),
+}
+
+impl Default for EntryNumbers {
+    fn default() -> Self {
+        Self::One(0)
+    }
+}
+
+impl EntryNumbers {
+    /// Keeps their order.
+    pub fn join(numbers: &[usize]) -> Vec<Self> {
+        let in_a_row = numbers.chunk_by(|before, after| before + 1 == *after);
+        let joined = in_a_row.map(|row| match row {
+            [first, .., last] => Self::FirstToLast(*first, *last),
+            _ => Self::One(row[0]),
+        });
+        joined.collect()
+    }
+
+    pub fn range(self) -> RangeInclusive<usize> {
+        match self {
+            Self::One(number) => number..=number,
+            Self::FirstToLast(first, last) => first..=last,
+        }
+    }
+}
 
 impl<Entry: Default> Listing<Entry> {
     pub fn with_entries<Other: Default>(&self, added: Vec<Other>) -> Listing<Other> {
@@ -127,4 +162,18 @@ pub fn server_of<'a>(tool: &'a str, known: impl IntoIterator<Item = &'a str>) ->
     let fitting = known.into_iter().filter(|server| tool.starts_with(&tool_prefix(server)));
     let spelled = tool.trim_start_matches("mcp__").split("__").next().unwrap_or_default();
     fitting.max_by_key(|server| server.len()).unwrap_or(spelled)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_in_a_row_are_stored_as_their_ends() {
+        let numbers = [1, 2, 3, 9, 4, 5, 5];
+        let json = serde_json::to_string(&EntryNumbers::join(&numbers)).unwrap();
+        assert_eq!(json, "[[1,3],9,[4,5],5]");
+        let read: Vec<EntryNumbers> = serde_json::from_str(&json).unwrap();
+        assert_eq!(read.into_iter().flat_map(EntryNumbers::range).collect::<Vec<_>>(), numbers);
+    }
 }

@@ -106,15 +106,20 @@ impl Availability {
 
     /// The times must be sorted.
     pub fn from_sessions(sessions: &[Millis]) -> Self {
-        let mut worked = 0;
-        for (at, pair) in sessions.windows(2).enumerate() {
-            let pause = pair[1].saturating_sub(pair[0]);
-            // A first or last session that is far from all others may just have a wrong date.
-            let is_at_an_end = at == 0 || at + 2 == sessions.len();
-            if pause <= LONGEST_PAUSE || !is_at_an_end {
-                worked += pause.min(LONGEST_PAUSE);
-            }
+        // A first or last session that is far from all others may just have a wrong date.
+        let mut trusted = sessions;
+        if let [first, second, ..] = trusted
+            && second.saturating_sub(*first) > LONGEST_PAUSE
+        {
+            trusted = &trusted[1..];
         }
+        if let [.., last_but_one, last] = trusted
+            && last.saturating_sub(*last_but_one) > LONGEST_PAUSE
+        {
+            trusted = &trusted[..trusted.len() - 1];
+        }
+        let pauses = trusted.windows(2).map(|pair| pair[1].saturating_sub(pair[0]));
+        let worked: Millis = pauses.map(|pause| pause.min(LONGEST_PAUSE)).sum();
         Self { sessions: sessions.len() as u32, days: (worked / DAY) as u32 }
     }
 }

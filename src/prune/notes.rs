@@ -63,14 +63,11 @@ pub fn why_it_stays(item: &Item<'_>) -> Option<Note> {
     }
 }
 
-pub fn on_removal(item: &Item<'_>, inventory: &Inventory, is_tracked: bool) -> Vec<Note> {
+pub fn on_removal(item: &Item<'_>, inventory: &Inventory) -> Vec<Note> {
     let definition = item.definition;
     let callers: BTreeSet<String> =
         item.evidence.idle_callers.iter().map(|caller| caller.key.id.name.clone()).collect();
     let mut notes = Vec::from_iter((!callers.is_empty()).then_some(Note::CalledByIdle(callers)));
-    if is_tracked {
-        notes.push(Note::TrackedByGit);
-    }
     notes.extend(why_it_stays(item));
     for other in inventory.named(&definition.key.id) {
         if other.is_duplicate_of(definition) && other.key != definition.key {

@@ -18,7 +18,7 @@ use crate::cost;
 use crate::history::projects::ProjectNames;
 use crate::history::store::Store;
 use crate::history::store::spend::BilledSession;
-use crate::history::store::summaries::SummaryKey;
+use crate::history::store::summaries::{SummaryKey, WantedSummaries};
 use crate::history::sync::masking::masked_summary;
 use crate::history::sync::{EventsByFile, OnProgress, fingerprint};
 use crate::model::Actor;
@@ -64,15 +64,6 @@ fn family_files(
         }
     }
     Ok(FamilyFiles::new(sessions, files))
-}
-
-/// Which summaries a caller wants.
-#[derive(Clone, Copy, PartialEq)]
-pub enum WantedSummaries {
-    All,
-    /// Only those with a warning or an error. Working out the other sessions' costs too is a seventh of the daily
-    /// job's time, with a year of history.
-    WithSeriousFindings,
 }
 
 /// The Claude Code sessions that did something during `time`. `events` are those that a sync has kept.
@@ -133,18 +124,17 @@ pub fn of_claude(
             bill: bills.get(id).cloned(),
         })
     };
-    let mut found = Cache { store, harness: Harness::Claude, time: time.clone(), env, progress }.load(
-        keys,
-        prepare,
-        claude::read,
-    )?;
+    let mut found = Cache { store, harness: Harness::Claude, time: time.clone(), wanted, env, progress }
+        .load(keys, prepare, claude::read)?;
 
-    let summarised: HashSet<String> =
-        found.sessions.iter().map(|summary| summary.session_id.clone()).collect();
-    for session in billed.iter().filter(|session| !summarised.contains(&session.id)) {
-        found.sessions.push(summary_without_transcript(session));
-    }
-    if wanted == WantedSummaries::WithSeriousFindings {
+    if wanted == WantedSummaries::All {
+        let summarised: HashSet<String> =
+            found.sessions.iter().map(|summary| summary.session_id.clone()).collect();
+        for session in billed.iter().filter(|session| !summarised.contains(&session.id)) {
+            found.sessions.push(summary_without_transcript(session));
+        }
+    } else {
+        // Those that were just made are not narrowed yet.
         found.sessions.retain(|summary| summary.serious_findings().next().is_some());
     }
     let expired =
@@ -213,7 +203,14 @@ pub fn of_dsh(
         });
         families.insert(log.header.id.clone(), family);
     }
-    let cache = Cache { store, harness: Harness::Dsh, time: time.clone(), env, progress };
+    let cache = Cache {
+        store,
+        harness: Harness::Dsh,
+        time: time.clone(),
+        wanted: WantedSummaries::All,
+        env,
+        progress,
+    };
     Ok(cache
         .load(keys, |id| Ok(&families[id]), |family, options| dsh::read(family, options))?
         .listed_during(&time))
@@ -223,6 +220,7 @@ struct Cache<'a> {
     store: &'a Store,
     harness: Harness,
     time: RangeInclusive<Millis>,
+    wanted: WantedSummaries,
     env: Env<'a>,
     progress: OnProgress<'a>,
 }
@@ -235,7 +233,11 @@ impl Cache<'_> {
         mut prepare: impl FnMut(&str) -> Result<S>,
         read: impl Fn(&S, Options<'_>) -> Result<SessionTrace> + Sync,
     ) -> Result<Summaries> {
-        let mut all = self.store.summaries::<SessionSummary>(self.harness.into_str(), *self.time.start())?;
+        let mut all = self.store.summaries::<SessionSummary>(
+            self.harness.into_str(),
+            *self.time.start(),
+            self.wanted,
+        )?;
         for (id, summary) in &mut all {
             // A pattern of the user's may have masked the id inside.
             if let Some(summary) = summary {

@@ -1,8 +1,7 @@
 //! Works out the summary's numbers from history.
 
-use std::collections::HashMap;
-
 use anyhow::Result;
+use foldhash::HashMap;
 
 use super::overview::{Narrowing, Overview, RunTotals};
 use crate::history::projects::ProjectNames;
@@ -21,7 +20,7 @@ pub fn overviews<'a>(
     // A use after an earlier end is outside the window. One that is dated after the clock still counts.
     let end = windows.iter().map(|window| window.end(now)).max().unwrap_or(now);
     let latest = if end < now { end } else { index.env.horizon };
-    let mut last_used = HashMap::new();
+    let mut last_used = HashMap::default();
     index.each_unrecorded_use(|ts, resolved| {
         for definition in resolved.definitions.iter().filter(|_| ts <= latest) {
             keep_latest(&mut last_used, &definition.key, ts);

@@ -1,8 +1,9 @@
 //! The summary's numbers: calls per agent, and the agents with none.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::path::Path;
+
+use foldhash::HashMap;
 
 use crate::history::tally::{RunStats, Tally};
 use crate::inventory::Definition;

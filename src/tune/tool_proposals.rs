@@ -106,11 +106,11 @@ fn read_histories<'e>(
     // Calls spell a name in several ways. This pass finds the spellings without decoding any run, so that the
     // next can pass over the other agents' runs.
     let mut spellings: HashSet<String> = HashSet::new();
-    index.each_run(time.clone(), |run, resolved| {
+    index.each_call(time.clone(), |_, agent, resolved| {
         let is_wanted =
             |file: &&'e Definition| histories.contains_key(&linked_files.representative(file).key);
-        if !spellings.contains(run.agent) && resolved.definitions.iter().any(is_wanted) {
-            spellings.insert(run.agent.into());
+        if !spellings.contains(agent) && resolved.definitions.iter().any(is_wanted) {
+            spellings.insert(agent.into());
         }
     })?;
     let agents = Vec::from_iter(spellings);

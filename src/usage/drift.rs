@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::UsageIndex;
 use crate::inventory::{Definition, is_bundled};
 use crate::model::{Id, Kind};
-use crate::sys::clock::Millis;
 
 /// One unusual session, such as a script's with its own settings, does not count as drift.
 const SESSIONS_THAT_DECIDE: usize = 3;
@@ -29,32 +28,20 @@ impl UsageIndex<'_> {
         {
             return Ok(false);
         }
-        let (known_since, item) = (self.known_since(definition), sessions.numbered(&definition.key.id));
-        // The newest sessions that should have listed it, with whether they did, the newest first.
-        let mut newest: Vec<(Millis, bool)> = Vec::new();
-        for folder in &sessions.folders {
-            if !self.is_on_in(definition, folder)
-                || !self.inventory.wins_at(definition, folder.here.as_deref())
-            {
-                continue;
+        let (id, known_since) = (&definition.key.id, self.known_since(definition));
+        let (_, switched_on) = self.sessions_where_it_wins(definition)?;
+        let listing = sessions.listing(id);
+        let mut deciding = Vec::new();
+        for at in (&switched_on & &sessions.telling_of(id)).ones().rev() {
+            // A session from before its file was there could not have listed it.
+            if listing.contains(at) || sessions.all[at].stored.began > known_since {
+                deciding.push(at);
             }
-            // Groups stand in the order of their first sessions, so from the end most are soon too old to matter.
-            for group in folder.groups.iter().rev() {
-                let oldest_that_decides = newest.get(SESSIONS_THAT_DECIDE - 1).map(|(began, _)| *began);
-                if group.times.last().map(|(began, _)| *began) < oldest_that_decides {
-                    continue;
-                }
-                let Some(is_listed) = group.lists(&item) else { continue };
-                for &(began, _) in group.times.iter().rev().take(SESSIONS_THAT_DECIDE) {
-                    let place = newest.partition_point(|other| *other > (began, is_listed));
-                    if place < SESSIONS_THAT_DECIDE && (is_listed || began > known_since) {
-                        newest.insert(place, (began, is_listed));
-                        newest.truncate(SESSIONS_THAT_DECIDE);
-                    }
-                }
+            if deciding.len() == SESSIONS_THAT_DECIDE {
+                break;
             }
         }
-        Ok(!newest.is_empty() && newest.iter().all(|(_, is_listed)| !is_listed))
+        Ok(!deciding.is_empty() && !deciding.iter().any(|at| listing.contains(*at)))
     }
 
     /// What the newest sessions listed that is neither Claude Code's own nor in any file that we know.

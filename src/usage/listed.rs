@@ -104,7 +104,7 @@ impl Listings {
     }
 
     pub fn added<'a>(&'a self, listing: &'a StoredListing) -> impl Iterator<Item = &'a ListedEntry> {
-        listing.added.iter().filter_map(|number| self.entries.get(*number)?.as_ref())
+        listing.added.iter().filter_map(|numbers| self.entries.get(numbers.range())).flatten().flatten()
     }
 
     /// The numbers that an item has. History has a name that looks like a secret only in its masked form.

@@ -101,6 +101,18 @@ impl<'a> UsageIndex<'a> {
             .each_run(time, |run| visit(run, resolver.resolve(Kind::Agent, run.agent, caller(run), run.ts)))
     }
 
+    /// The same for those who need only each run's time and the name that it was called by.
+    pub fn each_call(
+        &self,
+        time: RangeInclusive<Millis>,
+        mut visit: impl FnMut(Millis, &str, Resolved<'a, '_>),
+    ) -> Result<()> {
+        let mut resolver = self.resolver.borrow_mut();
+        self.store.each_call(time, |ts, agent, caller| {
+            visit(ts, agent, resolver.resolve(Kind::Agent, agent, caller, ts))
+        })
+    }
+
     /// Visits the uses of skills, commands and servers, including refusals, each with the item's name.
     pub fn each_use(
         &self,
@@ -142,9 +154,9 @@ impl<'a> UsageIndex<'a> {
         let time = since..=self.env.now;
         let is_among = |all: &[&Definition]| all.iter().any(|meant| meant.key == definition.key);
         let mut names: Vec<String> = Vec::new();
-        self.each_run(time.clone(), |run, resolved| {
-            if is_among(resolved.definitions) && !names.iter().any(|name| name == run.agent) {
-                names.push(run.agent.into());
+        self.each_call(time.clone(), |_, agent, resolved| {
+            if is_among(resolved.definitions) && !names.iter().any(|name| name == agent) {
+                names.push(agent.into());
             }
         })?;
         if names.is_empty() {

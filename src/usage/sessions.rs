@@ -5,6 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::Result;
+use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
 use super::UsageIndex;
@@ -17,62 +18,52 @@ use crate::model::listing::Channel;
 use crate::model::{Actor, Id, Kind};
 use crate::sys::clock::Millis;
 
+/// Some sessions, as indices of [`ListedSessions::all`]. A year has thousands of sessions, and each of a thousand
+/// items is asked about all of them, so the answers are worked out on whole sets.
+pub(super) type SessionSet = FixedBitSet;
+
+/// Its sets leave out the sessions with a damaged line, since that line might have been a use.
 pub struct ListedSessions {
     /// The oldest first.
     pub all: Vec<ListedSession>,
     pub listings: Listings,
     /// Transcripts from before this time may have expired unread.
     pub unread_until: Option<Millis>,
-    /// The undamaged sessions, by where they ran.
     pub(super) folders: Vec<SessionFolder>,
+    /// The sessions that listed each item, by its number. An agent must have been listed to the session's own agent.
+    by_item: Vec<SessionSet>,
+    /// When the newest session began that listed an item without its description, by the item's number.
+    last_bare: HashMap<usize, Millis>,
+    /// The sessions that recorded their listing of agents, of skills or of servers. An older client did not.
+    recording: HashMap<Kind, SessionSet>,
+    /// The sessions in which each server failed to provide tools at some time.
+    failing: HashMap<String, SessionSet>,
+    /// It lacks those whose transcripts were gone before more than their agents was recorded.
+    read_for_uses: SessionSet,
 }
 
 pub struct ListedSession {
     pub stored: AnsweredSession,
     pub here: Option<Rc<Located>>,
     pub changes: Vec<ListingChange>,
+    /// An index of [`ListedSessions::folders`].
+    folder: usize,
 }
 
+/// The sessions that ran in one folder.
 pub(super) struct SessionFolder {
     pub here: Option<Rc<Located>>,
-    pub groups: Vec<SessionGroup>,
+    pub sessions: SessionSet,
 }
 
-/// Sessions of one folder that listed the same.
-pub(super) struct SessionGroup {
-    /// The keys of the listings of all their transcripts.
-    pub listings: BTreeSet<i64>,
-    /// What happened to each item, by its number, as a sum of the bits below.
-    items: Vec<u8>,
-    has_agent_listing: bool,
-    /// False where the transcripts were gone before more than their agents was recorded.
-    is_read_for_uses: bool,
-    channels: BTreeSet<Channel>,
-    /// The servers that failed to provide tools at some time.
-    failing: BTreeSet<String>,
-    /// When each began, and the time of its newest record.
-    pub times: Vec<(Millis, Millis)>,
-}
-
-/// It was listed to any agent of the session.
-const LISTED: u8 = 1;
-/// It was listed to the session's own agent, which for an agent is what counts.
-const LISTED_TO_MAIN: u8 = 2;
-/// It was listed without its description.
-const BARE: u8 = 4;
-
-/// An item as the listings know it. It is looked up once, and then asked of each group.
-pub(super) struct NumberedItem {
-    kind: Kind,
-    numbers: Vec<usize>,
-}
-
-/// How we know that a session could have used something.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum ListedBy {
-    /// Today's files and settings say so. The file must have been there when the session began.
-    Settings,
-    Listing,
+/// The sessions that could have used a definition.
+pub struct Chances<'a> {
+    sessions: &'a ListedSessions,
+    /// A listing proves that these had it.
+    by_listing: SessionSet,
+    /// Only today's files and settings say that these had it, so its file must have been there when they began.
+    by_settings: SessionSet,
+    known_since: Millis,
 }
 
 impl ListedSessions {
@@ -80,49 +71,80 @@ impl ListedSessions {
         let (store, now) = (index.store, index.env.now);
         let servers = index.inventory.of_kind(Kind::Mcp).map(Definition::name);
         let listings = Listings::new(store.all_listings()?, store.all_listed()?, servers);
+        let stored = store.sessions_with_answers(&index.env.places.projects().to_string_lossy(), now)?;
+        let mut sessions = Self {
+            all: Vec::new(),
+            // A clock that was once set ahead must not hold every verdict back.
+            unread_until: store.remembered(UNREAD_UNTIL)?.filter(|time| *time <= now),
+            folders: Vec::new(),
+            by_item: vec![SessionSet::with_capacity(stored.len()); listings.items.len()],
+            last_bare: HashMap::default(),
+            recording: HashMap::default(),
+            failing: HashMap::default(),
+            read_for_uses: SessionSet::new(),
+            listings,
+        };
         let mut changes = store.listing_changes()?;
-        let (mut all, mut folders) = (Vec::new(), Vec::new());
         let mut folder_numbers = HashMap::default();
-        let mut group_numbers = HashMap::default();
-        for stored in store.sessions_with_answers(&index.env.places.projects().to_string_lossy(), now)? {
+        for stored in stored {
             let changes = changes.remove(&stored.id).unwrap_or_default();
-            let to_main: BTreeSet<i64> = changes
-                .iter()
-                .filter(|change| change.actor == Actor::Main)
-                .map(|change| change.listing)
-                .collect();
-            let lists_agents = to_main
-                .iter()
-                .filter_map(|key| listings.get(*key))
-                .any(|listing| listing.channel == Channel::Agents);
-            if !stored.is_answered && !lists_agents {
+            if !stored.is_answered && !changes.iter().any(|change| sessions.lists_own_agents(change)) {
                 continue;
             }
-            let folder_number =
-                *folder_numbers.entry((stored.cwd.clone(), stored.project.clone())).or_insert(folders.len());
-            if folder_number == folders.len() {
-                folders.push(SessionFolder {
-                    here: index.locate(&stored.cwd, &stored.project),
-                    groups: Vec::new(),
-                });
+            let place = (stored.cwd.clone(), stored.project.clone());
+            let folder = *folder_numbers.entry(place).or_insert(sessions.folders.len());
+            if folder == sessions.folders.len() {
+                let here = index.locate(&stored.cwd, &stored.project);
+                sessions.folders.push(SessionFolder { here, sessions: SessionSet::new() });
             }
-            let SessionFolder { here, groups } = &mut folders[folder_number];
             if !stored.is_damaged {
-                let to_any: BTreeSet<i64> = changes.iter().map(|change| change.listing).collect();
-                let key = (folder_number, to_main.clone(), to_any.clone(), stored.is_read_for_uses);
-                let number = *group_numbers.entry(key).or_insert(groups.len());
-                if number == groups.len() {
-                    groups.push(SessionGroup::new(&to_main, to_any, stored.is_read_for_uses, &listings));
-                }
-                groups[number].times.push((stored.began, stored.newest));
+                sessions.add_to_sets(sessions.all.len(), &stored, folder, &changes);
             }
             // Of a session that was not read for uses, only the names of its agents are known, and not their sizes.
             let changes = if stored.is_read_for_uses { changes } else { Vec::new() };
-            all.push(ListedSession { stored, here: here.clone(), changes });
+            let here = sessions.folders[folder].here.clone();
+            sessions.all.push(ListedSession { stored, here, changes, folder });
         }
-        // A clock that was once set ahead must not hold every verdict back.
-        let unread_until = store.remembered(UNREAD_UNTIL)?.filter(|time| *time <= now);
-        Ok(Self { all, listings, unread_until, folders })
+        Ok(sessions)
+    }
+
+    /// Whether it is a listing of agents to the session's own agent.
+    fn lists_own_agents(&self, change: &ListingChange) -> bool {
+        change.actor == Actor::Main
+            && self.listings.get(change.listing).is_some_and(|listing| listing.channel == Channel::Agents)
+    }
+
+    fn add_to_sets(
+        &mut self,
+        at: usize,
+        session: &AnsweredSession,
+        folder: usize,
+        changes: &[ListingChange],
+    ) {
+        self.folders[folder].sessions.grow_and_insert(at);
+        if session.is_read_for_uses {
+            self.read_for_uses.grow_and_insert(at);
+        }
+        let mut seen = BTreeSet::new();
+        for change in changes {
+            let Some(listing) = self.listings.get(change.listing) else { continue };
+            let is_to_a_subagent = change.actor != Actor::Main;
+            if (listing.channel == Channel::Agents && is_to_a_subagent) || !seen.insert(change.listing) {
+                continue;
+            }
+            if let Some(kind) = kind_listed_whole(listing.channel) {
+                self.recording.entry(kind).or_default().grow_and_insert(at);
+            }
+            for (server, _) in &listing.failing {
+                self.failing.entry(server.clone()).or_default().grow_and_insert(at);
+            }
+            for entry in self.listings.added(listing) {
+                self.by_item[entry.item].insert(at);
+                if entry.listed.is_bare {
+                    self.last_bare.insert(entry.item, session.began);
+                }
+            }
+        }
     }
 
     /// This profile's sessions that recorded what they listed, the newest first.
@@ -140,19 +162,32 @@ impl ListedSessions {
         self.listings.expand(listings.filter(|listing| listing.channel != Channel::LoadedSchemas))
     }
 
-    pub(super) fn numbered(&self, id: &Id) -> NumberedItem {
-        NumberedItem { kind: id.kind, numbers: self.listings.numbers_of(id) }
+    /// The sessions that listed an item.
+    pub(super) fn listing(&self, id: &Id) -> SessionSet {
+        let mut listing = SessionSet::new();
+        for number in self.listings.numbers_of(id) {
+            listing.union_with(&self.by_item[number]);
+        }
+        listing
     }
 
-    pub(super) fn groups(&self) -> impl Iterator<Item = &SessionGroup> {
-        self.folders.iter().flat_map(|folder| &folder.groups)
+    /// The sessions whose listings tell whether or not they had an item.
+    pub(super) fn telling_of(&self, id: &Id) -> SessionSet {
+        let mut telling = self.listing(id);
+        if let Some(recording) = self.recording.get(&id.kind.namespace()) {
+            telling.union_with(recording);
+        }
+        if id.kind != Kind::Agent {
+            telling.intersect_with(&self.read_for_uses);
+        }
+        telling
     }
 
     /// The newest session that listed a skill without its description.
     pub fn last_bare(&self, definition: &Definition) -> Option<Millis> {
         definition.skill()?;
-        let item = self.numbered(&definition.key.id);
-        self.newest_where(|group| group.has(&item, BARE))
+        let numbers = self.listings.numbers_of(&definition.key.id);
+        numbers.iter().filter_map(|number| self.last_bare.get(number)).copied().max()
     }
 
     /// Whether a server failed to start in the newest session that tried it.
@@ -162,105 +197,103 @@ impl ListedSessions {
 
     /// When each session began in which a server has failed to start since it last did start.
     pub fn failed_starts(&self, server: &Id) -> Vec<Millis> {
-        let item = self.numbered(server);
-        let last_start = self.newest_where(|group| group.has(&item, LISTED));
-        let groups =
-            self.groups().filter(|group| group.failing.contains(&server.name) && !group.has(&item, LISTED));
-        let times = groups.flat_map(|group| &group.times).map(|(began, _)| *began);
+        let Some(failing) = self.failing.get(&server.name) else { return Vec::new() };
+        let last_start = self.newest_listing(server).map(|session| session.stored.began);
+        let times = failing.ones().map(|at| self.all[at].stored.began);
         times.filter(|began| Some(*began) > last_start).collect()
     }
 
-    fn newest_where(&self, fits: impl Fn(&SessionGroup) -> bool) -> Option<Millis> {
-        self.groups().filter(|group| fits(group)).filter_map(|group| Some(group.times.last()?.0)).max()
+    fn newest_listing(&self, id: &Id) -> Option<&ListedSession> {
+        Some(&self.all[self.listing(id).maximum()?])
     }
 }
 
-impl SessionGroup {
-    fn new(
-        to_main: &BTreeSet<i64>,
-        to_any: BTreeSet<i64>,
-        is_read_for_uses: bool,
-        listings: &Listings,
-    ) -> Self {
-        let (mut items, mut channels, mut failing) =
-            (vec![0; listings.items.len()], BTreeSet::new(), BTreeSet::new());
-        let mut has_agent_listing = false;
-        for key in &to_any {
-            let Some(listing) = listings.get(*key) else { continue };
-            let is_to_main = to_main.contains(key);
-            has_agent_listing |= is_to_main && listing.channel == Channel::Agents;
-            channels.insert(listing.channel);
-            failing.extend(listing.failing.iter().map(|(name, _)| name.clone()));
-            let bits = if is_to_main { LISTED | LISTED_TO_MAIN } else { LISTED };
-            for entry in listings.added(listing) {
-                items[entry.item] |= if entry.listed.is_bare { bits | BARE } else { bits };
+/// The kind of which a channel has every item. Not every server has instructions, or a tool that was loaded.
+fn kind_listed_whole(channel: Channel) -> Option<Kind> {
+    match channel {
+        Channel::Agents => Some(Kind::Agent),
+        Channel::Skills => Some(Kind::Skill),
+        Channel::ToolNames | Channel::Schemas => Some(Kind::Mcp),
+        Channel::Instructions | Channel::LoadedSchemas => None,
+    }
+}
+
+impl<'a> Chances<'a> {
+    /// A time for each session.
+    pub fn times(&self) -> Vec<Millis> {
+        let mut times = Vec::with_capacity(self.sessions.all.len());
+        self.each(|_, time| times.push(time));
+        times
+    }
+
+    /// The same, with the root of the sessions' project. A root comes once for each of its folders.
+    pub fn times_by_folder(&self) -> Vec<(&'a Path, Vec<Millis>)> {
+        let mut times = vec![Vec::new(); self.sessions.folders.len()];
+        self.each(|session, time| times[session.folder].push(time));
+        let mut by_folder = Vec::new();
+        for (folder, times) in self.sessions.folders.iter().zip(times) {
+            if let Some(here) = folder.here.as_ref().filter(|_| !times.is_empty()) {
+                by_folder.push((here.root.as_path(), times));
             }
         }
-        Self {
-            listings: to_any,
-            items,
-            has_agent_listing,
-            is_read_for_uses,
-            channels,
-            failing,
-            times: Vec::new(),
-        }
+        by_folder
     }
 
-    fn has(&self, item: &NumberedItem, bit: u8) -> bool {
-        item.numbers.iter().any(|number| self.items[*number] & bit != 0)
-    }
-
-    /// `None` where these sessions recorded no listing of its kind.
-    pub(super) fn lists(&self, item: &NumberedItem) -> Option<bool> {
-        if item.kind == Kind::Agent {
-            return self.has_agent_listing.then(|| self.has(item, LISTED_TO_MAIN));
+    fn each(&self, mut visit: impl FnMut(&ListedSession, Millis)) {
+        for at in (&self.by_listing | &self.by_settings).ones() {
+            let session = &self.sessions.all[at];
+            let AnsweredSession { began, newest, .. } = session.stored;
+            if self.known_since <= began {
+                visit(session, began);
+            } else if self.by_listing.contains(at) {
+                // A listing can grow during a long session. A file that is newer still was edited since.
+                visit(session, if self.known_since <= newest { self.known_since } else { began });
+            }
         }
-        if !self.is_read_for_uses {
-            return None;
-        }
-        if self.has(item, LISTED) {
-            return Some(true);
-        }
-        let channels: &[Channel] =
-            if item.kind == Kind::Mcp { &[Channel::ToolNames, Channel::Schemas] } else { &[Channel::Skills] };
-        channels.iter().any(|channel| self.channels.contains(channel)).then_some(false)
     }
 }
 
 impl UsageIndex<'_> {
-    /// A time for each session that could have used it, with the root of the session's project. A root comes once
-    /// for each of its folders.
-    pub fn sessions_with(&self, definition: &Definition) -> Result<Vec<(Option<&Path>, Vec<Millis>)>> {
-        let (sessions, known_since) = (self.sessions()?, self.known_since(definition));
-        let parts: Vec<(&Definition, NumberedItem)> =
-            self.parts(definition).into_iter().map(|part| (part, sessions.numbered(&part.key.id))).collect();
-        let needs_uses = parts.iter().any(|(part, _)| part.kind() != Kind::Agent);
-        let mut by_folder = Vec::new();
-        for folder in &sessions.folders {
-            let winning =
-                parts.iter().filter(|(part, _)| self.inventory.wins_at(part, folder.here.as_deref()));
-            let here: Vec<_> =
-                winning.map(|(part, item)| (*part, item, self.is_on_in(part, folder))).collect();
-            let mut times = Vec::new();
-            for group in folder.groups.iter().filter(|group| group.is_read_for_uses || !needs_uses) {
-                let proofs =
-                    here.iter().filter_map(|(part, item, is_on)| proof(part, group.lists(item), *is_on));
-                let Some(proof) = proofs.max() else { continue };
-                for &(began, newest) in &group.times {
-                    if known_since <= began {
-                        times.push(began);
-                    } else if proof == ListedBy::Listing {
-                        // A listing can grow during a long session. A file that is newer still was edited since.
-                        times.push(if known_since <= newest { known_since } else { began });
-                    }
-                }
-            }
-            if !times.is_empty() {
-                by_folder.push((folder.here.as_ref().map(|here| here.root.as_path()), times));
+    /// The sessions that could have used it.
+    pub fn chances_of(&self, definition: &Definition) -> Result<Chances<'_>> {
+        let sessions = self.sessions()?;
+        let (mut by_listing, mut by_settings) = (SessionSet::new(), SessionSet::new());
+        let parts = self.parts(definition);
+        for part in &parts {
+            let (winning, switched_on) = self.sessions_where_it_wins(part)?;
+            let telling = sessions.telling_of(&part.key.id);
+            by_listing.union_with(&(&winning & &sessions.listing(&part.key.id)));
+            if part.kind() == Kind::Agent {
+                // A client that recorded no listing still had the agents that its settings allowed.
+                let mut without_a_listing = switched_on;
+                without_a_listing.difference_with(&telling);
+                by_settings.union_with(&without_a_listing);
+            } else if part.skill().is_some_and(|skill| skill.typed_only.is_some()) {
+                // A skill that only the user can call is in no listing.
+                by_settings.union_with(&(&switched_on & &telling));
             }
         }
-        Ok(by_folder)
+        if parts.iter().any(|part| part.kind() != Kind::Agent) {
+            by_listing.intersect_with(&sessions.read_for_uses);
+            by_settings.intersect_with(&sessions.read_for_uses);
+        }
+        Ok(Chances { sessions, by_listing, by_settings, known_since: self.known_since(definition) })
+    }
+
+    /// The sessions of the folders in which it is the definition of its name that loads, and then those of them in
+    /// which today's settings also leave it on.
+    pub(super) fn sessions_where_it_wins(&self, definition: &Definition) -> Result<(SessionSet, SessionSet)> {
+        let (mut winning, mut switched_on) = (SessionSet::new(), SessionSet::new());
+        for SessionFolder { here, sessions } in &self.sessions()?.folders {
+            if self.inventory.wins_at(definition, here.as_deref()) {
+                winning.union_with(sessions);
+                let switches = self.inventory.switches.at(here.as_ref().map(|here| here.folder.as_path()));
+                if switches.is_on(definition) {
+                    switched_on.union_with(sessions);
+                }
+            }
+        }
+        Ok((winning, switched_on))
     }
 
     /// The tokens that it adds to a session. No file gives a server's size, so the newest session that had it does.
@@ -268,10 +301,9 @@ impl UsageIndex<'_> {
         let sessions = self.sessions()?;
         let mut tokens = definition.context_tokens;
         for server in self.parts(definition).into_iter().filter(|part| part.kind() == Kind::Mcp) {
-            let (id, item) = (&server.key.id, sessions.numbered(&server.key.id));
-            let began = sessions.newest_where(|group| group.has(&item, LISTED));
-            let newest = sessions.all.iter().filter(|session| Some(session.stored.began) == began);
-            let bytes = newest.filter_map(|session| sessions.listed_in(session).size_of(id)).max();
+            let id = &server.key.id;
+            let bytes =
+                sessions.newest_listing(id).and_then(|session| sessions.listed_in(session).size_of(id));
             if let Some(bytes) = bytes.filter(|_| !server.is_disabled()) {
                 tokens = tokens.saturating_sub(server.context_tokens) + self.inventory.scale.tokens(bytes);
             }
@@ -286,20 +318,5 @@ impl UsageIndex<'_> {
         } else {
             vec![definition]
         }
-    }
-
-    pub(super) fn is_on_in(&self, definition: &Definition, folder: &SessionFolder) -> bool {
-        self.inventory.switches.at(folder.here.as_ref().map(|here| here.folder.as_path())).is_on(definition)
-    }
-}
-
-/// For the definition that wins in a session's folder. `is_on` is what today's settings say there.
-fn proof(definition: &Definition, is_listed: Option<bool>, is_on: bool) -> Option<ListedBy> {
-    let is_never_listed = || definition.skill().is_some_and(|skill| skill.typed_only.is_some());
-    match is_listed {
-        Some(true) => Some(ListedBy::Listing),
-        Some(false) if is_on && is_never_listed() => Some(ListedBy::Settings),
-        None if is_on && definition.kind() == Kind::Agent => Some(ListedBy::Settings),
-        _ => None,
     }
 }

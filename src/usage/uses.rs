@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::UsageIndex;
 use crate::history::store::Filter;
+use crate::history::store::evidence::AnsweredSession;
 use crate::history::tally::Tally;
 use crate::inventory::{Caller, Definition, Key, Resolved, is_bundled};
 use crate::model::invocation::Status;
@@ -131,9 +132,10 @@ impl<'a> Uses<'a> {
         let env = index.env;
         let always = || Millis::MIN..=Millis::MAX;
         let recent = env.now - i64::from(env.config.prune.hold_days) * DAY..=env.horizon;
-        index.each_run(always(), |run, resolved| {
-            self.add_recorded(Kind::Agent, run.agent, run.ts, resolved);
-            for definition in resolved.definitions.iter().filter(|_| recent.contains(&run.ts)) {
+        index
+            .each_call(always(), |ts, agent, resolved| self.add_recorded(Kind::Agent, agent, ts, resolved))?;
+        index.each_run(recent.clone(), |run, resolved| {
+            for definition in resolved.definitions {
                 self.of_mut(definition).recent.add(run);
             }
         })?;
@@ -252,34 +254,54 @@ impl<'a> Uses<'a> {
     /// transcript records them. The size of the listed text tells which one a session had.
     fn add_those_listed_instead(&mut self, index: &UsageIndex<'a>) -> Result<()> {
         let inventory = index.inventory;
-        for definition in inventory.working().filter(|definition| definition.description().is_some()) {
-            let id = &definition.key.id;
-            for rival in inventory.named(id).filter(|rival| rival.context_tokens != definition.context_tokens)
-            {
-                let Some(usage) = self.usage_of(rival) else { continue };
-                let times: BTreeSet<Millis> = usage.recorded.iter().map(|(ts, _)| *ts).collect();
-                let mut last = None;
-                let sessions = index.sessions()?;
-                for group in sessions.groups() {
-                    let during = |&(began, newest): &(Millis, Millis)| {
-                        times.range(began..=newest.max(began)).next_back()
-                    };
-                    let Some(&used) = group.times.iter().filter_map(during).max() else { continue };
-                    let size = sessions.listings.size_of(id, &group.listings);
-                    let size = size.map(|bytes| inventory.scale.correct(tokens(bytes)));
-                    let distance = |other: &Definition| size.map(|size| size.abs_diff(other.context_tokens));
-                    if distance(definition).is_some_and(|tokens| tokens <= inventory.scale.correct(1))
-                        && distance(definition) < distance(rival)
+        let mut found = Vec::new();
+        for expected in inventory.working() {
+            let others = inventory.named(&expected.key.id);
+            let others: Vec<&Definition> = others
+                .filter(|other| {
+                    other.description().is_some() && other.context_tokens != expected.context_tokens
+                })
+                .collect();
+            if others.is_empty() {
+                continue;
+            }
+            for (size, last_use) in self.last_use_by_listed_size(expected, index)? {
+                for other in &others {
+                    let distance = size.abs_diff(other.context_tokens);
+                    if distance <= inventory.scale.correct(1)
+                        && distance < size.abs_diff(expected.context_tokens)
                     {
-                        last = last.max(Some(used));
+                        found.push((*other, last_use));
                     }
-                }
-                if let Some(ts) = last {
-                    self.add_trace(&[definition], &(ts, None), Sign::ListedInstead);
                 }
             }
         }
+        for (definition, ts) in found {
+            self.add_trace(&[definition], &(ts, None), Sign::ListedInstead);
+        }
         Ok(())
+    }
+
+    /// Goes through the sessions during which a definition was used. The key is the tokens that they listed for its name.
+    fn last_use_by_listed_size(
+        &self,
+        definition: &Definition,
+        index: &UsageIndex<'a>,
+    ) -> Result<BTreeMap<u64, Millis>> {
+        let mut by_size = BTreeMap::new();
+        let Some(usage) = self.usage_of(definition) else { return Ok(by_size) };
+        let times: BTreeSet<Millis> = usage.recorded.iter().map(|(ts, _)| *ts).collect();
+        let sessions = index.sessions()?;
+        for session in &sessions.all {
+            let AnsweredSession { began, newest, .. } = session.stored;
+            let Some(&used) = times.range(began..=newest.max(began)).next_back() else { continue };
+            let listings = session.changes.iter().map(|change| change.listing).collect();
+            if let Some(bytes) = sessions.listings.size_of(&definition.key.id, &listings) {
+                let last = by_size.entry(index.inventory.scale.correct(tokens(bytes))).or_insert(used);
+                *last = used.max(*last);
+            }
+        }
+        Ok(by_size)
     }
 
     fn link_same_files(&mut self, index: &UsageIndex<'a>) {

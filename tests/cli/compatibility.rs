@@ -218,7 +218,7 @@ fn version_4_keeps_limits_problems_and_listings() {
     for prices in ["", "prices.unused = { input = 1, output = 1 }"] {
         home.write(&format!("{DATA}/config.toml"), prices);
         let cost = home.json(&["cost", "all"]);
-        assert_eq!([&cost["total_usd"], &cost["limits"][0]["total_usd"]], [10.1446246, 3.56596795]);
+        assert_eq!([&cost["total_usd"], &cost["limits"][0]["total_usd"]], [11.0006694, 3.57676315]);
     }
     home.define("debugger");
     let shown = home.json(&["show", "debugger"]);

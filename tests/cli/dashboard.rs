@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::json;
 
 use crate::agents::{call, idle_sessions, user_agents};
-use crate::common::{assert_mentions, session_with};
+use crate::common::{assert_mentions, forget_transcripts, session_with};
 use crate::import::{import, line};
 use crate::support::Home;
 use crate::support::clock::HOUR;
@@ -91,9 +91,14 @@ fn only_sessions_with_trouble_are_listed() {
     let mut main = home.session("troubled", HOUR);
     main.api_error();
     home.save(&main);
-    let words = view(&page(&home), "7d");
-    assert_mentions(&words, &["troubled 2026-06-15 Turn cut short"]);
-    assert!(!words.contains("calm"), "{words}");
+    // The first page makes the summaries, and the second has only the stored ones.
+    let first = page(&home);
+    forget_transcripts(&home);
+    for page in [first, page(&home)] {
+        let words = view(&page, "7d");
+        assert_mentions(&words, &["troubled 2026-06-15 Turn cut short"]);
+        assert!(!words.contains("calm"), "{words}");
+    }
 }
 
 #[test]

@@ -152,6 +152,22 @@ fn notes_tell_of_git_shadowing_and_what_removal_uncovers() {
     insta::assert_snapshot!(home.run(&["prune"]));
 }
 
+#[cfg(unix)]
+#[test]
+fn only_a_command_that_prints_notes_asks_git() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let home = idle_home(&["tester"]);
+    let git = home.write("bin/git", "#!/bin/sh\ncase \"$*\" in *ls-files*) touch \"$HOME/asked\";; esac\n");
+    fs::set_permissions(git, fs::Permissions::from_mode(0o755)).unwrap();
+    for command in ["status", "context", "dashboard", "daily"] {
+        home.ok(&[command]);
+    }
+    assert!(!home.path("asked").exists());
+    home.ok(&["show", "tester"]);
+    assert!(home.path("asked").exists());
+}
+
 #[test]
 fn a_plugin_is_suggested_for_disabling_only_when_all_its_agents_are_idle() {
     let home = idle_home(&[]);

@@ -197,6 +197,21 @@ fn a_hook_a_channel_or_a_damaged_line_holds_a_server() {
 }
 
 #[test]
+fn a_recorded_call_leaves_no_trace_but_a_later_mention_does() {
+    let home = lived_in();
+    let traces = || fs::read_to_string(home.path(DATA).join("traces.jsonl")).unwrap_or_default();
+    yesterday(&home, |main| drop(home.delegate(main, "spare")));
+    assert_eq!(entry(&home, "spare")["verdict"], "refine");
+    assert!(!traces().contains("spare"), "{}", traces());
+    yesterday(&home, |main| {
+        home.delegate(main, "spare");
+        bash(main, "claude --agent 'spare' -p Go");
+    });
+    home.ok(&["status"]);
+    assert!(traces().contains("spare"));
+}
+
+#[test]
 fn a_trace_outlasts_the_database_and_restarts_the_count() {
     let mut home = lived_in();
     yesterday(&home, |main| bash(main, "sh ~/.claude/skills/rare/run.sh"));

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 
 use super::{Store, json_column};
 use crate::model::Actor;
-use crate::model::listing::{Channel, Listed, Listing, StoredListing};
+use crate::model::listing::{Channel, EntryNumbers, Listed, Listing, StoredListing};
 use crate::sys::clock::Millis;
 use crate::sys::stable_hash;
 
@@ -26,11 +26,11 @@ pub struct ListingChange {
 /// The numbers of the entries that one transaction has stored or looked up, which saves it a query for each name
 /// of each transcript.
 #[derive(Default)]
-pub struct EntryNumbers(HashMap<Channel, HashMap<Listed, usize>>);
+pub struct KnownEntries(HashMap<Channel, HashMap<Listed, usize>>);
 
 impl Store {
     /// Returns its key.
-    pub fn save_listing(&self, listing: &Listing, numbers: &mut EntryNumbers) -> Result<i64> {
+    pub fn save_listing(&self, listing: &Listing, numbers: &mut KnownEntries) -> Result<i64> {
         let known = numbers.0.entry(listing.channel).or_default();
         let mut added = Vec::with_capacity(listing.added.len());
         for listed in &listing.added {
@@ -39,7 +39,7 @@ impl Store {
                 None => *known.entry(listed.clone()).or_insert(self.save_entry(listing.channel, listed)?),
             });
         }
-        let json = serde_json::to_string(&listing.with_entries(added))?;
+        let json = serde_json::to_string(&listing.with_entries(EntryNumbers::join(&added)))?;
         let id = stable_hash(&json) as i64;
         // The stored text differs only where a pattern masked it that has since been taken out.
         let sql = "INSERT INTO listing_changes VALUES (?1, ?2) ON CONFLICT DO UPDATE SET json = ?2 WHERE json != ?2";
@@ -86,12 +86,15 @@ impl Store {
         let stored: Option<StoredListing> =
             self.select_one("listing_changes", sql, [id], |row| Ok(json_column(row, 0).ok()))?.flatten();
         let Some(stored) = stored else { return Ok(None) };
-        let sql = "SELECT listed.json FROM json_each(?) AS wanted JOIN listed ON listed.id = wanted.value";
-        let entries: Vec<Option<Listed>> =
-            self.select("listed", sql, [serde_json::to_string(&stored.added)?], |row| {
-                Ok(json_column(row, 0).ok())
+        let mut entries: Vec<Listed> = Vec::new();
+        for numbers in &stored.added {
+            let sql = "SELECT json FROM listed WHERE id BETWEEN ? AND ? ORDER BY id";
+            self.each_row("listed", sql, numbers.range().into_inner(), |row| {
+                entries.extend(json_column(row, 0).ok());
+                Ok(())
             })?;
-        Ok(Some(stored.with_entries(entries.into_iter().flatten().collect())))
+        }
+        Ok(Some(stored.with_entries(entries)))
     }
 
     /// Every distinct change to a listing, but for those that only a newer agentctl can decode.

@@ -9,6 +9,7 @@ use rusqlite::types::{FromSqlError, ValueRef};
 use super::ledgers::Ledger;
 use super::{Store, json_column};
 use crate::history::tally::{Gap, RunStats};
+use crate::inventory::Caller;
 use crate::model::invocation::{Invocation, Status};
 use crate::model::is_unique_call_id;
 use crate::sys::clock::Millis;
@@ -171,6 +172,28 @@ impl Store {
         })
     }
 
+    /// Visits the time, the agent and the place of each run, in time order. That takes half as long as [`Self::each_run`].
+    pub fn each_call(
+        &self,
+        time: RangeInclusive<Millis>,
+        mut visit: impl FnMut(Millis, &str, Caller<'_>),
+    ) -> Result<()> {
+        let sql =
+            "SELECT ts, agent, cwd, project, imported FROM invocations WHERE ts BETWEEN ? AND ? ORDER BY ts";
+        self.each_row("invocations", sql, time.into_inner(), |row| {
+            let (cwd, project) = (text_column(row, 2)?, text_column(row, 3)?);
+            let caller = Caller { cwd, project, is_anywhere: row.get(4)? };
+            visit(row.get(0)?, text_column(row, 1)?.unwrap_or_default(), caller);
+            Ok(())
+        })
+    }
+
+    /// Whether this agent was called at exactly this time, by a session that was started in `cwd`.
+    pub fn has_run_at(&self, ts: Millis, agent: &str, cwd: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM invocations WHERE ts = ? AND agent = ? AND cwd = ?";
+        Ok(self.select_one("invocations", sql, (ts, agent, cwd), |_| Ok(()))?.is_some())
+    }
+
     /// Visits whole invocations in time order.
     pub fn each_invocation(
         &self,
@@ -243,9 +266,13 @@ impl Store {
     }
 }
 
+fn text_column<'a>(row: &'a rusqlite::Row<'_>, column: usize) -> rusqlite::Result<Option<&'a str>> {
+    Ok(row.get_ref(column)?.as_str_or_null()?)
+}
+
 /// Reads [`STATS_COLUMNS`].
 pub(super) fn read_stats<'a>(row: &'a rusqlite::Row<'_>) -> rusqlite::Result<RunStats<'a>> {
-    let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str_or_null()?);
+    let text = |column| text_column(row, column);
     let word = text(6)?;
     let status =
         <Status as clap::ValueEnum>::value_variants().iter().find(|status| Some(status.into_str()) == word);

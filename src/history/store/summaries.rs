@@ -19,6 +19,19 @@ pub struct SummaryKey {
     pub bytes: u64,
 }
 
+/// Which summaries a caller wants.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WantedSummaries {
+    All,
+    /// Only those with a warning or an error. Reading the others and working out their costs too is a fifth of the
+    /// daily job's time, with a year of history.
+    WithSeriousFindings,
+}
+
+/// SQLite uses the index `summaries_with_serious_findings` only for a condition that is written as the index's own.
+const HAS_A_SERIOUS_FINDING: &str =
+    "CASE WHEN json_valid(json) THEN json_extract(json, '$.findings[0].severity') != 'info' END";
+
 impl Store {
     pub fn has_summary(&self, key: &SummaryKey) -> Result<bool> {
         let sql = "SELECT 1 FROM summaries WHERE source = ? AND session = ? AND made_from = ? AND bytes >= ?";
@@ -38,8 +51,26 @@ impl Store {
         &self,
         harness: &str,
         from: Millis,
+        wanted: WantedSummaries,
     ) -> Result<HashMap<String, Option<T>>> {
-        let sql = "SELECT session, json FROM summaries WHERE source = ? AND coalesce(newest, 0) >= ?";
-        self.select("summaries", sql, (harness, from), |row| Ok((row.get(0)?, json_column(row, 1).ok())))
+        let is_wanted = if wanted == WantedSummaries::All { "TRUE" } else { HAS_A_SERIOUS_FINDING };
+        let sql = format!(
+            "SELECT session, json FROM summaries WHERE source = ? AND coalesce(newest, 0) >= ? AND {is_wanted}"
+        );
+        self.select("summaries", &sql, (harness, from), |row| Ok((row.get(0)?, json_column(row, 1).ok())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_condition_for_serious_findings_is_that_of_its_index() {
+        let sql = format!(
+            "SELECT json FROM summaries INDEXED BY summaries_with_serious_findings WHERE {HAS_A_SERIOUS_FINDING}"
+        );
+        // SQLite refuses a query that cannot use the index that it names.
+        assert!(Store::in_memory().unwrap().db.prepare(&sql).is_ok());
     }
 }

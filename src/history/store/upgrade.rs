@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use super::listings::EntryNumbers;
+use super::listings::KnownEntries;
 use super::requests::Requests;
 use super::{Store, json_column};
 use crate::model::listing::{Channel, Listed, Listing};
@@ -43,7 +43,7 @@ impl Store {
     /// Each listing had its entries in full, and the table `listings` had each session's agents a second time. In
     /// version 1 that table was all there was.
     fn store_listings_once(&self) -> Result<()> {
-        let mut numbers = EntryNumbers::default();
+        let mut numbers = KnownEntries::default();
         self.execute("CREATE TEMP TABLE new_keys (old INTEGER PRIMARY KEY, new INTEGER)", ())?;
         for old in
             self.select::<i64, Vec<_>>("listing_changes", "SELECT id FROM listing_changes", (), |row| {

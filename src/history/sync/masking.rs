@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::Ingest;
 use crate::model::Request;
 use crate::model::invocation::Invocation;
-use crate::model::listing::{Listed, Listing, StoredListing};
+use crate::model::listing::{EntryNumbers, Listed, Listing, StoredListing};
 use crate::model::problem::{Problem, Refuser};
 use crate::model::uses::Use;
 use crate::sys::redact::Redactor;
@@ -207,8 +207,7 @@ impl Mask for Listed {
     }
 }
 
-/// The number of an entry, in a listing as it is stored.
-impl Mask for usize {
+impl Mask for EntryNumbers {
     fn mask(&mut self, _: &Redactor) {}
 }
 

@@ -25,7 +25,7 @@ use super::store::ledgers::Ledger;
 use super::traces;
 use crate::config::project::FolderAccess;
 use crate::config::{Env, project};
-use crate::history::store::listings::EntryNumbers;
+use crate::history::store::listings::KnownEntries;
 use crate::sys::clock::Millis;
 use crate::sys::files::Stamp;
 use crate::sys::jsonl::Skips;
@@ -76,7 +76,7 @@ struct Ingest<'a> {
     /// The project of each working folder met so far.
     projects: HashMap<String, String>,
     naming: naming::Naming,
-    entry_numbers: EntryNumbers,
+    entry_numbers: KnownEntries,
     has_new_patterns: bool,
 }
 
@@ -158,7 +158,7 @@ impl<'a> Ingest<'a> {
             unreadable: Vec::new(),
             projects: HashMap::new(),
             naming: naming::Naming::default(),
-            entry_numbers: EntryNumbers::default(),
+            entry_numbers: KnownEntries::default(),
             has_new_patterns: false,
         }
     }

@@ -13,7 +13,8 @@ use crate::config::Env;
 use crate::history::store::Store;
 use crate::history::traces;
 use crate::model::name_finder::{NameFinder, SoughtItem};
-use crate::model::traces::Traces;
+use crate::model::traces::{Trace, Traces};
+use crate::model::{Id, Kind};
 use crate::sys::{files, stable_hash};
 use crate::transcripts::claude::names;
 
@@ -67,6 +68,7 @@ pub fn search_transcripts(
         }
     }
 
+    let found = without_recorded_calls(found, store, env)?;
     // The traces are written first, so that a kill in between loses none.
     let has_new_traces = has_old_traces || !found.0.is_empty();
     traces::append(found, env)?;
@@ -80,6 +82,24 @@ pub fn search_transcripts(
         store.add_unreadable_files(&unreadable)
     })?;
     Ok(has_new_traces)
+}
+
+/// Every call of an agent names it. Where history has that very call as a run, a trace would say nothing more, and
+/// every command would have to read it.
+fn without_recorded_calls(found: Traces, store: &Store, env: Env<'_>) -> Result<Traces> {
+    let mut others = Traces::default();
+    for ((trace, cwd), seen) in found.0 {
+        let is_recorded = match (&trace, &cwd) {
+            (Trace::Named(Id { kind: Kind::Agent, name }), Some(cwd)) => {
+                store.has_run_at(seen.ts, name, &env.places.shorten(cwd))?
+            }
+            _ => false,
+        };
+        if !is_recorded {
+            others.add(trace, cwd, seen.ts, seen.place);
+        }
+    }
+    Ok(others)
 }
 
 /// Those of `items` that no transcript has been searched for. A command that must not sync cannot judge them.

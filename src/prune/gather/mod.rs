@@ -4,7 +4,7 @@ pub mod files;
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -17,7 +17,6 @@ use super::{IdlePlugin, Item, Review, notes, verdict};
 use crate::config::families::Families;
 use crate::config::keep::{KeepList, KeepTarget};
 use crate::config::profiles;
-use crate::config::project::FolderAccess;
 use crate::history::store::repair;
 use crate::history::sync::search;
 use crate::inventory::sought::sought_items;
@@ -100,12 +99,11 @@ pub fn add_projects(index: &UsageIndex<'_>, items: &mut [Item<'_>], also: Option
     let readers = Readers::new(index.inventory, index.env);
     let mut reach_by_root: foldhash::HashMap<&Path, ProjectReach> = Default::default();
     for item in items {
-        let mut by_project = BTreeMap::from([(also, Vec::new())]);
-        for (root, sessions) in index.sessions_with(item.definition)? {
+        let mut by_project = BTreeMap::from_iter(also.map(|root| (root, Vec::new())));
+        for (root, sessions) in index.chances_of(item.definition)?.times_by_folder() {
             by_project.entry(root).or_default().extend(sessions);
         }
         for (root, sessions) in by_project {
-            let Some(root) = root else { continue };
             let reach = reach_by_root
                 .entry(root)
                 .or_insert_with(|| ProjectReach::new(readers.of_switch_in(Some(root))));
@@ -222,7 +220,7 @@ fn evidence<'a>(
             all.push((definition, Evidence::default()));
             continue;
         }
-        let times = index.sessions_with(definition)?.into_iter().flat_map(|(_, times)| times).collect();
+        let times = index.chances_of(definition)?.times();
         let InProject { last_used, last_trace, available, available_since_use, is_idle_but_for_its_name } =
             in_projects(index, definition, times, |_| true)?;
         let mut evidence = Evidence {
@@ -264,19 +262,26 @@ fn evidence<'a>(
     Ok(all)
 }
 
-/// Adds details that are too slow to compute for every item: the runs of the most called, and what git
-/// tracks.
-fn add_details<'a>(index: &'a UsageIndex<'_>, items: &mut [Item<'a>], are_named: bool) -> Result<()> {
-    let may_go = |item: &Item<'_>| are_named || item.may_be_offered();
-    let mut folders = BTreeSet::new();
-    for item in items.iter().filter(|item| may_go(item) && item.can_be_archived()) {
-        folders.insert(item.definition.source.folder.as_path());
+/// Notes which of the files that may be moved git tracks. This starts git once for each folder, so a command that
+/// prints no notes leaves it out.
+pub fn add_git_notes(review: &mut Review<'_>) {
+    let are_named = review.is_named;
+    let movable = review.items.iter_mut().filter(|item| may_go(item, are_named) && item.can_be_archived());
+    let movable: Vec<&mut Item<'_>> = movable.filter(|item| !item.definition.is_broken()).collect();
+    let tracked =
+        files::tracked_by_git(movable.iter().map(|item| item.definition.source.folder.as_path()).collect());
+    for item in movable.into_iter().filter(|item| tracked.contains(item.definition.path())) {
+        let first_about_moving = item.notes.iter().position(Note::is_about_moving);
+        item.notes.insert(first_about_moving.unwrap_or(item.notes.len()), Note::TrackedByGit);
     }
-    let tracked = if index.env.reach == FolderAccess::Projects {
-        files::tracked_by_git(folders)
-    } else {
-        HashSet::new()
-    };
+}
+
+fn may_go(item: &Item<'_>, is_named: bool) -> bool {
+    is_named || item.may_be_offered()
+}
+
+/// Adds details that are too slow to compute for every item, such as the runs of the most called.
+fn add_details<'a>(index: &'a UsageIndex<'_>, items: &mut [Item<'a>], are_named: bool) -> Result<()> {
     let (now, families) = (index.env.now, Families::new(index.env.prices));
     let since = now - i64::from(index.env.config.prune.hold_days) * DAY;
     let described = DescribedRuns::new(index.store.descriptions(problems::since(now)..=now)?);
@@ -296,9 +301,8 @@ fn add_details<'a>(index: &'a UsageIndex<'_>, items: &mut [Item<'a>], are_named:
             let similar = described.similar_to(item.definition.name());
             item.notes.extend((!similar.is_empty()).then_some(Note::SimilarRuns(similar)));
         }
-        if may_go(item) {
-            let is_tracked = tracked.contains(item.definition.path());
-            item.notes.extend(notes::on_removal(item, index.inventory, is_tracked));
+        if may_go(item, are_named) {
+            item.notes.extend(notes::on_removal(item, index.inventory));
         }
         if are_named || item.verdict() == Verdict::TooEarly {
             item.notes.extend(notes::on_shadowing(item, index.inventory));

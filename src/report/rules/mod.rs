@@ -74,6 +74,7 @@ pub fn run(trace: &SessionTrace, limits: &RuleLimits) -> Vec<Finding> {
         finding.cause = causes::shared_by_events(finding, trace);
         finding.limit = causes::limit_behind(finding, trace);
     }
+    // History finds the sessions with a serious finding by their first one, so the worst must come first.
     findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.evidence[0], finding.rule));
     findings
 }
