@@ -9,7 +9,6 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::config::settings::Settings;
 use crate::inventory::Inventory;
 use crate::inventory::plugins::Plugin;
 use crate::model::startup::HookTotals;
@@ -77,10 +76,9 @@ pub fn gather(
 /// those in history are.
 fn commands_by_message(index: &UsageIndex<'_>) -> BTreeMap<(String, String), BTreeSet<String>> {
     let (inventory, env) = (index.inventory, index.env);
-    let global = Settings::global(env.places);
+    let global = &inventory.global_settings;
     let mut declared: Vec<Value> = global.files.iter().map(|file| file.value["hooks"].clone()).collect();
-    for folder in &inventory.project_folders {
-        let settings = global.in_folder(env.places, folder);
+    for (folder, settings) in &inventory.project_settings {
         let own = settings.files.iter().filter(|file| file.path.starts_with(folder));
         declared.extend(own.map(|file| file.value["hooks"].clone()));
     }

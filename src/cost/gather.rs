@@ -10,7 +10,6 @@ use super::billing::ChargedSession;
 use super::charges::RunCharges;
 use super::spend::Spend;
 use super::{billing, cache, limits};
-use crate::config::settings::Settings;
 use crate::history::projects::ProjectNames;
 use crate::history::sync;
 use crate::history::tally::RunStats;
@@ -69,7 +68,7 @@ fn is_history_whole_since(start: Millis, index: &UsageIndex<'_>) -> Result<bool>
     if store.reaches_back_to()?.is_none_or(|first| first > start) {
         return Ok(false);
     }
-    let kept_for = Settings::global(env.places).cleanup_days().saturating_mul(DAY);
+    let kept_for = index.inventory.global_settings.cleanup_days().saturating_mul(DAY);
     Ok(start >= env.now.saturating_sub(kept_for) || store.has_anything_that_ended_by(start)?)
 }
 

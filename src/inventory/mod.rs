@@ -29,7 +29,7 @@ use std::sync::OnceLock;
 
 use foldhash::HashMap;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::config::places::Places;
 use crate::config::project;
@@ -60,6 +60,10 @@ pub struct Inventory {
     /// On or off, and each version that some project runs.
     pub plugins: Vec<Plugin>,
     pub switches: Switches,
+    /// What applies in every folder.
+    pub global_settings: Settings,
+    /// What applies in each of the `project_folders`.
+    pub project_settings: BTreeMap<PathBuf, Settings>,
     /// Every folder whose `.claude` some session reads.
     pub project_folders: BTreeSet<PathBuf>,
     /// Only a review needs them, and they are slow to find.
@@ -115,6 +119,10 @@ impl Inventory {
         }
         inventory.unreadable.extend(switches::unreadable(&global, &local));
         inventory.switches = Switches::new(places, &global, &local, &state, &installed.plugins);
+        let in_projects = local.into_iter().filter(|(folder, _)| *folder != places.home);
+        inventory.project_settings =
+            in_projects.map(|(folder, settings)| (folder.into(), settings)).collect();
+        inventory.global_settings = global;
         inventory.plugins = installed.plugins;
         inventory.unreadable.extend(installed.unreadable);
 
@@ -147,6 +155,14 @@ impl Inventory {
         }
         inventory.index();
         inventory
+    }
+
+    /// The settings of a session that starts in `folder`.
+    pub fn settings_in(&self, folder: &Path, places: &Places) -> Settings {
+        match self.project_settings.get(folder) {
+            Some(settings) => settings.clone(),
+            None => self.global_settings.in_folder(places, folder),
+        }
     }
 
     /// A session reads `.claude` from its folder up to the repository's root, but never the home folder's.

@@ -201,7 +201,7 @@ impl<'a, 'e> Adviser<'a, 'e> {
             index,
             families: Families::new(index.env.prices),
             linked_files: LinkedFiles::new(index.inventory),
-            folders: Folders::new(index.env),
+            folders: Folders::new(index.inventory, index.env),
             aliases: Aliases::default(),
             agents: BTreeMap::new(),
         }

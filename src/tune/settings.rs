@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::config::Env;
 use crate::config::project::FolderAccess;
 use crate::config::settings::{Layer, Settings};
+use crate::inventory::Inventory;
 
 /// A key that `tune` writes into the user's settings. One inside another comes after a dot.
 #[derive(Clone, Copy, PartialEq)]
@@ -182,7 +183,7 @@ pub struct FolderId(usize);
 /// The settings of each folder that has been asked about, read once.
 pub struct Folders<'a> {
     env: Env<'a>,
-    global: Settings,
+    inventory: &'a Inventory,
     /// The first is for a session outside any project.
     all: Vec<FolderSettings>,
     by_name: HashMap<String, FolderId>,
@@ -191,9 +192,9 @@ pub struct Folders<'a> {
 impl<'a> Folders<'a> {
     const OUTSIDE_PROJECTS: FolderId = FolderId(0);
 
-    pub fn new(env: Env<'a>) -> Self {
-        let global = Settings::global(env.places);
-        Self { env, all: vec![FolderSettings::new(&global, env)], global, by_name: HashMap::new() }
+    pub fn new(inventory: &'a Inventory, env: Env<'a>) -> Self {
+        let all = vec![FolderSettings::new(&inventory.global_settings, env)];
+        Self { env, inventory, all, by_name: HashMap::new() }
     }
 
     /// For a session that started in `cwd`. Where that has gone, as a worktree does, its project stands in.
@@ -211,7 +212,7 @@ impl<'a> Folders<'a> {
         let mut id = Self::OUTSIDE_PROJECTS;
         if let Some(folder) = candidates.iter().find(|folder| folder.is_dir()) {
             id = FolderId(self.all.len());
-            self.all.push(FolderSettings::new(&self.global.in_folder(places, folder), self.env));
+            self.all.push(FolderSettings::new(&self.inventory.settings_in(folder, places), self.env));
         }
         self.by_name.insert(name.into(), id);
         id
