@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::project;
 use super::window::WindowArgs;
 use super::{Context, Exit, console, window};
-use crate::cost::gather::Selection;
+use crate::cost::gather::{Depth, Selection};
 use crate::cost::limits;
 use crate::cost::text::By;
 use crate::model::next_step::NextStep;
@@ -63,7 +63,8 @@ impl Args {
             super::summary::check_origin(wanted, &loaded.store)?;
         }
         let selection = Selection { project: project.as_deref(), origin: self.origin.as_deref() };
-        let account = cost::gather::account(&index, &window, selection)?;
+        let depth = if self.json || self.by.is_some() { Depth::Details } else { Depth::Totals };
+        let account = cost::gather::account(&index, &window, selection, depth)?;
         let (hits, view) = (&account.spend.limits_hit, context.view());
         if self.json {
             let limit_uses = limits::uses(hits, index.store, index.env)?;

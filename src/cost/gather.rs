@@ -33,10 +33,20 @@ pub struct Selection<'a> {
     pub origin: Option<&'a str>,
 }
 
+/// How much of an account a command shows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// The account then has no advice.
+    Totals,
+    /// With [`Spend::add_details`], and with advice.
+    Details,
+}
+
 pub fn account<'a>(
     index: &'a UsageIndex<'_>,
     window: &Window,
     selection: Selection<'_>,
+    depth: Depth,
 ) -> Result<Account<'a>> {
     let time = window.range(index.env.now);
     let mut times = vec![time.clone()];
@@ -50,7 +60,8 @@ pub fn account<'a>(
     }
     let mut adviser = Adviser::new(index);
     let mut spends = spends(index, &times, selection, |spend, run, charges| {
-        if time.contains(&run.ts)
+        if depth == Depth::Details
+            && time.contains(&run.ts)
             && let Some(cost) = spend.add_details(run, charges)
         {
             adviser.add_run(run, &cost);

@@ -9,7 +9,7 @@ use super::Standing;
 use crate::config::project::FolderAccess;
 use crate::context::gather::Question;
 use crate::context::rows::ContextCosts;
-use crate::cost::gather::Selection;
+use crate::cost::gather::{Depth, Selection};
 use crate::history::store;
 use crate::history::store::repair;
 use crate::inventory::Key;
@@ -68,7 +68,7 @@ pub fn status<'a>(
 ) -> Result<Standing<'a>> {
     let (store, env, places) = (index.store, index.env, view.places);
     let window = super::window();
-    let account = cost::gather::account(index, &window, Selection::default())?;
+    let account = cost::gather::account(index, &window, Selection::default(), Depth::Totals)?;
     let cannot_run = |command: &str| {
         let message = format!("`{command}` cannot read one of its files, and will say which.");
         vec![NextStep::new(Concern::BrokenFile, message, places.command(command))]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::config::profiles;
@@ -153,13 +154,12 @@ pub fn links_into<'a>(index: &'a UsageIndex<'_>) -> HashMap<&'a Key, Vec<PathBuf
 
 /// Without git, or outside a repository, nothing is tracked.
 pub fn tracked_by_git(folders: BTreeSet<&Path>) -> HashSet<PathBuf> {
-    let mut tracked = HashSet::new();
-    for folder in folders {
+    let tracked_in = |folder: &Path| -> Vec<PathBuf> {
         let output = program::git_in(folder).args(["ls-files", "-z"]).output();
         let listed = output.map(|output| output.stdout).unwrap_or_default();
-        tracked.extend(String::from_utf8_lossy(&listed).split('\0').map(|file| folder.join(file)));
-    }
-    tracked
+        String::from_utf8_lossy(&listed).split('\0').map(|file| folder.join(file)).collect()
+    };
+    folders.into_par_iter().flat_map_iter(tracked_in).collect()
 }
 
 /// The items whose files a server is started from, each with that server. No part of a command is kept.
