@@ -61,6 +61,10 @@ pub fn footprint<'a>(
             Some(root) => item.evidence.by_project.get(root).and_then(|here| here.last_used),
             None => item.evidence.last_used,
         };
+        // A use in another project leaves a trace there, which says nothing of this one.
+        let here = question.project.and_then(|root| item.evidence.by_project.get(root));
+        let last_trace = here.map_or(&item.evidence.last_trace, |here| &here.last_trace);
+        row.last_trace = last_trace.as_ref().map(|(ts, _)| *ts);
         row.idle_in = verdict::idle_in(item, review.limits, index.env.now);
         rows.defined.insert(&item.definition.key, row);
     }

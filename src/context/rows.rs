@@ -48,6 +48,7 @@ pub struct Row<'a> {
     /// In the window.
     pub uses: u64,
     pub last_used: Option<Millis>,
+    pub last_trace: Option<Millis>,
     /// It has no use in the window, and is not bundled with Claude Code.
     pub is_idle: bool,
     pub idle_in: Vec<&'a PathBuf>,
@@ -94,6 +95,7 @@ impl<'a> Row<'a> {
             state: LoadState::On,
             uses: 0,
             last_used: None,
+            last_trace: None,
             is_idle: false,
             idle_in: Vec::new(),
             sent: None,
@@ -144,9 +146,8 @@ impl Load {
 pub fn settle(rows: &mut [Row<'_>], window_start: Millis) {
     let mut plugins: BTreeMap<&str, (Load, u64, f64, f64)> = BTreeMap::new();
     for row in rows.iter_mut() {
-        let last_trace = row.item.and_then(|item| item.evidence.last_trace.as_ref()).map(|(ts, _)| *ts);
         row.is_idle =
-            !row.is_bundled() && row.last_used.max(last_trace).is_none_or(|last| last < window_start);
+            !row.is_bundled() && row.last_used.max(row.last_trace).is_none_or(|last| last < window_start);
         if row.id.kind == Kind::Plugin {
             continue;
         }

@@ -63,7 +63,7 @@ impl AgentSpend {
         self.parts.add(&bill.parts, 1.0);
         self.costs.extend(bill.stats.cost_usd);
         if run.cost_usd.is_none() {
-            // Only some of its requests have a price, so its cost cannot be split by kind of token.
+            // A request of it has no price. What the others cost, if anything, is not split by kind of token.
             self.split.other += bill.stats.cost_usd.unwrap_or(0.0);
         }
         let day = self.by_day.entry(clock::local_day(run.ts)).or_default();

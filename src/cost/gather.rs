@@ -36,7 +36,7 @@ pub struct Selection<'a> {
 /// How much of an account a command shows.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
-    /// The account then has no advice.
+    /// Only sums. [`Account::advice`] stays empty.
     Totals,
     /// With [`Spend::add_details`], and with advice.
     Details,
@@ -114,8 +114,8 @@ pub fn spends_in<'a>(
     spends(index, &times, Selection::default(), |_, run, _| each_run(run))
 }
 
-/// One pass over history for all of the `times`. `each_run` is told once of every run that is added, with the first
-/// bill that it went into.
+/// One pass over history for all of the `times`. `each_run` is told once of every run that is added. It is given the
+/// bill of the first of the `times` that holds the run.
 fn spends<'a>(
     index: &'a UsageIndex<'_>,
     times: &[RangeInclusive<Millis>],

@@ -152,8 +152,8 @@ impl<'a> Spend<'a> {
         entry(&mut self.by_agent, &run.subagent_type).add_run(run, bill);
     }
 
-    /// Adds what only the account of an agent shows, such as its cost on a cheaper model. That takes as long as
-    /// [`Self::add_run`], so a bill that needs only totals does without. Returns the run's cost, if it has a price.
+    /// Adds the details of a run that only some screens show, such as its cost on a cheaper model. They are apart
+    /// from [`Self::add_run`] because they double its time. Returns the run's cost, if it has a price.
     pub fn add_details(&mut self, run: &Invocation, charges: Option<&RunCharges>) -> Option<RunCost> {
         let cost = RunCost::new(run, charges.map(|charges| charges.tokens.clone()).unwrap_or_default())?;
         entry(&mut self.by_agent, &run.subagent_type).add_details(run, &cost, &self.families, self.prices);

@@ -11,7 +11,7 @@ pub struct Numbered<T> {
 }
 
 impl<T> Numbered<T> {
-    /// These first values have numbers, but no texts.
+    /// The list starts with `values`, which can be reached only by their numbers.
     pub fn new(values: Vec<T>) -> Self {
         Self { values, numbers: HashMap::default(), key: String::new() }
     }
@@ -22,9 +22,9 @@ impl<T> Numbered<T> {
         self.numbers.get(&self.key).copied()
     }
 
-    /// Adds the value that [`Self::find`] has just missed, and returns its number.
-    pub fn add(&mut self, value: T) -> usize {
-        self.numbers.insert(self.key.clone(), self.values.len());
+    /// Returns its number.
+    pub fn add(&mut self, first: &str, second: &str, value: T) -> usize {
+        self.numbers.insert([first, "\0", second].concat(), self.values.len());
         self.values.push(value);
         self.values.len() - 1
     }

@@ -59,10 +59,10 @@ enum Whereabouts {
 struct Candidates<'a> {
     id: Id,
     definitions: Vec<&'a Definition>,
-    /// The name says which folder's skill it is, so nothing is left to choose.
-    are_all_meant: bool,
+    /// The name has a folder as its prefix, as in `apps/web:deploy`. It then means the same wherever it is used.
+    names_its_folder: bool,
     /// Whether one of them, or another definition of its name, belongs to a project.
-    differ_by_folder: bool,
+    may_differ_by_folder: bool,
 }
 
 /// What a name means in one place.
@@ -93,7 +93,8 @@ pub struct Resolver<'a> {
     /// and answering allocates nothing.
     names: Numbered<Candidates<'a>>,
     places: Numbered<Whereabouts>,
-    /// By the numbers of the name and the place. A name that means the same in every known folder has no place.
+    /// By the numbers of the name and the place. For a name that means the same in every known folder, one answer
+    /// with `None` for the place serves them all.
     answers: HashMap<(usize, Option<usize>), Resolution<'a>>,
 }
 
@@ -143,14 +144,16 @@ impl<'a> Resolver<'a> {
     /// existed also counts for the definitions that it shadows.
     pub fn resolve(&mut self, kind: Kind, name: &str, caller: Caller<'_>, ts: Millis) -> Resolved<'a, '_> {
         let name = if name == MASK && Some(ts) <= self.patterns_dropped_at { ANY_NAME } else { name };
-        let name = match self.names.find(kind.into_str(), name) {
+        let name_number = match self.names.find(kind.into_str(), name) {
             Some(number) => number,
-            None => self.names.add(self.candidates(Id::new(kind, name))),
+            None => self.names.add(kind.into_str(), name, self.candidates(Id::new(kind, name))),
         };
         let place = self.number_of_place(caller);
-        let (candidates, whereabouts) = (&self.names.values[name], &self.places.values[place]);
+        let (candidates, whereabouts) = (&self.names.values[name_number], &self.places.values[place]);
         let project = if let Whereabouts::At(_, root) = whereabouts { Some(root) } else { None };
-        let question = (name, Some(place).filter(|_| candidates.differ_by_folder || project.is_none()));
+        let is_in_a_known_folder = project.is_some();
+        let is_the_common_answer = is_in_a_known_folder && !candidates.may_differ_by_folder;
+        let question = (name_number, if is_the_common_answer { None } else { Some(place) });
         if !self.answers.contains_key(&question) {
             self.answers.insert(question, self.answer(candidates, whereabouts));
         }
@@ -163,7 +166,8 @@ impl<'a> Resolver<'a> {
         if caller.is_anywhere {
             return ANYWHERE;
         }
-        if let Some(number) = self.places.find(caller.cwd.unwrap_or(""), caller.project.unwrap_or("")) {
+        let (cwd, project) = (caller.cwd.unwrap_or(""), caller.project.unwrap_or(""));
+        if let Some(number) = self.places.find(cwd, project) {
             return number;
         }
         let whereabouts = match self.locate(caller) {
@@ -171,7 +175,7 @@ impl<'a> Resolver<'a> {
             None if caller.is_masked() => Whereabouts::Anywhere,
             None => Whereabouts::Unknown,
         };
-        self.places.add(whereabouts)
+        self.places.add(cwd, project, whereabouts)
     }
 
     pub fn names_ever_defined(&self) -> HashSet<String> {
@@ -191,8 +195,8 @@ impl<'a> Resolver<'a> {
     fn answer(&self, candidates: &Candidates<'a>, whereabouts: &Whereabouts) -> Resolution<'a> {
         let id = &candidates.id;
         let mut definitions = match whereabouts {
-            Whereabouts::At(here, _) if !candidates.are_all_meant => self.meant_at(candidates, here),
-            Whereabouts::Unknown if !candidates.are_all_meant => {
+            Whereabouts::At(here, _) if !candidates.names_its_folder => self.meant_at(candidates, here),
+            Whereabouts::Unknown if !candidates.names_its_folder => {
                 not_hidden_by_managed(&candidates.definitions)
             }
             _ => candidates.definitions.clone(),
@@ -245,8 +249,8 @@ impl<'a> Resolver<'a> {
     fn candidates(&self, id: Id) -> Candidates<'a> {
         let mut definitions: Vec<&Definition> = self.inventory.named(&id).collect();
         let in_subfolders = self.inventory.named_with_folder(&id);
-        let are_all_meant = !in_subfolders.is_empty();
-        if are_all_meant {
+        let names_its_folder = !in_subfolders.is_empty();
+        if names_its_folder {
             definitions.extend(in_subfolders);
         } else {
             // Two servers whose tools are spelled alike cannot be told apart.
@@ -262,10 +266,10 @@ impl<'a> Resolver<'a> {
             }
         }
         let mut of_their_names = definitions.iter().flat_map(|one| self.inventory.named(&one.key.id));
-        let differ_by_folder = of_their_names.any(|definition| {
+        let may_differ_by_folder = of_their_names.any(|definition| {
             definition.source.project.is_some() || definition.source.scope == Scope::Project
         });
-        Candidates { id, definitions, are_all_meant, differ_by_folder }
+        Candidates { id, definitions, names_its_folder, may_differ_by_folder }
     }
 
     /// Those of the candidates that a session in this folder may have run.
@@ -370,7 +374,7 @@ fn real_folder(definition: &Definition) -> Option<&str> {
     file.parent()?.file_name()?.to_str()
 }
 
-/// A managed definition wins in every folder, so that much is known without one.
+/// A managed definition wins in every folder, so what it hides is ruled out even where the folder is unknown.
 fn not_hidden_by_managed<'a>(all: &[&'a Definition]) -> Vec<&'a Definition> {
     let is_hidden = |definition: &Definition| {
         all.iter().any(|other| other.source.scope == Scope::Managed && other.hides(definition))

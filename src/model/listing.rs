@@ -83,7 +83,7 @@ impl Default for EntryNumbers {
 }
 
 impl EntryNumbers {
-    /// Keeps their order.
+    /// Joins the numbers that follow each other. The order of all of them stays as it is.
     pub fn join(numbers: &[usize]) -> Vec<Self> {
         let in_a_row = numbers.chunk_by(|before, after| before + 1 == *after);
         let joined = in_a_row.map(|row| match row {

@@ -134,7 +134,7 @@ pub fn of_claude(
             found.sessions.push(summary_without_transcript(session));
         }
     } else {
-        // Those that were just made are not narrowed yet.
+        // History gave only the wanted ones, but those that had to be made anew have joined them.
         found.sessions.retain(|summary| summary.serious_findings().next().is_some());
     }
     let expired =

@@ -42,7 +42,7 @@ struct Surroundings<'a> {
     /// All that the same change removes or switches off.
     going: HashSet<&'a Id>,
     /// The global settings, and then those of each project.
-    settings: Vec<&'a Settings>,
+    settings: Vec<Settings>,
     /// The definitions that need an item, by the item's [`Id::in_namespace`].
     callers: HashMap<Id, Vec<&'a Definition>>,
     /// What makes two servers or two plugins duplicates: a server's command, or a plugin's prefix. Claude Code
@@ -77,10 +77,14 @@ impl Setup<'_> {
     }
 
     fn surroundings<'s>(&'s self, going: &'s [Id]) -> Surroundings<'s> {
-        let in_projects = self.inventory.project_settings.values();
+        // The switches may have been written since the inventory read these files.
+        let global = Settings::global(self.places);
+        let folders = self.inventory.project_folders.iter();
+        let in_projects: Vec<Settings> =
+            folders.map(|folder| global.in_folder(self.places, folder)).collect();
         let mut around = Surroundings {
             going: going.iter().collect(),
-            settings: [&self.inventory.global_settings].into_iter().chain(in_projects).collect(),
+            settings: [vec![global], in_projects].concat(),
             callers: HashMap::new(),
             identities: HashMap::new(),
             by_identity: HashMap::new(),
@@ -223,7 +227,7 @@ impl Setup<'_> {
 }
 
 /// Nothing overrides a deny rule, but for a skill or a plugin the file of higher precedence wins.
-fn overriding(id: &Id, everywhere: &[&Settings]) -> Option<Caution> {
+fn overriding(id: &Id, everywhere: &[Settings]) -> Option<Caution> {
     let Setting::Property { object, key, value } = Setting::for_item(id) else { return None };
     everywhere.iter().find_map(|settings| {
         let (winner, file) = settings.get(&[object, &key])?;

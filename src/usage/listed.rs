@@ -116,14 +116,12 @@ impl Listings {
             .collect()
     }
 
-    /// The size of the text that these listings had for an agent or a skill, where that is known.
-    pub fn size_of(&self, id: &Id, keys: &BTreeSet<i64>) -> Option<usize> {
+    /// Each size that the text of an agent or a skill had in these listings, where that is known.
+    pub fn sizes_of(&self, id: &Id, keys: &BTreeSet<i64>) -> BTreeSet<usize> {
         let numbers = self.numbers_of(id);
         let entries = keys.iter().filter_map(|key| self.get(*key)).flat_map(|listing| self.added(listing));
-        entries
-            .filter(|entry| numbers.contains(&entry.item) && entry.listed.bytes > 0)
-            .last()
-            .map(|entry| entry.listed.bytes)
+        let own = entries.filter(|entry| numbers.contains(&entry.item));
+        own.map(|entry| entry.listed.bytes).filter(|bytes| *bytes > 0).collect()
     }
 
     /// All that these listed at any time, by name.

@@ -22,7 +22,8 @@ use crate::sys::clock::Millis;
 /// items is asked about all of them, so the answers are worked out on whole sets.
 pub(super) type SessionSet = FixedBitSet;
 
-/// Its sets leave out the sessions with a damaged line, since that line might have been a use.
+/// Every session of history, with what it listed. A session with a damaged line is in `all`, but in none of the sets,
+/// since that line might have been a use.
 pub struct ListedSessions {
     /// The oldest first.
     pub all: Vec<ListedSession>,
@@ -30,15 +31,16 @@ pub struct ListedSessions {
     /// Transcripts from before this time may have expired unread.
     pub unread_until: Option<Millis>,
     pub(super) folders: Vec<SessionFolder>,
-    /// The sessions that listed each item, by its number. An agent must have been listed to the session's own agent.
+    /// The sessions that listed each item, by its number. For an agent, only the main conversation's listing counts.
     by_item: Vec<SessionSet>,
     /// When the newest session began that listed an item without its description, by the item's number.
     last_bare: HashMap<usize, Millis>,
     /// The sessions that recorded their listing of agents, of skills or of servers. An older client did not.
-    recording: HashMap<Kind, SessionSet>,
+    with_listing_of: HashMap<Kind, SessionSet>,
     /// The sessions in which each server failed to provide tools at some time.
     failing: HashMap<String, SessionSet>,
-    /// It lacks those whose transcripts were gone before more than their agents was recorded.
+    /// The sessions whose uses of skills, commands and servers are known. The first release recorded only agents, and
+    /// the transcripts of its sessions may be gone.
     read_for_uses: SessionSet,
 }
 
@@ -56,7 +58,14 @@ pub(super) struct SessionFolder {
     pub sessions: SessionSet,
 }
 
-/// The sessions that could have used a definition.
+/// The sessions of the folders in which a definition is the one of its name that loads.
+pub(super) struct Winning {
+    all: SessionSet,
+    /// Only those of folders where today's settings leave it on.
+    pub switched_on: SessionSet,
+}
+
+/// The sessions that could have used a definition. Each was a chance to use it.
 pub struct Chances<'a> {
     sessions: &'a ListedSessions,
     /// A listing proves that these had it.
@@ -79,7 +88,7 @@ impl ListedSessions {
             folders: Vec::new(),
             by_item: vec![SessionSet::with_capacity(stored.len()); listings.items.len()],
             last_bare: HashMap::default(),
-            recording: HashMap::default(),
+            with_listing_of: HashMap::default(),
             failing: HashMap::default(),
             read_for_uses: SessionSet::new(),
             listings,
@@ -132,8 +141,8 @@ impl ListedSessions {
             if (listing.channel == Channel::Agents && is_to_a_subagent) || !seen.insert(change.listing) {
                 continue;
             }
-            if let Some(kind) = kind_listed_whole(listing.channel) {
-                self.recording.entry(kind).or_default().grow_and_insert(at);
+            if let Some(kind) = kind_listed_completely(listing.channel) {
+                self.with_listing_of.entry(kind).or_default().grow_and_insert(at);
             }
             for (server, _) in &listing.failing {
                 self.failing.entry(server.clone()).or_default().grow_and_insert(at);
@@ -163,7 +172,7 @@ impl ListedSessions {
     }
 
     /// The sessions that listed an item.
-    pub(super) fn listing(&self, id: &Id) -> SessionSet {
+    pub(super) fn that_listed(&self, id: &Id) -> SessionSet {
         let mut listing = SessionSet::new();
         for number in self.listings.numbers_of(id) {
             listing.union_with(&self.by_item[number]);
@@ -171,16 +180,16 @@ impl ListedSessions {
         listing
     }
 
-    /// The sessions whose listings tell whether or not they had an item.
-    pub(super) fn telling_of(&self, id: &Id) -> SessionSet {
-        let mut telling = self.listing(id);
-        if let Some(recording) = self.recording.get(&id.kind.namespace()) {
-            telling.union_with(recording);
+    /// The sessions of which we know whether or not they listed an item.
+    pub(super) fn with_known_listing_for(&self, id: &Id) -> SessionSet {
+        let mut known = self.that_listed(id);
+        if let Some(with_listing) = self.with_listing_of.get(&id.kind.namespace()) {
+            known.union_with(with_listing);
         }
         if id.kind != Kind::Agent {
-            telling.intersect_with(&self.read_for_uses);
+            known.intersect_with(&self.read_for_uses);
         }
-        telling
+        known
     }
 
     /// The newest session that listed a skill without its description.
@@ -198,18 +207,19 @@ impl ListedSessions {
     /// When each session began in which a server has failed to start since it last did start.
     pub fn failed_starts(&self, server: &Id) -> Vec<Millis> {
         let Some(failing) = self.failing.get(&server.name) else { return Vec::new() };
-        let last_start = self.newest_listing(server).map(|session| session.stored.began);
+        let last_start = self.newest_that_listed(server).map(|session| session.stored.began);
         let times = failing.ones().map(|at| self.all[at].stored.began);
         times.filter(|began| Some(*began) > last_start).collect()
     }
 
-    fn newest_listing(&self, id: &Id) -> Option<&ListedSession> {
-        Some(&self.all[self.listing(id).maximum()?])
+    fn newest_that_listed(&self, id: &Id) -> Option<&ListedSession> {
+        Some(&self.all[self.that_listed(id).maximum()?])
     }
 }
 
-/// The kind of which a channel has every item. Not every server has instructions, or a tool that was loaded.
-fn kind_listed_whole(channel: Channel) -> Option<Kind> {
+/// The kind of item that a channel lists completely, so that an item which it lacks was not there. Two channels have
+/// no such kind: not every server has instructions, or a tool that the model loaded.
+fn kind_listed_completely(channel: Channel) -> Option<Kind> {
     match channel {
         Channel::Agents => Some(Kind::Agent),
         Channel::Skills => Some(Kind::Skill),
@@ -226,7 +236,7 @@ impl<'a> Chances<'a> {
         times
     }
 
-    /// The same, with the root of the sessions' project. A root comes once for each of its folders.
+    /// The times of each folder's sessions, with the root of its project. Several folders can have the same root.
     pub fn times_by_folder(&self) -> Vec<(&'a Path, Vec<Millis>)> {
         let mut times = vec![Vec::new(); self.sessions.folders.len()];
         self.each(|session, time| times[session.folder].push(time));
@@ -260,17 +270,17 @@ impl UsageIndex<'_> {
         let (mut by_listing, mut by_settings) = (SessionSet::new(), SessionSet::new());
         let parts = self.parts(definition);
         for part in &parts {
-            let (winning, switched_on) = self.sessions_where_it_wins(part)?;
-            let telling = sessions.telling_of(&part.key.id);
-            by_listing.union_with(&(&winning & &sessions.listing(&part.key.id)));
+            let Winning { all: winning, switched_on } = self.sessions_where_it_wins(part)?;
+            let with_listing = sessions.with_known_listing_for(&part.key.id);
+            by_listing.union_with(&(&winning & &sessions.that_listed(&part.key.id)));
             if part.kind() == Kind::Agent {
                 // A client that recorded no listing still had the agents that its settings allowed.
                 let mut without_a_listing = switched_on;
-                without_a_listing.difference_with(&telling);
+                without_a_listing.difference_with(&with_listing);
                 by_settings.union_with(&without_a_listing);
             } else if part.skill().is_some_and(|skill| skill.typed_only.is_some()) {
                 // A skill that only the user can call is in no listing.
-                by_settings.union_with(&(&switched_on & &telling));
+                by_settings.union_with(&(&switched_on & &with_listing));
             }
         }
         if parts.iter().any(|part| part.kind() != Kind::Agent) {
@@ -280,20 +290,18 @@ impl UsageIndex<'_> {
         Ok(Chances { sessions, by_listing, by_settings, known_since: self.known_since(definition) })
     }
 
-    /// The sessions of the folders in which it is the definition of its name that loads, and then those of them in
-    /// which today's settings also leave it on.
-    pub(super) fn sessions_where_it_wins(&self, definition: &Definition) -> Result<(SessionSet, SessionSet)> {
-        let (mut winning, mut switched_on) = (SessionSet::new(), SessionSet::new());
+    pub(super) fn sessions_where_it_wins(&self, definition: &Definition) -> Result<Winning> {
+        let (mut all, mut switched_on) = (SessionSet::new(), SessionSet::new());
         for SessionFolder { here, sessions } in &self.sessions()?.folders {
             if self.inventory.wins_at(definition, here.as_deref()) {
-                winning.union_with(sessions);
+                all.union_with(sessions);
                 let switches = self.inventory.switches.at(here.as_ref().map(|here| here.folder.as_path()));
                 if switches.is_on(definition) {
                     switched_on.union_with(sessions);
                 }
             }
         }
-        Ok((winning, switched_on))
+        Ok(Winning { all, switched_on })
     }
 
     /// The tokens that it adds to a session. No file gives a server's size, so the newest session that had it does.
@@ -303,7 +311,7 @@ impl UsageIndex<'_> {
         for server in self.parts(definition).into_iter().filter(|part| part.kind() == Kind::Mcp) {
             let id = &server.key.id;
             let bytes =
-                sessions.newest_listing(id).and_then(|session| sessions.listed_in(session).size_of(id));
+                sessions.newest_that_listed(id).and_then(|session| sessions.listed_in(session).size_of(id));
             if let Some(bytes) = bytes.filter(|_| !server.is_disabled()) {
                 tokens = tokens.saturating_sub(server.context_tokens) + self.inventory.scale.tokens(bytes);
             }

@@ -255,21 +255,21 @@ impl<'a> Uses<'a> {
     fn add_those_listed_instead(&mut self, index: &UsageIndex<'a>) -> Result<()> {
         let inventory = index.inventory;
         let mut found = Vec::new();
-        for expected in inventory.working() {
-            let others = inventory.named(&expected.key.id);
-            let others: Vec<&Definition> = others
+        for credited in inventory.working() {
+            let namesakes = inventory.named(&credited.key.id);
+            let namesakes: Vec<&Definition> = namesakes
                 .filter(|other| {
-                    other.description().is_some() && other.context_tokens != expected.context_tokens
+                    other.description().is_some() && other.context_tokens != credited.context_tokens
                 })
                 .collect();
-            if others.is_empty() {
+            if namesakes.is_empty() {
                 continue;
             }
-            for (size, last_use) in self.last_use_by_listed_size(expected, index)? {
-                for other in &others {
+            for (size, last_use) in self.last_use_by_listed_size(credited, index)? {
+                for other in &namesakes {
                     let distance = size.abs_diff(other.context_tokens);
                     if distance <= inventory.scale.correct(1)
-                        && distance < size.abs_diff(expected.context_tokens)
+                        && distance < size.abs_diff(credited.context_tokens)
                     {
                         found.push((*other, last_use));
                     }
@@ -282,7 +282,8 @@ impl<'a> Uses<'a> {
         Ok(())
     }
 
-    /// Goes through the sessions during which a definition was used. The key is the tokens that they listed for its name.
+    /// For each size, in tokens, at which a session listed this definition's name: the last use that was credited to
+    /// the definition during such a session.
     fn last_use_by_listed_size(
         &self,
         definition: &Definition,
@@ -296,7 +297,7 @@ impl<'a> Uses<'a> {
             let AnsweredSession { began, newest, .. } = session.stored;
             let Some(&used) = times.range(began..=newest.max(began)).next_back() else { continue };
             let listings = session.changes.iter().map(|change| change.listing).collect();
-            if let Some(bytes) = sessions.listings.size_of(&definition.key.id, &listings) {
+            for bytes in sessions.listings.sizes_of(&definition.key.id, &listings) {
                 let last = by_size.entry(index.inventory.scale.correct(tokens(bytes))).or_insert(used);
                 *last = used.max(*last);
             }

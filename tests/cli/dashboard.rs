@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::json;
 
 use crate::agents::{call, idle_sessions, user_agents};
-use crate::common::{assert_mentions, forget_transcripts, session_with};
+use crate::common::{DATABASE, assert_mentions, forget_transcripts, session_with};
 use crate::import::{import, line};
 use crate::support::Home;
 use crate::support::clock::HOUR;
@@ -99,6 +99,18 @@ fn only_sessions_with_trouble_are_listed() {
         assert_mentions(&words, &["troubled 2026-06-15 Turn cut short"]);
         assert!(!words.contains("calm"), "{words}");
     }
+}
+
+#[test]
+fn a_damaged_summary_is_made_again_for_the_page() {
+    let home = Home::new();
+    let mut main = home.session("troubled", HOUR);
+    main.api_error();
+    home.save(&main);
+    page(&home);
+    let db = rusqlite::Connection::open(home.path(DATABASE)).unwrap();
+    assert_eq!(db.execute("UPDATE summaries SET json = '{'", ()).unwrap(), 1);
+    assert_mentions(&view(&page(&home), "7d"), &["troubled 2026-06-15 Turn cut short"]);
 }
 
 #[test]

@@ -4,6 +4,8 @@ use crate::common::*;
 use crate::extensions::items;
 use crate::support::Home;
 use crate::support::clock::{DAY, HOUR, MINUTE};
+use crate::switches::lived_in;
+use crate::traces::{bash, yesterday};
 
 #[test]
 fn it_opens_with_the_answer() {
@@ -75,4 +77,15 @@ fn a_model_without_a_price_makes_the_cost_a_lower_bound() {
     home.save(&main);
     assert_eq!(home.json(&["context"])["is_lower_bound"], true);
     assert_eq!(items(&home, "name scope verdict context_tokens"), ["claude.ai Mail unknown null 15"]);
+}
+
+#[test]
+fn a_use_in_another_project_does_not_make_an_item_used_in_this_one() {
+    let home = lived_in();
+    let idle_in =
+        |project: &str| home.json(&["context", "--project", project])["idle_tokens"].as_u64().unwrap();
+    let (shop, blog) = (idle_in("shop"), idle_in("blog"));
+    yesterday(&home, |main| bash(main, "sh ~/.claude/skills/rare/run.sh"));
+    assert!(idle_in("shop") < shop);
+    assert_eq!(idle_in("blog"), blog);
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::agents::{agent_at, call, idle_home, rows, set_age, unused, verdicts};
+use crate::agents::{agent_at, call, idle_home, review, rows, set_age, unused, verdicts};
 use crate::support::Home;
 use crate::support::clock::HOUR;
 use crate::support::compose::{self, Script};
@@ -111,6 +111,9 @@ fn a_worktree_that_lacks_the_projects_agent_runs_the_users() {
     fs::create_dir_all(home.path("old/.claude/agents")).unwrap();
     call(&home, "old", "tester", 0);
     assert_eq!(unused(&home), [""; 0]);
+
+    fs::remove_dir_all(home.path("old")).unwrap();
+    assert_eq!(review(&home, &["scope", "verdict"]), ["project refine", "user hold"]);
 }
 
 #[test]

@@ -188,10 +188,11 @@ impl Store {
         })
     }
 
-    /// Whether this agent was called at exactly this time, by a session that was started in `cwd`.
-    pub fn has_run_at(&self, ts: Millis, agent: &str, cwd: &str) -> Result<bool> {
-        let sql = "SELECT 1 FROM invocations WHERE ts = ? AND agent = ? AND cwd = ?";
-        Ok(self.select_one("invocations", sql, (ts, agent, cwd), |_| Ok(()))?.is_some())
+    /// The project of the run of this agent that began at exactly this time, in a session that was started in `cwd`.
+    pub fn project_of_run_at(&self, ts: Millis, agent: &str, cwd: &str) -> Result<Option<String>> {
+        let sql =
+            "SELECT project FROM invocations WHERE ts = ? AND agent = ? AND cwd = ? AND project IS NOT NULL";
+        self.select_one("invocations", sql, (ts, agent, cwd), |row| row.get(0))
     }
 
     /// Visits whole invocations in time order.

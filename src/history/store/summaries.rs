@@ -30,7 +30,7 @@ pub enum WantedSummaries {
 
 /// SQLite uses the index `summaries_with_serious_findings` only for a condition that is written as the index's own.
 const HAS_A_SERIOUS_FINDING: &str =
-    "CASE WHEN json_valid(json) THEN json_extract(json, '$.findings[0].severity') != 'info' END";
+    "CASE WHEN json_valid(json) THEN json_extract(json, '$.findings[0].severity') != 'info' ELSE TRUE END";
 
 impl Store {
     pub fn has_summary(&self, key: &SummaryKey) -> Result<bool> {

@@ -76,7 +76,7 @@ struct Ingest<'a> {
     /// The project of each working folder met so far.
     projects: HashMap<String, String>,
     naming: naming::Naming,
-    entry_numbers: KnownEntries,
+    known_entries: KnownEntries,
     has_new_patterns: bool,
 }
 
@@ -158,7 +158,7 @@ impl<'a> Ingest<'a> {
             unreadable: Vec::new(),
             projects: HashMap::new(),
             naming: naming::Naming::default(),
-            entry_numbers: KnownEntries::default(),
+            known_entries: KnownEntries::default(),
             has_new_patterns: false,
         }
     }

@@ -4,6 +4,7 @@
 //! items. The hook leaves it to the next command.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -84,14 +85,19 @@ pub fn search_transcripts(
     Ok(has_new_traces)
 }
 
-/// Every call of an agent names it. Where history has that very call as a run, a trace would say nothing more, and
-/// every command would have to read it.
+/// The record of an agent's call holds the agent's name, so the search finds it. Where history already has that call
+/// as a run, the trace is left out, since every command would have to read it.
+///
+/// It stays for a worktree outside its project. Once that is removed, the run counts for the project's agent of that
+/// name. Only the trace then still counts for the user's, which ran if the branch lacked the project's file.
 fn without_recorded_calls(found: Traces, store: &Store, env: Env<'_>) -> Result<Traces> {
     let mut others = Traces::default();
     for ((trace, cwd), seen) in found.0 {
         let is_recorded = match (&trace, &cwd) {
             (Trace::Named(Id { kind: Kind::Agent, name }), Some(cwd)) => {
-                store.has_run_at(seen.ts, name, &env.places.shorten(cwd))?
+                let cwd = env.places.shorten(cwd);
+                let project = store.project_of_run_at(seen.ts, name, &cwd)?;
+                project.is_some_and(|project| Path::new(&cwd).starts_with(project))
             }
             _ => false,
         };

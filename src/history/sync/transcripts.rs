@@ -287,7 +287,7 @@ impl Ingest<'_> {
             self.store.delete_offers(id, actor, corrected)?;
         }
         for (ts, listing) in found {
-            let listing = self.store.save_listing(listing, &mut self.entry_numbers)?;
+            let listing = self.store.save_listing(listing, &mut self.known_entries)?;
             self.store.add_offer(id, actor, *ts, listing)?;
         }
         Ok(())

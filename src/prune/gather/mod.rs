@@ -262,8 +262,8 @@ fn evidence<'a>(
     Ok(all)
 }
 
-/// Notes which of the files that may be moved git tracks. This starts git once for each folder, so a command that
-/// prints no notes leaves it out.
+/// Adds a note to each agent that may be archived and that git tracks. This starts git once for each folder, so a
+/// command that prints no notes leaves it out.
 pub fn add_git_notes(review: &mut Review<'_>) {
     let are_named = review.is_named;
     let movable = review.items.iter_mut().filter(|item| may_go(item, are_named) && item.can_be_archived());
@@ -271,8 +271,10 @@ pub fn add_git_notes(review: &mut Review<'_>) {
     let tracked =
         files::tracked_by_git(movable.iter().map(|item| item.definition.source.folder.as_path()).collect());
     for item in movable.into_iter().filter(|item| tracked.contains(item.definition.path())) {
-        let first_about_moving = item.notes.iter().position(Note::is_about_moving);
-        item.notes.insert(first_about_moving.unwrap_or(item.notes.len()), Note::TrackedByGit);
+        // The notes about its use come before those about its file.
+        let is_about_use = |note: &&Note| matches!(note, Note::SimilarRuns(_) | Note::CalledByIdle(_));
+        let place = item.notes.iter().take_while(is_about_use).count();
+        item.notes.insert(place, Note::TrackedByGit);
     }
 }
 

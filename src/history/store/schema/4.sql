@@ -59,8 +59,9 @@ CREATE INDEX invocations_by_time ON invocations (
     bad_tool_calls
 );
 
--- The dashboard lists the sessions with a warning or an error. A summary has its worst finding first.
+-- The dashboard lists the sessions with a warning or an error. A summary has its worst finding first. One that is
+-- damaged is among them, so that it is made again.
 CREATE INDEX summaries_with_serious_findings ON summaries (source, newest)
-WHERE CASE WHEN json_valid(json) THEN json_extract(json, '$.findings[0].severity') != 'info' END;
+WHERE CASE WHEN json_valid(json) THEN json_extract(json, '$.findings[0].severity') != 'info' ELSE TRUE END;
 
 -- upgrade.rs then converts what SQL cannot.
