@@ -21,9 +21,12 @@ pub fn originals_first<T>(sessions: &mut [T], age: impl Fn(&T) -> Age<'_>) {
     if sessions.len() < 2 {
         return;
     }
+    let known: HashSet<String> = sessions.iter().map(|session| age(session).id.into()).collect();
     sessions.sort_by_cached_key(|session| {
-        let Age { id, began, newest, .. } = age(session);
-        (began.is_none(), began, newest, id.to_owned())
+        let Age { id, began, newest, origins } = age(session);
+        // A branch of a branch that history never saw names none of its relatives, but is still no original.
+        let is_copy_of_unknown = !origins.is_empty() && !origins.iter().any(|origin| known.contains(origin));
+        (began.is_none(), began, is_copy_of_unknown, newest, id.to_owned())
     });
     let ages: Vec<Age> = sessions.iter().map(&age).collect();
     let mut places: HashMap<String, usize> = HashMap::new();
@@ -48,22 +51,36 @@ pub fn originals_first<T>(sessions: &mut [T], age: impl Fn(&T) -> Age<'_>) {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_mark_outranks_the_times() {
-        let session =
-            |id, newest, origins: &[&str]| (id, newest, origins.iter().map(|id| id.to_string()).collect());
-        let mut all: Vec<(&str, Millis, BTreeSet<String>)> = vec![
-            session("twig", 1, &["branch"]),
-            session("branch", 2, &["trunk"]),
-            session("fork", 3, &[]),
-            session("trunk", 4, &[]),
-        ];
+    /// Each session has its id, the time of its newest record, and its origins. All began at the same time.
+    fn order<'a>(sessions: &[(&'a str, Millis, &[&str])]) -> Vec<&'a str> {
+        let mut all: Vec<(&str, Millis, BTreeSet<String>)> = Vec::new();
+        for (id, newest, origins) in sessions {
+            all.push((id, *newest, origins.iter().map(|id| id.to_string()).collect()));
+        }
         originals_first(&mut all, |(id, newest, origins)| Age {
             id,
             began: Some(0),
             newest: Some(*newest),
             origins,
         });
-        assert_eq!(all.iter().map(|(id, ..)| *id).collect::<Vec<_>>(), ["trunk", "branch", "twig", "fork"]);
+        all.into_iter().map(|(id, ..)| id).collect()
+    }
+
+    #[test]
+    fn a_mark_outranks_the_times() {
+        assert_eq!(
+            order(&[
+                ("twig", 1, &["branch"]),
+                ("branch", 2, &["trunk"]),
+                ("fork", 3, &[]),
+                ("trunk", 4, &[])
+            ]),
+            ["trunk", "branch", "twig", "fork"]
+        );
+    }
+
+    #[test]
+    fn a_copy_of_a_session_that_was_never_seen_is_no_original() {
+        assert_eq!(order(&[("twig", 1, &["branch"]), ("trunk", 4, &[])]), ["trunk", "twig"]);
     }
 }

@@ -48,7 +48,7 @@ pub struct SessionFamily {
 
 /// The requests of one transcript, in time order.
 pub struct Conversation {
-    /// An index of [`Family::sessions`].
+    /// An index of [`SessionFamily::sessions`].
     pub session: usize,
     pub actor: Actor,
     pub requests: Vec<PricedRequest>,
@@ -69,7 +69,7 @@ pub struct PricedRequest {
 pub enum Payer {
     /// The main conversation.
     Main,
-    /// An index of [`Family::runs`].
+    /// An index of [`SessionFamily::runs`].
     Run(usize),
     /// An agent that no call explains, such as Claude Code's own helpers.
     Unclaimed,
@@ -105,7 +105,7 @@ impl PricedRequest {
 }
 
 /// Visits every family that may have spent anything during `time`. It is for the visitor to keep to that
-/// time, by [`Family::billed_at`], since what came before is the context of what came then.
+/// time, by [`SessionFamily::billed_at`], since what came before is the context of what came then.
 pub fn each_family(
     store: &Store,
     prices: &Prices,
