@@ -19,7 +19,6 @@ use crate::history::sync::{EventsByFile, Synced, search};
 use crate::history::traces;
 use crate::install::{Target, lasting};
 use crate::inventory::Inventory;
-use crate::inventory::sought::sought_items;
 use crate::model::traces::{Trace, Traces};
 use crate::output::View;
 use crate::sys::clock::Millis;
@@ -264,8 +263,8 @@ impl Context {
         let mut stored = traces::read(&self.places)?;
         let mut inventory = self.inventory_with(&store, &stored.traces, project, env.reach)?;
         if !self.no_sync && !store.is_read_only {
-            let items = sought_items(&inventory, &self.places, env.reach);
-            if search::search_transcripts(&store, &items, stored.has_old_lines, env)? {
+            let items = inventory.sought_items(&self.places, env.reach);
+            if search::search_transcripts(&store, items, stored.has_old_lines, env)? {
                 stored = traces::read(&self.places)?;
             }
         }

@@ -57,12 +57,12 @@ pub fn footprint<'a>(
     let mut rows = Rows { defined: HashMap::new(), undefined: HashMap::new() };
     for item in &review.items {
         let mut row = Row::new(item.definition.key.id.clone(), Some(item));
+        let here = question.project.and_then(|root| item.evidence.by_project.get(root));
         row.last_used = match question.project {
-            Some(root) => item.evidence.by_project.get(root).and_then(|here| here.last_used),
+            Some(_) => here.and_then(|here| here.last_used),
             None => item.evidence.last_used,
         };
         // A use in another project leaves a trace there, which says nothing of this one.
-        let here = question.project.and_then(|root| item.evidence.by_project.get(root));
         let last_trace = here.map_or(&item.evidence.last_trace, |here| &here.last_trace);
         row.last_trace = last_trace.as_ref().map(|(ts, _)| *ts);
         row.idle_in = verdict::idle_in(item, review.limits, index.env.now);

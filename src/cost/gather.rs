@@ -58,9 +58,9 @@ pub fn account<'a>(
             times.push(start..=time.start() - 1);
         }
     }
-    let mut adviser = Adviser::new(index);
+    let mut adviser = (depth == Depth::Details).then(|| Adviser::new(index));
     let mut spends = spends(index, &times, selection, |spend, run, charges| {
-        if depth == Depth::Details
+        if let Some(adviser) = &mut adviser
             && time.contains(&run.ts)
             && let Some(cost) = spend.add_details(run, charges)
         {
@@ -68,7 +68,8 @@ pub fn account<'a>(
         }
     })?;
     let spend = spends.remove(0);
-    let advice = adviser.finish(spend.totals.subagents_usd().unwrap_or(0.0));
+    let subagents_usd = spend.totals.subagents_usd().unwrap_or(0.0);
+    let advice = adviser.map(|adviser| adviser.finish(subagents_usd)).unwrap_or_default();
     Ok(Account { spend, previous: spends.pop(), advice })
 }
 

@@ -9,6 +9,7 @@ pub mod frontmatter;
 pub mod installed;
 pub mod links;
 pub mod lint;
+mod loading;
 pub mod mentions;
 pub mod names;
 mod numbered;
@@ -37,6 +38,7 @@ use crate::config::project::FolderAccess;
 use crate::config::servers::ClientState;
 use crate::config::settings::Settings;
 use crate::model::listing::TokenScale;
+use crate::model::name_finder::SoughtItem;
 use crate::model::{Id, Kind};
 use crate::sys::clock::Millis;
 use crate::sys::files::Resolve;
@@ -68,6 +70,8 @@ pub struct Inventory {
     pub project_folders: BTreeSet<PathBuf>,
     /// Only a review needs them, and they are slow to find.
     links: OnceLock<Vec<Link>>,
+    /// Making them follows each definition's links, and a review asks up to three times.
+    sought_items: OnceLock<Vec<SoughtItem>>,
     /// The same folders in worktrees, each with its counterpart in the main checkout.
     pub worktrees: BTreeMap<PathBuf, PathBuf>,
     /// When Claude Code itself last counted a use of each skill and plugin.
@@ -282,6 +286,11 @@ impl Inventory {
             return &[];
         }
         self.links.get_or_init(|| links::find(places, &self.project_folders))
+    }
+
+    /// The names and paths by which a transcript or a file may refer to each definition.
+    pub fn sought_items(&self, places: &Places, reach: FolderAccess) -> &[SoughtItem] {
+        self.sought_items.get_or_init(|| sought::sought_items(self, places, reach))
     }
 
     /// The definitions that are not broken.

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::agents::BUILT_IN;
+use super::loading::{loads_at, may_be_missing_at};
 use super::numbered::Numbered;
 use super::skills::BUNDLED;
 use super::{Definition, FirstSeen, Inventory, Scope};
@@ -90,7 +91,8 @@ pub struct Resolver<'a> {
     by_loose_name: HashMap<Id, Vec<&'a Definition>>,
     located: HashMap<String, Rc<Located>>,
     /// History asks about the same few names and folders a million times. So each is looked up once and numbered,
-    /// and answering allocates nothing.
+    /// and answering allocates nothing. With an answer for each name in each folder, this was 7% of the instructions
+    /// of `status` after a year.
     names: Numbered<Candidates<'a>>,
     places: Numbered<Whereabouts>,
     /// By the numbers of the name and the place. For a name that means the same in every known folder, one answer
@@ -338,18 +340,6 @@ impl<'a> Resolver<'a> {
     }
 }
 
-impl Inventory {
-    /// Whether it is the definition of its name that a session gets. `None` is an unknown folder.
-    pub fn wins_at(&self, definition: &Definition, here: Option<&Located>) -> bool {
-        let loads = |other: &Definition| match here {
-            Some(here) => loads_at(other, here),
-            None => other.source.project.is_none(),
-        };
-        loads(definition)
-            && !self.named(&definition.key.id).any(|other| other.hides(definition) && loads(other))
-    }
-}
-
 /// Whether Claude Code comes with something of this name.
 pub fn is_bundled(id: &Id) -> bool {
     match id.kind {
@@ -384,29 +374,6 @@ fn not_hidden_by_managed<'a>(all: &[&'a Definition]) -> Vec<&'a Definition> {
 
 fn strongest<'a>(all: &[&'a Definition]) -> Vec<&'a Definition> {
     all.iter().copied().filter(|definition| !all.iter().any(|other| other.hides(definition))).collect()
-}
-
-/// A worktree without the whole folder uses the main checkout's.
-fn may_be_missing_at(definition: &Definition, here: &Located) -> bool {
-    let is_in_main_checkout =
-        definition.source.scope == Scope::Project && definition.source.worktree.is_none();
-    is_in_main_checkout
-        && here.cwd != here.folder
-        && here.in_own_checkout(&definition.source.folder).is_some_and(|folder| folder.is_dir())
-        && here.in_own_checkout(definition.path()).is_some_and(|file| !file.exists())
-}
-
-fn loads_at(definition: &Definition, here: &Located) -> bool {
-    let Some(project) = &definition.source.project else { return true };
-    if definition.source.scope == Scope::Local {
-        return *project == here.root || *project == here.cwd;
-    }
-    if definition.kind() == Kind::Mcp {
-        return here.folder.starts_with(project);
-    }
-    definition.source.worktree.as_ref().is_none_or(|worktree| here.cwd.starts_with(worktree))
-        && here.folder.starts_with(project)
-        && (!here.in_repository || project.starts_with(&here.root))
 }
 
 /// Claude Code runs `code-reviewer` when asked for `Code Reviewer`.

@@ -11,7 +11,7 @@ use crate::model::listing::tool_prefix;
 use crate::model::name_finder::SoughtItem;
 use crate::sys::text::{composed, with_slashes};
 
-pub fn sought_items(inventory: &Inventory, places: &Places, reach: FolderAccess) -> Vec<SoughtItem> {
+pub(super) fn sought_items(inventory: &Inventory, places: &Places, reach: FolderAccess) -> Vec<SoughtItem> {
     let mut items = Vec::new();
     for definition in inventory.working() {
         let mut item = SoughtItem {

@@ -68,7 +68,8 @@ pub struct Listing<Entry: Default = Listed> {
 
 pub type StoredListing = Listing<EntryNumbers>;
 
-/// Entries are numbered as they are first seen, so most of a listing's follow each other: `[[1, 280], 412]`.
+/// Entries are numbered as they are first seen, so most of a listing's follow each other: `[[1, 280], 412]`. Reading
+/// every number was 4% of the instructions of `status` after a year.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum EntryNumbers {

@@ -32,7 +32,7 @@ impl UsageIndex<'_> {
         let switched_on = self.sessions_where_it_wins(definition)?.switched_on;
         let listing = sessions.that_listed(id);
         let mut deciding = Vec::new();
-        for at in (&switched_on & &sessions.with_known_listing_for(id)).ones().rev() {
+        for at in (&switched_on & &sessions.with_known_listing(id.kind, &listing)).ones().rev() {
             // A session from before its file was there could not have listed it.
             if listing.contains(at) || sessions.all[at].stored.began > known_since {
                 deciding.push(at);

@@ -19,7 +19,8 @@ use crate::model::{Actor, Id, Kind};
 use crate::sys::clock::Millis;
 
 /// Some sessions, as indices of [`ListedSessions::all`]. A year has thousands of sessions, and each of a thousand
-/// items is asked about all of them, so the answers are worked out on whole sets.
+/// items is asked about all of them, so the answers are worked out on whole sets. Going through the sessions for each
+/// item was an eighth of the instructions of `status`.
 pub(super) type SessionSet = FixedBitSet;
 
 /// Every session of history, with what it listed. A session with a damaged line is in `all`, but in none of the sets,
@@ -180,13 +181,13 @@ impl ListedSessions {
         listing
     }
 
-    /// The sessions of which we know whether or not they listed an item.
-    pub(super) fn with_known_listing_for(&self, id: &Id) -> SessionSet {
-        let mut known = self.that_listed(id);
-        if let Some(with_listing) = self.with_listing_of.get(&id.kind.namespace()) {
+    /// The sessions of which we know whether or not they listed an item of this kind. `listed` are those that did.
+    pub(super) fn with_known_listing(&self, kind: Kind, listed: &SessionSet) -> SessionSet {
+        let mut known = listed.clone();
+        if let Some(with_listing) = self.with_listing_of.get(&kind.namespace()) {
             known.union_with(with_listing);
         }
-        if id.kind != Kind::Agent {
+        if kind != Kind::Agent {
             known.intersect_with(&self.read_for_uses);
         }
         known
@@ -271,8 +272,9 @@ impl UsageIndex<'_> {
         let parts = self.parts(definition);
         for part in &parts {
             let Winning { all: winning, switched_on } = self.sessions_where_it_wins(part)?;
-            let with_listing = sessions.with_known_listing_for(&part.key.id);
-            by_listing.union_with(&(&winning & &sessions.that_listed(&part.key.id)));
+            let listed = sessions.that_listed(&part.key.id);
+            let with_listing = sessions.with_known_listing(part.kind(), &listed);
+            by_listing.union_with(&(&winning & &listed));
             if part.kind() == Kind::Agent {
                 // A client that recorded no listing still had the agents that its settings allowed.
                 let mut without_a_listing = switched_on;

@@ -254,7 +254,6 @@ impl<'a> Uses<'a> {
     /// transcript records them. The size of the listed text tells which one a session had.
     fn add_those_listed_instead(&mut self, index: &UsageIndex<'a>) -> Result<()> {
         let inventory = index.inventory;
-        let mut found = Vec::new();
         for credited in inventory.working() {
             let namesakes = inventory.named(&credited.key.id);
             let namesakes: Vec<&Definition> = namesakes
@@ -271,13 +270,10 @@ impl<'a> Uses<'a> {
                     if distance <= inventory.scale.correct(1)
                         && distance < size.abs_diff(credited.context_tokens)
                     {
-                        found.push((*other, last_use));
+                        self.add_trace(&[other], &(last_use, None), Sign::ListedInstead);
                     }
                 }
             }
-        }
-        for (definition, ts) in found {
-            self.add_trace(&[definition], &(ts, None), Sign::ListedInstead);
         }
         Ok(())
     }

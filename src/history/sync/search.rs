@@ -86,7 +86,8 @@ pub fn search_transcripts(
 }
 
 /// The record of an agent's call holds the agent's name, so the search finds it. Where history already has that call
-/// as a run, the trace is left out, since every command would have to read it.
+/// as a run, the trace is left out, since every command would have to read it. After a year, that reading was 4% of
+/// the instructions of `status`.
 ///
 /// It stays for a worktree outside its project. Once that is removed, the run counts for the project's agent of that
 /// name. Only the trace then still counts for the user's, which ran if the branch lacked the project's file.

@@ -19,7 +19,6 @@ use crate::config::keep::{KeepList, KeepTarget};
 use crate::config::profiles;
 use crate::history::store::repair;
 use crate::history::sync::search;
-use crate::inventory::sought::sought_items;
 use crate::inventory::unreadable::{Affects, Unreadable};
 use crate::inventory::{Definition, Key, Scope};
 use crate::model::Kind;
@@ -190,9 +189,9 @@ fn all_unreadable(index: &UsageIndex<'_>, search: &Search) -> Result<Vec<Unreada
             Affects::Everything,
         ));
     }
-    let sought = sought_items(index.inventory, index.env.places, index.env.reach);
+    let sought = index.inventory.sought_items(index.env.places, index.env.reach);
     let mut unsought = Vec::new();
-    for item in search::never_sought(index.store, &sought)? {
+    for item in search::never_sought(index.store, sought)? {
         unsought.extend(index.inventory.named(&item.id).map(|definition| definition.key.clone()));
     }
     if !unsought.is_empty() && index.store.newest_record()?.is_some() {
